@@ -70,7 +70,7 @@ impl World {
             nodes.filter(|(_, node)| node.job().is_some()).map(|it| it.1.id.clone()).collect();
         let clock = Clock::manual("2030-01-01T00:00:00Z".parse::<Timestamp>()?);
         let engine = Engine::builder().store(disk.connect()).clock(clock.clone());
-        let engine = engine.history(Detail::Full).build().await?;
+        let engine = engine.history(Detail::Full).seed(0).build().await?;
         Self::open(&engine, &processes, dice.among(1..=2)).await?;
         let staff = Staff::new(model, &processes, disk.clone(), dice.fork());
         let (topics, calls, moves) = (Arc::default(), Vec::new(), Vec::new());
@@ -266,6 +266,7 @@ impl World {
         self.life = self.disk.state().life;
         let builder = builder
             .history(Detail::Full)
+            .seed(self.life)
             .slice(self.dice.one_of([1, 3, 10, u32::MAX, u32::MAX]))
             .residents(self.dice.one_of([0, 3, 2000]))
             .idle_time(Duration::from_secs(self.dice.one_of([0, 2, 30])))

@@ -140,8 +140,8 @@ fn a_later_format_and_a_missing_definition_are_not_called_damage() {
         Instance::restore(Arc::new(Environment::default()), 1, records.to_vec()).unwrap_err()
     };
     assert!(matches!(restore(&records), RestoreError::Undefined(_)));
-    records.0.insert(b"h".to_vec(), b"\x81\xa7version\x02".to_vec());
-    assert_eq!(restore(&records), RestoreError::Newer(2));
+    records.0.insert(b"h".to_vec(), b"\x81\xa7version\x63".to_vec());
+    assert_eq!(restore(&records), RestoreError::Newer(99));
 }
 
 #[test]

@@ -147,7 +147,7 @@ impl Drive<'_> {
 
     fn command(&self, verb: &str, id: InstanceId) -> Option<String> {
         let store = shell_word(&display_location(self.store?));
-        Some(format!("thresher {verb} {id} --store {store}"))
+        Some(format!("thresher {verb} {} --store {store}", id.short()))
     }
 }
 

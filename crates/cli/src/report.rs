@@ -26,7 +26,7 @@ impl Report {
         let mut incidents = instance.incidents(IncidentChoice::default(), usize::MAX).await?;
         incidents.sort_by(|a, b| position(&a.place).cmp(&position(&b.place)));
         Ok(Self {
-            instance: instance.id(),
+            instance: instance.id().short(),
             state: instance.summary().await?.state,
             variables: instance.variables().await?,
             waiting: instance.waiting().await?,
@@ -38,7 +38,7 @@ impl Report {
 impl From<Outcome> for Report {
     fn from(Outcome { summary, variables, .. }: Outcome) -> Self {
         let (waiting, incidents) = Default::default();
-        Self { instance: summary.id, state: summary.state, variables, waiting, incidents }
+        Self { instance: summary.id.short(), state: summary.state, variables, waiting, incidents }
     }
 }
 

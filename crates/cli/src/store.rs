@@ -122,7 +122,8 @@ pub(crate) async fn find(engine: &Engine, named: Option<InstanceId>) -> Result<I
             [] => {}
             [only] => return Ok(engine.instance(only.id)),
             several => {
-                let ids = some_of(several.iter().map(|it| format!("{} ({})", it.id, it.process)));
+                let ids =
+                    some_of(several.iter().map(|it| format!("{} ({})", it.id.short(), it.process)));
                 bail!("the store has several {what} instances, so name one: {ids}");
             }
         }

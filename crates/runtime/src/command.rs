@@ -276,7 +276,7 @@ impl IncidentChoice {
 
     /// Those of an instance and of all that it called.
     pub fn of(instance: InstanceId) -> Self {
-        Self::under(TokenId { root: instance.root, local: instance.local })
+        Self::under(instance.into())
     }
 
     /// Those at or inside an element.

@@ -27,6 +27,7 @@ pub struct Environment {
     pub(crate) delegated: FxHashSet<Name>,
     pub(crate) sources: BTreeMap<Name, Arc<dyn Source>>,
     pub(crate) data_stores: Option<Arc<dyn Source>>,
+    nonces: Option<Arc<dyn Fn() -> u64 + Send + Sync>>,
 }
 
 impl Environment {
@@ -50,6 +51,17 @@ impl Environment {
     /// Serves the values of data stores, by name. They change by [`Effect::Store`](crate::Effect::Store).
     pub fn set_data_stores(&mut self, stores: Arc<dyn Source>) {
         self.data_stores = Some(stores);
+    }
+
+    /// Supplies the random numbers that make ids unique: one for each start, and one for each
+    /// restore. Without them all ids are [short](crate::JobId::short), and as unique as the
+    /// numbers that the host gives its instances.
+    pub fn set_nonces(&mut self, draw: impl Fn() -> u64 + Send + Sync + 'static) {
+        self.nonces = Some(Arc::new(draw));
+    }
+
+    pub(crate) fn draw_nonce(&self) -> u64 {
+        self.nonces.as_ref().map_or(0, |draw| draw())
     }
 
     /// The process of a definition.

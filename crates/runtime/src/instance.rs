@@ -7,6 +7,7 @@ use thresher_data_plane::{Map, Name, Timestamp};
 use crate::id::Id;
 use crate::machine::tree::Tree;
 use crate::machine::{Effort, Look, Phase, Run, State, commands, lifecycle, write};
+use crate::nonce::NonceRanges;
 use crate::record::{self, Blobs};
 use crate::task::{QueueKey, job};
 use crate::{
@@ -43,6 +44,7 @@ impl Instance {
         }
         check_variables(&start.transient)?;
         let mut state = State::new(number, Tree::new(Id::ROOT, env.keeps_records));
+        state.nonces = NonceRanges::new(env.draw_nonce());
         state.transient = start.transient.clone();
         let mut instance = Self { env, state, blobs: Blobs::default() };
         container::open_root(&mut instance.run(now), start)?;
@@ -74,7 +76,7 @@ impl Instance {
 
     /// The root instance's id.
     pub fn id(&self) -> InstanceId {
-        InstanceId::of_root(self.state.root)
+        self.state.instance_id(Id::ROOT)
     }
 
     /// Where the root instance stands.
@@ -190,7 +192,7 @@ impl Instance {
     ) -> Option<JobId> {
         let entry = self.state.queues.next(&queue.key, queue.part.map(|id| (queue.since, id)))?;
         let local = self.is_idle().then(|| job::take(&mut self.run(now), entry, lock))?.ok()?;
-        Some(JobId { root: self.state.root, local })
+        Some(JobId(self.state.global_id(local)))
     }
 
     /// The records that have changed since the last call; none unless it was restored, or its

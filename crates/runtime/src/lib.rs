@@ -49,6 +49,7 @@ mod instance;
 mod iteration;
 mod known;
 mod machine;
+mod nonce;
 mod record;
 mod task;
 mod view;

@@ -1,7 +1,9 @@
 //! Settings and handlers, gathered before an engine runs.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use thresher_data_plane::{Name, Source};
@@ -27,6 +29,7 @@ pub struct Builder {
     residents: usize,
     slice: u32,
     on_demand: bool,
+    seed: u64,
 }
 
 impl Builder {
@@ -42,6 +45,7 @@ impl Builder {
             residents: 2000,
             slice: SLICE,
             on_demand: false,
+            seed: RandomState::new().hash_one(()),
         }
     }
 
@@ -126,6 +130,12 @@ impl Builder {
         Self { slice: steps.clamp(1, SLICE), ..self }
     }
 
+    /// Fixes the random parts of ids, so that a simulation replays. No two engines may share one.
+    #[doc(hidden)]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
     /// Runs only the instances that are started or addressed through this engine, as a command
     /// does that has one errand. Other instances' timers and timer start events do not fire.
     pub fn on_demand(self) -> Self {
@@ -141,6 +151,11 @@ impl Builder {
         let durability = store.durability();
         let is_volatile = durability == Durability::Volatile;
         self.environment.keeps_records = !is_volatile;
+        let (seed, drawn) = (self.seed, AtomicU64::new(0));
+        self.environment.set_nonces(move || {
+            let count = drawn.fetch_add(1, Ordering::Relaxed);
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, count))
+        });
         let usual_history = if is_volatile { Detail::Off } else { Detail::Outline };
         let shared = Arc::new(Shared {
             catalog: Catalog::open(&*store, self.environment).await?,

@@ -102,6 +102,7 @@ pub struct Facts {
 /// What a subscriber hears next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "nearly every one is a fact")]
 pub enum Heard {
     /// The next fact.
     Fact(Fact),

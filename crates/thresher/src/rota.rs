@@ -66,7 +66,8 @@ async fn wake(shared: &Arc<Shared>, rows: impl Iterator<Item = &Row>) -> Result<
     }
     let loads = roots.into_iter().map(|root| {
         // An actor that cannot be loaded says so itself, and asks for another visit.
-        actor::send(shared, root, ReadSummary { id: InstanceId::of_root(root) })
+        let id = InstanceId::of_root(root);
+        actor::send(shared, id, ReadSummary { id })
     });
     Ok(join_all(loads).await.iter().all(|answer| match answer {
         Ok(_) | Err(Miss::Elsewhere(_)) => true,
@@ -135,8 +136,8 @@ async fn go_on_patrol<'a>(
 
 async fn bring_here(shared: &Arc<Shared>, root: u64, own: NodeId) {
     let id = InstanceId::of_root(root);
-    if let Err(Miss::Elsewhere(owner)) = actor::send(shared, root, ReadSummary { id }).await
-        && cluster::forward(shared, owner, root, &Cede { heir: own.0 }).await.is_ok()
+    if let Err(Miss::Elsewhere(owner)) = actor::send(shared, id, ReadSummary { id }).await
+        && cluster::forward(shared, owner, id, &Cede { heir: own.0 }).await.is_ok()
     {
         drop(ask(shared, id, ReadSummary { id }).await);
     }

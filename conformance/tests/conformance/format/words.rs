@@ -114,13 +114,6 @@ impl Words {
         let each = KINDS.iter().flat_map(|(at, ends)| ends.split(' ').map(move |it| [*at, it]));
         each.map(|parts| parts.concat()).filter(|kind| !self.has(kind)).collect()
     }
-
-    /// Each field and variant, with the name around it.
-    pub(super) fn fields(&self) -> BTreeSet<(&str, &str)> {
-        let paths = self.0.iter().filter(|word| !word.contains('='));
-        let pairs = paths.filter_map(|path| path.rsplit_once('.'));
-        pairs.map(|(around, name)| (around.rsplit('.').next().unwrap(), name)).collect()
-    }
 }
 
 pub(super) async fn roots(store: &dyn Store) -> BTreeSet<u64> {

@@ -66,7 +66,11 @@ async fn with_state(
         (None, None) => Diagram::of(definition.process()),
     };
     let diagram = whole.for_process(&summary.process).with_context(|| {
-        format!("instance {} runs `{}`, which is not in that file", summary.id, summary.process)
+        format!(
+            "instance {} runs `{}`, which is not in that file",
+            summary.id.short(),
+            summary.process
+        )
     })?;
     Ok(diagram.svg_with(&overlay(&instance).await?))
 }

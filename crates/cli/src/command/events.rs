@@ -32,8 +32,10 @@ impl SendMessage {
         let message = self.ttl.into_iter().fold(message, Message::time_to_live);
         let send = async |engine: &Engine| Ok(engine.send(message).await?);
         output::line(match self.store.change(send).await? {
-            Delivery::Received(receiver) => format!("delivered to instance {}", receiver.instance),
-            Delivery::Started(instance) => format!("started instance {instance}"),
+            Delivery::Received(receiver) => {
+                format!("delivered to instance {}", receiver.instance.short())
+            }
+            Delivery::Started(instance) => format!("started instance {}", instance.short()),
             _ => "buffered until something waits for it".to_owned(),
         })
     }

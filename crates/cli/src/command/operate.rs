@@ -124,7 +124,9 @@ pub(super) async fn running(
     let labels = |some: &[&FanOutProgress]| some_of(some.iter().map(|it| label(&it.place)));
     match &all.iter().filter(fits).collect::<Vec<_>>()[..] {
         [only] => Ok((*only).clone()),
-        [] if all.is_empty() => bail!("instance {} has no running loop or fan-out", instance.id()),
+        [] if all.is_empty() => {
+            bail!("instance {} has no running loop or fan-out", instance.id().short())
+        }
         [] => {
             bail!("no running loop or fan-out fits; there are: {}", labels(&Vec::from_iter(&all)))
         }
@@ -147,7 +149,7 @@ impl Cancel {
         let cancel = async |engine: &_| {
             let instance = self.instance.find(engine).await?;
             instance.cancel().await?;
-            Ok(instance.id())
+            Ok(instance.id().short())
         };
         output::line(format_args!("cancelled instance {}", self.store.change(cancel).await?))
     }

@@ -143,7 +143,7 @@ impl Status {
         };
         let tokens = tokens.into_iter();
         Ok(Standing {
-            instance: id,
+            instance: id.short(),
             process,
             state,
             started,

@@ -68,7 +68,7 @@ impl<'a> From<&'a Task> for TaskLine<'a> {
     fn from(task: &'a Task) -> Self {
         let &Task { id, created, due, .. } = task;
         let Task { place, title, assignee, holder, users, groups, .. } = task;
-        let (instance, at) = (place.instance, place.into());
+        let (instance, at) = (place.instance.short(), place.into());
         Self { id, instance, at, title, assignee, holder, users, groups, created, due }
     }
 }
@@ -90,7 +90,12 @@ impl Tasks {
         }
         let heading = ["TASK", "ELEMENT", "FOR", "TITLE"].map(str::to_owned);
         let rows = tasks.iter().map(|task| {
-            [task.id.to_string(), label(&task.place), audience(task), task.title.to_string()]
+            [
+                task.id.short().to_string(),
+                label(&task.place),
+                audience(task),
+                task.title.to_string(),
+            ]
         });
         output::line(output::table([heading].into_iter().chain(rows)).join("\n"))
     }
@@ -107,7 +112,7 @@ async fn open_tasks(
         Some(user) => engine.inbox(&user, Paging::ALL).await?.items,
         None => engine.tasks(&filter, Paging::ALL).await?.items,
     };
-    tasks.retain(|task| of.is_none_or(|id| id.root() == task.id.root()));
+    tasks.retain(|task| of.is_none_or(|id| id.root().refers_to(task.id.root())));
     Ok(tasks)
 }
 
@@ -168,13 +173,14 @@ impl Complete {
             }
         }
         if fitting.len() > 1 {
-            let all =
-                fitting.iter().map(|it| format!("{} ({})", TokenId::from(it.on), label(&it.place)));
+            let all = fitting
+                .iter()
+                .map(|it| format!("{} ({})", TokenId::from(it.on).short(), label(&it.place)));
             bail!("several waits fit, so give an id, --element or --ordinal: {}", some_of(all));
         }
         match fitting.pop() {
             Some(wait) => Ok((wait.on, label(&wait.place))),
-            None => bail!("nothing that fits waits in instance {}", instance.id()),
+            None => bail!("nothing that fits waits in instance {}", instance.id().short()),
         }
     }
 
@@ -183,7 +189,9 @@ impl Complete {
         instance.rest().await?;
         let is_named = |wait: &Wait| {
             self.id.is_none_or(|id| {
-                id.is_root() || id == wait.place.instance || TokenId::from(id) == wait.on.into()
+                id.is_root()
+                    || id.refers_to(wait.place.instance)
+                    || TokenId::from(id).refers_to(wait.on.into())
             })
         };
         let mut fitting = Vec::new();

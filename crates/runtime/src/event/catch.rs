@@ -180,7 +180,7 @@ fn set_indexed(run: &mut Run<'_>, at: At<'_>, index: usize, is_waiting: bool) ->
     match (on, at.node.triggers().get(index)) {
         (On::Message(name, key), _) => {
             let (wait, instance) =
-                (WaitId { root: state.root, local: at.id }, state.instance_id(at.home.scope));
+                (WaitId(state.global_id(at.id)), state.instance_id(at.home.scope));
             let effect = if is_waiting { Effect::Subscribe } else { Effect::Unsubscribe };
             state.effects.push(effect(Subscription { wait, instance, name, key }));
         }

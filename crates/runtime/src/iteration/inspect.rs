@@ -23,7 +23,7 @@ fn untouched(state: &Activation, range: Range<u64>) -> u64 {
 pub(crate) fn summary(look: Look<'_, '_>, at: At<'_>) -> Option<FanOutProgress> {
     let (state, marker) = (running(look, at.id)?, marker(at).ok()?);
     Some(FanOutProgress {
-        token: TokenId { root: look.root, local: at.id },
+        token: TokenId(look.global_id(at.id)),
         place: describe::place(look, at),
         counts: state.counts(marker),
         queued: untouched(state, state.window.next()..state.width()),
@@ -54,7 +54,7 @@ pub(crate) fn failing(look: Look<'_, '_>, id: Id) -> Option<Failing> {
     let (host, ordinal) = members(look, id).next()?;
     let at = look.at(host).ok()?;
     let counts = activation(&look, host).ok()?.counts(marker(at).ok()?);
-    let token = TokenId { root: look.root, local: host };
+    let token = TokenId(look.global_id(host));
     Some(Failing { token, activity: at.node.id.clone(), ordinal, counts })
 }
 

@@ -4,7 +4,7 @@ use thresher_data_plane::{Map, Name};
 
 use super::executor::{self, make_real};
 use super::{At, Fate, Fault, Phase, Role, Run, incident, teardown, write};
-use crate::id::Id;
+use crate::id::{GlobalId, Id};
 use crate::{Command, InstanceId, InstanceState, Refusal, RefusalKind};
 use crate::{container, event, task, view};
 
@@ -23,24 +23,24 @@ impl From<Fault> for Refusal {
 pub(crate) fn apply(run: &mut Run<'_>, command: Command) -> Verdict<u64> {
     match command {
         Command::Job(id, by, action) => {
-            if id.root == run.root {
-                make_real(run, id.local, || task::job::check(id, &by, &action, None))?;
+            if let Some(local) = run.local_id(id.0) {
+                make_real(run, local, || task::job::check(id, &by, &action, None))?;
             }
-            let at = address(run, "job", id, id.root, id.local)?;
+            let at = address(run, "job", id.0)?;
             task::job::act(run, at, &by, action)?;
         }
         Command::Task(id, by, action) => {
-            let at = address(run, "task", id, id.root, id.local)?;
+            let at = address(run, "task", id.0)?;
             task::user::act(run, at, &by, action)?;
         }
         Command::Deliver { wait: id, name, payload } => {
             write::check_sizes(&payload)?;
-            let at = address(run, "wait", id, id.root, id.local)?;
+            let at = address(run, "wait", id.0)?;
             event::deliver(run, at, &name, payload)?;
         }
         Command::Receive(id, results) => {
             write::check_sizes(&results)?;
-            let at = address(run, "wait", id, id.root, id.local)?;
+            let at = address(run, "wait", id.0)?;
             event::receive(run, at, write::without_echo(run, at.id, results))?;
         }
         Command::Signal(name, payload) => {
@@ -57,7 +57,7 @@ pub(crate) fn apply(run: &mut Run<'_>, command: Command) -> Verdict<u64> {
             return Ok(chosen.len() as u64);
         }
         Command::Skip(id, _) | Command::Limit(id, _) => {
-            let at = address(run, "token", id, id.root, id.local)?;
+            let at = address(run, "token", id.0)?;
             executor::of(run.look(), at).steer(run, at, &command)?;
         }
         Command::Cancel(id) => {
@@ -74,25 +74,22 @@ pub(crate) fn apply(run: &mut Run<'_>, command: Command) -> Verdict<u64> {
     Ok(1)
 }
 
-fn address<'e>(
-    run: &Run<'e>,
-    what: &str,
-    shown: impl std::fmt::Display,
-    root: u64,
-    id: Id,
-) -> Verdict<At<'e>> {
-    if root != run.root || id >= run.tree.next_id() {
-        return Err(RefusalKind::Unknown.because(format!("there is no {what} {shown}")));
+fn address<'e>(run: &Run<'e>, what: &str, id: GlobalId) -> Verdict<At<'e>> {
+    let unknown = || RefusalKind::Unknown.because(format!("there is no {what} {id}"));
+    match run.at(id.local) {
+        Ok(at) if run.local_id(id).is_some() => Ok(at),
+        // The nonce of what has closed may be forgotten, so only the root's is compared.
+        Err(_) if id.root().refers_to(run.global_id(Id::ROOT)) && id.local < run.tree.next_id() => {
+            let message = format!("{what} {id} is not open: it was completed or withdrawn");
+            Err(RefusalKind::Closed.because(message))
+        }
+        _ => Err(unknown()),
     }
-    run.at(id).map_err(|_| {
-        let message = format!("{what} {shown} is not open: it was completed or withdrawn");
-        RefusalKind::Closed.because(message)
-    })
 }
 
 fn active_instance<'e>(run: &Run<'e>, id: InstanceId) -> Verdict<At<'e>> {
     let ended = || RefusalKind::Closed.because(format!("instance {id} has ended"));
-    let at = address(run, "instance", id, id.root, id.local)
+    let at = address(run, "instance", id.0)
         .map_err(|refusal| if refusal.kind() == RefusalKind::Closed { ended() } else { refusal })?;
     let execution = run.tree.get(at.id)?;
     match (execution.role, execution.phase, execution.fate) {

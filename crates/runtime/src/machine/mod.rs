@@ -27,7 +27,8 @@ use self::executor::Decorators;
 use self::tree::Tree;
 use crate::event::{Signals, Watchers};
 use crate::flow::Joins;
-use crate::id::Id;
+use crate::id::{GlobalId, Id};
+use crate::nonce::NonceRanges;
 use crate::task::Queues;
 use crate::{Effect, Environment, Fact, InstanceId};
 
@@ -51,6 +52,7 @@ pub(crate) fn failed<T>(message: impl Into<String>) -> Step<T> {
 #[derive(Debug)]
 pub(crate) struct State {
     pub(crate) root: u64,
+    pub(crate) nonces: NonceRanges,
     pub(crate) tree: Tree,
     pub(crate) agenda: Agenda,
     pub(crate) joins: Joins,
@@ -76,6 +78,7 @@ impl State {
     pub(crate) fn new(root: u64, tree: Tree) -> Self {
         Self {
             root,
+            nonces: NonceRanges::default(),
             tree,
             agenda: Agenda::default(),
             joins: Joins::default(),
@@ -116,7 +119,18 @@ impl State {
     }
 
     pub(crate) fn instance_id(&self, scope: Id) -> InstanceId {
-        InstanceId { root: self.root, local: scope }
+        InstanceId(self.global_id(scope))
+    }
+
+    #[inline]
+    pub(crate) fn global_id(&self, local: Id) -> GlobalId {
+        GlobalId { root: self.root, local, nonces: self.nonces.of(local) }
+    }
+
+    /// The number of a caller's id, unless the id is of other work that had the same number.
+    #[inline]
+    pub(crate) fn local_id(&self, id: GlobalId) -> Option<Id> {
+        id.refers_to(self.global_id(id.local)).then_some(id.local)
     }
 }
 

@@ -6,8 +6,9 @@
 //! | key | body |
 //! |---|---|
 //! | `b` blob, part | a part of a large value, which any number of records refer to |
-//! | `h` | the format's version, the counters, and how many records there are |
+//! | `h` | the format's version, the counters, the root's nonce, and how many records there are |
 //! | `l` host, part | results that were staged together |
+//! | `n` id | the nonce of the ids from this one on |
 //! | `o` instance, node, ordinal | who holds or answered an iteration |
 //! | `v` name | a variable of the root's process scope |
 //! | `x` id | an execution, with its frame |
@@ -30,12 +31,14 @@ pub(crate) use self::restore::restore;
 pub(crate) use self::save::changes;
 use crate::id::Id;
 use crate::machine::State;
+use crate::machine::execution::is_default;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 const BLOB: u8 = b'b';
 const HEADER: u8 = b'h';
 const LOG: u8 = b'l';
+const NONCE: u8 = b'n';
 const OWNER: u8 = b'o';
 const VARIABLE: u8 = b'v';
 const EXECUTION: u8 = b'x';
@@ -86,6 +89,11 @@ struct Header {
     next_id: Id,
     step: u64,
     census: [u64; 3],
+    #[serde(default, skip_serializing_if = "is_default")]
+    nonce: u64,
+    /// How many records of later nonces there are.
+    #[serde(default, skip_serializing_if = "is_default")]
+    later_nonces: u64,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     delegated: BTreeSet<Name>,
 }

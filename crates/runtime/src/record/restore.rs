@@ -7,14 +7,15 @@ use thresher_data_plane::{Frame, MAX_DEPTH, Name, Timestamp};
 use thresher_model::NodeId;
 
 use super::{
-    BLOB, Blobs, EXECUTION, ExecutionRecord, HEADER, Header, LOG, OWNER, SlotRecord, VARIABLE,
-    VERSION, census, checksum,
+    BLOB, Blobs, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord,
+    VARIABLE, VERSION, census, checksum,
 };
 use crate::id::Id;
 use crate::iteration::{self, Entry, OwnerKey};
 use crate::machine::agenda::Agenda;
 use crate::machine::tree::Tree;
 use crate::machine::{At, Effort, Execution, Fault, Phase, Role, Run, State, Step, Work, failed};
+use crate::nonce::NonceRanges;
 use crate::task::job::{self, Status};
 use crate::{DefinitionId, Environment, event, flow};
 
@@ -97,13 +98,29 @@ pub(crate) fn restore(
     }
     let owners = of_kind(OWNER).map(|(_, body)| decode::<(OwnerKey, Name)>(body));
     state.decorators.owners = owners.collect::<Step<_>>()?;
-    if census(&state) != header.census {
+    let nonces = of_kind(NONCE).map(|(key, body)| Ok((id(key)?, decode(body)?)));
+    let nonces: Vec<_> = nonces.collect::<Step<_>>()?;
+    if census(&state) != header.census || nonces.len() as u64 != header.later_nonces {
         return Err(RestoreError::Damaged("they are not as many as were written".to_owned()));
     }
+    let fresh = (header.next_id, env.draw_nonce());
+    state.nonces = NonceRanges::restore(
+        header.nonce,
+        &nonces,
+        |first, end| uses_any(&state, first, end),
+        fresh,
+    );
     state.agenda = Agenda::restore(header.step, turns);
     // The host has the subscriptions that indexing has just asked for.
     state.effects.clear();
     Ok((state, blobs))
+}
+
+/// Whether an execution, an incident or an iteration that is yet to begin has an id in this range.
+fn uses_any(state: &State, first: Id, end: Id) -> bool {
+    state.tree.ids_in(first.get()..end.get()).next().is_some()
+        || state.incidents.range(first..end).next().is_some()
+        || state.decorators.hosts.range(first..end).next().is_some()
 }
 
 /// Comes before all else, since a later format may differ in all else.

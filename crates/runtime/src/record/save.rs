@@ -3,8 +3,8 @@
 use thresher_data_plane::{Frame, Slot};
 
 use super::{
-    Blobs, Change, EXECUTION, ExecutionRecord, HEADER, Header, LOG, OWNER, SlotRecord, VARIABLE,
-    VERSION, census, encode, key, put,
+    Blobs, Change, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord,
+    VARIABLE, VERSION, census, encode, key, put,
 };
 use crate::id::Id;
 use crate::iteration::{OwnerKey, opening_frame};
@@ -47,7 +47,13 @@ pub(crate) fn changes(run: &mut Run<'_>, blobs: &mut Blobs) -> Vec<Change> {
     if !changes.is_empty() {
         let (next_id, step, delegated) =
             (run.tree.next_id(), run.agenda.step(), run.delegated.clone());
-        let header = Header { version: VERSION, next_id, step, census: census(run), delegated };
+        let (dropped, begun) = run.nonces.take_changes(next_id);
+        changes.extend(dropped.iter().map(|first| Change::Delete(key(NONCE, &[first.get()]))));
+        changes.extend(begun.map(|(first, nonce)| put(key(NONCE, &[first.get()]), encode(&nonce))));
+        let (nonce, later_nonces, census) =
+            (run.nonces.root, run.nonces.stored_count(), census(run));
+        let header =
+            Header { version: VERSION, next_id, step, census, nonce, later_nonces, delegated };
         changes.push(put(vec![HEADER], encode(&header)));
     }
     changes

@@ -150,7 +150,7 @@ fn enter(run: &mut Run<'_>, at: At<'_>, status: Status) -> Step {
 /// Ends the current attempt, and tells the host if the attempt is its own and it did not end it.
 fn end_attempt(run: &mut Run<'_>, at: At<'_>, by: &Claimant) -> Step {
     if matches!(unindex(run, at)?, Status::Running(_)) && *by != Claimant::Host {
-        let id = JobId { root: run.root, local: at.id };
+        let id = JobId(run.global_id(at.id));
         run.effects.push(Effect::Abandon(id));
     }
     Ok(())
@@ -238,7 +238,7 @@ pub(crate) fn act(run: &mut Run<'_>, at: At<'_>, by: &Claimant, action: JobActio
 }
 
 fn authorise(run: &Run<'_>, at: At<'_>, by: &Claimant, action: &JobAction) -> Verdict<Status> {
-    let id = JobId { root: run.root, local: at.id };
+    let id = JobId(run.global_id(at.id));
     let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
     let Ok(job) = state(run, at.id) else {
         return match run.tree.get(at.id)?.phase {

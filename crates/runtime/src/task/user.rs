@@ -163,7 +163,7 @@ pub(crate) fn act(run: &mut Run<'_>, at: At<'_>, by: &Actor, action: TaskAction)
 
 /// Returns whether the task has an assignee.
 fn authorise(run: &Run<'_>, at: At<'_>, by: &Actor, action: &TaskAction) -> Verdict<bool> {
-    let id = TaskId { root: run.root, local: at.id };
+    let id = TaskId(run.global_id(at.id));
     let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("task {id} {why}")));
     let Work::Offer(offer) = &run.tree.get(at.id)?.work else {
         return refuse(RefusalKind::Closed, "is not open");

@@ -53,13 +53,10 @@ pub(super) fn token(look: Look<'_, '_>, at: At<'_>, execution: &Execution) -> To
         _ => TokenState::Executing,
     };
     Token {
-        id: TokenId { root: look.root, local: at.id },
+        id: TokenId(look.global_id(at.id)),
         place: place(look, at),
         state,
-        incident: execution
-            .incident
-            .as_ref()
-            .map(|it| IncidentId { root: look.root, local: it.id }),
+        incident: execution.incident.as_ref().map(|it| IncidentId(look.global_id(it.id))),
         child: child(look, at.id),
         iterations: inspect::summary(look, at),
     }
@@ -81,7 +78,7 @@ pub(super) fn job(look: Look<'_, '_>, at: At<'_>, dormant: Option<(Id, u64)>) ->
     let none = History::default();
     let (history, declared) = (history.unwrap_or(&none), at.node.job());
     Some(Job {
-        id: JobId { root: look.root, local: dormant.map_or(at.id, |(id, _)| id) },
+        id: JobId(look.global_id(dormant.map_or(at.id, |(id, _)| id))),
         place: place_of(look, at, dormant.map(|(_, ordinal)| ordinal)),
         topic,
         status: match status {
@@ -111,7 +108,7 @@ pub(crate) fn task(
     let Declared::User(declared) = at.node.work()? else { return None };
     let host = inspect::members(look, at.id).next();
     Some(Task {
-        id: TaskId { root: look.root, local: at.id },
+        id: TaskId(look.global_id(at.id)),
         place: place(look, at),
         title: offer.title.as_ref().or(at.node.name()).unwrap_or(&at.node.id).clone(),
         assignee: offer.assignee.clone(),
@@ -123,22 +120,21 @@ pub(crate) fn task(
         closed: (state != TaskState::Open).then_some(look.now),
         due: offer.due,
         priority: declared.priority,
-        activity: host.map(|(local, _)| TokenId { root: look.root, local }),
+        activity: host.map(|(local, _)| TokenId(look.global_id(local))),
     })
 }
 
 pub(crate) fn incident(look: Look<'_, '_>, at: At<'_>, state: IncidentState) -> Option<Incident> {
     let execution = look.tree.find(at.id)?;
     let trouble = execution.incident.as_ref()?;
-    let root = look.root;
     Some(Incident {
-        id: IncidentId { root, local: trouble.id },
+        id: IncidentId(look.global_id(trouble.id)),
         place: place(look, at),
-        token: TokenId { root, local: at.id },
+        token: TokenId(look.global_id(at.id)),
         message: trouble.message.clone(),
         details: trouble.details.clone(),
         attempts: trouble.attempts,
-        job: matches!(execution.work, Work::Job(_)).then_some(JobId { root, local: at.id }),
+        job: matches!(execution.work, Work::Job(_)).then_some(JobId(look.global_id(at.id))),
         iteration: inspect::failing(look, at.id),
         data: trouble.data.clone(),
         state,

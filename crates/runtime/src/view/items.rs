@@ -163,7 +163,7 @@ macro_rules! is_a_token {
     ($($id:ty),+) => {$(
         impl From<$id> for TokenId {
             fn from(id: $id) -> Self {
-                Self { root: id.root, local: id.local }
+                Self(id.0)
             }
         }
     )+};

@@ -36,11 +36,11 @@ pub struct View<'a>(pub(crate) Look<'a, 'a>);
 impl<'a> View<'a> {
     fn at(&self, id: impl Into<TokenId>) -> Option<At<'a>> {
         let id: TokenId = id.into();
-        self.0.at(id.local).ok().filter(|_| id.root == self.0.root)
+        self.0.at(self.0.local_id(id.0)?).ok()
     }
 
     fn dormant(&self, id: TokenId) -> Option<(At<'a>, u64)> {
-        inspect::find_dormant(self.0, id.local).filter(|_| id.root == self.0.root)
+        inspect::find_dormant(self.0, self.0.local_id(id.0)?)
     }
 
     fn inside(
@@ -49,11 +49,8 @@ impl<'a> View<'a> {
         enter: fn(&Execution) -> bool,
     ) -> impl Iterator<Item = (At<'a>, &'a Execution)> + use<'a> {
         let look = self.0;
-        let all = look
-            .state
-            .tree
-            .descendants(top.local, enter)
-            .take_while(move |_| top.root == look.root);
+        let is_ours = look.local_id(top.0).is_some();
+        let all = look.state.tree.descendants(top.0.local, enter).take_while(move |_| is_ours);
         all.filter_map(move |(id, execution)| Some((look.locate(id, execution).ok()?, execution)))
     }
 
@@ -104,7 +101,7 @@ impl<'a> View<'a> {
         self.inside(InstanceId::of_root(self.0.root), |_| true).flat_map(move |(at, execution)| {
             let own = awaited(look, at, execution).map(|on| (on, None));
             let dormant = inspect::dormant(execution).map(move |(local, ordinal)| {
-                (Awaited::Job(JobId { root: look.root, local }), Some(ordinal))
+                (Awaited::Job(JobId(look.global_id(local))), Some(ordinal))
             });
             let all = own.into_iter().chain(dormant);
             all.map(move |(on, ordinal)| Wait { place: describe::place_of(look, at, ordinal), on })
@@ -139,7 +136,7 @@ impl<'a> View<'a> {
             Some(at) => describe::job(self.0, at, None),
             None => {
                 let (host, ordinal) = self.dormant(id.into())?;
-                describe::job(self.0, host, Some((id.local, ordinal)))
+                describe::job(self.0, host, Some((id.0.local, ordinal)))
             }
         }
     }
@@ -162,7 +159,7 @@ impl<'a> View<'a> {
     /// The open incident that opened last.
     pub fn newest_incident(&self) -> Option<IncidentId> {
         let (local, _) = self.0.incidents.last_key_value()?;
-        Some(IncidentId { root: self.0.root, local: *local })
+        Some(IncidentId(self.0.global_id(*local)))
     }
 
     /// How many incidents are open.
@@ -196,12 +193,12 @@ impl<'a> View<'a> {
 
     /// Reads single names and sources as a token does. A job must have been taken.
     pub fn context(&self, of: impl Into<TokenId>) -> impl Context + 'a {
-        Reader::new(self.0, of.into().local)
+        Reader::new(self.0, of.into().0.local)
     }
 
     /// The nearest iteration that a token is, or is in.
     pub fn ordinal(&self, of: impl Into<TokenId>) -> Option<u64> {
-        inspect::members(self.0, of.into().local).next().map(|(_, ordinal)| ordinal)
+        inspect::members(self.0, of.into().0.local).next().map(|(_, ordinal)| ordinal)
     }
 
     /// Every running loop and fan-out, oldest first.
@@ -218,7 +215,7 @@ impl<'a> View<'a> {
 
     /// The counts of each iterated activity's latest activation in an instance, running or not.
     pub fn counts(&self, instance: InstanceId) -> BTreeMap<Name, Counts> {
-        let found = self.at(instance).zip(ledger::of(self.0, instance.local).ok());
+        let found = self.at(instance).zip(ledger::of(self.0, instance.0.local).ok());
         let latest = found.into_iter().flat_map(|(at, ledger)| {
             ledger.latest.iter().filter_map(move |(node, latest)| {
                 Some((at.process.get(*node)?.id.clone(), latest.counts(self.0)?))
@@ -255,14 +252,15 @@ fn is_token(execution: &Execution) -> bool {
 }
 
 fn awaited(look: Look<'_, '_>, at: At<'_>, execution: &Execution) -> Option<Awaited> {
-    let (root, local) = (look.root, at.id);
     let is_behind_gateway =
         || at.parent.and_then(|id| look.at(id).ok()).is_some_and(|it| it.node.gateway().is_some());
     match &execution.work {
-        Work::Job(job) if job.status != Status::Failed => Some(Awaited::Job(JobId { root, local })),
-        Work::Offer(_) => Some(Awaited::Task(TaskId { root, local })),
+        Work::Job(job) if job.status != Status::Failed => {
+            Some(Awaited::Job(JobId(look.global_id(at.id))))
+        }
+        Work::Offer(_) => Some(Awaited::Task(TaskId(look.global_id(at.id)))),
         Work::Catch(_) if at.role != Role::Listener || is_behind_gateway() => {
-            Some(Awaited::Event(WaitId { root, local }))
+            Some(Awaited::Event(WaitId(look.global_id(at.id))))
         }
         _ => None,
     }
@@ -273,10 +271,10 @@ pub(crate) fn chosen_incidents<'a, 'c>(
     look: Look<'a, 'a>,
     choice: &'c IncidentChoice,
 ) -> impl Iterator<Item = Id> + use<'a, 'c> {
-    let is_ours = choice.id.is_none_or(|id| id.root == look.root)
-        && choice.token.is_none_or(|id| id.root == look.root);
-    let (first, last) = choice.id.map_or((Id::ROOT, Id::MAX), |id| (id.local, id.local));
-    let newest = choice.newest.map_or(Id::MAX, |id| id.local);
+    let is_ours = choice.id.is_none_or(|id| look.local_id(id.0).is_some())
+        && choice.token.is_none_or(|id| look.local_id(id.0).is_some());
+    let (first, last) = choice.id.map_or((Id::ROOT, Id::MAX), |id| (id.0.local, id.0.local));
+    let newest = choice.newest.map_or(Id::MAX, |id| id.0.local);
     let open = look.state.incidents.range(first..=last);
     let open = open.take_while(move |(incident, _)| **incident <= newest).map(|(_, id)| *id);
     open.filter(move |id| is_ours && is_chosen(look, *id, choice))
@@ -285,9 +283,9 @@ pub(crate) fn chosen_incidents<'a, 'c>(
 fn is_chosen(look: Look<'_, '_>, failed: Id, choice: &IncidentChoice) -> bool {
     let is_named = |(id, execution): &(Id, &Execution)| {
         let is_token = |token: TokenId| {
-            token.local == *id
+            token.0.local == *id
                 || (matches!(execution.role, Role::Member(_))
-                    && execution.parent == Some(token.local))
+                    && execution.parent == Some(token.0.local))
         };
         let is_element =
             |element: &Name| look.locate(*id, execution).is_ok_and(|at| at.node.id == *element);

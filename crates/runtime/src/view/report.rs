@@ -13,7 +13,7 @@ pub(crate) fn fact(run: &mut Run<'_>, at: At<'_>, kind: impl FnOnce() -> FactKin
     if run.env.detail < least {
         return;
     }
-    let token = |local| TokenId { root: run.root, local };
+    let token = |local| TokenId(run.global_id(local));
     let fact = Fact {
         at: run.now,
         instance: run.instance_id(at.home.scope),

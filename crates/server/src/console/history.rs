@@ -62,7 +62,7 @@ pub(super) fn list(facts: &[Fact], id: InstanceId, process: &Process) -> Markup 
             } @else if id.is_root() && fact.instance != id && fact.kind == FactKind::InstanceStarted {
                 tr {
                     td.time { (clock(fact.at)) }
-                    td { a href=(instance_address(fact.instance)) { (fact.element) " #" (fact.instance) } }
+                    td { a href=(instance_address(fact.instance)) { (fact.element) " #" (fact.instance.short()) } }
                     td { "Called" }
                 }
             }

@@ -78,7 +78,7 @@ pub(super) async fn list(State(console): State<Console>, Query(scope): Query<Sco
                 h1 { "Incidents" }
                 p.facts {
                     @if let Some(id) = scope.instance {
-                        span { "Of instance " a href=(instance_address(id)) { "#" (id) } }
+                        span { "Of instance " a href=(instance_address(id)) { "#" (id.short()) } }
                     }
                     @if open.next.is_some() {
                         span { "More are open than the oldest " (number(GROUPED as u64)) " that are counted here" }
@@ -129,7 +129,7 @@ async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: Scope) 
                 @for it in all.iter().take(EXAMPLES) {
                     li.spread {
                         a href={ "/console/incidents/" (it.id) } {
-                            "Instance #" (it.place.instance)
+                            "Instance #" (it.place.instance.short())
                             @if let Some(ordinal) = it.place.ordinal() { ", iteration " (ordinal) }
                         }
                         @if !is_uniform { span.cause { (abridged(&it.message, 160)) } }
@@ -163,7 +163,7 @@ pub(super) async fn show(State(console): State<Console>, Path(id): Path<Incident
                         IncidentState::Resolved => (badge(Tone::Good, "Retried")),
                         _ => (badge(Tone::Stopped, "Cancelled")),
                     }
-                    span { a href=(instance_address(place.instance)) { (process) " #" (place.instance) } }
+                    span { a href=(instance_address(place.instance)) { (process) " #" (place.instance.short()) } }
                     @if let Some(failing) = &incident.iteration {
                         span { a href=(fan_out::address_of(failing.token)) { "Iteration " (failing.ordinal) } }
                     }

@@ -149,7 +149,7 @@ impl Open {
         let calls = self.tokens.iter().filter_map(|it| Some((&it.place.element, it.child?)));
         html! {
             @for (element, child) in calls.take(LISTED) {
-                span { (element_name(process, element)) " calls " a href=(instance_address(child)) { "#" (child) } }
+                span { (element_name(process, element)) " calls " a href=(instance_address(child)) { "#" (child.short()) } }
             }
         }
     }
@@ -179,8 +179,9 @@ pub(super) async fn show(
     Path(id): Path<InstanceId>,
     Query(view): Query<View>,
 ) -> Result {
-    let (engine, instance) = (&console.engine, console.engine.instance(id));
-    let summary = instance.summary().await?;
+    let summary = console.engine.instance(id).summary().await?;
+    let (engine, id) = (&console.engine, summary.id);
+    let instance = engine.instance(id);
     let is_active = summary.state == InstanceState::Active;
     let open = if is_active { Open::read(engine, &instance).await? } else { Open::default() };
     let (definition, values, past, shown) = tokio::try_join!(
@@ -194,7 +195,7 @@ pub(super) async fn show(
     let content = html! {
         header.title {
             div {
-                h1 { (name) " " span.muted { "#" (id) } }
+                h1 { (name) " " span.muted { "#" (id.short()) } }
                 p.facts {
                     (instance_badge(summary.state))
                     (facts(engine, &summary, definition.version()))
@@ -202,7 +203,7 @@ pub(super) async fn show(
                 }
             }
             @if is_active {
-                @let question = format!("Cancel instance {id}? That cannot be undone.");
+                @let question = format!("Cancel instance {}? That cannot be undone.", id.short());
                 (final_action(&format!("{page}/cancel"), "Cancel instance", &question))
             }
         }
@@ -229,7 +230,7 @@ pub(super) async fn show(
             }))
         }
     };
-    let page = Page::new(Section::Instances, &format!("{name} #{id}"), content);
+    let page = Page::new(Section::Instances, &format!("{name} #{}", id.short()), content);
     Ok(if is_active { page.live() } else { page })
 }
 
@@ -240,7 +241,7 @@ fn facts(engine: &Engine, summary: &Summary, version: u32) -> Markup {
         span { "Started " (relative(summary.started, engine.clock().now())) }
         @if let Some(ended) = summary.ended { span { "Took " (between(summary.started, ended)) } }
         @if let Some(caller) = summary.caller {
-            span { "Called by " a href=(instance_address(caller)) { "#" (caller) } }
+            span { "Called by " a href=(instance_address(caller)) { "#" (caller.short()) } }
         }
     }
 }
@@ -254,7 +255,10 @@ pub(super) async fn cancel(
     Path(id): Path<InstanceId>,
 ) -> Result<Response> {
     let cancelled = console.engine.instance(id).cancel().await;
-    conclude(cancelled.map(|()| format!("Cancelled instance {id}.")), &instance_address(id))
+    conclude(
+        cancelled.map(|()| format!("Cancelled instance {}.", id.short())),
+        &instance_address(id),
+    )
 }
 
 pub(super) async fn retry(

@@ -139,7 +139,7 @@ async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {
         tr id={ "instance-" (summary.id) } {
             td.lead {
                 a href=(instance_address(summary.id)) {
-                    (process_name(definition.process())) " " span.muted { "#" (summary.id) }
+                    (process_name(definition.process())) " " span.muted { "#" (summary.id.short()) }
                 }
             }
             td { @if let Some(key) = &summary.business_key { (abridged(key, 40)) } }

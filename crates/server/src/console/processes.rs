@@ -80,7 +80,7 @@ pub(super) async fn start(
 ) -> Result<Response> {
     let definition = console.engine.definition(id).await?;
     Ok(match launch(&console, &definition, &answers).await {
-        Ok(id) => done(&format!("Started instance {id}."), &instance_address(id)),
+        Ok(id) => done(&format!("Started instance {}.", id.short()), &instance_address(id)),
         Err(refusal) => {
             let again = page(&console, &definition, &answers, Some(&refusal.message)).await?;
             again.status(refusal.status).into_response()

@@ -95,7 +95,7 @@ impl Visit {
                         (inbox::facts(&self.engine, &self.visitor, task).await?)
                         @if self.visitor.is_operator() {
                             @let instance = task.place.instance;
-                            span { a href=(instance_address(instance)) { "Instance #" (instance) } }
+                            span { a href=(instance_address(instance)) { "Instance #" (instance.short()) } }
                         }
                     }
                 }

@@ -48,7 +48,10 @@ impl Interest {
                 _ => continue,
             };
             let instance = fact.instance;
-            if self.process_instance_id.is_none_or(|id| id == instance || id == instance.root()) {
+            if self
+                .process_instance_id
+                .is_none_or(|id| id.refers_to(instance) || id.refers_to(instance.root()))
+            {
                 return Some(Event::default().json_data(Fact {
                     kind: &fact.kind,
                     time: Stamp(fact.at),

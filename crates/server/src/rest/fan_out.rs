@@ -69,7 +69,7 @@ impl Listed for FanOut {
     const PATH: &str = "/fan-out";
     const ABOUT: &str = "running loops and fan-outs, instance by instance";
     const FILTERS: Filters<Self> = &[
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("activityId", Filter::Is(|it| Some(&it.activity_id))),
         ("withIncident", Filter::Only(|it| it.failed > 0)),

@@ -34,7 +34,7 @@ pub(super) fn within(app: &App, named: Option<InstanceId>) -> Items<'_, thresher
     let is_its = move |incident: thresher::Incident| async move {
         let Some(named) = named.filter(|id| !id.is_root()) else { return Ok(Some(incident)) };
         let mut next = Some(incident.place.instance);
-        while let Some(id) = next.filter(|id| *id != named) {
+        while let Some(id) = next.filter(|id| !named.refers_to(*id)) {
             next =
                 source::existing(app.engine.instance(id).summary().await)?.and_then(|it| it.caller);
         }
@@ -100,17 +100,17 @@ impl Listed for Incident {
     const PATH: &str = "/incident";
     const ABOUT: &str = "open incidents, oldest first";
     const FILTERS: Filters<Self> = &[
-        ("incidentId", Filter::Is(|it| Some(&it.id))),
+        ("incidentId", Filter::Id(|it| Some(&it.id))),
         ("incidentType", Filter::Is(|it| Some(it.incident_type))),
         ("incidentMessage", Filter::Is(|it| Some(&it.incident_message))),
         ("incidentMessageLike", Filter::Like(|it| Some(&it.incident_message))),
         ("configuration", Filter::Is(|it| Some(&it.configuration))),
         ("activityId", Filter::Is(|it| Some(&it.activity_id))),
         ("failedActivityId", Filter::Is(|it| Some(&it.failed_activity_id))),
-        ("executionId", Filter::Is(|it| Some(&it.execution_id))),
+        ("executionId", Filter::Id(|it| Some(&it.execution_id))),
         ("processInstanceId", Filter::Own("Of this instance, and those that it called.")),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
-        ("fanOutId", Filter::Is(|it| it.fan_out_id.as_deref())),
+        ("fanOutId", Filter::Id(|it| it.fan_out_id.as_deref())),
         ("incidentTimestampBefore", Filter::Before(|it| Some(it.incident_timestamp))),
         ("incidentTimestampAfter", Filter::After(|it| Some(it.incident_timestamp))),
     ];
@@ -198,8 +198,8 @@ impl Listed for Job {
     const ABOUT: &str =
         "the engine's own steps that have failed, oldest first; timers are not jobs";
     const FILTERS: Filters<Self> = &[
-        ("jobId", Filter::Is(|it| Some(&it.id))),
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("jobId", Filter::Id(|it| Some(&it.id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("failedActivityId", Filter::Is(|it| Some(&it.failed_activity_id))),
         ("withException", Filter::Only(|_| true)),

@@ -135,14 +135,14 @@ impl Listed for ProcessInstance {
     const PATH: &str = "/process-instance";
     const ABOUT: &str = "running instances, newest first";
     const FILTERS: Filters<Self> = &[
-        ("processInstanceIds", Filter::In(|it| Some(&it.id))),
+        ("processInstanceIds", Filter::IdIn(|it| Some(&it.id))),
         ("businessKey", Filter::Is(|it| it.business_key.as_deref())),
         ("businessKeyLike", Filter::Like(|it| it.business_key.as_deref())),
         ("processDefinitionId", Filter::Is(|it| Some(&it.definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.definition_key))),
         ("processDefinitionKeyIn", Filter::In(|it| Some(&it.definition_key))),
         ("processDefinitionKeyNotIn", Filter::NotIn(|it| Some(&it.definition_key))),
-        ("superProcessInstance", Filter::Is(|it| it.caller.as_deref())),
+        ("superProcessInstance", Filter::Id(|it| it.caller.as_deref())),
         ("rootProcessInstances", Filter::Only(|it| it.caller.is_none())),
         ("active", Filter::Only(|it| !it.suspended)),
         ("suspended", Filter::Only(|it| it.suspended)),

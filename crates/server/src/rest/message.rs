@@ -111,7 +111,7 @@ impl Correlation {
         let is_addressed = move |receiver: &Receiver| {
             let keys = self.correlation_key.as_deref().zip(receiver.key.as_deref());
             let has_key = keys.is_none_or(|(sent, awaited)| sent == awaited);
-            ready(has_key && instance.is_none_or(|id| id == receiver.instance))
+            ready(has_key && instance.is_none_or(|id| id.refers_to(receiver.instance)))
         };
         waiting.try_filter(is_addressed).try_filter_map(|it| self.if_matching(app, it)).boxed()
     }

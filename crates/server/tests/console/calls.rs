@@ -21,7 +21,7 @@ fn an_iteration_leads_to_the_instance_that_it_called() {
     let (id, jobs) = intake(&site);
     let token = site.run(site.engine.instance(id).fan_outs(1))[0].token;
     let page = site.visitor().get(&format!("/console/fan-outs/{token}"));
-    page.shows(200, &format!("1 Running bo Instance #{}", jobs[1].place.instance));
+    page.shows(200, &format!("1 Running bo Instance #{}", jobs[1].place.instance.short()));
     assert!(page.body.contains(&format!("href=\"{}\"", page_of(&jobs[1]))));
 }
 

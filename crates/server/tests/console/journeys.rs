@@ -31,7 +31,7 @@ fn an_operator_uploads_starts_watches_retries_and_sees_it_complete() {
     browser.click("Skip").confirm(true).sees("Skipped iteration 3.");
     browser.click("Retry 1 failed").sees("Retried 1 failure.");
     jobs.complete([1, 4, 5]);
-    browser.sees("Charge each order has ended").click(&format!("instance #{id}"));
+    browser.sees("Charge each order has ended").click(&format!("instance #{}", id.short()));
     browser.sees("Instance completed").sees(r#"["R-0", "R-1", "R-2", null, "R-4", "R-5"]"#);
     assert_eq!(browser.complaints(), Vec::<serde_json::Value>::new());
 }

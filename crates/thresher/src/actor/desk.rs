@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use thresher_data_plane::Timestamp;
 use thresher_model::Node;
-use thresher_runtime::{Environment, Instance, InstanceState, JobQueue, View};
+use thresher_runtime::{Environment, Instance, InstanceId, InstanceState, JobQueue, View};
 use thresher_store::{NodeId, RowChange};
 
 use super::SLICE;
@@ -70,6 +70,12 @@ impl Desk {
         };
         self.budget = self.budget.saturating_sub(steps.max(1));
         self.instance.is_idle()
+    }
+
+    /// Refuses the id of an instance that had the same number in another store, or before a restore.
+    pub(crate) fn check_id(&self, root: InstanceId) -> crate::Result<()> {
+        let is_ours = root.refers_to(self.instance.id());
+        is_ours.then_some(()).ok_or_else(|| crate::Error::unknown("instance", root))
     }
 
     pub(crate) fn view(&self) -> View<'_> {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use thresher_runtime::InstanceId;
 use thresher_store::NodeId;
 use tokio::sync::oneshot;
 
@@ -50,6 +51,7 @@ pub(super) trait Errand: Send {
 }
 
 pub(super) struct Asked<R: Request> {
+    pub(super) root: InstanceId,
     pub(super) request: R,
     pub(super) caller: oneshot::Sender<Result<R::Answer, Miss>>,
 }
@@ -64,7 +66,9 @@ impl<R: Request> Errand for Asked<R> {
     }
 
     fn run(self: Box<Self>, desk: &mut Desk) -> Reply {
-        reply(self.caller, self.request.run(desk).map_err(Miss::Failed))
+        let Self { root, request, caller } = *self;
+        let answer = desk.check_id(root).and_then(|()| request.run(desk));
+        reply(caller, answer.map_err(Miss::Failed))
     }
 
     fn refuse(self: Box<Self>, miss: &Miss) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use rustc_hash::FxHashMap;
+use thresher_runtime::InstanceId;
 use tokio::sync::oneshot;
 
 use super::errand::{Asked, Errand, Inbox, Miss};
@@ -128,11 +129,11 @@ impl Registry {
 /// Has this node's actor answer a request, and loads the instance first where it has none.
 pub(crate) async fn send<R: Request>(
     shared: &Arc<Shared>,
-    root: u64,
+    root: InstanceId,
     request: R,
 ) -> Result<R::Answer, Miss> {
     let (caller, answer) = oneshot::channel();
-    post(shared, root, Box::new(Asked { request, caller }))?;
+    post(shared, root.numbers().0, Box::new(Asked { root, request, caller }))?;
     answer.await.unwrap_or_else(|_| Err(Error::stopped().into()))
 }
 

@@ -7,6 +7,7 @@ use thresher_data_plane::Map;
 use thresher_runtime::{Command, InstanceId, WaitId, check_variables};
 use thresher_store::{List, Query};
 
+use super::search::is_in;
 use super::{check_name, variables};
 use crate::{Delivery, Engine, ErrorKind, Message, Page, Paging, Receiver, Result, post, rows};
 
@@ -49,7 +50,9 @@ impl Engine {
     ) -> Result<Page<Receiver>> {
         let mut query = Query::oldest(List::Subscriptions, message, "");
         (query.label, query.instance) = (None, tree.map(|id| id.numbers().0));
-        paging.collect(&*self.shared().store, query, |row| ready(rows::body(&row).map(Some))).await
+        let read =
+            |row| Ok(Some(rows::body(&row)?).filter(|it: &Receiver| is_in(tree, it.instance)));
+        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
     }
 
     /// Gives a message to the one wait that the caller has chosen among its

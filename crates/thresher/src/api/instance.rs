@@ -101,7 +101,8 @@ impl InstanceHandle {
     }
 
     async fn row(&self) -> Result<Option<InstanceRow>> {
-        rows::find(&*self.engine.shared().store, List::Instances, self.id.numbers()).await
+        let row = rows::find(&*self.engine.shared().store, List::Instances, self.id.numbers());
+        Ok(row.await?.filter(|row: &InstanceRow| self.id.refers_to(row.summary.id)))
     }
 
     /// Its state and its times.
@@ -225,7 +226,8 @@ impl InstanceHandle {
         let mut scan = Scan::new(&*self.engine.shared().store, query.limit(16));
         let mut items = Vec::new();
         while let Some(row) = scan.next().await? {
-            items.extend(rows::body::<Vec<Fact>>(&row)?);
+            let facts = rows::body::<Vec<Fact>>(&row)?.into_iter();
+            items.extend(facts.filter(|fact| self.id.root().refers_to(fact.instance.root())));
             if items.len() >= paging.limit {
                 return Ok(Page { items, next: Some(Cursor::at(&row)) });
             }

@@ -68,6 +68,7 @@ impl InstanceFilter {
 
     fn admits(&self, summary: &Summary) -> bool {
         self.state.is_none_or(|state| state == summary.state)
+            && is_in(self.tree, summary.id)
             && self.process.as_ref().is_none_or(|process| *process == summary.process)
     }
 }
@@ -91,6 +92,11 @@ impl IncidentFilter {
     pub fn in_tree(self, instance: InstanceId) -> Self {
         Self { tree: Some(instance.root()), ..self }
     }
+}
+
+/// Whether an instance is in the call tree that a filter names, if it names one.
+pub(super) fn is_in(tree: Option<InstanceId>, instance: InstanceId) -> bool {
+    tree.is_none_or(|tree| tree.root().refers_to(instance.root()))
 }
 
 /// Oldest first by the cheapest index: within a tree by id, and across trees by state and time.
@@ -132,15 +138,16 @@ impl Engine {
         paging: Paging,
     ) -> Result<Page<Incident>> {
         let query = listing(List::Incidents, filter.state.map(rows::incident_label), filter.tree);
-        paging.collect(&*self.shared().store, query, |row| ready(rows::body(&row).map(Some))).await
+        let read = |row: Row| {
+            Ok(Some(rows::body(&row)?)
+                .filter(|it: &Incident| is_in(filter.tree, it.place.instance)))
+        };
+        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
     }
 
     /// One incident, open or not.
     pub async fn incident(&self, id: IncidentId) -> Result<Incident> {
-        found(
-            rows::find(&*self.shared().store, List::Incidents, id.numbers()).await?,
-            "incident",
-            id,
-        )
+        let stored = rows::find(&*self.shared().store, List::Incidents, id.numbers()).await?;
+        found(stored.filter(|it: &Incident| id.refers_to(it.id)), "incident", id)
     }
 }

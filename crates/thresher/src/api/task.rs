@@ -10,7 +10,7 @@ use thresher_runtime::{
 use thresher_store::{List, Query};
 
 use super::page::{Cursor, Filler};
-use super::search::listing;
+use super::search::{is_in, listing};
 use super::{check_name, variables};
 use crate::request::found;
 use crate::rows::{self, Scan};
@@ -65,7 +65,10 @@ impl Engine {
     /// Lists user tasks, oldest first.
     pub async fn tasks(&self, filter: &TaskFilter, paging: Paging) -> Result<Page<Task>> {
         let query = listing(List::Tasks, filter.state.map(rows::task_label), filter.tree);
-        paging.collect(&*self.shared().store, query, |row| ready(rows::body(&row).map(Some))).await
+        let read = |row| {
+            Ok(Some(rows::body(&row)?).filter(|it: &Task| is_in(filter.tree, it.place.instance)))
+        };
+        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
     }
 
     /// The open tasks that a user holds or may claim, oldest first.
@@ -113,7 +116,8 @@ impl TaskHandle {
     /// Where it stands, open or not.
     pub async fn get(&self) -> Result<Task> {
         let store = &*self.engine.shared().store;
-        found(rows::find(store, List::Tasks, self.id.numbers()).await?, "task", self.id)
+        let stored = rows::find(store, List::Tasks, self.id.numbers()).await?;
+        found(stored.filter(|it: &Task| self.id.refers_to(it.id)), "task", self.id)
     }
 
     /// Takes it, if nobody else holds it. Repeating that is fine.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use thresher_runtime::InstanceId;
 use thresher_store::{Call, NodeId};
 
 use super::read_catalog;
@@ -23,7 +24,7 @@ const CATALOG_PATIENCE: Duration = Duration::from_secs(3);
 enum Matter {
     /// A [`Request`] by its name, for an instance that the callee owns.
     Instance {
-        root: u64,
+        root: InstanceId,
         request: String,
         #[serde(with = "serde_bytes")]
         body: Vec<u8>,
@@ -65,7 +66,7 @@ async fn call<A: DeserializeOwned>(
 pub(crate) async fn forward<R: Request>(
     shared: &Shared,
     node: NodeId,
-    root: u64,
+    root: InstanceId,
     request: &R,
 ) -> Result<R::Answer, Miss> {
     let matter = Matter::Instance { root, request: R::NAME.to_owned(), body: encode(request) };
@@ -128,7 +129,11 @@ async fn serve(shared: Arc<Shared>, call: Call, _presence: Presence) {
     }
 }
 
-pub(crate) async fn answer<R: Request>(shared: &Arc<Shared>, root: u64, request: &[u8]) -> Vec<u8> {
+pub(crate) async fn answer<R: Request>(
+    shared: &Arc<Shared>,
+    root: InstanceId,
+    request: &[u8],
+) -> Vec<u8> {
     let Ok(request) = decode::<R>(request, String::new) else { return not_understood() };
     let is_for_successor =
         |error: &Error| error.kind() == ErrorKind::Unavailable && shared.lifetime.is_over();

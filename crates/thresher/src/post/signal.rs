@@ -21,11 +21,9 @@ pub(crate) async fn broadcast(
 ) -> Result<()> {
     let waiting = shared.store.rows(&Query::oldest(List::Signals, name.clone(), "")).await?;
     let receivers = waiting.iter().map(|row| InstanceId::of_root(row.key.instance));
-    let copies = receivers.filter(|to| Some(*to) != from).map(|to| Letter::Signal {
-        name: name.clone(),
-        payload: payload.clone(),
-        to,
-    });
+    let copies = receivers
+        .filter(|to| from.is_none_or(|from| !to.refers_to(from)))
+        .map(|to| Letter::Signal { name: name.clone(), payload: payload.clone(), to });
     let edition = shared.edition().await?;
     let starts = edition.signal_starts(&name).iter().map(|&(definition, event)| Letter::Start {
         definition,

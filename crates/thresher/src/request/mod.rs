@@ -61,11 +61,13 @@ pub(crate) async fn ask<R: Request>(
     root: InstanceId,
     request: R,
 ) -> Result<R::Answer> {
-    let (root, _) = root.numbers();
     if shared.settings.durability == Durability::ReadOnly {
         return match R::WRITES {
             true => Err(ErrorKind::Unusable.because("the store was opened for reading only")),
-            false => request.run(&mut *actor::peek(shared, root).await?),
+            false => {
+                let mut desk = actor::peek(shared, root.numbers().0).await?;
+                desk.check_id(root).and_then(|()| request.run(&mut desk))
+            }
         };
     }
     for _ in 0..ATTEMPTS {
@@ -93,7 +95,7 @@ macro_rules! dispatch {
         pub(crate) fn serve<'a>(
             shared: &'a Arc<Shared>,
             name: &str,
-            root: u64,
+            root: InstanceId,
             request: &'a [u8],
         ) -> Option<BoxFuture<'a, Vec<u8>>> {
             $(if name == $request::NAME {

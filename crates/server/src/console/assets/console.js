@@ -107,7 +107,7 @@ document.addEventListener("submit", (event) => {
 });
 
 // A link made for Camunda's Cockpit has its path in the fragment, which no server sees.
-const linked = /^#\/process-instance\/([\d-]+)/.exec(location.hash);
+const linked = /^#\/process-instance\/([\w-]+)/.exec(location.hash);
 if (linked) location.replace(`/console/instances/${linked[1]}`);
 
 const content = document.getElementById("content");

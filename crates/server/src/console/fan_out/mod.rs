@@ -86,7 +86,7 @@ pub(super) async fn show(
             div {
                 h1 { (element) }
                 p.facts {
-                    span { a href=(instance_address(place.instance)) { (process) " #" (place.instance) } }
+                    span { a href=(instance_address(place.instance)) { (process) " #" (place.instance.short()) } }
                     span {
                         @match progress.counts.kind {
                             IterationKind::Loop => "Loop",
@@ -151,7 +151,9 @@ async fn ended(engine: &Engine, id: TokenId) -> Result {
     let root = engine.instance(id.root());
     let (_, facts) = tokio::try_join!(root.summary(), root.history(Paging::first(SEARCHED)))?;
     let end = facts.items.iter().find_map(|fact| match &fact.kind {
-        FactKind::ActivationEnded { counts, .. } if fact.token == id => Some((fact, counts)),
+        FactKind::ActivationEnded { counts, .. } if id.refers_to(fact.token) => {
+            Some((fact, counts))
+        }
         _ => None,
     });
     let (title, instance) = match end {
@@ -167,7 +169,7 @@ async fn ended(engine: &Engine, id: TokenId) -> Result {
     let advice = html! {
         @if let Some((_, counts)) = end { (history::tally(counts)) ". " }
         "Any results are among the variables of "
-        a href=(instance_address(instance)) { "instance #" (instance) } "."
+        a href=(instance_address(instance)) { "instance #" (instance.short()) } "."
     };
     Ok(Page::new(Section::Instances, &title, html! { section.card { (empty(&title, advice)) } }))
 }

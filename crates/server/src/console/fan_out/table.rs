@@ -147,7 +147,7 @@ fn outcome(it: &Iteration) -> Markup {
         } @else if let Some(task) = &it.task {
             a href={ "/console/tasks/" (task.id) } { "Waits on " (inbox::awaited(task)) }
         } @else if let Some(child) = it.child {
-            a href=(parts::instance_address(child)) { "Instance #" (child) }
+            a href=(parts::instance_address(child)) { "Instance #" (child.short()) }
         } @else {
             @if let Some(result) = &it.result { code { (abridged(result, BRIEF)) } }
             @if let Some(owner) = &it.owner { " " span.muted { "by " (abridged(owner, 60)) } }

@@ -84,13 +84,13 @@ impl Listed for ExternalTask {
     const PATH: &str = "/external-task";
     const ABOUT: &str = "external tasks, instance by instance";
     const FILTERS: Filters<Self> = &[
-        ("externalTaskId", Filter::Is(|it| Some(&it.id))),
+        ("externalTaskId", Filter::Id(|it| Some(&it.id))),
         ("topicName", Filter::Is(|it| Some(&it.topic_name))),
         ("workerId", Filter::Is(|it| it.worker_id.as_deref())),
         ("activityId", Filter::Is(|it| Some(&it.activity_id))),
         ("activityIdIn", Filter::In(|it| Some(&it.activity_id))),
-        ("executionId", Filter::Is(|it| Some(&it.execution_id))),
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("executionId", Filter::Id(|it| Some(&it.execution_id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("locked", Filter::Only(|it| it.lock_expiration_time.is_some())),
         ("notLocked", Filter::Only(|it| it.lock_expiration_time.is_none())),

@@ -102,11 +102,11 @@ impl Listed for HistoricActivityInstance {
     const PATH: &str = "/history/activity-instance";
     const ABOUT: &str = "visits to elements, of which a loop or a fan-out is one";
     const FILTERS: Filters<Self> = &[
-        ("activityInstanceId", Filter::Is(|it| Some(&it.id))),
+        ("activityInstanceId", Filter::Id(|it| Some(&it.id))),
         ("activityId", Filter::Is(|it| Some(&it.activity_id))),
         ("activityName", Filter::Is(|it| it.activity_name.as_deref())),
         ("activityType", Filter::OneOf(TYPES, |it| it.activity_type.as_deref())),
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("finished", Filter::Only(|it| it.end_time.is_some())),
         ("unfinished", Filter::Only(|it| it.end_time.is_none())),

@@ -77,14 +77,14 @@ impl Listed for HistoricProcessInstance {
     const PATH: &str = "/history/process-instance";
     const ABOUT: &str = "instances, running or ended, newest first";
     const FILTERS: Filters<Self> = &[
-        ("processInstanceId", Filter::Is(|it| Some(&it.id))),
-        ("processInstanceIds", Filter::In(|it| Some(&it.id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.id))),
+        ("processInstanceIds", Filter::IdIn(|it| Some(&it.id))),
         ("processInstanceBusinessKey", Filter::Is(|it| it.business_key.as_deref())),
         ("processInstanceBusinessKeyLike", Filter::Like(|it| it.business_key.as_deref())),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
         ("processDefinitionKeyIn", Filter::In(|it| Some(&it.process_definition_key))),
-        ("superProcessInstanceId", Filter::Is(|it| it.super_process_instance_id.as_deref())),
+        ("superProcessInstanceId", Filter::Id(|it| it.super_process_instance_id.as_deref())),
         ("rootProcessInstances", Filter::Only(|it| it.super_process_instance_id.is_none())),
         ("finished", Filter::Only(|it| it.state != ACTIVE)),
         ("unfinished", Filter::Only(|it| it.state == ACTIVE)),
@@ -147,7 +147,7 @@ impl Listed for HistoricVariable {
     const PATH: &str = "/history/variable-instance";
     const ABOUT: &str = "the last values of instances' variables";
     const FILTERS: Filters<Self> = &[
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
         ("variableName", Filter::Is(|it| Some(&it.name))),
         ("variableNameIn", Filter::In(|it| Some(&it.name))),

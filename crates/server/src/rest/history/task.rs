@@ -61,12 +61,12 @@ impl Listed for HistoricTask {
     const PATH: &str = "/history/task";
     const ABOUT: &str = "user tasks, open or not";
     const FILTERS: Filters<Self> = &[
-        ("taskId", Filter::Is(|it| Some(&it.id))),
+        ("taskId", Filter::Id(|it| Some(&it.id))),
         ("taskName", Filter::Is(|it| Some(&it.name))),
         ("taskAssignee", Filter::Is(|it| it.assignee.as_deref())),
         ("taskDefinitionKey", Filter::Is(|it| Some(&it.task_definition_key))),
         ("taskDeleteReason", Filter::Is(|it| it.delete_reason)),
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
         ("finished", Filter::Only(|it| it.delete_reason.is_some())),

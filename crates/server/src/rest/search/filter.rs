@@ -1,5 +1,6 @@
 //! What a list's query parameters mean.
 
+use thresher::TokenId;
 use thresher::data::Time;
 use thresher::model::MAX_NAME;
 use utoipa::openapi::{ObjectBuilder, Type};
@@ -16,6 +17,9 @@ pub(in crate::rest) enum Filter<T> {
     /// As [`Self::Is`], for a field with these values only.
     OneOf(&'static [&'static str], Text<T>),
     In(Text<T>),
+    /// As [`Self::Is`] and [`Self::In`], for ids, whose short forms match too.
+    Id(Text<T>),
+    IdIn(Text<T>),
     NotIn(Text<T>),
     Like(Text<T>),
     /// With `true`, those for which this holds. With `false`, all, as in Camunda.
@@ -40,6 +44,12 @@ impl<T: 'static> Filter<T> {
                 Box::new(move |item| field(item) == Some(&value))
             }
             Self::In(field) => Box::new(move |item| is_among(field(item), &value)),
+            Self::Id(field) | Self::IdIn(field) => {
+                let wanted: Vec<_> = value.split(',').map(str::to_owned).collect();
+                Box::new(move |item| {
+                    field(item).is_some_and(|id| wanted.iter().any(|it| refers_to(it, id)))
+                })
+            }
             Self::NotIn(field) => Box::new(move |item| !is_among(field(item), &value)),
             Self::Like(field) => {
                 let pattern = Pattern::new(&value)?;
@@ -63,17 +73,19 @@ impl<T: 'static> Filter<T> {
     }
 
     pub(super) fn takes_list(&self) -> bool {
-        matches!(self, Self::In(_) | Self::NotIn(_) | Self::OwnList(_))
+        matches!(self, Self::In(_) | Self::IdIn(_) | Self::NotIn(_) | Self::OwnList(_))
     }
 
     pub(super) fn schema(&self) -> ObjectBuilder {
         let of = |kind, about| ObjectBuilder::new().schema_type(kind).description(Some(about));
         match self {
-            Self::Is(_) => of(Type::String, "Only those with this value."),
+            Self::Is(_) | Self::Id(_) => of(Type::String, "Only those with this value."),
             Self::OneOf(values, _) => {
                 of(Type::String, "Only those with this value.").enum_values(Some(values.to_vec()))
             }
-            Self::In(_) => of(Type::String, "Only those with one of these comma-separated values."),
+            Self::In(_) | Self::IdIn(_) => {
+                of(Type::String, "Only those with one of these comma-separated values.")
+            }
             Self::NotIn(_) => of(Type::String, "Not those with these comma-separated values."),
             Self::Like(_) => of(Type::String, "A pattern: `%` is any text, `_` any character."),
             Self::Only(_) => of(Type::Boolean, "Only such; `false` filters nothing."),
@@ -82,6 +94,10 @@ impl<T: 'static> Filter<T> {
             Self::OwnFlag(about) => of(Type::Boolean, about),
         }
     }
+}
+
+fn refers_to(given: &str, id: &str) -> bool {
+    given == id || id.parse::<TokenId>().is_ok_and(|id| id.short().to_string() == given)
 }
 
 fn is_among(text: Option<&str>, list: &str) -> bool {

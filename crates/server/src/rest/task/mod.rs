@@ -143,14 +143,14 @@ impl Listed for Task {
     const PATH: &str = "/task";
     const ABOUT: &str = "open user tasks, oldest first; for a user, those they are eligible for";
     const FILTERS: Filters<Self> = &[
-        ("taskId", Filter::Is(|it| Some(&it.id))),
-        ("processInstanceId", Filter::Is(|it| Some(&it.process_instance_id))),
-        ("processInstanceIdIn", Filter::In(|it| Some(&it.process_instance_id))),
+        ("taskId", Filter::Id(|it| Some(&it.id))),
+        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
+        ("processInstanceIdIn", Filter::IdIn(|it| Some(&it.process_instance_id))),
         ("processInstanceBusinessKey", Filter::Own("Only those of instances with this key.")),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
         ("processDefinitionKeyIn", Filter::In(|it| Some(&it.process_definition_key))),
-        ("executionId", Filter::Is(|it| Some(&it.execution_id))),
+        ("executionId", Filter::Id(|it| Some(&it.execution_id))),
         ("taskDefinitionKey", Filter::Is(|it| Some(&it.task_definition_key))),
         ("taskDefinitionKeyIn", Filter::In(|it| Some(&it.task_definition_key))),
         ("name", Filter::Is(|it| Some(&it.name))),
