@@ -7,12 +7,14 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod daemon;
 mod postgres;
 
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+pub use daemon::Daemon;
 pub use postgres::Postgres;
 
 /// The variable that holds the URL of a database in which tests may make schemas.
@@ -42,13 +44,25 @@ pub fn postgres_url() -> Option<String> {
 }
 
 /// The folder `shared` beside the repository, which holds test files from elsewhere. Without it,
-/// this says that the test is skipped, and that is no failure even under CI.
+/// it [skips](skip).
 pub fn shared() -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").canonicalize().ok();
     if folder.is_none() {
-        say_skipped("there is no folder ../shared");
+        skip("there is no folder ../shared");
     }
     folder
+}
+
+/// Where a program is installed. Without it, it [skips](skip).
+pub fn program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    // Debian puts servers there, and only on root's `PATH`.
+    let folders = env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
+    let found = folders.map(|folder| folder.join(name)).find(|file| file.is_file());
+    if found.is_none() {
+        skip(&format!("{name} is not installed"));
+    }
+    found
 }
 
 /// The test runner would swallow what `eprintln!` prints.

@@ -7,8 +7,13 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
+/// Signals the postmaster, and then its children.
+const SIGNAL: &str = r#"read -r pid <data/postmaster.pid && kill -"$0" "$pid" &&
+    for child in $(ps -o pid= --ppid "$pid"); do kill -"$0" "$child" || true; done"#;
+
 /// Cleans up once its input ends, which happens however the process that started it dies.
-const JANITOR: &str = r#"read -r _; "$0" stop -D "$1/data" -m immediate; rm -rf "$1""#;
+const CLEAN_UP: &str =
+    r#"read -r _; sh -c "$2" CONT; "$0" stop -D "$1/data" -m immediate; rm -rf "$1""#;
 
 /// A PostgreSQL server on a loopback port, which is stopped and removed when this is dropped.
 /// It flushes to disk as a real one does.
@@ -16,7 +21,7 @@ pub struct Postgres {
     installation: Installation,
     port: u16,
     password: String,
-    janitor: Child,
+    cleaner: Child,
     folder: TempDir,
 }
 
@@ -27,25 +32,82 @@ impl Postgres {
     /// [`NotFound`](io::ErrorKind::NotFound) where PostgreSQL is not installed; otherwise what its
     /// programs said.
     pub fn start() -> io::Result<Self> {
+        let server = Self::without_data(std::iter::repeat_with(fastrand::alphanumeric).take(20))?;
+        server.initialise()?;
+        server.resume()?;
+        Ok(server)
+    }
+
+    /// Starts a standby that streams from this server.
+    ///
+    /// # Errors
+    /// What PostgreSQL's programs said.
+    pub fn start_standby(&self) -> io::Result<Self> {
+        let standby = Self::without_data(self.password.chars())?;
+        let options = ["-D", "data", "-R", "--checkpoint=fast", "--no-sync", "-d", &self.url()];
+        standby.run("pg_basebackup", &options)?;
+        standby.configure(&format!("port = {}", standby.port))?;
+        standby.resume()?;
+        Ok(standby)
+    }
+
+    /// Makes a standby a primary.
+    ///
+    /// # Errors
+    /// Where it is no standby.
+    pub fn promote(&self) -> io::Result<()> {
+        self.run("pg_ctl", &["promote", "-D", "data"])
+    }
+
+    /// Stops all of its processes where they are, as a hung machine would, or lets them go on. The
+    /// system goes on accepting connections for it.
+    ///
+    /// # Errors
+    /// Where it is not running.
+    pub fn set_frozen(&self, is_frozen: bool) -> io::Result<()> {
+        let mut shell = self.installation.command("sh", self.folder.path());
+        output_of(shell.args(["-c", SIGNAL, if is_frozen { "STOP" } else { "CONT" }])).map(drop)
+    }
+
+    /// Its own folder, with the database in `data`.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs a script in its [folder](Self::folder), as the user that it runs as.
+    ///
+    /// # Errors
+    /// What the script said, where it failed.
+    pub fn shell(&self, script: &str) -> io::Result<String> {
+        output_of(self.installation.command("sh", self.folder.path()).args(["-ec", script]))
+    }
+
+    /// Runs SQL through `psql`, and gives its rows as lines.
+    ///
+    /// # Errors
+    /// What `psql` said, where it failed.
+    pub fn sql(&self, statement: &str) -> io::Result<String> {
+        let program = self.installation.programs.join("psql");
+        let mut psql = self.installation.command(program, self.folder.path());
+        output_of(psql.args(["-XAtqc", statement, &self.url()])).map(|it| it.trim().to_owned())
+    }
+
+    fn without_data(password: impl Iterator<Item = char>) -> io::Result<Self> {
         let missing = || io::Error::new(io::ErrorKind::NotFound, "PostgreSQL is not installed");
         let programs = programs().ok_or_else(missing)?;
         let installation = Installation { programs, user: unprivileged_user()? };
         let folder = tempfile::Builder::new().prefix("thresher-postgres-").tempdir()?;
-        let mut janitor = installation.command("sh", folder.path());
-        janitor.args(["-c", JANITOR]).arg(installation.programs.join("pg_ctl")).arg(folder.path());
-        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut cleaner = installation.command("sh", folder.path());
+        cleaner.args(["-c", CLEAN_UP]).arg(installation.programs.join("pg_ctl")).arg(folder.path());
+        cleaner.arg(SIGNAL).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         #[cfg(unix)]
         {
-            std::os::unix::process::CommandExt::process_group(&mut janitor, 0);
+            std::os::unix::process::CommandExt::process_group(&mut cleaner, 0);
             let (user, group) = installation.user.unzip();
             std::os::unix::fs::chown(&folder, user, group)?;
         }
-        let password = std::iter::repeat_with(fastrand::alphanumeric).take(20).collect();
-        let (port, janitor) = (free_port()?, janitor.spawn()?);
-        let server = Self { installation, port, password, janitor, folder };
-        server.initialise()?;
-        server.resume()?;
-        Ok(server)
+        let (port, cleaner) = (free_port()?, cleaner.spawn()?);
+        Ok(Self { installation, port, password: password.collect(), cleaner, folder })
     }
 
     /// Like [`start`](Self::start), but [skips](crate::skip) where PostgreSQL is not installed.
@@ -63,6 +125,11 @@ impl Postgres {
     /// Its URL, with a password and no parameters. It stays the same across restarts.
     pub fn url(&self) -> String {
         format!("postgres://tester:{}@127.0.0.1:{}/postgres", self.password, self.port)
+    }
+
+    /// The password of its user, `tester`.
+    pub fn password(&self) -> &str {
+        &self.password
     }
 
     /// The port that it listens on.
@@ -127,7 +194,11 @@ impl Postgres {
         self.configure("max_connections = 300")
     }
 
-    fn configure(&self, setting: &str) -> io::Result<()> {
+    /// Adds a line to its settings, for the next start.
+    ///
+    /// # Errors
+    /// Where the file cannot be written.
+    pub fn configure(&self, setting: &str) -> io::Result<()> {
         let path = self.folder.path().join("data/postgresql.conf");
         writeln!(fs::File::options().append(true).open(path)?, "{setting}")
     }
@@ -141,7 +212,7 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         // Waiting closes its input first.
-        let _ = self.janitor.wait();
+        let _ = self.cleaner.wait();
     }
 }
 
@@ -177,7 +248,7 @@ fn programs() -> Option<PathBuf> {
 }
 
 /// PostgreSQL refuses to run as root.
-fn unprivileged_user() -> io::Result<Option<(u32, u32)>> {
+pub(crate) fn unprivileged_user() -> io::Result<Option<(u32, u32)>> {
     let id = |arguments: &[&str]| {
         output_of(Command::new("id").args(arguments))?.trim().parse().map_err(io::Error::other)
     };
@@ -189,7 +260,7 @@ fn unprivileged_user() -> io::Result<Option<(u32, u32)>> {
 }
 
 /// Below the range that the system hands out, so that nothing takes it during a restart.
-fn free_port() -> io::Result<u16> {
+pub(crate) fn free_port() -> io::Result<u16> {
     let mut ports = std::iter::repeat_with(|| fastrand::u16(15_000..32_000)).take(100);
     let free = ports.find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok());
     free.ok_or_else(|| io::Error::other("found no free loopback port"))

@@ -6,11 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::support::*;
 
 fn shared(part: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(part);
-    if !path.exists() {
-        println!("skipped: there is no ../shared/{part}");
-    }
-    path.exists().then_some(path)
+    thresher_testkit::shared().map(|folder| folder.join(part))
 }
 
 fn files(folder: &Path, ending: &str) -> Vec<PathBuf> {
