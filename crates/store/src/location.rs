@@ -30,6 +30,11 @@ pub(crate) enum Access {
 }
 
 async fn open_with(location: &str, access: Access) -> Result<Arc<dyn Store>, Error> {
+    if is_connection_string(location) {
+        // Not shown, as it may hold a password.
+        let cause = "write PostgreSQL's `host=… dbname=…` as a URL: postgres://user@host/dbname";
+        return Err(Error::new(crate::ErrorKind::Unusable, cause));
+    }
     let feature = if is_postgres(location) { "postgres" } else { "sqlite" };
     match (feature, access) {
         #[cfg(feature = "sqlite")]
@@ -45,6 +50,14 @@ async fn open_with(location: &str, access: Access) -> Result<Arc<dyn Store>, Err
 
 pub(crate) fn is_postgres(location: &str) -> bool {
     location.starts_with("postgres://") || location.starts_with("postgresql://")
+}
+
+/// libpq's other form, which would otherwise name a new SQLite file.
+fn is_connection_string(location: &str) -> bool {
+    let keywords = ["dbname", "host", "hostaddr", "password", "port", "service", "sslmode", "user"];
+    let mut before_values = location.split('=').rev().skip(1);
+    before_values
+        .any(|text| text.split_whitespace().last().is_some_and(|it| keywords.contains(&it)))
 }
 
 /// A location as it may be shown or logged: with `***` for a URL's password. Where a malformed

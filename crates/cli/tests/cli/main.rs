@@ -4,6 +4,7 @@
 
 mod check;
 mod cluster;
+mod connections;
 mod exec;
 mod input;
 mod kill;

@@ -1,23 +1,21 @@
 //! Statements over pooled connections: bounded in time, counted, and with their failures sorted.
 
-use std::error::Error as _;
 use std::hash::{BuildHasher, RandomState};
-use std::iter::successors;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError, Runtime};
+use deadpool::Runtime;
+use deadpool::managed::{Object, Pool, PoolError};
 use tokio::time::timeout;
 use tokio_postgres::Row;
-use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
-use super::session::{Dialer, Listener};
+use super::connector::{Cause, Connector};
+use super::session::Listener;
 use super::settings::Settings;
-use super::tls;
 use crate::location::Access;
 use crate::{Error, ErrorKind};
 
@@ -82,33 +80,25 @@ pub(super) struct Database {
     pub(super) settings: Arc<Settings>,
     /// Tells this node's sessions from all others.
     pub(super) mark: i64,
-    dialer: Dialer,
-    pool: Pool,
+    pool: Pool<Connector>,
     patience: Duration,
     counters: Arc<Counters>,
 }
 
 impl Database {
     /// Connects on first use.
-    pub(super) fn new(mut settings: Settings, access: Access) -> Result<Self, Error> {
-        if access == Access::Write {
-            // Of several hosts, the first that answers may have become a standby.
-            settings.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        }
-        let tls = tls::connector(settings.check, settings.root_certificates.as_deref())
-            .map_err(|cause| Error::at(ErrorKind::Unusable, &settings.place, cause))?;
-        let mark = random_number();
-        let dialer = Dialer::new(tls, &settings.schema, mark, access);
-        let (pool, settings) = (pool(&settings, &dialer, CONNECTIONS)?, Arc::new(settings));
-        Ok(Self { settings, mark, dialer, pool, patience: PATIENCE, counters: Arc::default() })
+    pub(super) fn new(settings: Settings, access: Access) -> Result<Self, Error> {
+        let (settings, mark) = (Arc::new(settings), random_number());
+        let connector = Connector::new(Arc::clone(&settings), mark, access)?;
+        let pool = pool(&settings, connector, CONNECTIONS)?;
+        Ok(Self { settings, mark, pool, patience: PATIENCE, counters: Arc::default() })
     }
 
     /// One more connection, which no other work can hold up, and which hears the other nodes.
     pub(super) fn line(&self, listener: Listener, patience: Duration) -> Result<Self, Error> {
-        let dialer = self.dialer.listening(&self.settings.schema, listener);
         let (settings, counters) = (Arc::clone(&self.settings), Arc::clone(&self.counters));
-        let pool = pool(&settings, &dialer, 1)?;
-        Ok(Self { settings, mark: self.mark, dialer, pool, patience, counters })
+        let pool = pool(&settings, self.pool.manager().listening(listener), 1)?;
+        Ok(Self { settings, mark: self.mark, pool, patience, counters })
     }
 
     /// Runs one statement as a transaction of its own, so that no lock waits for this process.
@@ -121,15 +111,20 @@ impl Database {
             parameters.iter().map(|it| Counted(*it, &self.counters.bytes)).collect();
         let counted: Vec<_> = counted.iter().map(|it| it as _).collect();
         let (client, mut sent) = (self.client().await?, false);
-        let outcome = timeout(self.patience, async {
+        let statement = async {
             let statement = client.prepare_cached(text).await?;
             self.counters.statements.fetch_add(1, Relaxed);
             sent = true;
             client.query(&statement, &counted).await
-        });
-        match outcome.await {
-            Ok(Ok(rows)) => Ok(rows),
-            Ok(Err(error)) => {
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = timeout(self.patience, statement) => outcome.ok(),
+            () = self.pool.manager().failed_over(&client) => None,
+        };
+        match outcome {
+            Some(Ok(rows)) => Ok(rows),
+            Some(Err(error)) => {
                 let verdict = error.as_db_error().and_then(|it| it.parsed_severity());
                 let rolled_back = verdict == Some(Severity::Error);
                 // A session that cannot write stays so, and a new one may find the new primary.
@@ -139,8 +134,9 @@ impl Database {
                 let (state, may_have_run) = (error.code().cloned(), sent && !rolled_back);
                 Err(Failure { error: self.error(&error), state, may_have_run })
             }
-            Err(_) => {
-                drop(Object::take(client));
+            None => {
+                // Left to run, it would hold its locks and one of the server's connections.
+                tokio::spawn(Object::take(client).cancel());
                 Err(Failure { error: self.silent(), state: None, may_have_run: sent })
             }
         }
@@ -160,25 +156,17 @@ impl Database {
         row.try_get(at).map_err(|error| self.failed(ErrorKind::Unusable, error))
     }
 
-    pub(super) async fn client(&self) -> Result<Object, Error> {
+    pub(super) async fn client(&self) -> Result<Object<Connector>, Error> {
         self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => self.error(&error),
+            PoolError::Backend(error) => error,
             PoolError::Closed => crate::sql::closed(&self.settings.place),
             _ => self.silent(),
         })
     }
 
     pub(super) fn error(&self, error: &tokio_postgres::Error) -> Error {
-        if let Some(refusal) = error.as_db_error() {
-            // Logins, missing databases and schemas, rights, limits and damage need a person.
-            let lasting = ["28", "3D", "3F", "42", "54", "XX"];
-            let lasts = lasting.iter().any(|class| refusal.code().code().starts_with(class));
-            let kind = if lasts { ErrorKind::Unusable } else { ErrorKind::Unavailable };
-            return self.failed(kind, refusal.message());
-        }
-        let causes = successors(error.source(), |cause| (*cause).source());
-        let message = causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"));
-        self.failed(ErrorKind::Unavailable, message)
+        let cause = Cause::from(error);
+        self.failed(cause.kind, cause.text)
     }
 
     pub(super) fn failed(&self, kind: ErrorKind, cause: impl std::fmt::Display) -> Error {
@@ -204,12 +192,10 @@ impl Database {
     }
 }
 
-fn pool(settings: &Settings, dialer: &Dialer, size: usize) -> Result<Pool, Error> {
-    let config = settings.config.clone();
-    Pool::builder(Manager::from_connect(config, dialer.clone(), ManagerConfig::default()))
+fn pool(settings: &Settings, connector: Connector, size: usize) -> Result<Pool<Connector>, Error> {
+    Pool::builder(connector)
         .max_size(size)
         .runtime(Runtime::Tokio1)
-        .create_timeout(Some(settings.connect_timeout()))
         .wait_timeout(Some(PATIENCE))
         .build()
         .map_err(|error| Error::at(ErrorKind::Unusable, &settings.place, error))

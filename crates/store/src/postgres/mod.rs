@@ -1,11 +1,15 @@
 //! The back end for several nodes: a schema in a PostgreSQL database.
 
+mod certificate;
 mod committer;
+mod connector;
 mod database;
 mod exchange;
 mod group;
 mod membership;
 mod node;
+mod parameters;
+mod password_file;
 mod reads;
 mod schema;
 mod scratch;

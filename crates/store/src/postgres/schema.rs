@@ -1,7 +1,7 @@
 //! Making the tables, and bringing them up to date.
 
-use deadpool_postgres::GenericClient;
 use tokio::time::timeout;
+use tokio_postgres::Client;
 
 use super::database::{Database, PATIENCE};
 use crate::location::Access;
@@ -20,8 +20,8 @@ const SURVEY: &str = "
 
 /// Leaves the schema in the current format, or says why it cannot.
 pub(super) async fn prepare(database: &Database, access: Access) -> Result<(), Error> {
+    let mut client = database.client().await?;
     let work = async {
-        let mut client = database.client().await?;
         match (missing(database, &client).await?, access) {
             (None, _) => Ok(()),
             (Some(_), Access::Read) => Err(sql::no_store(&database.settings.place)),
@@ -32,22 +32,19 @@ pub(super) async fn prepare(database: &Database, access: Access) -> Result<(), E
 }
 
 /// Nodes that start together take turns, and the later ones find nothing left to do.
-async fn migrate(database: &Database, client: &mut deadpool_postgres::Client) -> Result<(), Error> {
+async fn migrate(database: &Database, client: &mut Client) -> Result<(), Error> {
     let failed = |error| database.error(&error);
     let transaction = client.transaction().await.map_err(failed)?;
     let lock = "SELECT pg_advisory_xact_lock(hashtext('thresher'), hashtext($1))";
     transaction.execute(lock, &[&database.settings.schema]).await.map_err(failed)?;
-    if let Some(script) = missing(database, &transaction).await? {
+    if let Some(script) = missing(database, transaction.client()).await? {
         transaction.batch_execute(&script).await.map_err(failed)?;
     }
     transaction.commit().await.map_err(failed)
 }
 
 /// The script that would bring the schema up to date.
-async fn missing(
-    database: &Database,
-    client: &impl GenericClient,
-) -> Result<Option<String>, Error> {
+async fn missing(database: &Database, client: &Client) -> Result<Option<String>, Error> {
     let failed = |error| database.error(&error);
     let schema = &database.settings.schema;
     let survey = client.query_one(SURVEY, &[schema]).await.map_err(failed)?;

@@ -8,11 +8,14 @@ use std::time::Duration;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
+use super::lock::{Inode, WriteLock};
 use crate::location::Access;
 use crate::{Error, ErrorKind, FORMAT_VERSION, sql};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Thrs");
 const STEPS: &[&str; FORMAT_VERSION as usize] = &[include_str!("format-1.sql")];
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 const WRITER_SETTINGS: &str = "
     PRAGMA synchronous = FULL;
@@ -24,8 +27,9 @@ const WRITER_SETTINGS: &str = "
 /// A file that is a store, or is empty.
 #[derive(Clone)]
 pub(super) struct StoreFile {
-    /// Canonical, so that all its names share one lock, and SQLite gives none a special meaning.
+    /// Canonical, so that its symbolic links share one log, and SQLite gives none a special meaning.
     path: PathBuf,
+    inode: Inode,
     pub(super) place: String,
 }
 
@@ -33,7 +37,7 @@ impl StoreFile {
     pub(super) fn find(path: &Path, place: String, access: Access) -> Result<Self, Error> {
         let failed = |error| io_error(&place, &error);
         match access {
-            Access::Write => match File::create_new(path) {
+            Access::Write => match create_private(path) {
                 Err(error) if !path.exists() => return Err(failed(error)),
                 _ => {}
             },
@@ -43,12 +47,26 @@ impl StoreFile {
             Access::Read => {}
         }
         let metadata = fs::metadata(path).map_err(failed)?;
-        let file = Self { path: path.canonicalize().map_err(failed)?, place };
         if !metadata.is_file() {
-            return Err(file.unusable("it is not a file"));
+            return Err(Error::at(ErrorKind::Unusable, &place, "it is not a file"));
         }
+        let (path, inode) =
+            (path.canonicalize().map_err(failed)?, Inode::of(path).map_err(failed)?);
+        let file = Self { path, inode, place };
         if metadata.len() > 0 {
             file.check_header()?;
+        }
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, PermissionsExt};
+            if metadata.nlink() > 1 {
+                file.check_log_is_here()?;
+            }
+            if access == Access::Write && metadata.len() == 0 {
+                // It fails for an empty file that another user provided, with a mode of their choice.
+                let private = fs::Permissions::from_mode(metadata.mode() & 0o700);
+                let _ = fs::set_permissions(&file.path, private);
+            }
         }
         if access == Access::Write && metadata.permissions().readonly() {
             return Err(file.unusable("the file is read-only"));
@@ -74,15 +92,25 @@ impl StoreFile {
         }
     }
 
-    /// The system drops the lock with its process. It is on a file of its own, where it cannot
-    /// disturb those that SQLite takes.
+    /// A log is named after the path by which the file was opened. Under another hard link, the
+    /// commits in it would be missed, and then overwritten.
+    #[cfg(unix)]
+    fn check_log_is_here(&self) -> Result<(), Error> {
+        let mut log = self.path.clone().into_os_string();
+        log.push("-wal");
+        match self.inode.has_log().map_err(|error| io_error(&self.place, &error))? {
+            true if !Path::new(&log).exists() => {
+                let cause = "another process is writing it, or last wrote it, through another \
+                    hard link; use that path, or remove the other links";
+                Err(Error::at(ErrorKind::Locked, &self.place, cause))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn lock(&self) -> Result<WriteLock, Error> {
-        let mut path = self.path.clone().into_os_string();
-        path.push("-lock");
-        let file = File::options().create(true).append(true).open(path);
-        let file = file.map_err(|error| io_error(&self.place, &error))?;
-        match file.try_lock() {
-            Ok(()) => Ok(WriteLock(file)),
+        match WriteLock::take(&self.path, &self.inode) {
+            Ok(lock) => Ok(lock),
             Err(TryLockError::Error(error)) => Err(io_error(&self.place, &error)),
             Err(TryLockError::WouldBlock) => {
                 let cause = "another process is writing it, and an SQLite store has one writer";
@@ -103,7 +131,11 @@ impl StoreFile {
         if connection.is_readonly("main").map_err(|error| self.error(&error))? {
             return Err(self.unusable("the file is read-only"));
         }
-        prepare_for_writing(&mut connection, steps).map_err(|error| self.error(&error))?;
+        connection
+            .busy_handler(Some(wait_for_readers))
+            .and_then(|()| prepare_for_writing(&mut connection, steps))
+            .and_then(|()| connection.busy_timeout(BUSY_TIMEOUT))
+            .map_err(|error| self.error(&error))?;
         // SQLite reports no error where it cannot switch, and a journal in memory survives no crash.
         match has_log(&connection).map_err(|error| self.error(&error))? {
             true => Ok(connection),
@@ -116,7 +148,7 @@ impl StoreFile {
         let open = || {
             let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let connection = Connection::open_with_flags(&self.path, flags)?;
-            connection.busy_timeout(Duration::from_secs(5))?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
             // A container may have no folder for temporary files.
             connection.pragma_update(None, "temp_store", "MEMORY")?;
             connection.set_prepared_statement_cache_capacity(64);
@@ -158,14 +190,23 @@ impl StoreFile {
     }
 }
 
-/// The right to be a file's one writer.
-pub(super) struct WriteLock(File);
+/// SQLite gives the log and its index the mode of the file.
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
+}
 
-impl Drop for WriteLock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that is being spawned shares the descriptor.
-        let _ = self.0.unlock();
+/// A closed store has no log, and starting one needs the file to itself for a moment.
+fn wait_for_readers(attempts: i32) -> bool {
+    if attempts == 20 {
+        tracing::warn!(
+            "waiting for another process, such as a backup, to finish reading the store"
+        );
     }
+    std::thread::sleep(Duration::from_millis(50));
+    true
 }
 
 fn is_failed_write(error: &rusqlite::Error) -> bool {

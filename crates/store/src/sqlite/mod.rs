@@ -1,6 +1,7 @@
 //! The back end for one process: an SQLite file.
 
 mod file;
+mod lock;
 mod readers;
 mod statements;
 mod writer;

@@ -99,6 +99,42 @@ async fn one_writes_and_others_read() {
     assert_fails(late.acquire(1).await, Unusable, &["only for reading"]);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn another_name_gives_no_second_writer() {
+    let (folder, path) = used().await;
+    let (link, moved) = (folder.path().join("link.db"), folder.path().join("moved.db"));
+    let writer = SqliteStore::open(&path).await.unwrap();
+    writer.commit(creation(2)).await.unwrap();
+    fs::hard_link(&path, &link).unwrap();
+    assert_fails(SqliteStore::open(&link).await, Locked, &["another hard link"]);
+    assert_fails(SqliteStore::open_read_only(&link).await, Locked, &["another hard link"]);
+    writer.close().await;
+
+    let writer = SqliteStore::open(&link).await.unwrap();
+    assert_eq!(tasks(&writer).await, [(1, 1), (2, 1)]);
+    fs::remove_file(&path).unwrap();
+    fs::rename(&link, &moved).unwrap();
+    assert_fails(SqliteStore::open(&moved).await, Locked, &["another process is writing"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_its_owner_can_read_a_new_store() {
+    use std::os::unix::fs::PermissionsExt;
+    for is_provided in [false, true] {
+        let (folder, path) = place();
+        if is_provided {
+            fs::write(&path, "").unwrap();
+        }
+        let store = SqliteStore::open(&path).await.unwrap();
+        store.commit(creation(1)).await.unwrap();
+        let files = fs::read_dir(folder.path()).unwrap().map(Result::unwrap);
+        let modes = files.map(|it| it.metadata().unwrap().permissions().mode() & 0o777);
+        assert_eq!(modes.collect::<Vec<_>>(), [0o600; 4]);
+    }
+}
+
 #[tokio::test]
 async fn reads_do_not_wait_for_a_transaction() {
     let (_folder, path) = used().await;
@@ -180,6 +216,8 @@ async fn a_path_that_cannot_be_a_file_is_named() {
     assert_fails(SqliteStore::open(folder.path()).await, Unusable, &["not a file"]);
     assert_fails(SqliteStore::open(path.join("below.db")).await, Unusable, &["below.db"]);
     assert_fails(open("").await, Unusable, &[]);
+    let error = assert_fails(open("password = secret host=db").await, Unusable, &["as a URL"]);
+    assert!(!error.to_string().contains("secret"));
     assert_fails(open("postgress://ann:secret@db/x").await, Unusable, &["ann:***@db"]);
 }
 
@@ -227,9 +265,17 @@ mod processes {
         std::os::unix::fs::symlink(&path, &link).unwrap();
         assert_fails(SqliteStore::open(&link).await, Locked, &["link.db"]);
         assert!(tasks(&SqliteStore::open_read_only(&path).await.unwrap()).await.len() >= 50);
+        let moved = folder.path().join("moved.db");
+        if cfg!(target_os = "linux") {
+            fs::rename(&path, &moved).unwrap();
+            assert_fails(SqliteStore::open(&moved).await, Locked, &["moved.db"]);
+            fs::rename(&moved, &path).unwrap();
+        }
 
         child.kill().unwrap();
         child.wait().unwrap();
+        fs::hard_link(&path, &moved).unwrap();
+        assert_fails(SqliteStore::open(&moved).await, Locked, &["another hard link"]);
         let acknowledged = 50 + lines.count();
         let read = tasks(&SqliteStore::open_read_only(&path).await.unwrap()).await;
         assert!((acknowledged..=acknowledged + 1).contains(&read.len()));

@@ -95,7 +95,7 @@ async fn a_server_that_says_nothing_is_given_up() {
     let relay = Relay::to(&server).await;
     relay.set_stalled(true);
     let outcome = PostgresStore::connect(&format!("{}?connect_timeout=1", relay.url)).await;
-    assert_fails(outcome, Unavailable, &["did not answer"]);
+    assert_fails(outcome, Unavailable, &["no answer within 1s"]);
 }
 
 #[tokio::test]
@@ -127,7 +127,7 @@ async fn a_node_passes_over_a_host_that_cannot_be_written() {
     let (first, second) = (standby.url(), primary.url());
     let demote = "ALTER ROLE CURRENT_USER SET default_transaction_read_only = on";
     session(&first).await.batch_execute(demote).await.unwrap();
-    assert_fails(PostgresStore::connect(&first).await, Unavailable, &["not allow writes"]);
+    assert_fails(PostgresStore::connect(&first).await, Unavailable, &["sessions are read-only"]);
 
     // One URL has one password for all its hosts.
     let password = first.split([':', '@']).nth(2).unwrap();

@@ -1,8 +1,10 @@
 //! Leases run on the database's clock, so some of these tests wait for real time to pass.
 
 mod cluster;
+mod failover;
 mod faults;
 mod opening;
+mod poolers;
 mod relay;
 
 use std::time::{Duration, Instant};
