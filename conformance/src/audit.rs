@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_data_plane::{Context, Value};
 use thresher_runtime::{
-    Counts, Fact, FactKind, FanOutProgress, IncidentState, IterationKind, IterationState, TokenId,
-    View,
+    Counts, Fact, FactKind, FanOutProgress, IncidentState, IterationKind, IterationState,
+    JobStatus, TokenId, View,
 };
 
 use crate::model::oracle::assemble;
@@ -74,6 +74,7 @@ impl<'m> Audit<'m> {
             let mut outcome = account.compare(view, &shown, may_overflow);
             if host.instance.is_idle() {
                 outcome = outcome.and_then(|()| account.check_no_place_is_free(view, &shown));
+                outcome = outcome.and_then(|()| account.check_no_job_is_over_the_limit(view));
             }
             outcome.map_err(|why| violation!("{why}\nin {shown:?}"))?;
             count += 1;
@@ -234,11 +235,7 @@ impl<'m> Account<'m> {
         ensure_eq!(context.get(&self.step.value()), Some(Value::Null), "the unpublished result");
         let placed = self.compare_states(view, shown)?;
         let is_within = placed <= self.placed || self.limit.is_none_or(|limit| placed <= limit);
-        ensure!(
-            is_within || (may_overflow && !self.failed.is_empty()),
-            "{placed} iterations exceed {:?}",
-            self.limit
-        );
+        ensure!(is_within || may_overflow, "{placed} iterations exceed {:?}", self.limit);
         self.placed = placed;
         Ok(())
     }
@@ -249,7 +246,19 @@ impl<'m> Account<'m> {
         let taken = self.placed + if self.is_parallel() { 0 } else { shown.failed };
         let is_full = self.limit.is_some_and(|limit| taken >= limit);
         let is_stuck = queued != Some(Vec::new()) && !is_full && !self.has_failed;
-        ensure!(!is_stuck, "{queued:?} could start");
+        ensure!(!is_stuck || is_in_stopped_iteration(view, shown), "{queued:?} could start");
+        Ok(())
+    }
+
+    /// Only work that was taken before the limit was lowered may keep an activity above it.
+    fn check_no_job_is_over_the_limit(&self, view: View<'_>) -> Checked {
+        let mut own = view.jobs().filter(|job| {
+            job.place.element == self.step.element()
+                && job.place.ordinals.split_last().is_some_and(|it| it.1 == self.ordinals)
+        });
+        let is_over = self.limit.is_some_and(|limit| self.placed > limit);
+        let ready = own.find(|job| is_over && job.status == JobStatus::Ready);
+        ensure!(ready.is_none(), "{ready:?} is on offer beyond the limit");
         Ok(())
     }
 
@@ -264,7 +273,7 @@ impl<'m> Account<'m> {
                 () if self.completed.contains(ordinal) => &[Completed],
                 () if self.terminated.contains(ordinal) => &[Terminated],
                 () if self.failed.contains(ordinal) => &[Incident, Queued, Running, Waiting],
-                () if self.started.contains(ordinal) => &[Running, Waiting],
+                () if self.started.contains(ordinal) => &[Queued, Running, Waiting],
                 () => &[Queued],
             };
             ensure!(possible.contains(&iteration.state), "{iteration:?} is not {possible:?}");
@@ -308,4 +317,14 @@ impl<'m> Account<'m> {
         ensure_eq!(published, assemble(self.repeat, self.width(), done), "the published result");
         Ok(())
     }
+}
+
+/// Whether an activation is inside an iteration that holds no place in its own window.
+fn is_in_stopped_iteration(view: View<'_>, inner: &FanOutProgress) -> bool {
+    view.activations().any(|outer| {
+        let rest = inner.place.ordinals.strip_prefix(&outer.place.ordinals[..]).unwrap_or_default();
+        let around = rest.first().and_then(|it| view.iterations(outer.token, None, *it, 1));
+        let is_stopped = |state| matches!(state, IterationState::Queued | IterationState::Incident);
+        around.into_iter().flatten().any(|iteration| is_stopped(iteration.state))
+    })
 }

@@ -6,6 +6,7 @@
 
 mod bounds;
 mod cost;
+mod defaults;
 mod failures;
 mod fan_out;
 mod faults;

@@ -65,6 +65,12 @@ pub fn read<'a, S: Scopes>(scopes: &'a S, from: S::Id, name: &str) -> Option<&'a
     Crossed::default().read(scopes, from, name)
 }
 
+/// The value that an export from frame `from` replaces: what `from` sees past its own slot.
+pub fn read_for_export<'a, S: Scopes>(scopes: &'a S, from: S::Id, name: &str) -> Option<&'a Value> {
+    let (frame, outer) = scopes.level(from)?;
+    Crossed(frame.isolation().into_iter().collect()).read(scopes, outer?, name)
+}
+
 /// Every value that a reader in frame `from` sees.
 pub fn visible<S: Scopes>(scopes: &S, from: S::Id) -> Map {
     let mut seen: BTreeMap<&Name, Option<&Value>> = BTreeMap::new();

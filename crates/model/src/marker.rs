@@ -104,6 +104,10 @@ pub struct MultiInstance {
     pub completion: Option<Formula>,
     /// The events that completions throw.
     pub behavior: Behavior,
+    /// Whether parallel iterations of a task or a call read the variables that their siblings
+    /// have created, as in Camunda 7. Those of a sub-process never do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shares_variables: bool,
     /// The most iterations that are started and unfinished.
     pub max_concurrency: Option<Formula>,
     /// How many iterations may fail without an incident: a count, or text such as `5%`.

@@ -17,6 +17,8 @@ pub enum Attribute {
     Total,
     /// How many have not ended.
     Active,
+    /// Like [`Self::Active`], but 1 throughout a sequential activity, as in Camunda 7.
+    ActiveOrCurrent,
     /// How many have completed.
     Completed,
     /// How many were terminated.
@@ -41,7 +43,7 @@ pub const ATTRIBUTES: &[(&str, Attribute)] = &[
 #[doc(hidden)]
 pub const ALIASES: &[(&str, Attribute)] = &[
     ("nrOfInstances", Attribute::Total),
-    ("nrOfActiveInstances", Attribute::Active),
+    ("nrOfActiveInstances", Attribute::ActiveOrCurrent),
     ("nrOfCompletedInstances", Attribute::Completed),
 ];
 

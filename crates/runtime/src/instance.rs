@@ -167,13 +167,13 @@ impl Instance {
         })
     }
 
-    /// Takes a queue's oldest job for the host, which answers as [`Claimant::Host`](crate::Claimant::Host).
+    /// Takes a queue's first job for the host, which answers as [`Claimant::Host`](crate::Claimant::Host).
     /// That is not stored: after a restart the job is ready again. `None` unless it is idle.
     pub fn take_job(&mut self, queue: &JobQueue, now: Timestamp) -> Option<JobId> {
         self.take(queue, None, now)
     }
 
-    /// Locks a queue's oldest job for a worker. `None` unless it is idle.
+    /// Locks a queue's first job for a worker. `None` unless it is idle.
     pub fn lock_job(
         &mut self,
         queue: &JobQueue,
@@ -252,7 +252,8 @@ impl JobQueue {
         self.key.own_priority
     }
 
-    /// A number that is lower the longer its oldest job has waited, within one instance.
+    /// A number that is lower the sooner its first job is due to be taken, within one instance:
+    /// retries first, and then the jobs that have waited longest.
     pub fn since(&self) -> u64 {
         self.since
     }

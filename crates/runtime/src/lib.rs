@@ -68,7 +68,7 @@ pub use record::{Change, RestoreError};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use view::{
-    Awaited, Band, Counts, Fact, FactKind, Failing, FanOutProgress, Incident, IncidentState,
-    InstanceState, Iteration, IterationKind, IterationState, Job, JobStatus, Occupancy, Place,
-    Summary, Task, TaskState, Token, TokenState, View, Wait,
+    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, Failing, FanOutProgress, Incident,
+    IncidentState, InstanceState, Iteration, IterationKind, IterationState, Job, JobStatus,
+    Occupancy, Place, Summary, Task, TaskState, Token, TokenState, View, Wait,
 };

@@ -8,7 +8,7 @@ use thresher_model::{
     Position, Raised, UserTask, Work, reserved,
 };
 
-use super::{Dialect, copy};
+use super::Dialect;
 use crate::cursor::{Namespaces, Place, Tag, Text};
 use crate::standard::{data, work};
 
@@ -97,6 +97,7 @@ impl Dialect for Activiti {
         marker.item = name("elementVariable").or(marker.item.take());
         let is_ordinal =
             |name: &str| reserved::Attribute::named(name) == Some(reserved::Attribute::Ordinal);
+        marker.shares_variables = tag.file().declares(FAMILY);
         marker.index = name("elementIndexVariable").filter(|name| !is_ordinal(name));
     }
 
@@ -156,16 +157,15 @@ fn call_variables(tag: Tag<'_>, call: &mut Call) {
     call.take_on_error = tag.extension(FAMILY, "out").is_some();
 }
 
-/// An `in` or an `out` that names one variable.
+/// An `in` or an `out` that names one variable. An unset source gives null.
 pub(super) fn variable_mapping(parameter: Tag<'_>) -> Option<Mapping> {
     let expression = parameter.attr("sourceExpression");
     let source = expression.or_else(|| parameter.attr("source"))?;
     let target = parameter.required("target")?.to_name();
     let is_name = expression.is_none() && !source.is_in(Language::Juel);
-    Some(
-        if is_name { copy(target, source.to_name()) } else { Mapping::new(target, juel(source)) }
-            .optional(),
-    )
+    let value =
+        if is_name { Expression::variable(source.value) } else { Expression::clone(&juel(source)) };
+    Some(Mapping::new(target, value.or_null()))
 }
 
 fn form_property(tag: Tag<'_>) -> Option<FormField> {

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use thresher_data_plane::{Map, Name};
-use thresher_model::{Alarm, Event, Message, NodeId, Position, Trigger, Work as Declared};
+use thresher_model::{Alarm, Event, Formula, Message, NodeId, Position, Trigger, Work as Declared};
 
 use super::propagate;
 use crate::id::Id;
@@ -15,7 +15,7 @@ use crate::machine::commands::Verdict;
 use crate::machine::execution::is_default;
 use crate::machine::executor::Executor;
 use crate::machine::read::{Reader, blame};
-use crate::machine::{At, Execution, Fate, Fault, Phase, Role, Run, Step, Work, lifecycle};
+use crate::machine::{At, Execution, Fate, Fault, Phase, Role, Run, State, Step, Work, lifecycle};
 use crate::view::report;
 use crate::{Effect, RefusalKind, Subscription, TokenState, WaitId, flow};
 
@@ -81,6 +81,36 @@ pub(crate) fn listen(run: &mut Run<'_>, at: At<'_>, nodes: &[NodeId]) -> Step<bo
     Ok(any)
 }
 
+/// Whether one of an execution's listeners has yet to be armed. Nothing that the listener guards
+/// starts until then.
+pub(crate) fn is_unarmed(state: &State, id: Id) -> bool {
+    let mut listeners = state.tree.children(id).take_while(|(_, it)| it.role == Role::Listener);
+    listeners.any(|(_, listener)| listener.phase == Phase::Starting)
+}
+
+/// Whether a token must wait for an event sub-process of its scope to be armed.
+pub(crate) fn scope_is_unarmed(state: &State, token: At<'_>) -> bool {
+    let has_listeners = |scope: NodeId| !token.process[scope].container.event_starts.is_empty();
+    token.role == Role::Token
+        && token.node.parent.is_some_and(has_listeners)
+        && token.parent.is_some_and(|scope| is_unarmed(state, scope))
+}
+
+/// Gives a turn to the activity, or the scope's tokens, that waited for the last listener.
+fn release_guarded(run: &mut Run<'_>, guarded: Id) -> Step {
+    if is_unarmed(run, guarded) {
+        return Ok(());
+    }
+    if run.tree.get(guarded)?.phase == Phase::Starting {
+        return run.schedule(guarded, Lane::Normal);
+    }
+    let waiting = run.tree.children(guarded).filter(|(_, child)| {
+        child.turn.is_none() && matches!(child.phase, Phase::Entering | Phase::Finishing)
+    });
+    let waiting: Vec<_> = waiting.map(|(id, _)| id).collect();
+    waiting.into_iter().try_for_each(|id| run.schedule(id, Lane::Normal))
+}
+
 pub(crate) struct Catch;
 
 impl Executor for Catch {
@@ -97,6 +127,9 @@ impl Executor for Catch {
         let count = hooks.len();
         run.tree.edit(at.id)?.work = Work::Catch(hooks);
         (0..count).try_for_each(|index| set_indexed(run, at, index, true))?;
+        if at.role == Role::Listener {
+            release_guarded(run, at.parent()?)?;
+        }
         if at.node.triggers().is_empty() { Ok(()) } else { run.schedule(at.id, Lane::Reaction) }
     }
 
@@ -157,7 +190,10 @@ fn arm(run: &Run<'_>, reader: &Reader<'_>, trigger: &Trigger) -> Step<On> {
             let alarm = timer.kind.first(&reader.value("timer", &timer.formula)?, run.now);
             alarm.map_err(|why| blame("timer", &timer.formula, why))?.map_or(On::Nothing, On::Timer)
         }
-        Trigger::Conditional(_) => On::Condition(false),
+        // A condition that cannot be evaluated is not armed.
+        Trigger::Conditional(condition) => {
+            holds(reader, condition).map(|_| On::Condition(false))?
+        }
         _ => On::Nothing,
     })
 }
@@ -237,6 +273,13 @@ pub(super) fn hit_named(
     Ok(any)
 }
 
+fn holds(reader: &Reader<'_>, condition: &Formula) -> Step<bool> {
+    match condition.test(reader) {
+        Err(error) if error.is_unset() => Ok(false),
+        outcome => outcome.map_err(|error| blame("condition", condition, error)),
+    }
+}
+
 fn test_conditions(run: &mut Run<'_>, at: At<'_>) -> Step {
     for (index, trigger) in at.node.triggers().iter().enumerate() {
         let (Trigger::Conditional(condition), Some(&Hook { on: On::Condition(held), hit: false })) =
@@ -244,10 +287,7 @@ fn test_conditions(run: &mut Run<'_>, at: At<'_>) -> Step {
         else {
             continue;
         };
-        let holds = match condition.test(&Reader::new(run.look(), at.id)) {
-            Err(error) if error.is_unset() => false,
-            outcome => outcome.map_err(|error| blame("condition", condition, error))?,
-        };
+        let holds = holds(&Reader::new(run.look(), at.id), condition)?;
         if holds != held {
             hook_mut(run, at.id, index)?.on = On::Condition(holds);
         }

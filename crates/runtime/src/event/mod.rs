@@ -8,8 +8,8 @@ mod propagate;
 mod throw;
 
 pub(crate) use self::catch::{
-    Catch, EventGateway, Hook, Named, catch_on_boundary, deliver, listen, receive, reindex, ring,
-    waits,
+    Catch, EventGateway, Hook, Named, catch_on_boundary, deliver, is_unarmed, listen, receive,
+    reindex, ring, scope_is_unarmed, waits,
 };
 pub(crate) use self::compensation::Undoing;
 pub(crate) use self::errand::{Errand, Errands, broadcast, signal_from_outside};

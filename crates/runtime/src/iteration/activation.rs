@@ -49,6 +49,10 @@ pub(crate) struct Activation {
     pub(super) is_closing: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) has_ended: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) failed_attempts: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) last_cause: Option<Name>,
     pub(super) window: Window,
     #[serde(default, skip_serializing_if = "Barrier::is_open")]
     pub(super) barrier: Barrier,
@@ -158,7 +162,7 @@ pub(crate) fn opening_frame(at: At<'_>, host: &Execution, ordinal: u64) -> Frame
     if let Some(index) = &declared.index {
         frame.entry(index, Hold::Pinned).value = Some(ordinal.into());
     }
-    if marker.is_parallel() && at.node.sub_process().is_some() {
+    if marker.is_parallel() && (at.node.sub_process().is_some() || !declared.shares_variables) {
         frame.isolate(at.node_id.index());
     }
     frame
@@ -242,6 +246,8 @@ pub(super) fn activate(run: &mut Run<'_>, at: At<'_>) -> Step {
         tolerance,
         is_closing: false,
         has_ended: false,
+        failed_attempts: 0,
+        last_cause: None,
         window,
         barrier: Barrier::default(),
         staging: Staging::default().prepared(marker, total),

@@ -6,9 +6,9 @@ use thresher_data_plane::{Name, Value};
 use thresher_model::reserved::{ALIASES, ATTRIBUTES, Attribute};
 
 use super::activation::{kind, marker};
-use crate::event;
 use crate::id::Id;
 use crate::machine::{At, Execution, Look, Role, Run, Step, Work};
+use crate::{IterationKind, event};
 
 /// The attributes that a behavior event carries, under the names that a snapshot holds.
 const SNAPSHOT: [(&str, Attribute); 5] = [
@@ -53,7 +53,10 @@ fn read(look: Look<'_, '_>, reader: Id, attribute: Attribute) -> Option<Value> {
             (_, _, Work::Activation(state)) if id != reader || !state.has_ended => {
                 let counts = state.counts(marker()?);
                 let count = match attribute {
-                    Attribute::Active => Some(counts.active),
+                    Attribute::ActiveOrCurrent if counts.kind == IterationKind::MiSequential => {
+                        Some(1)
+                    }
+                    Attribute::Active | Attribute::ActiveOrCurrent => Some(counts.active),
                     Attribute::Completed => Some(counts.completed),
                     Attribute::Terminated => Some(counts.terminated),
                     _ => counts.total,
@@ -76,6 +79,8 @@ fn in_snapshot(execution: &Execution, attribute: Attribute) -> Option<Value> {
     if execution.snapshot.is_empty() {
         return None;
     }
+    let attribute =
+        if attribute == Attribute::ActiveOrCurrent { Attribute::Active } else { attribute };
     let (name, _) = SNAPSHOT.iter().find(|(_, carried)| *carried == attribute)?;
     execution.snapshot.get(name).cloned()
 }

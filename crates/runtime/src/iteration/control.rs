@@ -4,7 +4,7 @@ use thresher_data_plane::Name;
 
 use super::activation::{Seat, activation, activation_mut, marker, member};
 use super::results::{self, Entry};
-use super::{attributes, report_failure, window};
+use super::{attributes, report_failure, throttle, window};
 use crate::id::Id;
 use crate::machine::agenda::Lane;
 use crate::machine::commands::Verdict;
@@ -83,5 +83,6 @@ pub(super) fn set_limit(run: &mut Run<'_>, at: At<'_>, limit: Option<u64>) -> Ve
         return Err(RefusalKind::Invalid.because("a concurrency limit must be at least 1"));
     }
     activation_mut(run, at.id)?.window.limit = limit;
+    throttle::begin(run, at)?;
     Ok(run.schedule(at.id, Lane::Normal)?)
 }

@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 
-use thresher_data_plane::{Map, Name, Value, scope};
+use thresher_data_plane::scope::{self, Scopes};
+use thresher_data_plane::{Frame, Map, Name, Value};
 
 use super::activation::{Activation, activation, collection, marker, member, opening_frame};
 use super::{attributes, past, window};
 use crate::id::Id;
-use crate::machine::{At, Execution, Look, Role, Work, read};
+use crate::machine::tree::Tree;
+use crate::machine::{At, Execution, Look, Role, Work};
 use crate::task::job::Status;
 use crate::view::describe;
-use crate::{Band, Failing, FanOutProgress, Iteration, IterationState, TaskState, TokenId};
+use crate::{
+    Band, FailedAttempts, Failing, FanOutProgress, Iteration, IterationState, TaskState, TokenId,
+};
 
 fn running<'s>(look: Look<'_, 's>, host: Id) -> Option<&'s Activation> {
     activation(look.state, host).ok().filter(|state| !state.has_ended)
@@ -22,12 +26,20 @@ fn untouched(state: &Activation, range: Range<u64>) -> u64 {
 
 pub(crate) fn summary(look: Look<'_, '_>, at: At<'_>) -> Option<FanOutProgress> {
     let (state, marker) = (running(look, at.id)?, marker(at).ok()?);
+    let (counts, failed) = (state.counts(marker), state.recovery.ailing.len() as u64);
+    let queued = if marker.is_parallel() {
+        counts.active.saturating_sub(state.window.placed() + failed)
+    } else {
+        untouched(state, state.window.next()..state.width())
+    };
+    let last_cause = state.last_cause.clone();
     Some(FanOutProgress {
         token: TokenId(look.global_id(at.id)),
         place: describe::place(look, at),
-        counts: state.counts(marker),
-        queued: untouched(state, state.window.next()..state.width()),
-        failed: state.recovery.ailing.len() as u64,
+        counts,
+        queued,
+        failed,
+        failed_attempts: FailedAttempts { count: state.failed_attempts, last_cause },
         limit: state.window.limit.filter(|_| marker.is_parallel()),
         started: state.started,
     })
@@ -77,16 +89,29 @@ pub(crate) fn find_dormant<'e>(look: Look<'e, '_>, id: Id) -> Option<(At<'e>, u6
     Some((look.at(host).ok()?, ordinal))
 }
 
+/// The tree's frames, and as `None` that of an iteration which is no member of its host yet.
+struct WithDormant<'a> {
+    tree: &'a Tree,
+    host: Id,
+    frame: Frame,
+}
+
+impl Scopes for WithDormant<'_> {
+    type Id = Option<Id>;
+
+    fn level(&self, id: Option<Id>) -> Option<(&Frame, Option<Option<Id>>)> {
+        let Some(id) = id else { return Some((&self.frame, Some(Some(self.host)))) };
+        self.tree.level(id).map(|(frame, outer)| (frame, outer.map(Some)))
+    }
+}
+
 /// What a dormant iteration would read.
 pub(crate) fn dormant_sees(look: Look<'_, '_>, host: At<'_>, ordinal: u64) -> Option<Map> {
-    let mut seen = read::everything(look, host.id);
-    for slot in opening_frame(host, look.tree.find(host.id)?, ordinal).slots() {
-        match &slot.value {
-            Some(value) => seen.insert(slot.name.clone(), value.clone()),
-            None => drop(seen.remove(&slot.name)),
-        }
-    }
-    attributes::of_dormant(look, host, ordinal).for_each(|(name, value)| seen.insert(name, value));
+    let frame = opening_frame(host, look.tree.find(host.id)?, ordinal);
+    let mut seen = scope::visible(&WithDormant { tree: &look.tree, host: host.id, frame }, None);
+    let around = attributes::every_published(look, host.id);
+    let attributes = around.chain(attributes::of_dormant(look, host, ordinal));
+    attributes.for_each(|(name, value)| seen.insert(name, value));
     Some(seen)
 }
 
@@ -162,7 +187,8 @@ pub(crate) fn page(
             Box::new(state.staging.terminated().range(from..).map(|it| *it.0))
         }
         Some(IterationState::Queued) => {
-            Box::new(state.recovery.retrying(from).chain(from.max(next)..width))
+            let started = state.recovery.retrying(from).take_while(move |it| *it < next);
+            Box::new(started.chain(from.max(next)..width))
         }
         Some(IterationState::Running) => live(look, state, from),
         Some(IterationState::Waiting) => {
@@ -170,7 +196,8 @@ pub(crate) fn page(
             Box::new(
                 live(look, state, from)
                     .take_while(move |it| *it < real)
-                    .chain(from.max(real)..next),
+                    .chain(from.max(real)..next)
+                    .chain(live(look, state, from.max(next))),
             )
         }
         Some(IterationState::Completed) => Box::new(state.window.touched(from)),
@@ -252,10 +279,12 @@ pub(crate) fn bands(look: Look<'_, '_>, at: At<'_>, count: u64) -> Option<Vec<Ba
         let entries = state.staging.terminated().range(ordinals.clone());
         let terminated = entries.filter(|it| member(&look, at.id, *it.0).is_none()).count() as u64;
         let completed = (ordinals.end - ordinals.start).saturating_sub(queued + live + terminated);
+        let stopped = state.recovery.retrying(ordinals.start).take_while(|it| *it < ordinals.end);
+        let stopped = stopped.filter(|it| !state.recovery.ailing.contains_key(it)).count() as u64;
         Band {
             ordinals,
-            queued,
-            active: live.saturating_sub(failed),
+            queued: queued + stopped,
+            active: live.saturating_sub(failed + stopped),
             failed,
             completed,
             terminated,

@@ -7,6 +7,7 @@
 //! - [`window`] decides which ordinals are open, and keeps job iterations as numbers in a range
 //!   until somebody asks for one;
 //! - [`recovery`] takes failed iterations out of it, and back in;
+//! - [`throttle`] does the same with those beyond a limit that was lowered;
 //! - [`settle`] takes completions through their steps, one at a time;
 //! - [`results`] stages what they return;
 //! - [`past`] keeps what outlives an activation;
@@ -21,6 +22,7 @@ mod recovery;
 mod results;
 mod retrospect;
 mod settle;
+mod throttle;
 mod window;
 
 use thresher_data_plane::{Frame, Name};
@@ -52,7 +54,7 @@ impl Executor for Decorator {
     }
 
     fn resume(&self, run: &mut Run<'_>, at: At<'_>) -> Step {
-        if !settle::proceed(run, at)? {
+        if !throttle::proceed(run, at)? || !settle::proceed(run, at)? {
             return Ok(());
         }
         if !activation(run, at.id)?.is_closing && !window::fill(run, at)? {
@@ -137,6 +139,17 @@ impl Executor for Decorator {
 
     fn readmits(&self, run: &mut Run<'_>, at: At<'_>, child: Id, retried: Id) -> Step<bool> {
         seat(run, child).map_or(Ok(true), |seat| recovery::readmit(run, at, child, seat, retried))
+    }
+
+    fn admits_work(&self, run: &mut Run<'_>, at: At<'_>, child: Id, worker: Id) -> Step<bool> {
+        seat(run, child).map_or(Ok(true), |seat| throttle::admit(run, at, child, seat, worker))
+    }
+
+    fn attempt_failed(&self, run: &mut Run<'_>, at: At<'_>, cause: &Name) -> Step {
+        let state = activation_mut(run, at.id)?;
+        state.failed_attempts = state.failed_attempts.saturating_add(1);
+        state.last_cause = Some(cause.clone());
+        Ok(())
     }
 
     fn child_owned(&self, run: &mut Run<'_>, at: At<'_>, child: At<'_>, by: Option<&Name>) {

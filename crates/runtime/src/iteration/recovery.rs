@@ -26,8 +26,16 @@ impl Recovery {
         ordinals.filter(move |ordinal| last.replace(*ordinal) != Some(*ordinal))
     }
 
+    pub(super) fn enqueue(&mut self, ordinal: u64, id: Id) {
+        self.retries.insert((ordinal, id));
+    }
+
+    pub(super) fn is_queued(&self, ordinal: u64) -> bool {
+        self.retrying(ordinal).next() == Some(ordinal)
+    }
+
     fn is_stopped(&self, ordinal: u64) -> bool {
-        self.ailing.contains_key(&ordinal) || self.retrying(ordinal).next() == Some(ordinal)
+        self.ailing.contains_key(&ordinal) || self.is_queued(ordinal)
     }
 
     fn note(&mut self, ordinal: u64, how: Ailing<'_>) {

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Map, Value};
+use thresher_data_plane::{Map, Value, scope};
 use thresher_model::reserved::Attribute;
 use thresher_model::{Behavior, Loop, Marker, Trigger};
 
@@ -152,6 +152,13 @@ fn in_context<T>(run: &Run<'_>, at: At<'_>, member: Id, read: impl FnOnce(&Reade
     let overlay = |name: &str| match name {
         "loopDataInput" => collection(run.tree.find(at.id)?).cloned().map(Value::from),
         "loopDataOutput" => activation(run, at.id).ok()?.staging.value(),
+        // A task's iteration is not given what a sibling created, but the conditions read it.
+        _ if at.node.sub_process().is_none()
+            && run.tree.find(member)?.frame.slot(name).is_none()
+            && scope::read(&run.tree, member, name).is_none() =>
+        {
+            scope::read(&run.tree, at.id, name).cloned()
+        }
         _ => None,
     };
     read(&Reader::new(run.look(), member).under(&overlay))

@@ -37,6 +37,12 @@ pub(super) struct Window {
     /// The step since which the host stands in the job queue for its dormant iterations.
     #[serde(default, skip_serializing_if = "is_default")]
     since: u64,
+    /// Ordinals below this have been reported as started, also those that are queued again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    reported: u64,
+    /// The next child to hold against a limit that was lowered, going backward.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) throttle_from: Option<Id>,
     /// The members that hold a place.
     #[serde(skip)]
     members: u64,
@@ -93,6 +99,11 @@ impl Window {
 
     pub(super) fn room(&self) -> u64 {
         self.limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.placed()))
+    }
+
+    /// How many more hold a place than the limit allows.
+    pub(super) fn excess(&self) -> u64 {
+        self.limit.map_or(0, |limit| self.placed().saturating_sub(limit))
     }
 
     /// Whether it has never been a member, and was not skipped.
@@ -167,6 +178,9 @@ pub(super) fn fill(run: &mut Run<'_>, at: At<'_>) -> Step<bool> {
     let Some(queued) = window.untouched(window.next..total).next() else { return Ok(false) };
     if window.is_lazy {
         let count = window.room().min(queued.end - queued.start);
+        if !lifecycle::may_offer(run, at)? {
+            return Ok(false);
+        }
         start_dormant(run, at, queued.start..queued.start + count)?;
     } else {
         let steps = run.tree.get(at.id)?.effort.steps;
@@ -226,12 +240,30 @@ fn start_dormant(run: &mut Run<'_>, at: At<'_>, ordinals: Range<u64>) -> Step {
     let was_empty = window.dormant == 0;
     window.dormant += ordinals.end - ordinals.start;
     window.next = ordinals.end;
+    let ordinals = ordinals.start.max(window.reported)..ordinals.end;
     if was_empty {
         window.since = step;
         run.queues.insert(queue(at)?, step, at.id);
     }
-    report::in_detail(run, at, || FactKind::IterationsStarted { ordinals });
+    if !ordinals.is_empty() {
+        report::in_detail(run, at, || FactKind::IterationsStarted { ordinals });
+    }
     Ok(())
+}
+
+/// Queues up to `most` dormant iterations again, from the highest ordinal down.
+pub(super) fn requeue_dormant(run: &mut Run<'_>, at: At<'_>, most: u64) -> Step {
+    let window = &mut activation_mut(run, at.id)?.window;
+    let count = most.min(window.dormant);
+    let (mut left, runs) = (count, window.untouched(0..window.next).collect::<Vec<_>>());
+    for ordinals in runs.into_iter().rev() {
+        let taken = left.min(ordinals.end - ordinals.start);
+        if taken > 0 {
+            window.reported = window.reported.max(window.next);
+            (window.next, left) = (ordinals.end - taken, left - taken);
+        }
+    }
+    reduce_dormant(run, at, count)
 }
 
 pub(super) fn restore_supply(run: &mut Run<'_>, at: At<'_>) -> Step {
@@ -258,7 +290,9 @@ fn wake<'e>(run: &mut Run<'e>, at: At<'_>, ordinal: u64) -> Step<At<'e>> {
     let id = add_member(run, at, ordinal, Phase::Working, 0)?;
     keep_in_order(run, at.id, id, ordinal)?;
     let member = run.at(id)?;
-    job::prepare(run, member, job::fixed_topic(at).ok_or(Fault::Gone)?)?;
+    // If it comes back untried, as after a restart, it goes before those that are still dormant.
+    let since = activation(run, at.id)?.window.since.saturating_sub(1);
+    job::prepare(run, member, job::fixed_topic(at).ok_or(Fault::Gone)?, since)?;
     Ok(member)
 }
 

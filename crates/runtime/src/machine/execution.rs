@@ -32,7 +32,7 @@ pub(crate) struct Execution {
     pub(crate) effort: Effort,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) incident: Option<Box<Trouble>>,
-    /// Its incident was retried, and the parent of this execution has no room for it yet.
+    /// It is ready to go on, and the parent of this execution has no room for it yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) held_at: Option<Id>,
     /// The reserved names that the event which started this token carried.

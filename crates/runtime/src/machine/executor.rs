@@ -97,6 +97,17 @@ pub(crate) trait Executor {
         Ok(true)
     }
 
+    /// Whether work that anybody could take may appear at `worker`, in or at a child. If not,
+    /// `worker` must be readmitted later.
+    fn admits_work(&self, _run: &mut Run<'_>, _at: At<'_>, _child: Id, _worker: Id) -> Step<bool> {
+        Ok(true)
+    }
+
+    /// An attempt at a job in or at a child has failed.
+    fn attempt_failed(&self, _run: &mut Run<'_>, _at: At<'_>, _cause: &Name) -> Step {
+        Ok(())
+    }
+
     /// A person now holds, or has completed, a child; or nobody does any more.
     fn child_owned(&self, _run: &mut Run<'_>, _at: At<'_>, _child: At<'_>, _by: Option<&Name>) {}
 }

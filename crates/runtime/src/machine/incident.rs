@@ -1,7 +1,7 @@
 //! Steps that failed, and wait for an operator.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Map, Timestamp};
+use thresher_data_plane::{Map, Name, Timestamp};
 
 use super::agenda::Lane;
 use super::executor::{self, Ailing, Executor};
@@ -45,7 +45,7 @@ pub(crate) fn on_fault(run: &mut Run<'_>, id: Id, outcome: Step) {
 }
 
 /// Tells everything around an execution, innermost first, until one answers `true`.
-fn outward(
+pub(super) fn outward(
     run: &mut Run<'_>,
     id: Id,
     mut tell: impl FnMut(&mut Run<'_>, &dyn Executor, At<'_>, Id) -> Step<bool>,
@@ -70,6 +70,9 @@ pub(crate) fn raise(run: &mut Run<'_>, id: Id, failure: Failure, attempts: u32) 
     if run.tree.get(id)?.incident.is_some() {
         close(run, at, IncidentState::Cancelled)?;
     }
+    if run.tree.edit(id)?.held_at.take().is_some() {
+        ail(run, id, Ailing::Withdrawn(id))?;
+    }
     ail(run, id, Ailing::Opened(&message))?;
     let mut room = DATA_KEPT;
     let seen = read::everything(run.look(), id);
@@ -88,6 +91,11 @@ pub(crate) fn raise(run: &mut Run<'_>, id: Id, failure: Failure, attempts: u32) 
     run.incidents.insert(incident, id);
     run.tree.edit(id)?.incident = Some(Box::new(trouble));
     report::incident(run, at, IncidentState::Open)
+}
+
+pub(crate) fn note_failed_attempt(run: &mut Run<'_>, id: Id, cause: &Name) -> Step {
+    outward(run, id, |run, holder, at, _| holder.attempt_failed(run, at, cause).map(|()| false))
+        .map(drop)
 }
 
 pub(super) fn ail(run: &mut Run<'_>, id: Id, how: Ailing<'_>) -> Step {

@@ -61,6 +61,7 @@ fn take_turn(run: &mut Run<'_>, id: Id) -> Step<u32> {
     let phase = execution.phase;
     let at = run.at(id)?;
     match phase {
+        Phase::Entering | Phase::Finishing if event::scope_is_unarmed(run, at) => Ok(()),
         Phase::Joining(_) => flow::test_join(run, at),
         Phase::Entering => enter(run, at),
         Phase::Binding => bind(run, at),
@@ -117,6 +118,9 @@ fn bind_frame(run: &mut Run<'_>, at: At<'_>) -> Step {
 }
 
 fn start(run: &mut Run<'_>, at: At<'_>) -> Step {
+    if !at.node.boundaries.is_empty() && event::is_unarmed(run, at.id) {
+        return Ok(());
+    }
     run.tree.edit(at.id)?.phase = Phase::Working;
     let outcome = executor::of(run.look(), at).start(run, at);
     if let Err(Fault::Failed(_)) = outcome
@@ -127,6 +131,19 @@ fn start(run: &mut Run<'_>, at: At<'_>) -> Step {
         execution.phase = if at.role == Role::Listener { Phase::Starting } else { Phase::Binding };
     }
     outcome
+}
+
+/// Whether an execution may offer a job or a user task now. If not, it gets a turn once it may.
+pub(crate) fn may_offer(run: &mut Run<'_>, at: At<'_>) -> Step<bool> {
+    let mut held_at = None;
+    incident::outward(run, at.id, |run, holder, parent, child| {
+        held_at = (!holder.admits_work(run, parent, child, at.id)?).then_some(child);
+        Ok(held_at.is_some())
+    })?;
+    if held_at.is_some() {
+        run.tree.edit(at.id)?.held_at = held_at;
+    }
+    Ok(held_at.is_none())
 }
 
 /// The work was done outside. The execution commits these results at its next turn.

@@ -98,6 +98,9 @@ impl Context for Reader<'_> {
     }
 
     fn get_local(&self, name: &str) -> Option<Value> {
+        if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
+            return Some(value);
+        }
         // A token with nothing of its own stands for its scope, as an execution does in Camunda.
         let mut frames = self.look.tree.local_lineage(self.first_frame);
         let (_, nearest) = frames.find(|(_, execution)| {

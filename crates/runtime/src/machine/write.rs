@@ -6,7 +6,7 @@ use thresher_model::{MAX_NAME, Mapping};
 
 use super::executor::{self, published};
 use super::read::{Reader, blame};
-use super::{At, Run, Step, failed};
+use super::{At, Fault, Run, Step, failed};
 use crate::id::Id;
 use crate::{Effect, Refusal, RefusalKind, event};
 
@@ -74,26 +74,61 @@ pub(crate) fn hold(run: &mut Run<'_>, id: Id, name: &Name, value: Value) -> Step
     Ok(())
 }
 
-/// The new value of a mapping's target, whose old one is `current`; `None` for no change.
-fn mapped(
-    reader: &Reader<'_>,
-    what: &str,
-    mapping: &Mapping,
-    current: impl FnOnce() -> Option<Value>,
-) -> Step<Option<Value>> {
+/// The value of a mapping's source; `None` where it writes nothing.
+fn evaluate(reader: &Reader<'_>, what: &str, mapping: &Mapping) -> Step<Option<Value>> {
     let Mapping { target, path, source, .. } = mapping;
-    let fault =
-        |cause: &dyn std::fmt::Display| blame(format!("{what} `{target}` from"), source, cause);
-    let value = match source.evaluate(reader) {
-        Err(error) if mapping.optional && error.is_unset() => return Ok(None),
-        outcome => outcome.map_err(|error| fault(&error))?,
-    };
     if path.len() > MAX_DEPTH as usize {
         return failed(format!("the {what} `{target}` is nested deeper than {MAX_DEPTH} levels"));
     }
-    let value = if path.is_empty() { value } else { with_part(current(), path, value) };
-    value.check_size().map_err(|error| fault(&error))?;
-    Ok(Some(value))
+    match source.evaluate(reader) {
+        Err(error) if mapping.optional && error.is_unset() => Ok(None),
+        outcome => outcome.map(Some).map_err(|error| mapping_error(what, mapping, error)),
+    }
+}
+
+fn mapping_error(what: &str, mapping: &Mapping, cause: impl std::fmt::Display) -> Fault {
+    blame(format!("{what} `{}` from", mapping.target), &mapping.source, cause)
+}
+
+/// Gives a mapping's target in `targets` its new value. Where that is a part of the variable and
+/// no mapping has written it yet, `old` has the rest.
+fn set_target(
+    targets: &mut Map,
+    what: &str,
+    mapping: &Mapping,
+    value: Value,
+    old: impl FnOnce() -> Option<Value>,
+) -> Step {
+    let value = match &mapping.path[..] {
+        [] => value,
+        path => with_part(targets.get(&mapping.target).cloned().or_else(old), path, value),
+    };
+    value.check_size().map_err(|error| mapping_error(what, mapping, error))?;
+    targets.insert(mapping.target.clone(), value);
+    Ok(())
+}
+
+/// Evaluates mappings in order, and returns their targets. Each reads what the first one does,
+/// which is `readable` over the reader's variables, with the changes of those before it.
+fn evaluate_in_order(
+    reader: Reader<'_>,
+    what: &str,
+    mappings: &[Mapping],
+    mut readable: Map,
+    old: impl Fn(&Name) -> Option<Value>,
+) -> Step<Map> {
+    let mut targets = Map::new();
+    for (index, mapping) in mappings.iter().enumerate() {
+        let overlay = |name: &str| readable.get(name).cloned();
+        let Some(value) = evaluate(&reader.under(&overlay), what, mapping)? else { continue };
+        if index + 1 < mappings.len() {
+            set_target(&mut readable, what, mapping, value.clone(), || {
+                reader.get(&mapping.target)
+            })?;
+        }
+        set_target(&mut targets, what, mapping, value, || old(&mapping.target))?;
+    }
+    Ok(targets)
 }
 
 fn with_part(whole: Option<Value>, path: &[Name], part: Value) -> Value {
@@ -112,8 +147,8 @@ pub(crate) fn evaluate_all(
     mut into: Map,
 ) -> Step<Map> {
     for mapping in mappings {
-        if let Some(value) = mapped(reader, what, mapping, || into.get(&mapping.target).cloned())? {
-            into.insert(mapping.target.clone(), value);
+        if let Some(value) = evaluate(reader, what, mapping)? {
+            set_target(&mut into, what, mapping, value, || None)?;
         }
     }
     Ok(into)
@@ -134,11 +169,10 @@ pub(crate) fn bind_inputs(run: &mut Run<'_>, at: At<'_>) -> Step {
             _ => {}
         }
     }
-    for mapping in &io.inputs {
-        let held = || run.tree.find(at.id)?.frame.get(&mapping.target).cloned();
-        if let Some(value) = mapped(&Reader::new(run.look(), at.id), "input", mapping, held)? {
-            hold(run, at.id, &mapping.target, value)?;
-        }
+    let frame = &run.tree.get(at.id)?.frame;
+    let (reader, held) = (Reader::new(run.look(), at.id), |name: &Name| frame.get(name).cloned());
+    for (name, value) in evaluate_in_order(reader, "input", &io.inputs, Map::new(), held)?.iter() {
+        hold(run, at.id, name, value.clone())?;
     }
     declare_data(run, at)
 }
@@ -170,25 +204,14 @@ pub(crate) fn commit(run: &mut Run<'_>, at: At<'_>) -> Step {
 
 fn commit_results(run: &mut Run<'_>, at: At<'_>, results: &Map) -> Step {
     let io = at.node.io();
-    let mut outputs = Map::new();
-    for mapping in &io.outputs {
-        let so_far = |name: &str| outputs.get(name).or(results.get(name)).cloned();
-        let reader = Reader::new(run.look(), at.id);
-        let current = || {
-            let (target, frame) = (&mapping.target, &run.tree.find(at.id)?.frame);
-            // The old value is in the frame where the new one will land.
-            match frame.slot(target).filter(|slot| slot.hold == Hold::Pinned) {
-                Some(slot) => so_far(target).or(slot.value.clone()),
-                None => {
-                    let outside = || reader.starting_at(at.parent?).get(target);
-                    outputs.get(target).cloned().or_else(outside)
-                }
-            }
-        };
-        if let Some(value) = mapped(&reader.under(&so_far), "output", mapping, current)? {
-            outputs.insert(mapping.target.clone(), value);
-        }
-    }
+    let (reader, frame) = (Reader::new(run.look(), at.id), &run.tree.get(at.id)?.frame);
+    // The old value is in the frame where the new one will land, or is a result that lands there.
+    let old = |name: &Name| match frame.slot(name).map(|slot| slot.hold) {
+        Some(Hold::Pinned) => results.get(name).or(frame.get(name)).cloned(),
+        Some(Hold::Own) => scope::read_for_export(&run.tree, at.id, name).cloned(),
+        _ => results.get(name).filter(|_| !io.confined).cloned().or_else(|| reader.get(name)),
+    };
+    let outputs = evaluate_in_order(reader, "output", &io.outputs, results.clone(), old)?;
     for (name, value) in results.iter() {
         if is_reserved(name) {
             // Only a behavior event's payload gets here with such a name.

@@ -86,9 +86,15 @@ pub(crate) fn restore(
     state.delegated = header.delegated;
     let run =
         &mut Run { env, state: &mut state, now: Timestamp::UNIX_EPOCH, cause: Effort::RESTED };
-    let mut turns = Vec::new();
+    let (mut turns, mut were_running) = (Vec::new(), Vec::new());
     for (key, body) in of_kind(EXECUTION) {
         let at = read_execution(run, &mut blobs, key, body)?;
+        if let Work::Job(job) = &mut run.tree.edit_unrecorded(at.id)?.work
+            && let Status::Running(_) = job.status
+        {
+            job.status = Status::Ready;
+            were_running.push(at);
+        }
         turns.extend(run.tree.get(at.id)?.turn.map(|turn| (turn, at.id)));
         index(run, at, logs.remove(&at.id).unwrap_or_default())?;
     }
@@ -97,22 +103,19 @@ pub(crate) fn restore(
         fill(frame, &mut blobs, key, decode(body)?)?;
     }
     let owners = of_kind(OWNER).map(|(_, body)| decode::<(OwnerKey, Name)>(body));
-    state.decorators.owners = owners.collect::<Step<_>>()?;
+    run.decorators.owners = owners.collect::<Step<_>>()?;
     let nonces = of_kind(NONCE).map(|(key, body)| Ok((id(key)?, decode(body)?)));
     let nonces: Vec<_> = nonces.collect::<Step<_>>()?;
-    if census(&state) != header.census || nonces.len() as u64 != header.later_nonces {
+    if census(run) != header.census || nonces.len() as u64 != header.later_nonces {
         return Err(RestoreError::Damaged("they are not as many as were written".to_owned()));
     }
     let fresh = (header.next_id, env.draw_nonce());
-    state.nonces = NonceRanges::restore(
-        header.nonce,
-        &nonces,
-        |first, end| uses_any(&state, first, end),
-        fresh,
-    );
-    state.agenda = Agenda::restore(header.step, turns);
+    run.nonces =
+        NonceRanges::restore(header.nonce, &nonces, |first, end| uses_any(run, first, end), fresh);
+    run.agenda = Agenda::restore(header.step, turns);
     // The host has the subscriptions that indexing has just asked for.
-    state.effects.clear();
+    run.effects.clear();
+    were_running.into_iter().rev().try_for_each(|at| job::offer_after_restart(run, at))?;
     Ok((state, blobs))
 }
 
@@ -187,11 +190,6 @@ fn read_execution<'e>(
     slots.into_iter().try_for_each(|slot| fill(&mut execution.frame, blobs, key, slot))?;
     let carried = carried.into_iter().map(|(name, stored)| Some((name, blobs.load(key, stored)?)));
     execution.carried = carried.collect::<Option<_>>().ok_or(Fault::Gone)?;
-    if let Work::Job(job) = &mut execution.work
-        && let Status::Running(_) = job.status
-    {
-        job.status = Status::Ready;
-    }
     run.tree.restore(id, execution)?;
     Ok(run.at(id)?)
 }

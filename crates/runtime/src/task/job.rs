@@ -14,11 +14,12 @@ use crate::{BpmnError, Claimant, Effect, Failure, JobAction, JobId, RefusalKind,
 
 pub(crate) const DEFAULT_ATTEMPTS: u32 = 3;
 const LONGEST_DEFAULT_PAUSE_SECONDS: u64 = 3600;
+const SHORT_CAUSE_BYTES: usize = 300;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct JobState {
     pub(crate) topic: Name,
-    /// The step at which it was offered, which is its place in the queue.
+    /// The step at which it was first offered.
     since: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) status: Status,
@@ -38,6 +39,8 @@ pub(crate) enum Status {
     Paused(Timestamp),
     /// In an incident, or retried and not offered again yet.
     Failed,
+    /// Out of its queue, until the concurrency limit around it has room.
+    Withheld,
 }
 
 /// What most jobs never have.
@@ -53,6 +56,16 @@ pub(crate) struct History {
 }
 
 impl JobState {
+    pub(crate) fn is_open(&self) -> bool {
+        !matches!(self.status, Status::Failed | Status::Withheld)
+    }
+
+    /// Its position in its queue. A job that has been tried goes before all untried ones.
+    fn position(&self) -> u64 {
+        let was_tried = |it: &History| it.failure.is_some() || it.worker.is_some();
+        if self.history.as_deref().is_some_and(was_tried) { 0 } else { self.since }
+    }
+
     fn queue(&self, at: At<'_>) -> QueueKey {
         let own_priority = self.history.as_ref().and_then(|history| history.priority);
         QueueKey { own_priority, ..QueueKey::new(at, self.topic.clone()) }
@@ -64,7 +77,7 @@ impl Status {
         match self {
             Self::Running(deadline) => deadline,
             Self::Locked(until) | Self::Paused(until) => Some(until),
-            Self::Ready | Self::Failed => None,
+            Self::Ready | Self::Failed | Self::Withheld => None,
         }
     }
 }
@@ -91,14 +104,39 @@ pub(crate) fn offer(run: &mut Run<'_>, at: At<'_>) -> Step {
         Some(topic) => Reader::new(run.look(), at.id).name("topic", topic)?,
         None => at.node.id.clone(),
     };
-    prepare(run, at, topic)?;
-    index(run, at)
+    let since = state(run, at.id).map_or(run.agenda.step(), |earlier| earlier.since);
+    prepare(run, at, topic, since)?;
+    make_ready(run, at)
+}
+
+/// Puts a job that is in no index into its queue, unless a concurrency limit holds it back.
+fn make_ready(run: &mut Run<'_>, at: At<'_>) -> Step {
+    // It is no open work while the activities around it decide.
+    enter(run, at, Status::Withheld)?;
+    if lifecycle::may_offer(run, at)? {
+        return enter(run, at, Status::Ready);
+    }
+    run.tree.set_phase(at.id, Phase::Starting)
+}
+
+/// Offers a job again that the host had taken when the instance was last stored.
+pub(crate) fn offer_after_restart(run: &mut Run<'_>, at: At<'_>) -> Step {
+    if state(run, at.id)?.status != Status::Ready {
+        return Ok(());
+    }
+    unindex(run, at)?;
+    make_ready(run, at)
+}
+
+/// Takes a job that nobody has taken out of its queue.
+pub(super) fn withhold(run: &mut Run<'_>, at: At<'_>) -> Step {
+    unindex(run, at)?;
+    enter(run, at, Status::Withheld)
 }
 
 /// Makes an execution a job, in no queue yet.
-pub(crate) fn prepare(run: &mut Run<'_>, at: At<'_>, topic: Name) -> Step {
+pub(crate) fn prepare(run: &mut Run<'_>, at: At<'_>, topic: Name, since: u64) -> Step {
     remember_delegation(run, at);
-    let since = run.agenda.step();
     let work = &mut run.tree.edit(at.id)?.work;
     let mut history = if let Work::Job(failed) = work { failed.history.take() } else { None };
     if let Some(history) = history.as_mut().filter(|history| history.retries == Some(0)) {
@@ -115,7 +153,8 @@ pub(crate) fn remember_delegation(run: &mut Run<'_>, at: At<'_>) {
 }
 
 pub(crate) fn index(run: &mut Run<'_>, at: At<'_>) -> Step {
-    let job @ &JobState { since, status, .. } = state(run, at.id)?;
+    let job = state(run, at.id)?;
+    let (since, status) = (job.position(), job.status);
     if let Some(deadline) = status.deadline() {
         run.timers.insert((deadline, at.id));
     } else if status == Status::Ready {
@@ -126,7 +165,8 @@ pub(crate) fn index(run: &mut Run<'_>, at: At<'_>) -> Step {
 }
 
 pub(super) fn unindex(run: &mut Run<'_>, at: At<'_>) -> Step<Status> {
-    let job @ &JobState { since, status, .. } = state(run, at.id)?;
+    let job = state(run, at.id)?;
+    let (since, status) = (job.position(), job.status);
     if let Some(deadline) = status.deadline() {
         run.timers.remove(&(deadline, at.id));
     } else if status == Status::Ready {
@@ -181,7 +221,7 @@ pub(crate) fn ring(run: &mut Run<'_>, at: At<'_>) -> Step {
         withdraw(run, at)?;
         return fail(run, at, Failure::new(format!("the handler timed out after {timeout}")));
     }
-    enter(run, at, Status::Ready)
+    make_ready(run, at)
 }
 
 pub(crate) fn act(run: &mut Run<'_>, at: At<'_>, by: &Claimant, action: JobAction) -> Verdict {
@@ -215,7 +255,7 @@ pub(crate) fn act(run: &mut Run<'_>, at: At<'_>, by: &Claimant, action: JobActio
         JobAction::Unlock => {
             end_attempt(run, at, by)?;
             history(run, at.id)?.worker = None;
-            enter(run, at, Status::Ready)?;
+            make_ready(run, at)?;
         }
         JobAction::SetRetries(0) if status == Status::Failed => {}
         JobAction::SetRetries(0) => {
@@ -272,7 +312,11 @@ fn check_claim(id: JobId, by: &Claimant, action: &JobAction, job: Option<&JobSta
     let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
     let holder = || job?.history.as_ref()?.worker.as_ref();
     match (action, by, job.map_or(Status::Ready, |job| job.status)) {
-        (JobAction::SetRetries(_) | JobAction::SetPriority(_), ..) => Ok(()),
+        (JobAction::SetRetries(1..) | JobAction::SetPriority(_), ..) => Ok(()),
+        (.., Status::Withheld) => {
+            refuse(RefusalKind::Closed, "is held back by its activity's concurrency limit")
+        }
+        (JobAction::SetRetries(0), ..) => Ok(()),
         (.., Status::Failed) => refuse(RefusalKind::Closed, "has failed, and awaits a retry"),
         (_, Claimant::Administrator, _) | (_, Claimant::Host, Status::Running(_)) => Ok(()),
         (_, Claimant::Worker(name), _) if name.len() > MAX_NAME => {
@@ -315,6 +359,7 @@ fn fail(run: &mut Run<'_>, at: At<'_>, failure: Failure) -> Step {
     (history.retries, history.worker) = (Some(retries), None);
     history.failure = Some(failure.clone());
     let failures = history.failures;
+    incident::note_failed_attempt(run, at.id, &short_cause(&failure.message))?;
     if retries == 0 {
         enter(run, at, Status::Failed)?;
         run.tree.edit(at.id)?.phase = Phase::Binding;
@@ -324,7 +369,11 @@ fn fail(run: &mut Run<'_>, at: At<'_>, failure: Failure) -> Step {
     let pause = failure.delay.or(declared.get(failures as usize - 1).or(declared.last()).copied());
     let until =
         pause.unwrap_or_else(|| default_pause(failures)).after(now).unwrap_or(Timestamp::MAX);
-    enter(run, at, if until <= now { Status::Ready } else { Status::Paused(until) })
+    if until <= now { make_ready(run, at) } else { enter(run, at, Status::Paused(until)) }
+}
+
+pub(crate) fn short_cause(message: &str) -> Name {
+    message[..message.floor_char_boundary(SHORT_CAUSE_BYTES)].into()
 }
 
 fn default_pause(failures: u32) -> Duration {

@@ -13,7 +13,7 @@ pub(crate) use self::queue::{QueueKey, Queues};
 pub(crate) use self::user::Offer;
 use crate::machine::executor::Executor;
 use crate::machine::read::Reader;
-use crate::machine::{At, Look, Run, Step, Work, failed, lifecycle, write};
+use crate::machine::{At, Look, Phase, Run, Step, Work, failed, lifecycle, write};
 use crate::{TaskState, TokenState, event};
 
 pub(crate) struct Task;
@@ -24,6 +24,9 @@ impl Executor for Task {
             return job::offer(run, at);
         }
         match at.node.work() {
+            Some(Declared::User(_)) if !lifecycle::may_offer(run, at)? => {
+                return run.tree.set_phase(at.id, Phase::Starting);
+            }
             Some(Declared::User(task)) => return user::offer(run, at, task),
             Some(Declared::Script(script)) => {
                 run.tree.edit(at.id)?.carried = evaluate(run, at, script)?;
@@ -66,6 +69,15 @@ impl Executor for Task {
             _ => Ok(()),
         }
     }
+}
+
+/// Takes back a job or a user task that nobody has taken. It is offered again at its next turn.
+pub(crate) fn withhold(run: &mut Run<'_>, at: At<'_>) -> Step {
+    match run.tree.get(at.id)?.work {
+        Work::Job(_) => job::withhold(run, at)?,
+        _ => user::close(run, at, TaskState::Withdrawn, None)?,
+    }
+    run.tree.set_phase(at.id, Phase::Starting)
 }
 
 /// Whether a node's work is a job: as declared, or because the host does it.

@@ -9,8 +9,8 @@ use crate::iteration::inspect;
 use crate::machine::{At, Execution, Look, Phase, Role, Work, executor};
 use crate::task::job::{self, History, Status};
 use crate::{
-    Incident, IncidentId, IncidentState, InstanceState, Job, JobId, JobStatus, Place, Summary,
-    Task, TaskId, TaskState, Token, TokenId, TokenState,
+    FailedAttempts, Incident, IncidentId, IncidentState, InstanceState, Job, JobId, JobStatus,
+    Place, Summary, Task, TaskId, TaskState, Token, TokenId, TokenState,
 };
 
 pub(crate) fn place(look: Look<'_, '_>, at: At<'_>) -> Place {
@@ -52,13 +52,22 @@ pub(super) fn token(look: Look<'_, '_>, at: At<'_>, execution: &Execution) -> To
         Phase::Joining(_) => TokenState::Waiting,
         _ => TokenState::Executing,
     };
+    let iterations = inspect::summary(look, at);
+    let failed_attempts = match &execution.work {
+        Work::Job(job) => job.history.as_deref().map(|history| FailedAttempts {
+            count: history.failures.into(),
+            last_cause: history.failure.as_ref().map(|it| job::short_cause(&it.message)),
+        }),
+        _ => iterations.as_ref().map(|progress| progress.failed_attempts.clone()),
+    };
     Token {
         id: TokenId(look.global_id(at.id)),
         place: place(look, at),
         state,
         incident: execution.incident.as_ref().map(|it| IncidentId(look.global_id(it.id))),
         child: child(look, at.id),
-        iterations: inspect::summary(look, at),
+        iterations,
+        failed_attempts: failed_attempts.unwrap_or_default(),
     }
 }
 
@@ -87,6 +96,7 @@ pub(super) fn job(look: Look<'_, '_>, at: At<'_>, dormant: Option<(Id, u64)>) ->
             Status::Locked(until) => JobStatus::Locked(until),
             Status::Paused(until) => JobStatus::Paused(until),
             Status::Failed => JobStatus::Failed,
+            Status::Withheld => return None,
         },
         worker: history.worker.clone(),
         failures: history.failures,

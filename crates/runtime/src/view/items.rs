@@ -114,6 +114,19 @@ pub struct Token {
     pub child: Option<InstanceId>,
     /// Its iterations, on a loop or a fan-out.
     pub iterations: Option<FanOutProgress>,
+    /// The failed attempts of its job, or of the jobs in its iterations.
+    #[serde(default)]
+    pub failed_attempts: FailedAttempts,
+}
+
+/// The attempts at jobs that have failed, whether or not a later attempt succeeded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FailedAttempts {
+    /// How many attempts have failed.
+    pub count: u64,
+    /// The start of the last failure's message.
+    pub last_cause: Option<Name>,
 }
 
 /// What stands on one element of an instance, in all iterations together.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
 
-use crate::{Incident, InstanceId, Place, Task, TokenId};
+use crate::{FailedAttempts, Incident, InstanceId, Place, Task, TokenId};
 
 /// How an activity repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,10 +57,13 @@ pub struct FanOutProgress {
     pub place: Place,
     /// Its counts.
     pub counts: Counts,
-    /// How many have not started.
+    /// How many wait for their turn to start, or to go on.
     pub queued: u64,
     /// How many have an open incident.
     pub failed: u64,
+    /// The failed attempts of the jobs in its iterations, at any depth.
+    #[serde(default)]
+    pub failed_attempts: FailedAttempts,
     /// How many may run at once.
     pub limit: Option<u64>,
     /// When it began.
@@ -116,7 +119,7 @@ pub struct Iteration {
 pub struct Band {
     /// The run.
     pub ordinals: Range<u64>,
-    /// Those that have not started.
+    /// Those that wait for their turn to start, or to go on.
     pub queued: u64,
     /// Those that run or wait.
     pub active: u64,

@@ -12,8 +12,8 @@ use thresher_data_plane::{Context, Map, Name};
 
 pub use self::fact::{Fact, FactKind};
 pub use self::items::{
-    Awaited, Incident, IncidentState, InstanceState, Job, JobStatus, Occupancy, Place, Summary,
-    Task, TaskState, Token, TokenState, Wait,
+    Awaited, FailedAttempts, Incident, IncidentState, InstanceState, Job, JobStatus, Occupancy,
+    Place, Summary, Task, TaskState, Token, TokenState, Wait,
 };
 pub use self::iterations::{
     Band, Counts, Failing, FanOutProgress, Iteration, IterationKind, IterationState,
@@ -24,7 +24,6 @@ use crate::id::Id;
 use crate::iteration::inspect;
 use crate::machine::read::{self, Reader};
 use crate::machine::{At, Execution, Look, Phase, Role, Work};
-use crate::task::job::Status;
 use crate::{IncidentChoice, InstanceId, JobId, TaskId, TokenId, WaitId};
 
 /// An [`Instance`](crate::Instance) as it is now, with all that it called.
@@ -255,9 +254,7 @@ fn awaited(look: Look<'_, '_>, at: At<'_>, execution: &Execution) -> Option<Awai
     let is_behind_gateway =
         || at.parent.and_then(|id| look.at(id).ok()).is_some_and(|it| it.node.gateway().is_some());
     match &execution.work {
-        Work::Job(job) if job.status != Status::Failed => {
-            Some(Awaited::Job(JobId(look.global_id(at.id))))
-        }
+        Work::Job(job) if job.is_open() => Some(Awaited::Job(JobId(look.global_id(at.id)))),
         Work::Offer(_) => Some(Awaited::Task(TaskId(look.global_id(at.id)))),
         Work::Catch(_) if at.role != Role::Listener || is_behind_gateway() => {
             Some(Awaited::Event(WaitId(look.global_id(at.id))))
