@@ -6,19 +6,22 @@ use std::sync::Arc;
 
 use crate::{Name, Value};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Size {
     pub(crate) weight: u64,
     pub(crate) depth: u32,
+    pub(crate) has_function: bool,
 }
 
 impl Size {
-    const EMPTY: Self = Self { weight: 8, depth: 1 };
+    pub(crate) const EMPTY: Self = Self { weight: 8, depth: 1, has_function: false };
 
-    fn plus(self, key: &str, value: &Value) -> Self {
+    pub(crate) fn plus(self, key: &str, value: &Value) -> Self {
+        let part = value.size();
         Self {
-            weight: self.weight.saturating_add(value.weight()).saturating_add(key.len() as u64),
-            depth: self.depth.max(value.depth().saturating_add(1)),
+            weight: self.weight.saturating_add(part.weight).saturating_add(key.len() as u64),
+            depth: self.depth.max(part.depth.saturating_add(1)),
+            has_function: self.has_function || part.has_function,
         }
     }
 

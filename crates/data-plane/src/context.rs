@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use crate::{Map, Name, Value};
+use crate::{Map, Name, Value, Zone};
 
 /// The names that an expression or a handler can read.
 pub trait Context {
@@ -28,6 +28,11 @@ pub trait Context {
     /// The time on the engine's clock; `None` where there is no clock.
     fn now(&self) -> Option<Timestamp> {
         None
+    }
+
+    /// The engine's zone, in which a time without an offset is read.
+    fn zone(&self) -> Zone {
+        Zone::UTC
     }
 }
 

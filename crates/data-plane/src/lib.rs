@@ -18,16 +18,22 @@
 //! This crate knows nothing of BPMN. Types of [`jiff`], [`rust_decimal`] and [`smol_str`] are in
 //! its signatures, so they are re-exported, and a breaking release of one is a breaking release here.
 
+mod binary;
 mod collection;
 mod context;
 mod convert;
 mod frame;
+mod function;
+pub mod json;
 mod number;
+mod range;
 #[doc(hidden)]
 pub mod scope;
 mod time;
+mod typed;
 mod value;
 
+pub use binary::{Bytes, File};
 pub use collection::{List, Map};
 pub use context::{Context, Source};
 #[doc(hidden)]
@@ -35,9 +41,12 @@ pub use convert::from_context;
 pub use convert::{ConvertError, from_value, to_value};
 #[doc(hidden)]
 pub use frame::{Frame, Hold, Mark, Slot};
+pub use function::Function;
 pub use jiff::Timestamp;
-pub use number::Number;
-pub use time::{Duration, Time, TimeError, TimeForm};
+pub use number::{Number, NumberError, Rounding};
+pub use range::Range;
+pub use time::{Duration, Time, TimeError, TimeForm, Zone};
+pub use typed::Typed;
 pub use value::{MAX_DEPTH, MAX_WEIGHT, Value, ValueTooLarge};
 pub use {jiff, rust_decimal, smol_str};
 

@@ -1,6 +1,7 @@
 use std::fmt;
 
-use crate::{Duration, List, Map, Name, Number, Time};
+use crate::collection::Size;
+use crate::{Bytes, Duration, File, Function, List, Map, Name, Number, Range, Time, Typed};
 
 /// How deeply lists and maps may nest. The bound keeps every walk of a value off the stack's end.
 pub const MAX_DEPTH: u32 = 100;
@@ -10,8 +11,11 @@ pub const MAX_WEIGHT: u64 = 1 << 32;
 
 /// What a variable holds. The set of kinds is closed, so a match needs no wildcard.
 ///
+/// A [`Value::Typed`] stands for the value inside it. The `as_*` methods and equality see through
+/// it; match on [`Value::plain`] to do the same.
+///
 /// In JSON a time or a duration is its ISO 8601 text; binary formats keep the kind.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub enum Value {
     /// No value.
     #[default]
@@ -30,6 +34,39 @@ pub enum Value {
     List(List),
     /// Values by name.
     Map(Map),
+    /// Bytes.
+    Bytes(Bytes),
+    /// Bytes with a name.
+    File(File),
+    /// The values between two ends.
+    Range(Range),
+    /// Another value, with the type that a client declared for it.
+    Typed(Typed),
+    /// A function of FEEL, while an expression is at work. No variable holds one.
+    Function(Function),
+}
+
+// A million items are a million values.
+const _: () = assert!(size_of::<Value>() <= 32);
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.plain(), other.plain()) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(left), Self::Bool(right)) => left == right,
+            (Self::Number(left), Self::Number(right)) => left == right,
+            (Self::Text(left), Self::Text(right)) => left == right,
+            (Self::Time(left), Self::Time(right)) => left == right,
+            (Self::Duration(left), Self::Duration(right)) => left == right,
+            (Self::List(left), Self::List(right)) => left == right,
+            (Self::Map(left), Self::Map(right)) => left == right,
+            (Self::Bytes(left), Self::Bytes(right)) => left == right,
+            (Self::File(left), Self::File(right)) => left == right,
+            (Self::Range(left), Self::Range(right)) => left == right,
+            (Self::Function(left), Self::Function(right)) => left == right,
+            _ => false,
+        }
+    }
 }
 
 /// A value is past [`MAX_DEPTH`] or [`MAX_WEIGHT`].
@@ -56,22 +93,45 @@ impl Value {
             Self::Duration(_) => "a duration",
             Self::List(_) => "a list",
             Self::Map(_) => "a map",
+            Self::Bytes(_) => "bytes",
+            Self::File(_) => "a file",
+            Self::Range(_) => "a range",
+            Self::Typed(typed) => typed.value().kind(),
+            Self::Function(_) => "a function",
         }
+    }
+
+    /// The value without a declared type. It is never a [`Value::Typed`].
+    #[inline]
+    pub fn plain(&self) -> &Self {
+        if let Self::Typed(typed) = self { typed.value() } else { self }
+    }
+
+    /// The value without a declared type.
+    #[inline]
+    #[must_use]
+    pub fn into_plain(self) -> Self {
+        if let Self::Typed(typed) = self { typed.value().clone() } else { self }
+    }
+
+    /// Its declared type, if it has one.
+    pub fn as_typed(&self) -> Option<&Typed> {
+        if let Self::Typed(typed) = self { Some(typed) } else { None }
     }
 
     /// Whether this is [`Value::Null`].
     pub fn is_null(&self) -> bool {
-        matches!(self, Self::Null)
+        matches!(self.plain(), Self::Null)
     }
 
     /// The boolean, if it is one.
     pub fn as_bool(&self) -> Option<bool> {
-        if let Self::Bool(truth) = self { Some(*truth) } else { None }
+        if let Self::Bool(truth) = self.plain() { Some(*truth) } else { None }
     }
 
     /// The number, if it is one.
     pub fn as_number(&self) -> Option<Number> {
-        if let Self::Number(number) = self { Some(*number) } else { None }
+        if let Self::Number(number) = self.plain() { Some(*number) } else { None }
     }
 
     /// The whole number, if it is one.
@@ -81,17 +141,36 @@ impl Value {
 
     /// The text, if it is text.
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        if let Self::Text(text) = self.plain() { Some(text) } else { None }
+    }
+
+    /// The time, if it is one.
+    pub fn as_time(&self) -> Option<Time> {
+        if let Self::Time(time) = self.plain() { Some(*time) } else { None }
+    }
+
+    /// The duration, if it is one.
+    pub fn as_duration(&self) -> Option<Duration> {
+        if let Self::Duration(duration) = self.plain() { Some(*duration) } else { None }
+    }
+
+    /// The bytes, if it is bytes or a file.
+    pub fn as_bytes(&self) -> Option<&Bytes> {
+        match self.plain() {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::File(file) => Some(file.content()),
+            _ => None,
+        }
     }
 
     /// The list, if it is one.
     pub fn as_list(&self) -> Option<&List> {
-        if let Self::List(list) = self { Some(list) } else { None }
+        if let Self::List(list) = self.plain() { Some(list) } else { None }
     }
 
     /// The map, if it is one.
     pub fn as_map(&self) -> Option<&Map> {
-        if let Self::Map(map) = self { Some(map) } else { None }
+        if let Self::Map(map) = self.plain() { Some(map) } else { None }
     }
 
     /// The value under a path of map keys.
@@ -100,21 +179,53 @@ impl Value {
     }
 
     /// Roughly the bytes that the value takes written out. Known without walking it.
+    #[inline]
     pub fn weight(&self) -> u64 {
-        match self {
-            Self::Text(text) => text.len() as u64 + 8,
-            Self::List(list) => list.size().weight,
-            Self::Map(map) => map.size().weight,
-            _ => 8,
-        }
+        self.size().weight
     }
 
     /// The levels of lists and maps in it, or an upper bound after entries were replaced.
+    #[inline]
     pub fn depth(&self) -> u32 {
+        self.size().depth
+    }
+
+    /// Whether a function is in it, or was before entries were replaced.
+    #[doc(hidden)]
+    pub fn has_function(&self) -> bool {
+        self.size().has_function
+    }
+
+    /// For a value that can be large, a number that it shares with its clones and with no other
+    /// while they live.
+    #[doc(hidden)]
+    pub fn identity(&self) -> Option<usize> {
         match self {
-            Self::List(list) => list.size().depth,
-            Self::Map(map) => map.size().depth,
-            _ => 0,
+            Self::List(list) => Some(list.identity()),
+            Self::Map(map) => Some(map.identity()),
+            Self::Text(text) => Some(text.as_ptr().addr()),
+            Self::Bytes(bytes) => Some(bytes.as_ptr().addr()),
+            Self::File(file) => Some(file.identity()),
+            Self::Typed(typed) => Some(typed.identity()),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn size(&self) -> Size {
+        let flat = |weight| Size { weight, depth: 0, has_function: false };
+        match self {
+            Self::Text(text) => flat(text.len() as u64 + 8),
+            Self::List(list) => list.size(),
+            Self::Map(map) => map.size(),
+            Self::Bytes(bytes) => flat(bytes.len() as u64 + 8),
+            Self::File(file) => flat(file.weight()),
+            Self::Range(range) => range.size(),
+            Self::Typed(typed) => typed.size(),
+            Self::Function(it) => Size { weight: 8, depth: it.depth(), has_function: true },
+            Self::Null | Self::Bool(_) | Self::Number(_) | Self::Time(_) | Self::Duration(_) => {
+                flat(8)
+            }
         }
     }
 
@@ -122,18 +233,20 @@ impl Value {
     ///
     /// # Errors
     /// When it is past [`MAX_DEPTH`] or [`MAX_WEIGHT`].
+    #[inline]
     pub fn check_size(&self) -> Result<(), ValueTooLarge> {
-        if self.depth() > MAX_DEPTH {
+        let Size { weight, depth, .. } = self.size();
+        if depth > MAX_DEPTH {
             Err(ValueTooLarge::Deep)
-        } else if self.weight() > MAX_WEIGHT {
+        } else if weight > MAX_WEIGHT {
             Err(ValueTooLarge::Heavy)
         } else {
             Ok(())
         }
     }
 
-    fn write_quoted(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
+    pub(crate) fn write_quoted(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.plain() {
             Self::Text(text) => write!(f, "{:?}", text.as_str()),
             other => write!(f, "{other}"),
         }
@@ -151,6 +264,11 @@ impl fmt::Display for Value {
             Self::Text(text) => f.write_str(text),
             Self::Time(time) => write!(f, "{time}"),
             Self::Duration(duration) => write!(f, "{duration}"),
+            Self::Bytes(bytes) => write!(f, "{bytes}"),
+            Self::File(file) => f.write_str(file.name()),
+            Self::Range(range) => write!(f, "{range}"),
+            Self::Typed(typed) => write!(f, "{}", typed.value()),
+            Self::Function(_) => f.write_str("function"),
             Self::List(list) => {
                 f.write_str("[")?;
                 for (index, item) in list.iter().enumerate() {
@@ -183,12 +301,16 @@ macro_rules! value_from {
 
 value_from! {
     Bool: bool;
-    Number: Number, i32, i64, u32, u64, usize;
+    Number: Number, i32, i64, u32, u64, usize, rust_decimal::Decimal;
     Text: Name, &str, String;
-    Time: Time, jiff::Timestamp;
+    Time: Time, jiff::Timestamp, jiff::civil::Date, jiff::civil::DateTime, &jiff::ZonedDateTime;
     Duration: Duration;
     List: List, Vec<Value>;
     Map: Map;
+    Bytes: Bytes;
+    File: File;
+    Range: Range;
+    Typed: Typed;
 }
 
 impl<T: Into<Value>> From<Option<T>> for Value {

@@ -48,7 +48,7 @@ impl Kinds {
     }
 
     fn of(value: &Value) -> Self {
-        match value {
+        match value.plain() {
             Value::Bool(_) => Self::BOOLEAN,
             Value::Number(number) if number.as_i64().is_some() => Self::NUMBER,
             Value::Text(_) => Self::TEXT,

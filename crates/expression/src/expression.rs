@@ -115,7 +115,7 @@ impl Expression {
     /// # Errors
     /// As [`evaluate`](Self::evaluate), and when its language does not take the value as a condition.
     pub fn test(&self, context: &dyn Context) -> Result<bool, EvalError> {
-        match self.evaluate(context)? {
+        match self.evaluate(context)?.into_plain() {
             Value::Bool(truth) => Ok(truth),
             other => eval::verdict(self.language(), &other),
         }

@@ -164,8 +164,8 @@ impl Node {
     /// The node with a minus before it; a negative number stays a constant.
     pub(crate) fn negated(self, language: Language, negate: &'static Function) -> Self {
         let number = self.as_constant().and_then(Value::as_number);
-        match number.and_then(crate::library::number::negative) {
-            Some(negative) => Self::constant(negative),
+        match number {
+            Some(number) => Self::constant(-number),
             None => self.apply(language, negate, Vec::new()),
         }
     }

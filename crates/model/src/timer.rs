@@ -72,7 +72,7 @@ impl TimerKind {
     /// With the reason, where the value is not of this kind.
     #[doc(hidden)]
     pub fn first(self, value: &Value, now: Timestamp) -> Result<Option<Alarm>, String> {
-        let text = match value {
+        let text = match value.plain() {
             Value::Text(_) | Value::Time(_) | Value::Duration(_) => value.to_string(),
             other => return Err(format!("its value is {}", other.kind())),
         };

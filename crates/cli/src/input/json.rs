@@ -8,7 +8,7 @@ use thresher::Value;
 use crate::output;
 
 pub(crate) fn value(bytes: &[u8]) -> Result<Value> {
-    Ok(serde_json::from_str(&decode(bytes)?)?)
+    Ok(thresher::data::json::parse(&decode(bytes)?)?)
 }
 
 /// What a file's name says about its content.

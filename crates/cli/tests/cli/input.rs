@@ -66,7 +66,7 @@ fn a_bad_list_is_refused_with_its_line() {
     items("xs.jsonl", "{}\n{\"a\":").refuses("line 2");
     items("xs.jsonl", b"1\n\"\xe9\"\n").refuses("line 2 is not valid UTF-8");
     items("xs.json", r#"{"xs": [1]}"#).refuses("a map and no array");
-    items("xs.json", "[".repeat(100_000)).refuses("recursion limit");
+    items("xs.json", "[".repeat(100_000)).refuses("EOF while parsing a list");
 }
 
 #[test]

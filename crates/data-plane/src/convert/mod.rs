@@ -1,6 +1,7 @@
 //! Values and serde: their own wire form, and conversion to and from other types.
 
 mod from_value;
+mod peer;
 mod to_value;
 mod wire;
 

@@ -1,14 +1,47 @@
+use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime, civil};
+use rust_decimal::Decimal;
 use serde::ser::{self, Error as _, Serialize};
 
 use super::ConvertError;
-use crate::{Map, Name, Number, Value};
+use super::peer::{HAND_OVER, HANDED_OVER, is};
+use crate::{Duration, Map, Name, Number, Value};
 
-/// Turns any serde type into a value, in the shape that JSON would give it.
+/// Turns any serde type into a value, in the shape that JSON would give it, but with its kinds.
+///
+/// A [`Value`] or a part of one stays as it is, and is not copied. A [`Decimal`] and a 128-bit
+/// integer become numbers, `jiff`'s types and [`std::time::Duration`] become times and durations,
+/// and what serde takes for bytes becomes bytes. To serde, a `Vec<u8>` is a list.
 ///
 /// # Errors
-/// For a number that is not finite, or a map key that is a list or a map.
+/// For a number that is not finite or has too many digits, or a map key that is a list or a map.
 pub fn to_value<T: Serialize + ?Sized>(source: &T) -> Converted {
-    source.serialize(ToValue)
+    let value = source.serialize(ToValue)?;
+    Ok(restored::<T>(&value).unwrap_or(value))
+}
+
+/// The value of a type that has told serde less than its kind.
+fn restored<T: ?Sized>(value: &Value) -> Option<Value> {
+    match value {
+        Value::Text(text) if is::<T, Decimal>() => Number::parse(text).map(Value::Number),
+        Value::Text(text)
+            if is::<T, Timestamp>()
+                || is::<T, ZonedDateTime>()
+                || is::<T, civil::DateTime>()
+                || is::<T, civil::Date>()
+                || is::<T, civil::Time>() =>
+        {
+            text.parse().ok().map(Value::Time)
+        }
+        Value::Text(text) if is::<T, SignedDuration>() || is::<T, Span>() => {
+            text.parse().ok().map(Value::Duration)
+        }
+        Value::Map(parts) if is::<T, std::time::Duration>() => {
+            let part = |name| parts.get(name)?.as_number()?.as_i128();
+            Duration::from_nanoseconds(part("secs")? * 1_000_000_000 + part("nanos")?)
+                .map(Value::Duration)
+        }
+        _ => None,
+    }
 }
 
 type Converted = Result<Value, ConvertError>;
@@ -21,7 +54,7 @@ fn in_variant(variant: Option<&str>, value: Value) -> Converted {
     })
 }
 
-struct ToValue;
+pub(super) struct ToValue;
 
 macro_rules! scalars {
     ($($method:ident($source:ty) as $wide:ty;)+) => {$(
@@ -56,6 +89,14 @@ impl ser::Serializer for ToValue {
         serialize_str(&str) as Name;
     }
 
+    fn serialize_i128(self, integer: i128) -> Converted {
+        integer.to_string().parse().map(Value::Number).map_err(ConvertError::new)
+    }
+
+    fn serialize_u128(self, integer: u128) -> Converted {
+        integer.to_string().parse().map(Value::Number).map_err(ConvertError::new)
+    }
+
     fn serialize_f32(self, single: f32) -> Converted {
         // Widening 0.1 would give 0.10000000149.
         self.serialize_f64(single.to_string().parse().unwrap_or(f64::NAN))
@@ -67,7 +108,7 @@ impl ser::Serializer for ToValue {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Converted {
-        self.collect_seq(bytes)
+        Ok(Value::Bytes(bytes.into()))
     }
 
     fn serialize_none(self) -> Converted {
@@ -82,8 +123,8 @@ impl ser::Serializer for ToValue {
         Ok(Value::Null)
     }
 
-    fn serialize_unit_struct(self, _: &str) -> Converted {
-        Ok(Value::Null)
+    fn serialize_unit_struct(self, name: &str) -> Converted {
+        Ok(if name == HAND_OVER { HANDED_OVER.take() } else { Value::Null })
     }
 
     fn serialize_unit_variant(self, _: &str, _: u32, variant: &str) -> Converted {
@@ -145,7 +186,7 @@ impl ser::Serializer for ToValue {
     }
 }
 
-struct Items {
+pub(super) struct Items {
     variant: Option<&'static str>,
     items: Vec<Value>,
 }
@@ -176,7 +217,7 @@ items!(
     SerializeTupleVariant::serialize_field
 );
 
-struct Entries {
+pub(super) struct Entries {
     variant: Option<&'static str>,
     entries: Vec<(Name, Value)>,
 }
@@ -186,9 +227,11 @@ impl ser::SerializeMap for Entries {
     type Error = ConvertError;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Step {
-        let key = match to_value(key)? {
+        let key = match to_value(key)?.into_plain() {
             Value::Text(text) => text,
-            key @ (Value::Number(_) | Value::Bool(_)) => key.to_string().into(),
+            key @ (Value::Number(_) | Value::Bool(_) | Value::Time(_) | Value::Duration(_)) => {
+                key.to_string().into()
+            }
             other => return Err(ConvertError::new(format!("{} cannot be a key", other.kind()))),
         };
         self.entries.push((key, Value::Null));

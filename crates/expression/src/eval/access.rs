@@ -53,7 +53,7 @@ impl Evaluator<'_> {
         }
         if path.language == Language::Native
             && read < path.keys.len()
-            && matches!(value, Value::Map(_) | Value::Null)
+            && matches!(value.plain(), Value::Map(_) | Value::Null)
         {
             return Err(EvalError::unset(&path.root, &path.keys[..=read]));
         }
@@ -62,7 +62,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn member(&self, language: Language, value: &Value, key: &str) -> Outcome {
-        match (language, value) {
+        match (language, value.plain()) {
+            (_, Value::File(file)) => self.member(language, &file.properties().into(), key),
             (Language::Native, Value::Map(map)) => {
                 map.get(key).cloned().ok_or_else(|| EvalError::no_key(key))
             }
@@ -72,7 +73,7 @@ impl Evaluator<'_> {
                 let projected = items.iter().map(|item| self.member(language, item, key));
                 Ok(projected.collect::<Outcome<Vec<_>>>()?.into())
             }
-            (Language::Feel, _) => Ok(temporal::property(value, key).into()),
+            (Language::Feel, _) => Ok(temporal::property(value.plain(), key).into()),
             (Language::XPath, _) | (Language::Juel, Value::Null) => Ok(Value::Null),
             (Language::Juel, Value::List(items)) if key.parse::<usize>().is_ok() => {
                 Ok(key.parse().ok().and_then(|index: usize| items.get(index)).cloned().into())
@@ -83,7 +84,7 @@ impl Evaluator<'_> {
 
     pub(super) fn index(&mut self, language: Language, value: Value, node: &Node) -> Outcome {
         let index = self.value(node)?;
-        match (language, &value, &index) {
+        match (language, value.plain(), index.plain()) {
             (_, Value::Map(_), Value::Text(key)) => self.member(language, &value, key),
             (Language::Feel, _, Value::Number(position)) => {
                 let items = list::items_of(&value);

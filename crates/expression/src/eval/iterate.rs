@@ -111,7 +111,7 @@ enum Items<'a> {
 
 impl<'a> Items<'a> {
     fn of(domain: &'a Value) -> Option<Self> {
-        if let Value::List(items) = domain {
+        if let Some(items) = domain.as_list() {
             return Some(Self::Listed(items));
         }
         let Range { start, end } = Range::of(domain)?;

@@ -1,6 +1,6 @@
 //! A context in which one variable is shifted or goes by another name.
 
-use thresher_data_plane::{Context, Name, Timestamp, Value};
+use thresher_data_plane::{Context, Name, Timestamp, Value, Zone};
 
 use super::Evaluator;
 use crate::error::Outcome;
@@ -50,5 +50,9 @@ impl Context for Lensed<'_> {
 
     fn now(&self) -> Option<Timestamp> {
         self.outer.now()
+    }
+
+    fn zone(&self) -> Zone {
+        self.outer.zone()
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{EvalError, Outcome};
 
 /// The truth of an operand of `place`; `None` is FEEL's unknown.
 pub(crate) fn truth(language: Language, value: &Value, place: &str) -> Outcome<Option<bool>> {
-    Ok(Some(match (language, value) {
+    Ok(Some(match (language, value.plain()) {
         (_, Value::Bool(truth)) => *truth,
         (Language::Feel, _) => return Ok(None),
         (Language::Juel | Language::XPath, Value::Null) => false,
@@ -23,7 +23,7 @@ pub(crate) fn truth(language: Language, value: &Value, place: &str) -> Outcome<O
 /// The truth of a whole condition, where a stray value must not pick a path in silence.
 pub(crate) fn verdict(language: Language, value: &Value) -> Outcome<bool> {
     const PLACE: &str = "a condition";
-    let taken = match (language, value) {
+    let taken = match (language, value.plain()) {
         (_, Value::Bool(_)) | (Language::Feel, Value::Null) | (Language::XPath, _) => true,
         (Language::Juel, Value::Text(text)) => {
             ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))

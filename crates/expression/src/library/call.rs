@@ -16,8 +16,13 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// An argument; null where it was left out.
+    /// An argument without its declared type; null where it was left out.
     pub(super) fn value(&self, index: usize) -> &'a Value {
+        self.passed_on(index).plain()
+    }
+
+    /// An argument that goes into the result unchanged, and so keeps its declared type.
+    pub(super) fn passed_on(&self, index: usize) -> &'a Value {
         self.arguments.get(index).unwrap_or(&Value::Null)
     }
 
@@ -72,7 +77,7 @@ impl<'a> Call<'a> {
     /// The items of the only argument if that is a list, or else the arguments.
     pub(super) fn items(&self) -> Outcome<&'a [Value]> {
         match self.arguments {
-            [Value::List(_)] => Ok(self.list(0)?),
+            [only] if only.as_list().is_some() => Ok(self.list(0)?),
             arguments => Ok(arguments),
         }
     }

@@ -2,8 +2,7 @@
 //! parameter of each is the value that it is called on.
 
 use jiff::SignedDuration;
-use rust_decimal::RoundingStrategy::ToZero;
-use thresher_data_plane::{Duration, Name, Value};
+use thresher_data_plane::{Duration, Name, Rounding, Value};
 
 use super::{
     ANY, BOOLEAN, Call, LIST, Library, NUMBER, OTHER, TEXT, def, juel, list, map, number, operator,
@@ -32,7 +31,7 @@ pub(crate) static METHODS: Library = Library(&[&[
         list::part(call, start, end)
     }),
     def("getOrDefault(this, key, default)", ANY, |call| {
-        Ok(entry(call)?.unwrap_or(call.value(2)).clone())
+        Ok(entry(call)?.unwrap_or(call.passed_on(2)).clone())
     }),
     def("containsKey(this, key)", BOOLEAN, |call| Ok(entry(call)?.is_some().into())),
     def("containsValue(this, value)", BOOLEAN, |call| {
@@ -63,8 +62,8 @@ pub(crate) static METHODS: Library = Library(&[&[
     def("replaceFirst(this, pattern, new)", TEXT, |call| pattern::replace(call, 1)),
     def("matches(this, pattern)", BOOLEAN, pattern::matches_whole),
     def("split(this, pattern)", LIST, split),
-    def("intValue(this)", NUMBER, |call| number::round(call, ToZero)),
-    def("longValue(this)", NUMBER, |call| number::round(call, ToZero)),
+    def("intValue(this)", NUMBER, |call| number::round(call, Rounding::Down)),
+    def("longValue(this)", NUMBER, |call| number::round(call, Rounding::Down)),
     def("doubleValue(this)", NUMBER, |call| Ok(call.number(0)?.into())),
     def("booleanValue(this)", BOOLEAN, |call| {
         call.value(0).as_bool().map(Value::from).ok_or_else(|| call.misfit())

@@ -18,7 +18,7 @@ pub(crate) static EMPTY: Function =
     def("empty", BOOLEAN, |call| Ok(is_empty(call.value(0)).into()));
 pub(crate) static JOIN: Function = def("+=", TEXT, join);
 pub(crate) static ASSIGN: Function = def("execution.setVariable(name, value)", OTHER, |call| {
-    Ok(Map::from_iter([(call.text(0)?.clone(), call.value(1).clone())]).into())
+    Ok(Map::from_iter([(call.text(0)?.clone(), call.passed_on(1).clone())]).into())
 });
 
 pub(crate) static FUNCTIONS: Library = Library(&[&[
@@ -42,7 +42,7 @@ pub(crate) static FUNCTIONS: Library = Library(&[&[
 
 pub(crate) fn to_number(meter: &Meter, value: &Value) -> Outcome<Number> {
     let unfit = |what: &str| EvalError::misfit(format_args!("cannot convert {what} to a number"));
-    match value {
+    match value.plain() {
         Value::Number(number) => Ok(*number),
         Value::Text(text) if !text.is_empty() => {
             meter.spend_bytes(text.len() as u64)?;
@@ -54,7 +54,7 @@ pub(crate) fn to_number(meter: &Meter, value: &Value) -> Outcome<Number> {
 }
 
 pub(crate) fn to_text(meter: &Meter, value: &Value) -> Outcome<Name> {
-    match value {
+    match value.plain() {
         Value::Null => Ok(Name::default()),
         Value::Text(text) => Ok(text.clone()),
         other => {
@@ -67,7 +67,7 @@ pub(crate) fn to_text(meter: &Meter, value: &Value) -> Outcome<Name> {
 
 fn write_as_java(meter: &Meter, text: &mut String, value: &Value) -> Outcome<()> {
     let separator = |index| if index == 0 { "" } else { ", " };
-    match value {
+    match value.plain() {
         Value::List(items) => {
             meter.write(text, "[")?;
             for (index, item) in items.iter().enumerate() {
@@ -93,7 +93,7 @@ fn is_true(value: &Value) -> Outcome<bool> {
 }
 
 pub(super) fn is_empty(value: &Value) -> bool {
-    match value {
+    match value.plain() {
         Value::Null => true,
         Value::Text(text) => text.is_empty(),
         Value::List(list) => list.is_empty(),

@@ -12,10 +12,10 @@ use crate::limits::check_items;
 
 /// The items of a list, none of null, and of any other value the value itself.
 pub(crate) fn items_of(value: &Value) -> &[Value] {
-    match value {
+    match value.plain() {
         Value::List(items) => items,
         Value::Null => &[],
-        single => std::slice::from_ref(single),
+        _ => std::slice::from_ref(value),
     }
 }
 
@@ -97,9 +97,9 @@ pub(super) fn chunks(call: &Call) -> Outcome {
 pub(super) fn flatten(call: &Call, levels: u32) -> Outcome {
     fn unpack(call: &Call, items: &[Value], levels: u32, flat: &mut Vec<Value>) -> Outcome<()> {
         call.meter.spend(1)?;
-        items.iter().try_for_each(|item| match item {
+        items.iter().try_for_each(|item| match item.plain() {
             Value::List(inner) if levels > 0 => unpack(call, inner, levels - 1, flat),
-            other => call.meter.push(flat, other.clone()),
+            _ => call.meter.push(flat, item.clone()),
         })
     }
     let items = call.list(0)?;
@@ -200,17 +200,17 @@ impl Eq for Hashed<'_> {}
 
 impl Hash for Hashed<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        std::mem::discriminant(self.0).hash(state);
-        match self.0 {
-            Value::Null => {}
+        std::mem::discriminant(self.0.plain()).hash(state);
+        match self.0.plain() {
+            Value::Null | Value::Typed(_) | Value::Function(_) => {}
             Value::Bool(truth) => truth.hash(state),
-            Value::Number(number) => match number.as_i64() {
-                Some(whole) => whole.hash(state),
-                None => number.to_f64().to_bits().hash(state),
-            },
+            Value::Number(number) => number.hash(state),
             Value::Text(text) => text.hash(state),
-            Value::Time(time) => time.timestamp().hash(state),
-            Value::Duration(duration) => (duration.months(), duration.exact()).hash(state),
+            Value::Time(time) => time.hash(state),
+            Value::Duration(duration) => duration.hash(state),
+            Value::Bytes(bytes) => bytes.hash(state),
+            Value::File(file) => file.hash(state),
+            Value::Range(range) => Hashed(&range.properties().into()).hash(state),
             Value::List(items) => {
                 items.len().hash(state);
                 items.iter().for_each(|item| Hashed(item).hash(state));

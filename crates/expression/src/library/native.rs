@@ -1,10 +1,7 @@
 //! What the native language offers.
 
-use rust_decimal::RoundingStrategy::{
-    MidpointAwayFromZero, ToNegativeInfinity, ToPositiveInfinity,
-};
 use smallvec::SmallVec;
-use thresher_data_plane::{Name, Time, TimeForm, Value};
+use thresher_data_plane::{Name, Rounding, Time, TimeForm, Value};
 
 use super::{
     ANY, Access, BOOLEAN, Call, Function, LIST, Library, NUMBER, OTHER, TEXT, def, list, map,
@@ -28,9 +25,9 @@ pub(crate) static LIBRARY: Library = Library(&[&[
     def("min(items...)", ANY, list::min),
     def("max(items...)", ANY, list::max),
     def("abs(number)", NUMBER, number::abs),
-    def("floor(number, places?)", NUMBER, |call| number::round(call, ToNegativeInfinity)),
-    def("ceil(number, places?)", NUMBER, |call| number::round(call, ToPositiveInfinity)),
-    def("round(number, places?)", NUMBER, |call| number::round(call, MidpointAwayFromZero)),
+    def("floor(number, places?)", NUMBER, |call| number::round(call, Rounding::Floor)),
+    def("ceil(number, places?)", NUMBER, |call| number::round(call, Rounding::Ceiling)),
+    def("round(number, places?)", NUMBER, |call| number::round(call, Rounding::HalfUp)),
     def("append(list, items...)", LIST, list::append),
     def("chunks(list, size)", LIST, list::chunks),
     def("flatten(list)", LIST, |call| list::flatten(call, 1)),
@@ -64,7 +61,7 @@ fn add(call: &Call) -> Outcome {
 /// Gives a date its midnight where hours are added or taken away, which a date would lose.
 fn on_clock(call: &Call, operate: fn(&Call) -> Outcome) -> Outcome {
     let has_hours = |value: &Value| matches!(value, Value::Duration(by) if by.exact().as_nanos() % 86_400_000_000_000 != 0);
-    if !call.arguments.iter().any(has_hours) {
+    if ![call.value(0), call.value(1)].into_iter().any(has_hours) {
         return operate(call);
     }
     let arguments = &[call.value(0), call.value(1)].map(|value| match value {
@@ -91,7 +88,7 @@ fn has(call: &Call) -> Outcome {
     let parts: SmallVec<[Name; 6]> = path_parts(call.text(0)?).collect();
     let Some((root, keys)) = parts.split_first() else { return Ok(false.into()) };
     let leads_on = |value: Value, keys: &[Name]| {
-        let end = keys.iter().try_fold(&value, |value, key| match value {
+        let end = keys.iter().try_fold(&value, |value, key| match value.plain() {
             Value::List(items) => items.get(key.parse::<usize>().ok()?),
             other => other.as_map()?.get(key),
         });

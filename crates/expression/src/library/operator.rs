@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use thresher_data_plane::{Number, TimeForm, Value};
 
 use super::family::{Compares, Comparisons};
-use super::{BOOLEAN, Call, Function, NUMBER, TEXT, def, number, temporal};
+use super::{BOOLEAN, Call, Function, NUMBER, TEXT, def, temporal};
 use crate::error::Outcome;
 
 pub(crate) static COMPARE: Comparisons = Comparisons::of::<Strict>();
@@ -23,7 +23,7 @@ pub(super) fn equal(call: &Call) -> Outcome<bool> {
 
 /// The order of two values of one kind.
 pub(super) fn order(call: &Call, left: &Value, right: &Value) -> Outcome<Ordering> {
-    let order = match (left, right) {
+    let order = match (left.plain(), right.plain()) {
         (Value::Number(left), Value::Number(right)) => Some(left.cmp(right)),
         (Value::Text(left), Value::Text(right)) => {
             call.meter.spend_bytes(left.len().min(right.len()) as u64)?;
@@ -112,7 +112,7 @@ pub(super) fn remainder(call: &Call) -> Outcome {
 
 pub(super) fn negate(call: &Call) -> Outcome {
     match call.value(0) {
-        Value::Number(number) => call.in_range(number::negative(*number)),
+        Value::Number(number) => Ok((-*number).into()),
         Value::Duration(duration) => call.in_range(temporal::reversed(*duration)),
         _ => Err(call.misfit()),
     }

@@ -1,11 +1,9 @@
 //! What is done to times and durations.
 
 use jiff::SignedDuration;
-use jiff::tz::Offset;
-use rust_decimal::{Decimal, RoundingStrategy};
-use thresher_data_plane::{Duration, Number, Time, TimeForm, Value};
+use thresher_data_plane::{Duration, Number, Rounding, Time, TimeForm, Value};
 
-use super::{Call, number};
+use super::Call;
 use crate::error::{EvalError, Outcome};
 
 pub(super) fn clock(call: &Call) -> Outcome<Time> {
@@ -17,25 +15,11 @@ pub(super) fn now(call: &Call) -> Outcome {
     clock(call).map(Value::from)
 }
 
-/// Reads ISO 8601, and a zone after `@` as FEEL writes it. A time of day is turned into UTC.
-pub(crate) fn read_time(text: &str) -> Result<Time, thresher_data_plane::TimeError> {
-    let text = text.trim();
-    let zoned = text.split_once('@').map(|(time, zone)| format!("{time}[{zone}]"));
-    let text = zoned.as_deref().unwrap_or(text);
-    let time_of_day = || {
-        let time = text.strip_prefix('T').unwrap_or(text);
-        (time.as_bytes().get(2) == Some(&b':')).then_some(())?;
-        let dated: Time = format!("1970-01-01T{time}").parse().ok()?;
-        Time::new(Offset::UTC.to_datetime(dated.timestamp()), Offset::UTC, TimeForm::TimeOfDay)
-    };
-    time_of_day().map_or_else(|| text.parse(), Ok)
-}
-
 /// An argument that is a time, or its text.
 pub(super) fn time_from(call: &Call, index: usize) -> Outcome<Time> {
     match call.value(index) {
         Value::Time(time) => Ok(*time),
-        _ => read_time(call.text(index)?).map_err(EvalError::misfit),
+        _ => call.text(index)?.parse().map_err(EvalError::misfit),
     }
 }
 
@@ -64,18 +48,13 @@ pub(super) fn between(start: Time, end: Time) -> Option<Duration> {
 }
 
 fn nanoseconds(duration: Duration) -> Option<Number> {
-    Decimal::try_from_i128_with_scale(duration.exact().as_nanos(), 0).ok().map(Number::from)
+    Number::new(duration.exact().as_nanos(), 0)
 }
 
 /// Changes both parts, to whole months and nanoseconds.
 pub(super) fn scaled(of: Duration, scale: impl Fn(Number) -> Option<Number>) -> Option<Duration> {
-    let whole = |part| {
-        let decimal = number::rounded(scale(part)?, 0, RoundingStrategy::ToZero)?.as_decimal()?;
-        Some(decimal.mantissa())
-    };
-    let nanos = whole(nanoseconds(of)?)?;
-    let seconds = SignedDuration::from_secs((nanos / 1_000_000_000).try_into().ok()?);
-    let exact = seconds.checked_add(SignedDuration::from_nanos((nanos % 1_000_000_000) as i64))?;
+    let whole = |part| scale(part)?.round(0, Rounding::Down)?.as_i128();
+    let exact = Duration::from_nanoseconds(whole(nanoseconds(of)?)?)?.exact();
     Duration::new(whole(of.months().into())?.try_into().ok()?, exact)
 }
 

@@ -8,7 +8,7 @@ use crate::limits::Meter;
 
 /// A value as text.
 pub(super) fn shown(meter: &Meter, value: &Value) -> Outcome<Name> {
-    if let Value::Text(text) = value {
+    if let Value::Text(text) = value.plain() {
         return Ok(text.clone());
     }
     written(meter, value, Value::to_string).map(Name::from)

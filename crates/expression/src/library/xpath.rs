@@ -3,8 +3,7 @@
 
 use std::cmp::Ordering;
 
-use rust_decimal::RoundingStrategy::{ToNegativeInfinity, ToPositiveInfinity};
-use thresher_data_plane::{Name, Number, Value};
+use thresher_data_plane::{Name, Number, Rounding, Value};
 
 use super::family::{Arithmetic, Calculates, Compares, Comparisons};
 use super::{BOOLEAN, Call, Library, NUMBER, TEXT, def, juel, list, number, text};
@@ -25,10 +24,10 @@ pub(crate) static LIBRARY: Library = Library(&[&[
     def("count(items)", NUMBER, |call| Ok(list::items_of(call.value(0)).len().into())),
     def("sum(items)", NUMBER, list::sum),
     def("floor(number)", NUMBER, |call| {
-        NodeSets::numeric(call, |it| number::round(it, ToNegativeInfinity))
+        NodeSets::numeric(call, |it| number::round(it, Rounding::Floor))
     }),
     def("ceiling(number)", NUMBER, |call| {
-        NodeSets::numeric(call, |it| number::round(it, ToPositiveInfinity))
+        NodeSets::numeric(call, |it| number::round(it, Rounding::Ceiling))
     }),
     def("concat(texts...)", TEXT, juel::join),
     def("contains(text, part)", BOOLEAN, |call| textual(call, text::contains)),
@@ -41,7 +40,7 @@ fn is_true(value: &Value) -> Outcome<bool> {
 }
 
 fn to_number(value: &Value) -> Option<Number> {
-    match value {
+    match value.plain() {
         Value::Bool(truth) => Some(i64::from(*truth).into()),
         Value::Text(text) => Number::parse(text.trim()),
         Value::List(items) => to_number(items.first()?),
@@ -86,7 +85,7 @@ impl Compares for NodeSets {
                 Ok(((*truth == is_true(other)?) == wanted).into())
             }
             _ => any_pair(call, |left, right| {
-                let equal = match (left, right) {
+                let equal = match (left.plain(), right.plain()) {
                     (Value::Number(number), other) | (other, Value::Number(number)) => {
                         to_number(other) == Some(*number)
                     }

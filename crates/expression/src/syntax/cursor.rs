@@ -162,8 +162,7 @@ impl<'a> Cursor<'a> {
             end = if digits(exponent) > 0 { exponent + digits(exponent) } else { end };
         }
         let (offset, literal) = (self.position, self.take(end));
-        let too_large = || format!("the number `{}` is too large", excerpt(literal));
-        Number::parse(literal).map(Some).ok_or_else(|| ParseError::syntax(offset, too_large()))
+        literal.parse::<Number>().map(Some).map_err(|it| ParseError::syntax(offset, it.to_string()))
     }
 
     pub(super) fn text(&mut self) -> Parsed<Option<Name>> {

@@ -143,7 +143,7 @@ fn q4_string_functions() {
         replace("0123", "(\d)(\d)", "$2x$1") => "1x03x2"
         [split("a; b;", ";\s*"), split("a,,b", ","), extract("a1 b22", "\d+")] => [["a", "b", ""], ["a", "", "b"], ["1", "22"]]
         [string join(["a", null, "b"]), string join(words, ", ", "<", ">"), string join(xs)] => ["ab", "<a, b>", null]
-        [string(1.50), string(yes), string(null), string(today())] => ["1.5", "true", null, "2030-01-31"]
+        [string(1.50), string(yes), string(null), string(today())] => ["1.50", "true", null, "2030-01-31"]
         [to base64("né"), from base64("bsOp")] => ["bsOp", "né"]
         [to json({a: [1]}), from json("[0.1, null]"), from json("{")] => ["{\"a\":[1]}", [0.1, null], null]
     "#,
@@ -176,7 +176,7 @@ fn q4_dates_times_and_durations() {
         r#"
         [today(), date(now()), date(2030, 2, 28), date(2030, 2, 30), date("x")] => [2030-01-31, 2030-01-31, 2030-02-28, null, null]
         [@"2030-01-31" + @"P1M", date("2030-03-01") - date("2030-02-01")] => [2030-02-28, P28D]
-        [time("10:30:00"), time(10, 30, 0, @"PT1H"), @"10:30:00+02:00", time(now())] => [10:30:00, 09:30:00, 08:30:00, 09:00:00]
+        [time("10:30:00"), time(10, 30, 0, @"PT1H"), @"10:30:00+02:00", time(now())] => [10:30:00, 09:30:00, 10:30:00+02:00, 09:00:00]
         date and time(today(), time("10:00:00")) => 2030-01-31T10:00:00
         date and time("2030-07-01T10:00:00@Europe/Berlin") => 2030-07-01T10:00:00+02:00
         [date and time(now(), "Asia/Tokyo").hour, date and time(now(), "-02:00").hour] => [18, 7]

@@ -19,8 +19,8 @@ fn q1_numbers_are_exact() {
         -7 % 3 => -1
         1e3 + .5 => 1000.5
         1.7976931348623157e308 => 1.7976931348623157e308
-        1e308 * 10 => fails: out of range
-        1e999 => refused: too large
+        1e6144 * 10 => fails: out of range
+        1e9999 => refused: outside the range
         1 / 0 => fails: divide by zero
         1 % 0 => fails: divide by zero
     "#,
@@ -110,7 +110,7 @@ fn q2_functions() {
         chunks(xs, 2) => [[1, 2], [3]]
         chunks(none, 2) => []
         flatten([[1], 2, [[3]], []]) => [1, 2, [3]]
-        [string(x), string(name), string(xs), number("1.50")] => ["3", "Ada", "[1, 2, 3]", 1.5]
+        [string(x), string(name), string(xs), number("1.50")] => ["3", "Ada", "[1, 2, 3]", 1.50]
         [abs(-2), floor(-1.5), ceil(1.2), round(2.5), round(1.234, 2)] => [2, -2, 2, 3, 1.23]
         [range(3), range(2, 4), slice(xs, 1), slice(xs, 0, 9)] => [[0, 1, 2], [2, 3], [2, 3], [1, 2, 3]]
         [sort([3, 1, 2]), reverse(words), distinct([1, 1.0, "1"])] => [[1, 2, 3], ["b", "a"], [1, "1"]]

@@ -191,7 +191,7 @@ fn plan(run: &Run<'_>, at: At<'_>, declared: &MultiInstance) -> Step<Plan> {
     let reader = Reader::new(run.look(), at.id);
     let mut plan = Plan::default();
     let total = match (&declared.collection, &declared.cardinality) {
-        (Some(formula), _) => match reader.value("input collection", formula)? {
+        (Some(formula), _) => match reader.value("input collection", formula)?.into_plain() {
             Value::List(list) => plan.collection.insert(list).len() as u64,
             other => {
                 let cause = format!("it is {}, not a list", other.kind());

@@ -53,11 +53,13 @@ impl<'a> Reader<'a> {
 
     /// A name, a code or a key: any single value, as text.
     pub(crate) fn name(&self, what: &str, formula: &Formula) -> Step<Name> {
-        let name = match self.value(what, formula)? {
+        let name = match self.value(what, formula)?.into_plain() {
             Value::Text(text) => text,
             other @ (Value::Null | Value::List(_) | Value::Map(_)) => {
                 return Err(blame(what, formula, format!("it is {}", other.kind())));
             }
+            // A key of `7.0` must find one of `7`.
+            Value::Number(number) => number.normalized().to_string().into(),
             other => other.to_string().into(),
         };
         if name.len() > MAX_NAME {

@@ -133,7 +133,8 @@ fn evaluate_in_order(
 
 fn with_part(whole: Option<Value>, path: &[Name], part: Value) -> Value {
     let Some((key, rest)) = path.split_first() else { return part };
-    let mut map = if let Some(Value::Map(map)) = whole { map } else { Map::new() };
+    let mut map =
+        if let Some(Value::Map(map)) = whole.map(Value::into_plain) { map } else { Map::new() };
     let inner = with_part(map.get(key).cloned(), rest, part);
     map.insert(key.clone(), inner);
     map.into()

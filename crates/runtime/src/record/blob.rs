@@ -38,13 +38,7 @@ pub(crate) struct Blobs {
 }
 
 pub(super) fn address(value: &Value) -> Option<usize> {
-    match value {
-        _ if value.weight() < LARGE => None,
-        Value::List(list) => Some(list.identity()),
-        Value::Map(map) => Some(map.identity()),
-        Value::Text(text) => Some(text.as_ptr().addr()),
-        _ => None,
-    }
+    value.identity().filter(|_| value.weight() >= LARGE)
 }
 
 impl Blobs {

@@ -83,7 +83,7 @@ fn candidates(reader: &Reader<'_>, what: &str, formulas: &[Formula]) -> Step<Vec
     for formula in formulas {
         let value = reader.value(what, formula)?;
         for part in value.as_list().map_or(std::slice::from_ref(&value), |list| list) {
-            if let Value::List(_) | Value::Map(_) = part {
+            if let Value::List(_) | Value::Map(_) = part.plain() {
                 return Err(blame(what, formula, format!("{} is no name", part.kind())));
             }
             let text = if part.is_null() { String::new() } else { part.to_string() };

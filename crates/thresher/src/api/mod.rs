@@ -202,7 +202,7 @@ impl fmt::Debug for Engine {
 /// # Errors
 /// [`ErrorKind::Invalid`] for anything else, such as a list.
 pub fn variables(from: &impl Serialize) -> Result<Map> {
-    match to_value(from)? {
+    match to_value(from)?.into_plain() {
         Value::Map(variables) => Ok(variables),
         Value::Null => Ok(Map::new()),
         other => Err(ErrorKind::Invalid.because(format!(

@@ -153,8 +153,9 @@ fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {
 }
 
 fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {
-    match formula.evaluate(variables).ok()? {
+    match formula.evaluate(variables).ok()?.into_plain() {
         Value::Null | Value::List(_) | Value::Map(_) => None,
+        Value::Number(number) => Some(number.normalized().to_string().into()),
         scalar => Some(Name::from(scalar.to_string())).filter(|name| name.len() <= MAX_NAME),
     }
 }

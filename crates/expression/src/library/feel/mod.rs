@@ -9,7 +9,7 @@ mod strings;
 use thresher_data_plane::{TimeForm, Value};
 
 use super::range::{self, Range};
-use super::{ANY, BOOLEAN, Call, Function, Library, NUMBER, def, list, number, operator};
+use super::{ANY, BOOLEAN, Call, Function, Library, NUMBER, def, list, operator};
 use crate::error::{EvalError, Outcome};
 
 pub(crate) static EQUAL: Function = def("=", BOOLEAN, equal);
@@ -22,7 +22,7 @@ pub(crate) static INSTANCE_OF: Function = def("instance of", BOOLEAN, |call| {
     Ok(TYPES.iter().any(|(name, has)| name == wanted && has(value)).into())
 });
 pub(crate) static POWER: Function =
-    def("**", NUMBER, |call| call.in_range(number::power(call.number(0)?, call.number(1)?)));
+    def("**", NUMBER, |call| call.in_range(call.number(0)?.checked_pow(call.number(1)?)));
 
 pub(crate) static LIBRARY: Library = Library(&[
     &[

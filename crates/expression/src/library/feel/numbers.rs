@@ -1,20 +1,19 @@
 //! FEEL's functions of numbers and of lists of them.
 
-use rust_decimal::RoundingStrategy as Rounding;
-use thresher_data_plane::{Number, Value};
+use thresher_data_plane::{Number, Rounding, Value};
 
 use crate::error::Outcome;
 use crate::library::{BOOLEAN, Call, Function, LIST, NUMBER, def, list, number, operator};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     def("number(from, grouping separator?, decimal separator?)", NUMBER, convert),
-    def("decimal(n, scale)", NUMBER, |call| number::round(call, Rounding::MidpointNearestEven)),
-    def("floor(n, scale?)", NUMBER, |call| number::round(call, Rounding::ToNegativeInfinity)),
-    def("ceiling(n, scale?)", NUMBER, |call| number::round(call, Rounding::ToPositiveInfinity)),
-    def("round up(n, scale?)", NUMBER, |call| number::round(call, Rounding::AwayFromZero)),
-    def("round down(n, scale?)", NUMBER, |call| number::round(call, Rounding::ToZero)),
-    def("round half up(n, scale?)", NUMBER, |it| number::round(it, Rounding::MidpointAwayFromZero)),
-    def("round half down(n, scale?)", NUMBER, |it| number::round(it, Rounding::MidpointTowardZero)),
+    def("decimal(n, scale)", NUMBER, |call| number::round(call, Rounding::HalfEven)),
+    def("floor(n, scale?)", NUMBER, |call| number::round(call, Rounding::Floor)),
+    def("ceiling(n, scale?)", NUMBER, |call| number::round(call, Rounding::Ceiling)),
+    def("round up(n, scale?)", NUMBER, |call| number::round(call, Rounding::Up)),
+    def("round down(n, scale?)", NUMBER, |call| number::round(call, Rounding::Down)),
+    def("round half up(n, scale?)", NUMBER, |it| number::round(it, Rounding::HalfUp)),
+    def("round half down(n, scale?)", NUMBER, |it| number::round(it, Rounding::HalfDown)),
     def("abs(n)", NUMBER, number::abs),
     def("abs(number)", NUMBER, number::abs),
     def("modulo(dividend, divisor)", NUMBER, modulo),
@@ -62,10 +61,9 @@ fn inexact(call: &Call, of: Number, function: fn(f64) -> f64) -> Outcome {
 
 /// How many items there are; FEEL has no sum or mean of none.
 fn count(call: &Call) -> Outcome<usize> {
-    match call.arguments {
-        [Value::List(items)] if items.is_empty() => Err(call.refuses("cannot take an empty list")),
-        [Value::List(items)] => Ok(items.len()),
-        arguments => Ok(arguments.len()),
+    match call.items()?.len() {
+        0 => Err(call.refuses("cannot take an empty list")),
+        count => Ok(count),
     }
 }
 

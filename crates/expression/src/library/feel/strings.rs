@@ -1,7 +1,7 @@
 //! FEEL's string functions, and its conversions to and from text.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use thresher_data_plane::Value;
+use thresher_data_plane::{Value, json};
 
 use crate::error::{EvalError, Outcome};
 use crate::library::{ANY, BOOLEAN, Call, Function, LIST, NUMBER, TEXT, def, pattern, text};
@@ -37,13 +37,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         String::from_utf8(bytes).map(Value::from).map_err(EvalError::misfit)
     }),
     def("to json(value)", TEXT, |call| {
-        let write = |value: &Value| serde_json::to_string(value).unwrap_or_default();
-        text::written(call.meter, call.value(0), write).map(Value::from)
+        text::written(call.meter, call.value(0), json::to_string).map(Value::from)
     }),
     def("from json(value)", ANY, |call| {
         // Two bytes of JSON can make an item.
         call.meter.spend(call.text(0)?.len() / 2)?;
-        serde_json::from_str(call.text(0)?).map_err(EvalError::misfit)
+        json::parse(call.text(0)?).map_err(EvalError::misfit)
     }),
 ];
 

@@ -8,7 +8,7 @@ use thresher_data_plane::{Name, Value};
 use super::grammar::{self, Infix, Level, Operators};
 use super::{Cursor, Parsed};
 use crate::Language::Feel;
-use crate::library::{feel, operator, temporal};
+use crate::library::{feel, operator};
 use crate::tree::{Node, Purpose, Step};
 use crate::{ParseError, Type};
 
@@ -113,7 +113,7 @@ fn temporal_literal(cursor: &mut Cursor) -> Parsed {
     let value = if text.trim_start_matches(['-', '+']).starts_with('P') {
         text.parse().map(Value::Duration)
     } else {
-        temporal::read_time(&text).map(Value::Time)
+        text.parse().map(Value::Time)
     };
     value.map(Node::Constant).map_err(|error| ParseError::syntax(offset, error.to_string()))
 }

@@ -253,7 +253,11 @@ impl Style {
                 Shown { value_info: description(file.map), ..plain("File", Value::Null) }
             }
             (_, Some(bytes)) => plain("Bytes", bytes.base64.into()),
-            (Value::Null, _) => plain("Null", Value::Null),
+            (Value::Typed(typed), _) => self.show(typed.value()),
+            (Value::Bytes(_), _) => plain("Bytes", value.clone()),
+            (Value::File(file), _) => self.show(&file.properties().into()),
+            (Value::Range(range), _) => self.show(&range.properties().into()),
+            (Value::Null | Value::Function(_), _) => plain("Null", Value::Null),
             (Value::Bool(_), _) => plain("Boolean", value.clone()),
             (Value::Number(number), _) => match number.as_i64().map(i32::try_from) {
                 Some(Ok(_)) => plain("Integer", value.clone()),
