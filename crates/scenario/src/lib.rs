@@ -25,16 +25,16 @@
 //!
 //! The feature `postgres` lets [`Runner::store`] name a PostgreSQL database.
 
-mod act;
+mod actions;
+mod error;
 mod expect;
 mod find;
 mod format;
+mod harness;
 mod models;
 mod runner;
-mod stage;
 mod stand_in;
 mod storage;
-mod verdict;
 
 pub use find::{Error, find};
 pub use runner::{Report, Runner};

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use thresher::InstanceId;
 
-use crate::format::{Action, Listed, Scenario, Step};
+use crate::error::{StepError, StepResult, failed};
+use crate::format::{Action, ExpectedIncident, Scenario, Step};
+use crate::harness::Harness;
 use crate::models::Models;
-use crate::stage::Stage;
 use crate::storage::Storage;
-use crate::verdict::{Fault, Verdict, failed};
-use crate::{act, expect};
+use crate::{actions, expect};
 
 /// Runs scenarios, each on an engine, a store and a clock of its own.
 #[derive(Clone, Default)]
@@ -30,7 +30,7 @@ pub struct Report {
 }
 
 /// The incidents that the latest `expect` about each instance has listed.
-type Excuses<'a> = BTreeMap<InstanceId, &'a [Listed]>;
+type ListedIncidents<'a> = BTreeMap<InstanceId, &'a [ExpectedIncident]>;
 
 impl Runner {
     /// A runner that works in memory.
@@ -58,76 +58,92 @@ impl Runner {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let name = name.trim_end_matches(".scenario.yaml").to_owned();
         let mut report = Report { file: file.to_owned(), name, rules: Vec::new(), message: None };
-        let verdict = match Scenario::read(file) {
+        let result = match Scenario::read(file) {
             Ok(scenario) => {
                 report.name = scenario.name.clone().unwrap_or(report.name);
                 report.rules.clone_from(&scenario.rules);
                 self.run_on_fresh_store(file, &scenario).await
             }
-            Err(fault) => Err(fault),
+            Err(error) => Err(error),
         };
-        Report { message: verdict.err().map(|fault| fault.to_string()), ..report }
+        Report { message: result.err().map(|error| error.to_string()), ..report }
     }
 
-    async fn run_on_fresh_store(&self, file: &Path, scenario: &Scenario) -> Verdict {
+    async fn run_on_fresh_store(&self, file: &Path, scenario: &Scenario) -> StepResult {
         scenario.check()?;
         let models = Models::read(file, &scenario.models)?;
         let storage = match &self.location {
-            Some(location) => Storage::like(location).await?,
+            Some(location) => Storage::of_same_kind(location).await?,
             None if self.restarts => Storage::on_sqlite()?,
             None => Storage::in_memory(),
         };
-        let verdict = async {
-            let mut stage = Stage::open(&storage, &scenario.tasks).await?;
-            let verdict = match &scenario.rejected {
-                Some(phrases) => models.expect_rejection(&stage.engine, phrases).await,
-                None => self.play(&mut stage, models, scenario).await,
+        let result = async {
+            let mut harness = Harness::open(&storage, &scenario.tasks).await?;
+            let result = match &scenario.rejected {
+                Some(phrases) => models.expect_rejection(&harness.engine, phrases).await,
+                None => self.run_steps(&mut harness, models, scenario).await,
             };
-            stage.engine.shutdown().await;
-            verdict
+            harness.engine.shutdown().await;
+            result
         };
-        let verdict = verdict.await;
-        verdict.and(storage.remove().await)
+        let result = result.await;
+        result.and(storage.remove().await)
     }
 
-    async fn play(&self, stage: &mut Stage<'_>, models: Models, scenario: &Scenario) -> Verdict {
-        stage.deployed = models.deploy(&stage.engine).await?;
-        stage.engine.settle().await;
-        let mut excuses = Excuses::new();
+    async fn run_steps(
+        &self,
+        harness: &mut Harness<'_>,
+        models: Models,
+        scenario: &Scenario,
+    ) -> StepResult {
+        harness.deployed = models.deploy(&harness.engine).await?;
+        let stand_ins = scenario.tasks.keys().filter(|id| *id != "*");
+        let deployed = &harness.deployed;
+        deployed.check_ids(stand_ins).map_err(|error| deployed.explain("`tasks`", &error))?;
+        harness.engine.settle().await;
+        let mut listed_incidents = ListedIncidents::new();
         for (number, step) in (1..).zip(&scenario.steps) {
-            let mut verdict = take(stage, &step.value, &mut excuses).await;
-            if self.restarts && verdict.is_ok() {
-                verdict = stage.restart().await;
+            let mut result = run_step(harness, &step.value, &mut listed_incidents).await;
+            if self.restarts && result.is_ok() {
+                result = harness.restart().await;
             }
-            if let Err(fault) = verdict {
+            if let Err(error) = result {
                 let (key, line) = (step.value.key(), step.referenced.line());
-                let lines = [&[fault.to_string()], stage.deployed.errors.as_slice()].concat();
-                let lines = lines.join("\n").replace('\n', "\n  ");
-                return failed(format!("step {number} (`{key}`, line {line}):\n  {lines}"));
+                let place = format!("step {number} (`{key}`, line {line})");
+                return Err(harness.deployed.explain(&place, &error));
             }
         }
-        for root in stage.roots().await? {
-            let listed = excuses.get(&root.id()).copied().unwrap_or_default();
-            expect::incidents::check_left(&root, listed).await?;
+        for root in harness.roots().await? {
+            let listed = listed_incidents.get(&root.id()).copied().unwrap_or_default();
+            expect::incidents::check_all_listed(&root, listed).await?;
         }
         Ok(())
     }
 }
 
-async fn take<'a>(stage: &mut Stage<'_>, step: &'a Step, excuses: &mut Excuses<'a>) -> Verdict {
+async fn run_step<'a>(
+    harness: &mut Harness<'_>,
+    step: &'a Step,
+    listed_incidents: &mut ListedIncidents<'a>,
+) -> StepResult {
+    harness.deployed.check_ids(step.element_ids())?;
     match step {
         Step::Expect(expected) => {
-            let instance = stage.latest(expected.process.as_deref()).await.map_err(Fault::hard)?;
-            excuses.insert(instance.id(), expected.incidents.as_deref().unwrap_or_default());
-            expect::check(&stage.engine, &instance, expected).await
+            let instance = harness
+                .latest(expected.process.as_deref())
+                .await
+                .map_err(StepError::into_failure)?;
+            listed_incidents
+                .insert(instance.id(), expected.incidents.as_deref().unwrap_or_default());
+            expect::check(&harness.engine, &instance, expected).await
         }
-        Step::Act { action, is_refused: false, .. } => perform_and_settle(stage, action).await,
+        Step::Act { action, is_refused: false, .. } => perform_and_settle(harness, action).await,
         Step::Act { action, is_refused: true, .. } => {
-            let before = stage.portrait().await?;
-            match perform_and_settle(stage, action).await {
+            let before = harness.snapshot().await?;
+            match perform_and_settle(harness, action).await {
                 Ok(()) => failed("expected a refusal, but the engine did it"),
-                Err(Fault::Refused(_)) if stage.portrait().await? == before => Ok(()),
-                Err(refusal @ Fault::Refused(_)) => {
+                Err(StepError::Refused(_)) if harness.snapshot().await? == before => Ok(()),
+                Err(refusal @ StepError::Refused(_)) => {
                     failed(format!("something changed, though it was {refusal}"))
                 }
                 Err(failure) => Err(failure),
@@ -136,10 +152,10 @@ async fn take<'a>(stage: &mut Stage<'_>, step: &'a Step, excuses: &mut Excuses<'
     }
 }
 
-async fn perform_and_settle(stage: &mut Stage<'_>, action: &Action) -> Verdict {
-    let verdict = act::perform(stage, action).await;
-    stage.engine.settle().await;
-    verdict
+async fn perform_and_settle(harness: &mut Harness<'_>, action: &Action) -> StepResult {
+    let result = actions::perform(harness, action).await;
+    harness.engine.settle().await;
+    result
 }
 
 impl fmt::Debug for Runner {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use thresher::store::{self, MemoryStore, Store};
 
-use crate::verdict::{Fault, Verdict};
+use crate::error::{StepError, StepResult};
 
 pub(crate) enum Storage {
     Memory(Arc<MemoryStore>),
@@ -19,15 +19,15 @@ impl Storage {
         Self::Memory(Arc::new(MemoryStore::new()))
     }
 
-    pub(crate) fn on_sqlite() -> Verdict<Self> {
+    pub(crate) fn on_sqlite() -> StepResult<Self> {
         let folder = TempDir::with_prefix("thresher-scenario-");
         folder
             .map(Self::Sqlite)
-            .map_err(|cause| Fault::Failed(format!("cannot make a temporary store: {cause}")))
+            .map_err(|cause| StepError::Failed(format!("cannot make a temporary store: {cause}")))
     }
 
     /// An empty store of the kind that a location names. What is at the location stays untouched.
-    pub(crate) async fn like(location: &str) -> Verdict<Self> {
+    pub(crate) async fn of_same_kind(location: &str) -> StepResult<Self> {
         match location.split_once("://") {
             #[cfg(feature = "postgres")]
             Some(("postgres" | "postgresql", _)) => {
@@ -35,13 +35,13 @@ impl Storage {
             }
             #[cfg(not(feature = "postgres"))]
             Some(("postgres" | "postgresql", _)) => {
-                crate::verdict::failed("this program was built without the feature `postgres`")
+                crate::error::failed("this program was built without the feature `postgres`")
             }
             _ => Self::on_sqlite(),
         }
     }
 
-    pub(crate) async fn open(&self) -> Verdict<Arc<dyn Store>> {
+    pub(crate) async fn open(&self) -> StepResult<Arc<dyn Store>> {
         Ok(match self {
             Self::Memory(store) => store.clone(),
             Self::Sqlite(folder) => {
@@ -52,7 +52,7 @@ impl Storage {
         })
     }
 
-    pub(crate) async fn remove(self) -> Verdict {
+    pub(crate) async fn remove(self) -> StepResult {
         #[cfg(feature = "postgres")]
         if let Self::Postgres(scratch) = self {
             scratch.remove().await?;

@@ -3,9 +3,9 @@
 use thresher::{Counts, Fact, FactKind, InstanceHandle, Name, Value};
 
 use super::Differences;
-use crate::format::{Expectation, Iterated};
-use crate::stage::history;
-use crate::verdict::Verdict;
+use crate::error::StepResult;
+use crate::format::{Expectation, ExpectedCounts};
+use crate::harness::history;
 
 /// How many completions a failed `order` shows.
 const SHOWN: usize = 60;
@@ -14,7 +14,7 @@ pub(super) async fn check(
     instance: &InstanceHandle,
     expected: &Expectation,
     differences: &mut Differences,
-) -> Verdict {
+) -> StepResult {
     if expected.completed.is_empty() && expected.order.is_empty() && expected.iterations.is_empty()
     {
         return Ok(());
@@ -51,7 +51,7 @@ async fn latest_counts(
     instance: &InstanceHandle,
     facts: &[Fact],
     element: &Name,
-) -> Verdict<Option<Counts>> {
+) -> StepResult<Option<Counts>> {
     let own = || facts.iter().rev().filter(|fact| fact.element == *element);
     let Some(latest) = own().find(|fact| matches!(fact.kind, FactKind::Activated { .. })) else {
         return Ok(None);
@@ -66,7 +66,7 @@ async fn latest_counts(
 
 fn compare_counts(
     element: &str,
-    expected: &Iterated,
+    expected: &ExpectedCounts,
     found: Counts,
     differences: &mut Differences,
 ) {

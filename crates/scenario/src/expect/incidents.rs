@@ -5,18 +5,22 @@ use std::collections::VecDeque;
 use thresher::{Incident, IncidentChoice, InstanceHandle};
 
 use super::Differences;
-use crate::format::{Listed, Ordinals, Target};
-use crate::verdict::{Verdict, failed};
+use crate::error::{StepResult, failed};
+use crate::format::{ExpectedIncident, Ordinals, Target};
 
 const SHOWN: usize = 10;
 
-pub(super) async fn open(instance: &InstanceHandle) -> Verdict<Vec<Incident>> {
+pub(super) async fn open(instance: &InstanceHandle) -> StepResult<Vec<Incident>> {
     Ok(instance.incidents(IncidentChoice::default(), usize::MAX).await?)
 }
 
-pub(super) fn compare(listed: &[Listed], open: &[Incident], differences: &mut Differences) {
+pub(super) fn compare(
+    listed: &[ExpectedIncident],
+    open: &[Incident],
+    differences: &mut Differences,
+) {
     if listed.len() != open.len() || !are_listed(open, listed) {
-        let entries = listed.iter().map(|Listed { element, ordinal, mentions }| {
+        let entries = listed.iter().map(|ExpectedIncident { element, ordinal, mentions }| {
             let mention = mentions.as_ref().map(|text| format!(" with {text:?}"));
             format!("{}{}", Target(element, ordinal), mention.unwrap_or_default())
         });
@@ -25,7 +29,10 @@ pub(super) fn compare(listed: &[Listed], open: &[Incident], differences: &mut Di
 }
 
 /// Fails where an instance has an incident that is not listed.
-pub(crate) async fn check_left(instance: &InstanceHandle, listed: &[Listed]) -> Verdict {
+pub(crate) async fn check_all_listed(
+    instance: &InstanceHandle,
+    listed: &[ExpectedIncident],
+) -> StepResult {
     let open = open(instance).await?;
     match are_listed(&open, listed) {
         true => Ok(()),
@@ -48,7 +55,7 @@ fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
     format!("[{}]", entries.take(SHOWN).chain(more).collect::<Vec<_>>().join(", "))
 }
 
-fn fits(entry: &Listed, incident: &Incident) -> bool {
+fn fits(entry: &ExpectedIncident, incident: &Incident) -> bool {
     let is_mentioned =
         |text: &String| incident.message.to_lowercase().contains(&text.to_lowercase());
     entry.element == incident.place.element
@@ -58,18 +65,18 @@ fn fits(entry: &Listed, incident: &Incident) -> bool {
 
 /// Whether each incident can have an entry to itself. A vague entry fits many, so this is a
 /// bipartite matching, found by augmenting paths.
-fn are_listed(open: &[Incident], listed: &[Listed]) -> bool {
+fn are_listed(open: &[Incident], listed: &[ExpectedIncident]) -> bool {
     let mut holders: Vec<Option<usize>> = vec![None; listed.len()];
-    (0..open.len()).all(|newcomer| {
+    (0..open.len()).all(|incident| {
         // For each entry that was reached: the incident that wants it, and the entry it gives up.
         let mut wanted: Vec<Option<(usize, Option<usize>)>> = vec![None; listed.len()];
-        let mut seekers = VecDeque::from([(newcomer, None)]);
-        while let Some(seeker) = seekers.pop_front() {
+        let mut queue = VecDeque::from([(incident, None)]);
+        while let Some(candidate) = queue.pop_front() {
             for (entry, text) in listed.iter().enumerate() {
-                if wanted[entry].is_some() || !fits(text, &open[seeker.0]) {
+                if wanted[entry].is_some() || !fits(text, &open[candidate.0]) {
                     continue;
                 }
-                wanted[entry] = Some(seeker);
+                wanted[entry] = Some(candidate);
                 let Some(holder) = holders[entry] else {
                     let mut vacant = Some(entry);
                     while let Some((entry, (taker, left))) =
@@ -79,7 +86,7 @@ fn are_listed(open: &[Incident], listed: &[Listed]) -> bool {
                     }
                     return true;
                 };
-                seekers.push_back((holder, Some(entry)));
+                queue.push_back((holder, Some(entry)));
             }
         }
         false

@@ -9,9 +9,9 @@ use std::fmt::Display;
 
 use thresher::{Awaited, Engine, InstanceHandle, Name, Value};
 
-use crate::format::{Expectation, Offered, Seen, Target};
-use crate::stage::wait_at;
-use crate::verdict::{Fault, Verdict, failed};
+use crate::error::{StepError, StepResult, failed};
+use crate::format::{Expectation, ExpectedAssignment, ExpectedView, Target};
+use crate::harness::wait_at;
 
 /// Each way in which an instance is not as expected, in a line.
 #[derive(Default)]
@@ -34,9 +34,9 @@ impl Differences {
     }
 
     /// What cannot be found is one more difference, and hides none of the others.
-    fn absorb(&mut self, key: &str, verdict: Verdict) -> Verdict {
-        match verdict {
-            Err(Fault::Refused(reason)) => self.0.push(format!("{key}: {reason}")),
+    fn note_refusal(&mut self, key: &str, result: StepResult) -> StepResult {
+        match result {
+            Err(StepError::Refused(reason)) => self.0.push(format!("{key}: {reason}")),
             other => other?,
         }
         Ok(())
@@ -47,7 +47,7 @@ pub(crate) async fn check(
     engine: &Engine,
     instance: &InstanceHandle,
     expected: &Expectation,
-) -> Verdict {
+) -> StepResult {
     let mut differences = Differences::default();
     let state = instance.summary().await?.state;
     differences.compare("state", expected.state.map(|it| it.as_str()), state.as_str());
@@ -59,12 +59,12 @@ pub(crate) async fn check(
     }
     history::check(instance, expected, &mut differences).await?;
     for seen in &expected.sees {
-        let verdict = check_seen(engine, instance, seen, &mut differences).await;
-        differences.absorb("sees", verdict)?;
+        let result = check_view(engine, instance, seen, &mut differences).await;
+        differences.note_refusal("sees", result)?;
     }
     for offered in &expected.offered {
-        let verdict = check_offered(engine, instance, offered, &mut differences).await;
-        differences.absorb("offered", verdict)?;
+        let result = check_assignment(engine, instance, offered, &mut differences).await;
+        differences.note_refusal("offered", result)?;
     }
     let open = incidents::open(instance).await?;
     match &expected.incidents {
@@ -84,27 +84,27 @@ fn counted(counts: &BTreeMap<Name, u64>) -> String {
     format!("{{{}}}", entries.join(", "))
 }
 
-async fn check_seen(
+async fn check_view(
     engine: &Engine,
     instance: &InstanceHandle,
-    seen: &Seen,
+    seen: &ExpectedView,
     differences: &mut Differences,
-) -> Verdict {
+) -> StepResult {
     let target = Target(&seen.element, &seen.ordinal);
     let variables = engine.variables_at(wait_at(instance, target).await?).await?;
     values::compare(&format!("{target} sees"), &seen.variables, &variables, differences);
     Ok(())
 }
 
-async fn check_offered(
+async fn check_assignment(
     engine: &Engine,
     instance: &InstanceHandle,
-    offered: &Offered,
+    offered: &ExpectedAssignment,
     differences: &mut Differences,
-) -> Verdict {
+) -> StepResult {
     let target = Target(&offered.element, &offered.ordinal);
     let Awaited::Task(id) = wait_at(instance, target).await? else {
-        return Err(Fault::Refused(format!("{target} is not a user task")));
+        return Err(StepError::Refused(format!("{target} is not a user task")));
     };
     let task = engine.task(id).get().await?;
     let assignee = offered.assignee.clone().map(Value::from);

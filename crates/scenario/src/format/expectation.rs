@@ -18,16 +18,28 @@ pub(crate) struct Expectation {
     pub(crate) waiting: Option<BTreeMap<Name, u64>>,
     pub(crate) completed: BTreeMap<Name, usize>,
     pub(crate) order: Vec<Name>,
-    pub(crate) iterations: BTreeMap<Name, Iterated>,
-    pub(crate) sees: Vec<Seen>,
-    pub(crate) offered: Vec<Offered>,
+    pub(crate) iterations: BTreeMap<Name, ExpectedCounts>,
+    pub(crate) sees: Vec<ExpectedView>,
+    pub(crate) offered: Vec<ExpectedAssignment>,
     #[serde(deserialize_with = "present")]
-    pub(crate) incidents: Option<Vec<Listed>>,
+    pub(crate) incidents: Option<Vec<ExpectedIncident>>,
+}
+
+impl Expectation {
+    pub(super) fn element_ids(&self) -> impl Iterator<Item = &Name> {
+        (self.waiting.iter().flat_map(BTreeMap::keys))
+            .chain(self.completed.keys())
+            .chain(&self.order)
+            .chain(self.iterations.keys())
+            .chain(self.sees.iter().map(|it| &it.element))
+            .chain(self.offered.iter().map(|it| &it.element))
+            .chain(self.incidents.iter().flatten().map(|it| &it.element))
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Iterated {
+pub(crate) struct ExpectedCounts {
     pub(crate) kind: Option<IterationKind>,
     #[serde(deserialize_with = "present")]
     pub(crate) total: Option<Option<u64>>,
@@ -38,7 +50,7 @@ pub(crate) struct Iterated {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Seen {
+pub(crate) struct ExpectedView {
     pub(crate) element: Name,
     #[serde(default)]
     pub(crate) ordinal: Ordinals,
@@ -48,7 +60,7 @@ pub(crate) struct Seen {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Offered {
+pub(crate) struct ExpectedAssignment {
     pub(crate) element: Name,
     #[serde(default)]
     pub(crate) ordinal: Ordinals,
@@ -58,10 +70,9 @@ pub(crate) struct Offered {
     pub(crate) groups: Option<Vec<Name>>,
 }
 
-/// An incident.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Listed {
+pub(crate) struct ExpectedIncident {
     pub(crate) element: Name,
     #[serde(default)]
     pub(crate) ordinal: Ordinals,

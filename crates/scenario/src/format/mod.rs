@@ -14,10 +14,12 @@ use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 use thresher::Name;
 
-pub(crate) use self::expectation::{Expectation, Iterated, Listed, Offered, Seen};
+pub(crate) use self::expectation::{
+    Expectation, ExpectedAssignment, ExpectedCounts, ExpectedIncident, ExpectedView,
+};
 pub(crate) use self::scalar::{Formula, Ordinals};
 pub(crate) use self::step::{Action, Step, Target};
-use crate::verdict::{Fault, Verdict, failed};
+use crate::error::{StepError, StepResult, failed};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -38,8 +40,8 @@ pub(crate) struct Scenario {
 }
 
 impl Scenario {
-    pub(crate) fn read(file: &Path) -> Verdict<Self> {
-        let unreadable = |cause| Fault::Failed(format!("cannot read the scenario: {cause}"));
+    pub(crate) fn read(file: &Path) -> StepResult<Self> {
+        let unreadable = |cause| StepError::Failed(format!("cannot read the scenario: {cause}"));
         if file.metadata().map_err(unreadable)?.len() > MAX_FILE_BYTES {
             return failed(format!("the scenario is over the limit of {MAX_FILE_BYTES} bytes"));
         }
@@ -47,11 +49,11 @@ impl Scenario {
         // As in YAML 1.2, `no` and `y` are text.
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         serde_saphyr::from_reader_with_options(bytes.as_slice(), options)
-            .map_err(|cause| Fault::Failed(format!("not a valid scenario: {cause}")))
+            .map_err(|cause| StepError::Failed(format!("not a valid scenario: {cause}")))
     }
 
     /// Refuses a scenario that could not fail.
-    pub(crate) fn check(&self) -> Verdict {
+    pub(crate) fn check(&self) -> StepResult {
         let expects = self.steps.iter().any(|step| matches!(step.value, Step::Expect(_)));
         match &self.rejected {
             _ if self.models.is_empty() => failed("`models` names no file"),
@@ -80,13 +82,13 @@ pub(crate) struct Work {
 
 impl<'de> Deserialize<'de> for StandIn {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(AnyStandIn)
+        from.deserialize_any(StandInVisitor)
     }
 }
 
-struct AnyStandIn;
+struct StandInVisitor;
 
-impl<'de> Visitor<'de> for AnyStandIn {
+impl<'de> Visitor<'de> for StandInVisitor {
     type Value = StandIn;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -31,8 +31,30 @@ pub(crate) enum Action {
     Signal(Signal),
     Advance(Duration),
     Set(Map),
-    Cancel(Nothing),
-    Restart(Nothing),
+    Cancel(NoFields),
+    Restart(NoFields),
+}
+
+impl Action {
+    fn target(&self) -> Option<Target<'_>> {
+        match self {
+            Self::Complete(it) => Some(it.target()),
+            Self::Claim(it) | Self::Unclaim(it) => Some(it.target()),
+            Self::Reassign(it) => Some(it.target()),
+            Self::Fail(it) => Some(it.target()),
+            Self::Error(it) => Some(it.target()),
+            Self::Retry(it) => Some(it.target()),
+            Self::Skip(it) => Some(it.target()),
+            Self::Limit(it) => Some(it.target()),
+            Self::Start(_)
+            | Self::Message(_)
+            | Self::Signal(_)
+            | Self::Advance(_)
+            | Self::Set(_)
+            | Self::Cancel(_)
+            | Self::Restart(_) => None,
+        }
+    }
 }
 
 /// An element, and which of its iterations.
@@ -107,7 +129,7 @@ pub(crate) struct Signal {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Nothing {}
+pub(crate) struct NoFields {}
 
 const KEYS: &[&str] = &[
     "expect", "start", "complete", "claim", "unclaim", "reassign", "fail", "error", "retry",
@@ -119,6 +141,14 @@ impl Step {
         match self {
             Self::Act { key, .. } => key,
             Self::Expect(_) => "expect",
+        }
+    }
+
+    /// The ids of the elements that it names.
+    pub(crate) fn element_ids(&self) -> Vec<&Name> {
+        match self {
+            Self::Act { action, .. } => action.target().iter().map(|target| target.0).collect(),
+            Self::Expect(expected) => expected.element_ids().collect(),
         }
     }
 
@@ -149,13 +179,13 @@ impl Step {
 
 impl<'de> Deserialize<'de> for Step {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_map(AnyStep)
+        from.deserialize_map(StepVisitor)
     }
 }
 
-struct AnyStep;
+struct StepVisitor;
 
-impl<'de> Visitor<'de> for AnyStep {
+impl<'de> Visitor<'de> for StepVisitor {
     type Value = Step;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

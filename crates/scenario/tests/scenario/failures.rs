@@ -45,6 +45,18 @@ async fn each_expectation_can_fail() {
 }
 
 #[tokio::test]
+async fn u6_an_element_that_the_models_lack_fails_the_scenario() {
+    for steps in [
+        format!("{START}- expect: {{ completed: {{ typo: 0 }} }}"),
+        format!("{START}- expect: {{ waiting: {{ review: 2, typo: 0 }} }}"),
+        format!("{START}- complete: {{ element: typo }}\n  refused: true\n- expect: {{}}"),
+        format!("tasks: {{ typo: {{ fail: never }} }}\n{START}- expect: {{ state: active }}"),
+    ] {
+        assert_fails(&steps, "the models have no element `typo`").await;
+    }
+}
+
+#[tokio::test]
 async fn an_incident_that_is_left_must_be_listed_by_the_last_expectation() {
     let steps = format!("tasks: {{ print: {{ fail: no ink }} }}\n{START}{REVIEWS}");
     let listed =

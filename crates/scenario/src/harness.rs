@@ -7,32 +7,32 @@ use thresher::{
     Paging, TaskFilter, Timestamp, TokenId,
 };
 
+use crate::error::{StepError, StepResult};
 use crate::format::{Ordinals, StandIn, Target};
 use crate::models::Deployed;
 use crate::stand_in;
 use crate::storage::Storage;
-use crate::verdict::{Fault, Verdict};
 
 /// 2030-01-01T00:00:00Z.
-const OPENING: Timestamp = Timestamp::constant(1_893_456_000, 0);
+const START_TIME: Timestamp = Timestamp::constant(1_893_456_000, 0);
 
-pub(crate) struct Stage<'a> {
+pub(crate) struct Harness<'a> {
     pub(crate) engine: Engine,
     pub(crate) deployed: Deployed,
     storage: &'a Storage,
     tasks: &'a BTreeMap<Name, StandIn>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Harness<'a> {
     pub(crate) async fn open(
         storage: &'a Storage,
         tasks: &'a BTreeMap<Name, StandIn>,
-    ) -> Verdict<Self> {
-        let engine = open_engine(storage, tasks, Clock::manual(OPENING)).await?;
+    ) -> StepResult<Self> {
+        let engine = open_engine(storage, tasks, Clock::manual(START_TIME)).await?;
         Ok(Self { engine, deployed: Deployed::default(), storage, tasks })
     }
 
-    pub(crate) async fn restart(&mut self) -> Verdict {
+    pub(crate) async fn restart(&mut self) -> StepResult {
         self.engine.shutdown().await;
         self.engine = open_engine(self.storage, self.tasks, self.engine.clock().clone()).await?;
         self.engine.settle().await;
@@ -40,18 +40,18 @@ impl<'a> Stage<'a> {
     }
 
     /// Every root instance, newest first.
-    pub(crate) async fn roots(&self) -> Verdict<Vec<InstanceHandle>> {
+    pub(crate) async fn roots(&self) -> StepResult<Vec<InstanceHandle>> {
         let all = self.engine.instances(&InstanceFilter::default(), Paging::ALL).await?.items;
         Ok(all.iter().map(|summary| self.engine.instance(summary.id)).collect())
     }
 
     /// The root instance that started last: of one process, or of any.
-    pub(crate) async fn latest(&self, process: Option<&str>) -> Verdict<InstanceHandle> {
+    pub(crate) async fn latest(&self, process: Option<&str>) -> StepResult<InstanceHandle> {
         let any = InstanceFilter::default();
         let filter = process.map_or(any.clone(), |process| any.process(process));
         match self.engine.instances(&filter, Paging::first(1)).await?.items.first() {
             Some(summary) => Ok(self.engine.instance(summary.id)),
-            None => Err(Fault::Refused(match process {
+            None => Err(StepError::Refused(match process {
                 Some(process) => format!("no instance of `{process}` has started"),
                 None => "no instance has started".into(),
             })),
@@ -59,17 +59,17 @@ impl<'a> Stage<'a> {
     }
 
     /// All that a user can read of all instances, to be compared with itself.
-    pub(crate) async fn portrait(&self) -> Verdict<String> {
+    pub(crate) async fn snapshot(&self) -> StepResult<String> {
         let tasks = self.engine.tasks(&TaskFilter::default(), Paging::ALL).await?.items;
         let buffered = self.engine.statistics().await?.buffered_messages;
-        let mut portrait = format!("{tasks:?} {buffered}");
+        let mut snapshot = format!("{tasks:?} {buffered}");
         for root in self.roots().await? {
             let state = (root.summary().await?, root.variables().await?, history(&root).await?);
             let open = (root.jobs(0, usize::MAX).await?, root.fan_outs(usize::MAX).await?);
             let incidents = root.incidents(IncidentChoice::default(), usize::MAX).await?;
-            portrait += &format!("{state:?} {open:?} {incidents:?}");
+            snapshot += &format!("{state:?} {open:?} {incidents:?}");
         }
-        Ok(portrait)
+        Ok(snapshot)
     }
 }
 
@@ -77,17 +77,17 @@ async fn open_engine(
     storage: &Storage,
     tasks: &BTreeMap<Name, StandIn>,
     clock: Clock,
-) -> Verdict<Engine> {
+) -> StepResult<Engine> {
     let builder = Engine::builder().store(storage.open().await?).clock(clock).history(Detail::Full);
     Ok(stand_in::register(builder, tasks).build().await?)
 }
 
-pub(crate) async fn history(instance: &InstanceHandle) -> Verdict<Vec<Fact>> {
+pub(crate) async fn history(instance: &InstanceHandle) -> StepResult<Vec<Fact>> {
     Ok(instance.history(Paging::ALL).await?.items)
 }
 
 /// The open wait at a target with the lowest ordinals, and of those the oldest.
-pub(crate) async fn wait_at(instance: &InstanceHandle, target: Target<'_>) -> Verdict<Awaited> {
+pub(crate) async fn wait_at(instance: &InstanceHandle, target: Target<'_>) -> StepResult<Awaited> {
     const SHOWN: usize = 12;
     let Target(element, ordinals) = target;
     let waits = instance.waits(0, usize::MAX).await?;
@@ -97,6 +97,6 @@ pub(crate) async fn wait_at(instance: &InstanceHandle, target: Target<'_>) -> Ve
         let places = waits.iter().map(|wait| &wait.place).take(SHOWN);
         let open: Vec<_> = places.map(|it| format!("{}{}", it.element, Ordinals::of(it))).collect();
         let more = if waits.len() > SHOWN { ", …" } else { "" };
-        Fault::Refused(format!("nothing waits at {target}; open: [{}{more}]", open.join(", ")))
+        StepError::Refused(format!("nothing waits at {target}; open: [{}{more}]", open.join(", ")))
     })
 }

@@ -3,7 +3,7 @@
 use thresher::ErrorKind;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum StepError {
     /// The engine said no, which a step may expect.
     #[error("refused: {0}")]
     Refused(String),
@@ -12,9 +12,9 @@ pub(crate) enum Fault {
     Failed(String),
 }
 
-pub(crate) type Verdict<T = ()> = Result<T, Fault>;
+pub(crate) type StepResult<T = ()> = Result<T, StepError>;
 
-impl From<thresher::Error> for Fault {
+impl From<thresher::Error> for StepError {
     fn from(error: thresher::Error) -> Self {
         match error.kind() {
             ErrorKind::Unavailable | ErrorKind::Uncertain | ErrorKind::Unusable => {
@@ -25,19 +25,19 @@ impl From<thresher::Error> for Fault {
     }
 }
 
-impl From<thresher::store::Error> for Fault {
+impl From<thresher::store::Error> for StepError {
     fn from(error: thresher::store::Error) -> Self {
         Self::Failed(error.to_string())
     }
 }
 
-pub(crate) fn failed<T>(message: impl Into<String>) -> Verdict<T> {
-    Err(Fault::Failed(message.into()))
+pub(crate) fn failed<T>(message: impl Into<String>) -> StepResult<T> {
+    Err(StepError::Failed(message.into()))
 }
 
-impl Fault {
+impl StepError {
     /// Words a refusal as a failure, where no action was taken.
-    pub(crate) fn hard(self) -> Self {
+    pub(crate) fn into_failure(self) -> Self {
         let (Self::Refused(message) | Self::Failed(message)) = self;
         Self::Failed(message)
     }

@@ -6,54 +6,55 @@ use thresher::{
     Message, TaskHandle, Timestamp, User,
 };
 
+use crate::error::{StepError, StepResult, failed};
 use crate::format::{Action, Ordinals, Target};
-use crate::stage::{Stage, wait_at};
-use crate::verdict::{Fault, Verdict, failed};
+use crate::harness::{Harness, wait_at};
 
-pub(crate) async fn perform(stage: &mut Stage<'_>, action: &Action) -> Verdict {
-    let engine = &stage.engine;
+pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepResult {
+    let engine = &harness.engine;
     match action {
         Action::Start(start) => {
-            let Some(process) = start.process.as_deref().or(stage.deployed.first.as_deref()) else {
+            let Some(process) = start.process.as_deref().or(harness.deployed.first.as_deref())
+            else {
                 return failed("the first model's first executable process has errors");
             };
             engine.start(process, &start.variables).await?;
         }
         Action::Complete(it) => {
-            complete(stage, it.target(), actor(it.user.as_deref(), &it.groups), &it.variables)
+            complete(harness, it.target(), actor(it.user.as_deref(), &it.groups), &it.variables)
                 .await?;
         }
         Action::Claim(it) => {
             let by = actor(it.user.as_deref(), &it.groups);
-            user_task(stage, it.target()).await?.by(by).claim().await?;
+            user_task(harness, it.target()).await?.by(by).claim().await?;
         }
         Action::Unclaim(it) => {
             let by = actor(it.user.as_deref(), &it.groups);
-            user_task(stage, it.target()).await?.by(by).unclaim().await?;
+            user_task(harness, it.target()).await?.by(by).unclaim().await?;
         }
         Action::Reassign(it) => {
             let to = User::new(&it.to).in_groups(&it.groups);
-            user_task(stage, it.target()).await?.reassign(to).await?;
+            user_task(harness, it.target()).await?.reassign(to).await?;
         }
         Action::Fail(it) => {
             let failure = Failure::fatal(it.message.as_deref().unwrap_or("the job failed"));
-            match wait(stage, it.target()).await? {
+            match wait(harness, it.target()).await? {
                 Awaited::Job(id) => engine.job(id).fail(failure).await?,
                 _ => return is_not(it.target(), "a job"),
             }
         }
         Action::Error(it) => {
             let error = BpmnError::new(&it.code).with_variables(it.variables.clone());
-            match wait(stage, it.target()).await? {
+            match wait(harness, it.target()).await? {
                 Awaited::Job(id) => engine.job(id).throw(error).await?,
                 Awaited::Task(id) => engine.task(id).throw(error).await?,
                 _ => return is_not(it.target(), "a job or a user task"),
             }
         }
-        Action::Retry(it) => retry(stage, it.target(), it.all).await?,
-        Action::Skip(it) => skip(stage, it.target()).await?,
+        Action::Retry(it) => retry(harness, it.target(), it.all).await?,
+        Action::Skip(it) => skip(harness, it.target()).await?,
         Action::Limit(it) => {
-            let (first, _) = activations(stage, it.target()).await?;
+            let (first, _) = activations(harness, it.target()).await?;
             engine.fan_out(first.token).limit(it.to).await?;
         }
         Action::Message(it) => {
@@ -62,16 +63,16 @@ pub(crate) async fn perform(stage: &mut Stage<'_>, action: &Action) -> Verdict {
                 message = message.key(key);
             }
             if let Some(ttl) = it.ttl {
-                let ttl = after(stage, ttl)?.duration_since(engine.clock().now());
+                let ttl = after(harness, ttl)?.duration_since(engine.clock().now());
                 message = message.time_to_live(ttl.unsigned_abs());
             }
             engine.send(message).await?;
         }
         Action::Signal(it) => engine.signal(&it.name, &it.variables).await?,
-        Action::Advance(duration) => engine.advance_to(after(stage, *duration)?).await,
-        Action::Set(variables) => stage.latest(None).await?.set(variables).await?,
-        Action::Cancel(_) => stage.latest(None).await?.cancel().await?,
-        Action::Restart(_) => stage.restart().await?,
+        Action::Advance(duration) => engine.advance_to(after(harness, *duration)?).await,
+        Action::Set(variables) => harness.latest(None).await?.set(variables).await?,
+        Action::Cancel(_) => harness.latest(None).await?.cancel().await?,
+        Action::Restart(_) => harness.restart().await?,
     }
     Ok(())
 }
@@ -80,30 +81,35 @@ fn actor(user: Option<&str>, groups: &[String]) -> Actor {
     user.map_or(Actor::Administrator(None), |name| User::new(name).in_groups(groups).into())
 }
 
-fn after(stage: &Stage<'_>, duration: Duration) -> Verdict<Timestamp> {
-    let now = stage.engine.clock().now();
+fn after(harness: &Harness<'_>, duration: Duration) -> StepResult<Timestamp> {
+    let now = harness.engine.clock().now();
     let later = duration.after(now).filter(|later| *later >= now);
-    later.ok_or_else(|| Fault::Failed(format!("{duration} is negative or too long")))
+    later.ok_or_else(|| StepError::Failed(format!("{duration} is negative or too long")))
 }
 
-fn is_not<T>(target: Target<'_>, kind: &str) -> Verdict<T> {
-    Err(Fault::Refused(format!("{target} is not {kind}")))
+fn is_not<T>(target: Target<'_>, kind: &str) -> StepResult<T> {
+    Err(StepError::Refused(format!("{target} is not {kind}")))
 }
 
-async fn wait(stage: &Stage<'_>, target: Target<'_>) -> Verdict<Awaited> {
-    wait_at(&stage.latest(None).await?, target).await
+async fn wait(harness: &Harness<'_>, target: Target<'_>) -> StepResult<Awaited> {
+    wait_at(&harness.latest(None).await?, target).await
 }
 
-async fn user_task(stage: &Stage<'_>, target: Target<'_>) -> Verdict<TaskHandle> {
-    match wait(stage, target).await? {
-        Awaited::Task(id) => Ok(stage.engine.task(id)),
+async fn user_task(harness: &Harness<'_>, target: Target<'_>) -> StepResult<TaskHandle> {
+    match wait(harness, target).await? {
+        Awaited::Task(id) => Ok(harness.engine.task(id)),
         _ => is_not(target, "a user task"),
     }
 }
 
-async fn complete(stage: &Stage<'_>, target: Target<'_>, by: Actor, results: &Map) -> Verdict {
-    let engine = &stage.engine;
-    match wait(stage, target).await? {
+async fn complete(
+    harness: &Harness<'_>,
+    target: Target<'_>,
+    by: Actor,
+    results: &Map,
+) -> StepResult {
+    let engine = &harness.engine;
+    match wait(harness, target).await? {
         Awaited::Job(id) => engine.job(id).complete(results).await?,
         Awaited::Event(id) => engine.complete_receive(id, results).await?,
         Awaited::Task(id) => {
@@ -124,12 +130,12 @@ async fn complete(stage: &Stage<'_>, target: Target<'_>, by: Actor, results: &Ma
     Ok(())
 }
 
-async fn retry(stage: &Stage<'_>, target: Target<'_>, all: bool) -> Verdict {
-    let instance = stage.latest(None).await?;
+async fn retry(harness: &Harness<'_>, target: Target<'_>, all: bool) -> StepResult {
+    let instance = harness.latest(None).await?;
     let choice = IncidentChoice::at(target.0.clone()).ordinals(target.1.0.clone());
     let open = instance.incidents(choice.clone(), usize::MAX).await?;
     let Some(first) = open.iter().min_by_key(|incident| &incident.place.ordinals) else {
-        return Err(Fault::Refused(format!("{target} has no open incident")));
+        return Err(StepError::Refused(format!("{target} has no open incident")));
     };
     instance.retry(if all { choice } else { IncidentChoice::one(first.id) }).await?;
     Ok(())
@@ -137,10 +143,10 @@ async fn retry(stage: &Stage<'_>, target: Target<'_>, all: bool) -> Verdict {
 
 /// The running loops and fan-outs of an activity, lowest ordinals first: the first, and the rest.
 async fn activations(
-    stage: &Stage<'_>,
+    harness: &Harness<'_>,
     target: Target<'_>,
-) -> Verdict<(FanOutProgress, Vec<FanOutProgress>)> {
-    let mut all = stage.latest(None).await?.fan_outs(usize::MAX).await?;
+) -> StepResult<(FanOutProgress, Vec<FanOutProgress>)> {
+    let mut all = harness.latest(None).await?.fan_outs(usize::MAX).await?;
     all.retain(|it| it.place.element == *target.0 && target.1.fit(&it.place));
     all.sort_by(|one, other| one.place.ordinals.cmp(&other.place.ordinals));
     let mut all = all.into_iter();
@@ -150,13 +156,13 @@ async fn activations(
     }
 }
 
-async fn skip(stage: &Stage<'_>, target: Target<'_>) -> Verdict {
+async fn skip(harness: &Harness<'_>, target: Target<'_>) -> StepResult {
     use IterationState::{Completed, Terminated};
     let mut outer = Ordinals(target.1.0.clone());
     let (from, count) = outer.0.pop().map_or((0, usize::MAX), |ordinal| (ordinal, 1));
-    let (first, others) = activations(stage, Target(target.0, &outer)).await?;
+    let (first, others) = activations(harness, Target(target.0, &outer)).await?;
     for activation in [first].into_iter().chain(others) {
-        let fan_out = stage.engine.fan_out(activation.token);
+        let fan_out = harness.engine.fan_out(activation.token);
         let named = fan_out.iterations(None, from, count).await?;
         if let Some(open) = named.iter().find(|it| !matches!(it.state, Completed | Terminated)) {
             return Ok(fan_out.skip(open.ordinal).await?);
