@@ -97,10 +97,9 @@ impl Crew {
         if let Some(position) = self.granted.iter().position(|(granted, _)| granted.is(limit)) {
             return Some(self.granted.swap_remove(position).1);
         }
-        let place = limit.0.clone().try_acquire_owned().ok();
+        let place = limit.try_acquire();
         if place.is_none() {
-            let request = limit.0.clone().acquire_owned().map(Result::ok);
-            self.wanted.push((limit.clone(), request.boxed()));
+            self.wanted.push((limit.clone(), limit.clone().acquire().boxed()));
         }
         place
     }

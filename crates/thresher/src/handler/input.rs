@@ -27,6 +27,11 @@ impl Input<'_> {
         &self.node.id
     }
 
+    /// The task in the model.
+    pub fn node(&self) -> &Node {
+        self.node
+    }
+
     /// The job's topic.
     pub fn topic(&self) -> &str {
         self.topic

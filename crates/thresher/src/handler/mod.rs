@@ -3,6 +3,7 @@
 mod attempt;
 mod error;
 mod input;
+mod limit;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,12 +14,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Map, Name};
 use thresher_model::Node;
-use tokio::sync::Semaphore;
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::Weight;
 pub use self::error::HandlerError;
 pub use self::input::Input;
+pub use self::limit::Limit;
 use crate::api::variables;
 
 const DEFAULT_LIMIT: usize = 1000;
@@ -77,30 +78,6 @@ fn results(output: &impl Serialize) -> Result<Map, HandlerError> {
 impl fmt::Debug for Handler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Handler").finish_non_exhaustive()
-    }
-}
-
-/// A bound on jobs in flight. Handlers that are given clones of one limit share it.
-///
-/// A job holds its place until its outcome is stored, so this also bounds the work that a crash
-/// can repeat. Instances get places in the order in which they asked.
-#[derive(Clone, Debug)]
-pub struct Limit(pub(crate) Arc<Semaphore>);
-
-impl Limit {
-    /// A limit of that many, and at least one.
-    pub fn new(jobs: usize) -> Self {
-        Self(Arc::new(Semaphore::new(jobs.clamp(1, Semaphore::MAX_PERMITS))))
-    }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl From<usize> for Limit {
-    fn from(jobs: usize) -> Self {
-        Self::new(jobs)
     }
 }
 
