@@ -23,8 +23,8 @@ pub(crate) fn show(file: &str, source: &str, diagnostic: &Diagnostic) {
     let painter = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     let mut text = String::new();
     match painter.render_report(&mut text, &Excerpt::new(file, source, diagnostic)) {
-        Ok(()) => output::to_stderr(&format!("{text}\n")),
-        Err(fmt::Error) => output::note(format_args!("{file}:{diagnostic}")),
+        Ok(()) if !output::has_json_messages() => output::to_stderr(format!("{text}\n")),
+        Ok(()) | Err(fmt::Error) => output::note(format_args!("{file}:{diagnostic}")),
     }
 }
 

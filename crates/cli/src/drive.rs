@@ -7,37 +7,36 @@ use anyhow::Result;
 use thresher::store::display_location;
 use thresher::{Engine, ErrorKind, InstanceHandle, InstanceId, InstanceState};
 
-use crate::exec::Exec;
+use crate::jobs::{Exec, JobRunner};
 use crate::output::{self, counted, one_line, shell_word, some_of};
 use crate::report::Report;
-use crate::signals::{self, Signal};
+use crate::signals::{Signal, Signals};
 use crate::{Exit, progress};
 
-/// A run is asleep if it stands the same at two looks that are this far apart.
-const QUIET: Duration = Duration::from_secs(3);
+/// A run waits for a timer if no command runs, and nothing has changed for this long.
+const IDLE_TIME: Duration = Duration::from_secs(3);
 
-pub(crate) struct Drive<'a> {
+pub(crate) struct Driver<'a> {
     pub(crate) engine: &'a Engine,
     pub(crate) exec: &'a Exec,
+    pub(crate) runner: &'a JobRunner,
     pub(crate) store: Option<&'a str>,
 }
 
-enum Halt {
-    Reached(Result<Report>),
-    Stopped(Signal),
-}
-
-impl Drive<'_> {
+impl Driver<'_> {
     /// Prints the instance's report. Whatever happens, it leaves no command running.
-    pub(crate) async fn to_the_end(
+    pub(crate) async fn run(
         &self,
         instance: impl Future<Output = Result<InstanceHandle>>,
     ) -> Result<Exit> {
-        let halted = self.until_halt(instance).await;
-        self.engine.shutdown().await;
-        self.exec.finish().await;
-        match halted? {
-            (_, Halt::Reached(Ok(report))) => {
+        let mut signals = Signals::new()?;
+        let ending = match instance.await {
+            Ok(instance) => Ok((instance.id(), self.watch(&instance, &mut signals).await)),
+            Err(error) => Err(error),
+        };
+        self.runner.shut_down(self.engine, signals).await;
+        match ending? {
+            (_, Ok(Ok(report))) => {
                 output::json(&report)?;
                 if report.state != InstanceState::Active {
                     return Ok(Exit::Done);
@@ -45,12 +44,12 @@ impl Drive<'_> {
                 self.explain(&report);
                 Ok(Exit::StandsStill)
             }
-            (id, Halt::Reached(Err(error))) => {
+            (id, Ok(Err(error))) => {
                 output::error(format_args!("{error:#}"));
                 self.say_how_to_resume(id);
                 Ok(Exit::Failed)
             }
-            (id, Halt::Stopped(signal)) => {
+            (id, Err(signal)) => {
                 output::note("Stopped.");
                 self.say_how_to_resume(id);
                 Ok(Exit::Stopped(signal))
@@ -58,20 +57,24 @@ impl Drive<'_> {
         }
     }
 
-    async fn until_halt(
+    async fn watch(
         &self,
-        instance: impl Future<Output = Result<InstanceHandle>>,
-    ) -> Result<(InstanceId, Halt)> {
-        let signal = signals::catch_first()?;
-        let instance = instance.await?;
-        let halt = tokio::select! {
+        instance: &InstanceHandle,
+        signals: &mut Signals,
+    ) -> Result<Result<Report>, Signal> {
+        let ending = tokio::select! {
             biased;
-            signal = signal => Halt::Stopped(signal),
-            report = self.work(&instance) => Halt::Reached(report),
-            never = progress::show(&instance) => match never {},
-            never = self.tell_when_asleep(&instance) => match never {},
+            ending = self.runner.until_stopped(signals, self.work(instance)) => ending,
+            never = progress::show(instance) => match never {},
+            never = self.report_timer_waits(instance) => match never {},
         };
-        Ok((instance.id(), halt))
+        // The commands that Ctrl-C let finish may have been the last.
+        if matches!(ending, Err(Signal::Interrupt))
+            && instance.summary().await.is_ok_and(|it| it.state != InstanceState::Active)
+        {
+            return Ok(self.work(instance).await);
+        }
+        ending
     }
 
     async fn work(&self, instance: &InstanceHandle) -> Result<Report> {
@@ -96,12 +99,13 @@ impl Drive<'_> {
     }
 
     /// A run that only awaits a timer would look hung, and hide its incidents until then.
-    async fn tell_when_asleep(&self, instance: &InstanceHandle) -> Infallible {
+    async fn report_timer_waits(&self, instance: &InstanceHandle) -> Infallible {
         let (mut before, mut told) = (None, None);
         loop {
-            tokio::time::sleep(QUIET).await;
+            tokio::time::sleep(IDLE_TIME).await;
             self.engine.settle().await;
-            let report = if self.exec.is_idle() { Report::of(instance).await.ok() } else { None };
+            let is_idle = self.runner.supervisor.running() == 0;
+            let report = if is_idle { Report::of(instance).await.ok() } else { None };
             let now = report.as_ref().map(|it| (it.waiting.clone(), it.incidents.len()));
             if let Some(report) = report.filter(|_| now == before && now != told) {
                 describe(&report);
@@ -124,7 +128,7 @@ impl Drive<'_> {
         match self.command("retry", *instance) {
             Some(retry) if !incidents.is_empty() => {
                 output::note(format_args!("Mend the cause, and go on with:\n  {retry}"));
-                self.resume(*instance)
+                self.resume_command(*instance)
                     .into_iter()
                     .for_each(|it| output::note(format_args!("  {it}")));
             }
@@ -133,7 +137,7 @@ impl Drive<'_> {
     }
 
     fn say_how_to_resume(&self, id: InstanceId) {
-        match self.resume(id) {
+        match self.resume_command(id) {
             Some(resume) => output::note(format_args!("Go on with:\n  {resume}")),
             None => output::note(
                 "This run is not kept. With --store FILE, `thresher resume` can go on.",
@@ -141,8 +145,8 @@ impl Drive<'_> {
         }
     }
 
-    fn resume(&self, id: InstanceId) -> Option<String> {
-        self.command("resume", id).map(|resume| resume + &self.exec.words())
+    pub(crate) fn resume_command(&self, id: InstanceId) -> Option<String> {
+        self.command("resume", id).map(|resume| resume + &self.exec.command_line())
     }
 
     fn command(&self, verb: &str, id: InstanceId) -> Option<String> {

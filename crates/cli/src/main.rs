@@ -2,11 +2,13 @@
 
 mod command;
 mod diagnostics;
+mod digest;
 mod drive;
-mod exec;
 mod input;
+mod jobs;
 mod logs;
 mod output;
+mod process;
 mod progress;
 mod report;
 mod signals;

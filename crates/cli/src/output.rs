@@ -2,9 +2,17 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
+use indicatif::{MultiProgress, ProgressDrawTarget};
 use serde::Serialize;
+
+/// They are taken off the terminal while a message is written.
+pub(crate) static PROGRESS_BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+static HAS_JSON_MESSAGES: AtomicBool = AtomicBool::new(false);
 
 /// A reader that has gone, as `head` does, is no failure: the exit status stays the command's.
 pub(crate) fn print(
@@ -44,21 +52,40 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
     rows.iter().map(padded).collect()
 }
 
+/// From now on, each message on standard error is a line of JSON.
+pub(crate) fn use_json_messages() {
+    HAS_JSON_MESSAGES.store(true, Ordering::Relaxed);
+    PROGRESS_BARS.set_draw_target(ProgressDrawTarget::hidden());
+}
+
+pub(crate) fn has_json_messages() -> bool {
+    HAS_JSON_MESSAGES.load(Ordering::Relaxed)
+}
+
 pub(crate) fn note(text: impl Display) {
-    to_stderr(&format!("{}\n", printable(&text.to_string())));
+    message("INFO", "", text);
 }
 
 pub(crate) fn warning(text: impl Display) {
-    note(format_args!("warning: {text}"));
+    message("WARN", "warning: ", text);
 }
 
 pub(crate) fn error(text: impl Display) {
-    note(format_args!("error: {text}"));
+    message("ERROR", "error: ", text);
 }
 
-pub(crate) fn to_stderr(text: &str) {
+/// The JSON has the keys of the log's lines.
+fn message(level: &str, prefix: &str, text: impl Display) {
+    let line = match has_json_messages() {
+        true => serde_json::json!({ "level": level, "message": text.to_string() }).to_string(),
+        false => format!("{prefix}{}", printable(&text.to_string())),
+    };
+    to_stderr(line + "\n");
+}
+
+pub(crate) fn to_stderr(bytes: impl AsRef<[u8]>) {
     // There is nowhere left to report that this failed.
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = PROGRESS_BARS.suspend(|| io::stderr().write_all(bytes.as_ref()));
 }
 
 pub(crate) fn has_colour() -> bool {

@@ -9,27 +9,27 @@ use indicatif::{
 };
 use thresher::{FanOutProgress, InstanceHandle, TokenId};
 
-use crate::output::printable;
+use crate::output::{self, printable};
 use crate::report::label;
 
 const REFRESH: Duration = Duration::from_millis(100);
 
 /// The oldest are shown, and those are the outermost.
-const MOST_BARS: usize = 8;
+const MAX_BARS: usize = 8;
 
 /// Shows the bars on a terminal, until it is dropped.
 pub(crate) async fn show(instance: &InstanceHandle) -> Infallible {
-    let screen = MultiProgress::new();
+    let screen = &*output::PROGRESS_BARS;
     if screen.is_hidden() {
         return std::future::pending().await;
     }
     let mut bars = BTreeMap::<TokenId, Bar>::new();
     loop {
         // Whoever awaits the instance's end reports why it cannot be read.
-        let running = instance.fan_outs(MOST_BARS).await.unwrap_or_default();
+        let running = instance.fan_outs(MAX_BARS).await.unwrap_or_default();
         bars.retain(|token, _| running.iter().any(|it| it.token == *token));
         for fan_out in &running {
-            bars.entry(fan_out.token).or_insert_with(|| Bar::new(&screen, fan_out)).update(fan_out);
+            bars.entry(fan_out.token).or_insert_with(|| Bar::new(screen, fan_out)).update(fan_out);
         }
         tokio::time::sleep(REFRESH).await;
     }
@@ -38,8 +38,8 @@ pub(crate) async fn show(instance: &InstanceHandle) -> Infallible {
 struct Bar {
     line: ProgressBar,
     since: Instant,
-    /// What was over before the bar appeared, as after `resume`, is no part of the rate.
-    head_start: u64,
+    /// What had finished before the bar appeared, as after `resume`, is no part of the rate.
+    finished_before: u64,
 }
 
 impl Bar {
@@ -53,31 +53,31 @@ impl Bar {
         let line = line.with_finish(ProgressFinish::AndClear);
         line.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         line.set_prefix(printable(&label(&fan_out.place)));
-        Self { line, since: Instant::now(), head_start: Tally::of(fan_out).over() }
+        Self { line, since: Instant::now(), finished_before: Progress::of(fan_out).finished() }
     }
 
     fn update(&self, fan_out: &FanOutProgress) {
-        let tally = Tally::of(fan_out);
-        let rate = tally.over().saturating_sub(self.head_start) as f64
+        let progress = Progress::of(fan_out);
+        let rate = progress.finished().saturating_sub(self.finished_before) as f64
             / self.since.elapsed().as_secs_f64();
-        self.line.set_position(tally.over());
-        self.line.set_message(tally.caption(rate));
+        self.line.set_position(progress.finished());
+        self.line.set_message(progress.caption(rate));
     }
 }
 
-struct Tally {
+struct Progress {
     done: u64,
     /// Those with an incident, and those that were tolerated or skipped.
     failed: u64,
     total: Option<u64>,
 }
 
-impl Tally {
+impl Progress {
     fn of(FanOutProgress { counts, failed, .. }: &FanOutProgress) -> Self {
         Self { done: counts.completed, failed: failed + counts.terminated, total: counts.total }
     }
 
-    fn over(&self) -> u64 {
+    fn finished(&self) -> u64 {
         self.done + self.failed
     }
 
@@ -91,7 +91,8 @@ impl Tally {
             _ => String::new(),
         };
         let left = self.total.and_then(|total| {
-            Duration::try_from_secs_f64(total.saturating_sub(self.over()) as f64 / per_second).ok()
+            Duration::try_from_secs_f64(total.saturating_sub(self.finished()) as f64 / per_second)
+                .ok()
         });
         let left = left.map(|time| format!(", {:#} left", HumanDuration(time))).unwrap_or_default();
         format!("{done}{of_total} done, {failed} failed{rate}{left}")
@@ -104,16 +105,19 @@ mod tests {
 
     #[test]
     fn the_caption_has_done_failed_rate_and_time_left() {
-        let tally = Tally { done: 8_412, failed: 88, total: Some(10_000) };
-        assert_eq!(tally.caption(50.0), "8,412/10,000 done, 88 failed, 50/s, 30s left");
-        assert_eq!(tally.caption(0.05), "8,412/10,000 done, 88 failed, 3.0/min, 8h left");
+        let progress = Progress { done: 8_412, failed: 88, total: Some(10_000) };
+        assert_eq!(progress.caption(50.0), "8,412/10,000 done, 88 failed, 50/s, 30s left");
+        assert_eq!(progress.caption(0.05), "8,412/10,000 done, 88 failed, 3.0/min, 8h left");
     }
 
     #[test]
     fn there_is_no_estimate_without_a_rate_or_a_total() {
-        assert_eq!(Tally { done: 0, failed: 0, total: Some(5) }.caption(0.0), "0/5 done, 0 failed");
         assert_eq!(
-            Tally { done: 3, failed: 0, total: None }.caption(1.5),
+            Progress { done: 0, failed: 0, total: Some(5) }.caption(0.0),
+            "0/5 done, 0 failed"
+        );
+        assert_eq!(
+            Progress { done: 3, failed: 0, total: None }.caption(1.5),
             "3 done, 0 failed, 1.5/s"
         );
     }

@@ -50,19 +50,19 @@ fn position(place: &Place) -> (&Name, &[u64]) {
 pub(crate) struct IncidentLine {
     pub(crate) id: IncidentId,
     #[serde(flatten)]
-    pub(crate) at: At,
+    pub(crate) at: Location,
     pub(crate) message: String,
 }
 
 impl From<Incident> for IncidentLine {
     fn from(Incident { id, place, message, .. }: Incident) -> Self {
-        Self { id, at: At::from(&place), message }
+        Self { id, at: Location::from(&place), message }
     }
 }
 
 /// A place as JSON shows it.
 #[derive(Serialize)]
-pub(crate) struct At {
+pub(crate) struct Location {
     element: Name,
     ordinal: Option<u64>,
     /// Only where iterations nest.
@@ -74,7 +74,7 @@ fn is_flat(ordinals: &[u64]) -> bool {
     ordinals.len() < 2
 }
 
-impl From<&Place> for At {
+impl From<&Place> for Location {
     fn from(place: &Place) -> Self {
         let Place { element, ordinals, .. } = place;
         Self { element: element.clone(), ordinal: place.ordinal(), ordinals: ordinals.clone() }
@@ -82,7 +82,7 @@ impl From<&Place> for At {
 }
 
 /// `review`, or `review#2` in an iteration.
-impl std::fmt::Display for At {
+impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.ordinal {
             None => f.write_str(&self.element),
@@ -92,5 +92,5 @@ impl std::fmt::Display for At {
 }
 
 pub(crate) fn label(place: &Place) -> String {
-    At::from(place).to_string()
+    Location::from(place).to_string()
 }

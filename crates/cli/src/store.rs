@@ -23,12 +23,12 @@ pub(crate) struct Existing {
 
 impl Existing {
     /// It works beside the process that writes the store.
-    pub(crate) async fn read<T>(&self, look: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
+    pub(crate) async fn read<T>(&self, read: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
         let store = store::open_read_only(&self.location).await?;
         let engine = Engine::builder().store(store).on_demand().build().await?;
-        let seen = look(&engine).await;
+        let answer = read(&engine).await;
         engine.shutdown().await;
-        seen
+        answer
     }
 
     pub(crate) async fn open(&self, builder: Builder) -> Result<Engine> {

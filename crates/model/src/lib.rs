@@ -24,6 +24,7 @@ mod builder;
 mod compile;
 mod event;
 mod formula;
+mod formulas;
 mod gateway;
 mod graph;
 mod io;

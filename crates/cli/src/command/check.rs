@@ -45,7 +45,7 @@ impl Check {
                 (Ok(model), true) => output::json(&as_json(&model))?,
                 (Ok(model), false) => {
                     model.show(model.import.diagnostics());
-                    output::line(verdict(&model))?;
+                    output::line(summary(&model))?;
                 }
                 (Err(error), true) => print_unreadable(path, &error)?,
                 (Err(error), false) => output::error(format_args!("{error:#}")),
@@ -78,18 +78,18 @@ fn print_unreadable(path: &Path, error: &anyhow::Error) -> Result<()> {
     output::json(&FileLine { file, processes: Vec::new(), diagnostics: &[diagnostic] })
 }
 
-fn verdict(model: &Model) -> String {
+fn summary(model: &Model) -> String {
     let errors = counted(model.errors().count(), "error");
     let warnings = counted(model.warnings().count(), "warning");
-    let processes: String = model.import.processes().iter().map(standing).collect();
+    let processes: String = model.import.processes().iter().map(readiness).collect();
     format!("{}: {errors}, {warnings}{processes}", model.name)
 }
 
-fn standing(process: &ImportedProcess) -> String {
-    let standing = match (process.is_executable(), process.is_deployable()) {
+fn readiness(process: &ImportedProcess) -> String {
+    let readiness = match (process.is_executable(), process.is_deployable()) {
         (false, _) => "is marked as not executable",
         (true, true) => "can run",
         (true, false) => "cannot run",
     };
-    format!("; `{}` {standing}", process.id())
+    format!("; `{}` {readiness}", process.id())
 }

@@ -81,6 +81,13 @@ impl Cli {
     pub(crate) async fn run(self) -> Result<Exit> {
         match &self.command {
             Command::Serve(serve) => logs::start(Level::INFO, serve.log_format)?,
+            Command::Run(run::Run { messages, .. })
+            | Command::Resume(run::Resume { messages, .. })
+                if messages.json =>
+            {
+                output::use_json_messages();
+                logs::start(Level::WARN, logs::Format::Json)?;
+            }
             _ => logs::start(Level::WARN, logs::Format::Text)?,
         }
         let done = match self.command {

@@ -2,15 +2,23 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use thresher::{Engine, InstanceFilter, InstanceState, Launch, Paging};
+use anyhow::{Result, bail};
+use thresher::{Engine, InstanceFilter, InstanceState, Launch, Map, Paging};
 
 use crate::Exit;
-use crate::drive::Drive;
-use crate::exec::Exec;
+use crate::digest::digest;
+use crate::drive::Driver;
 use crate::input::{Models, Variables};
+use crate::jobs::Exec;
 use crate::output::{self, some_of};
 use crate::store::{self, Choice, Existing, History};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Messages {
+    /// Writes standard error as JSON Lines, as the result is
+    #[arg(long)]
+    pub(super) json: bool,
+}
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Run {
@@ -23,11 +31,13 @@ pub(crate) struct Run {
     /// Keeps the run in an SQLite file or in PostgreSQL, so that it can be resumed
     #[arg(long, value_name = "PATH|URL", env = store::VARIABLE, hide_env_values = true)]
     store: Option<String>,
+    /// Starts an instance even if the store has an unfinished one with the same input
+    #[arg(long)]
+    new: bool,
     #[command(flatten)]
     history: History,
-    /// Changes nothing, since the result is always JSON
-    #[arg(long, hide = true)]
-    json: bool,
+    #[command(flatten)]
+    pub(super) messages: Messages,
     #[command(flatten)]
     variables: Variables,
     #[command(flatten)]
@@ -36,31 +46,56 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) async fn run(self) -> Result<Exit> {
-        let mut builder = self.exec.register(self.history.builder()).on_demand();
+        let (exec, store) = (&self.exec, self.store.as_deref());
+        let runner = &exec.runner(store);
+        let mut builder = exec.register(runner, self.history.builder()).on_demand();
         let models = Models::read(&self.files)?;
         let process = models.choose(self.process.as_deref())?;
-        let variables = self.variables.read()?;
-        if let Some(location) = &self.store {
+        let (variables, process) = (self.variables.read_for(process)?, process.id().clone());
+        if let Some(location) = store {
             builder = builder.store(thresher::store::open(location).await?);
         }
         let engine = &builder.build().await?;
+        let driver = Driver { engine, exec, runner, store };
         let start = async {
-            engine.deploy(models.into_bundle().lenient().including(&process)).await?;
-            self.exec.warn_of_strays(&engine.definitions().await?);
+            let key = store.map(|_| input_key(&process, &variables)).transpose()?;
+            if let Some(key) = key.as_deref().filter(|_| !self.new) {
+                refuse_repeat(&driver, key).await?;
+            }
+            engine.deploy(models.into_bundle().lenient().including(process.clone())).await?;
+            exec.warn_of_unknown_tasks(&engine.definitions().await?);
             mention_unfinished(engine, &process).await?;
-            let definition = engine.latest(&process).await?.id();
-            Ok(engine.launch(Launch::new(definition, variables)).await?)
+            let launch = Launch::new(engine.latest(&process).await?.id(), variables);
+            Ok(engine.launch(key.into_iter().fold(launch, Launch::business_key)).await?)
         };
-        Drive { engine, exec: &self.exec, store: self.store.as_deref() }.to_the_end(start).await
+        driver.run(start).await
     }
 }
 
-/// After a crash, it is easy to repeat `run` where `resume` was meant.
+/// The business key of a stored run. Its variables change as it goes, so they cannot be compared.
+fn input_key(process: &str, variables: &Map) -> Result<String> {
+    Ok(format!("run-{}", digest(&(process, variables))?))
+}
+
+/// After a crash it is easy to repeat `run` where `resume` was meant, and so to do all work twice.
+async fn refuse_repeat(driver: &Driver<'_>, key: &str) -> Result<()> {
+    let filter = InstanceFilter::default().business_key(key).state(InstanceState::Active);
+    match driver.engine.instances(&filter, Paging::first(1)).await?.items.first() {
+        None => Ok(()),
+        Some(earlier) => bail!(
+            "instance {} has the same input, and has not finished. Go on with it:\n  {}\n\
+             or add --new to start another.",
+            earlier.id.short(),
+            driver.resume_command(earlier.id).unwrap_or_default(),
+        ),
+    }
+}
+
 async fn mention_unfinished(engine: &Engine, process: &str) -> Result<()> {
     let filter = InstanceFilter::default().state(InstanceState::Active).process(process);
     let earlier = engine.instances(&filter, Paging::first(11)).await?.items;
     if !earlier.is_empty() {
-        let ids = some_of(earlier.iter().map(|it| it.id));
+        let ids = some_of(earlier.iter().map(|it| it.id.short()));
         output::note(format_args!(
             "Starting a new instance. `resume` goes on with one that has not finished: {ids}"
         ));
@@ -76,21 +111,23 @@ pub(crate) struct Resume {
     store: Existing,
     #[command(flatten)]
     history: History,
-    /// Changes nothing, since the result is always JSON
-    #[arg(long, hide = true)]
-    json: bool,
+    #[command(flatten)]
+    pub(super) messages: Messages,
     #[command(flatten)]
     exec: Exec,
 }
 
 impl Resume {
     pub(super) async fn run(self) -> Result<Exit> {
-        let engine = &self.store.open(self.exec.register(self.history.builder())).await?;
+        let (exec, store) = (&self.exec, Some(self.store.location.as_str()));
+        let runner = &exec.runner(store);
+        let engine = &self.store.open(exec.register(runner, self.history.builder())).await?;
         let find = async {
+            runner.supervisor.find_orphans().await;
             let root = self.instance.find(engine).await?.id().root();
-            self.exec.warn_of_strays(&engine.definitions().await?);
+            exec.warn_of_unknown_tasks(&engine.definitions().await?);
             Ok(engine.instance(root))
         };
-        Drive { engine, exec: &self.exec, store: Some(&self.store.location) }.to_the_end(find).await
+        Driver { engine, exec, runner, store }.run(find).await
     }
 }

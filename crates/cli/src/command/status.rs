@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use thresher::{
-    Counts, Engine, Fact, FanOutProgress, IncidentChoice, InstanceFilter, InstanceId,
-    InstanceState, Map, Name, Paging, Summary, Timestamp, TokenId, TokenState,
+    Counts, Engine, Fact, FailedAttempts, FanOutProgress, IncidentChoice, InstanceFilter,
+    InstanceId, InstanceState, Map, Name, Paging, Summary, Timestamp, TokenId, TokenState,
 };
 
 use crate::output;
-use crate::report::{At, IncidentLine};
+use crate::report::{IncidentLine, Location};
 use crate::store::Existing;
 
 #[derive(Debug, clap::Args)]
@@ -35,13 +35,13 @@ pub(crate) struct Status {
 
 #[derive(Serialize)]
 struct Listing {
-    instances: Vec<Standing>,
+    instances: Vec<InstanceStatus>,
     /// Whether the limit has cut any list short.
     more: bool,
 }
 
 #[derive(Serialize)]
-struct Standing {
+struct InstanceStatus {
     instance: InstanceId,
     process: Name,
     state: InstanceState,
@@ -61,27 +61,43 @@ struct Standing {
 struct TokenLine {
     id: TokenId,
     #[serde(flatten)]
-    at: At,
+    at: Location,
     state: TokenState,
+    #[serde(flatten)]
+    attempts: Attempts,
+}
+
+#[derive(Serialize)]
+struct Attempts {
+    failed_attempts: u64,
+    last_cause: Option<Name>,
+}
+
+impl From<FailedAttempts> for Attempts {
+    fn from(FailedAttempts { count, last_cause, .. }: FailedAttempts) -> Self {
+        Self { failed_attempts: count, last_cause }
+    }
 }
 
 #[derive(Serialize)]
 struct FanOutLine {
     token: TokenId,
     #[serde(flatten)]
-    at: At,
+    at: Location,
     #[serde(flatten)]
     counts: Counts,
     queued: u64,
     failed: u64,
     limit: Option<u64>,
+    #[serde(flatten)]
+    attempts: Attempts,
 }
 
 impl From<FanOutProgress> for FanOutLine {
-    fn from(
-        FanOutProgress { token, place, counts, queued, failed, limit, .. }: FanOutProgress,
-    ) -> Self {
-        Self { token, at: At::from(&place), counts, queued, failed, limit }
+    fn from(progress: FanOutProgress) -> Self {
+        let FanOutProgress { token, place, counts, queued, failed, limit, .. } = progress;
+        let attempts = progress.failed_attempts.into();
+        Self { token, at: Location::from(&place), counts, queued, failed, limit, attempts }
     }
 }
 
@@ -105,17 +121,17 @@ impl Status {
         let mut more = false;
         let summaries = match self.instance {
             Some(id) => vec![engine.instance(id).summary().await?],
-            None => self.cut(self.latest(engine).await?, &mut more),
+            None => self.truncate(self.latest(engine).await?, &mut more),
         };
         let mut instances = Vec::new();
         for summary in summaries {
-            instances.push(self.standing(engine, summary, &mut more).await?);
+            instances.push(self.status_of(engine, summary, &mut more).await?);
         }
         Ok(Listing { instances, more })
     }
 
     async fn latest(&self, engine: &Engine) -> Result<Vec<Summary>> {
-        let paging = Paging::first(self.one_too_many());
+        let paging = Paging::first(self.limit_plus_one());
         let unfinished = InstanceFilter::default().state(InstanceState::Active);
         let mut summaries = engine.instances(&unfinished, paging).await?.items;
         let mut others = engine.instances(&InstanceFilter::default(), paging).await?.items;
@@ -124,32 +140,37 @@ impl Status {
         Ok(summaries)
     }
 
-    async fn standing(
+    async fn status_of(
         &self,
         engine: &Engine,
         summary: Summary,
         more: &mut bool,
-    ) -> Result<Standing> {
+    ) -> Result<InstanceStatus> {
         let Summary { id, process, state, started, ended, .. } = summary;
-        let (instance, most) = (engine.instance(id), self.one_too_many());
+        let (instance, most) = (engine.instance(id), self.limit_plus_one());
         let (tokens, fan_outs, waiting, incidents) = match state {
             InstanceState::Active => (
                 instance.tokens().await?,
-                self.cut(instance.fan_outs(most).await?, more),
+                self.truncate(instance.fan_outs(most).await?, more),
                 instance.waiting().await?,
-                self.cut(instance.incidents(IncidentChoice::default(), most).await?, more),
+                self.truncate(instance.incidents(IncidentChoice::default(), most).await?, more),
             ),
             _ => Default::default(),
         };
         let tokens = tokens.into_iter();
-        Ok(Standing {
+        Ok(InstanceStatus {
             instance: id.short(),
             process,
             state,
             started,
             ended,
             tokens: tokens
-                .map(|it| TokenLine { id: it.id, at: At::from(&it.place), state: it.state })
+                .map(|it| TokenLine {
+                    id: it.id,
+                    at: Location::from(&it.place),
+                    state: it.state,
+                    attempts: it.failed_attempts.into(),
+                })
                 .collect(),
             iterations: fan_outs.into_iter().map(Into::into).collect(),
             waiting,
@@ -163,18 +184,18 @@ impl Status {
         })
     }
 
-    fn one_too_many(&self) -> usize {
+    fn limit_plus_one(&self) -> usize {
         self.limit.saturating_add(1)
     }
 
-    fn cut<T>(&self, mut items: Vec<T>, more: &mut bool) -> Vec<T> {
+    fn truncate<T>(&self, mut items: Vec<T>, more: &mut bool) -> Vec<T> {
         *more |= items.len() > self.limit;
         items.truncate(self.limit);
         items
     }
 }
 
-impl Standing {
+impl InstanceStatus {
     fn lines(&self) -> Vec<String> {
         let Self { instance, process, state, started, ended, .. } = self;
         let since = ended.unwrap_or(*started);
@@ -182,30 +203,35 @@ impl Standing {
             format!("instance {instance} of {process}: {} since {since:.0}", state.as_str());
 
         let row = |what: &str, at: String, detail: String| [what.to_owned(), at, detail];
-        let tokens = self.tokens.iter().map(|it| row("token", it.at.to_string(), word(&it.state)));
+        let tokens =
+            self.tokens.iter().map(|it| row("token", it.at.to_string(), state_name(&it.state)));
         let fan_outs =
-            self.iterations.iter().map(|it| row("iterations", it.at.to_string(), it.tally()));
+            self.iterations.iter().map(|it| row("iterations", it.at.to_string(), it.summary()));
+        let attempts = self.tokens.iter().filter_map(|TokenLine { at, attempts, .. }| {
+            let (count, cause) = (attempts.failed_attempts, attempts.last_cause.as_ref()?);
+            Some(row("attempts", at.to_string(), format!("{count} failed; the latest: {cause}")))
+        });
         let waits = self
             .waiting
             .iter()
             .map(|(at, count)| row("waiting", at.to_string(), count.to_string()));
         let incidents =
             self.incidents.iter().map(|it| row("incident", it.at.to_string(), it.message.clone()));
-        let rows = output::table(tokens.chain(fan_outs).chain(waits).chain(incidents));
+        let rows =
+            output::table(tokens.chain(fan_outs).chain(attempts).chain(waits).chain(incidents));
 
         let variables = self.variables.iter().flat_map(Map::iter);
         let variables = variables.map(|(name, value)| format!("{name} = {}", as_json(value)));
-        let history =
-            output::table(self.history.iter().flatten().map(|fact| {
-                [format!("{:.3}", fact.at), fact.element.to_string(), happening(fact)]
-            }));
+        let history = output::table(self.history.iter().flatten().map(|fact| {
+            [format!("{:.3}", fact.at), fact.element.to_string(), describe_fact(fact)]
+        }));
         let details = rows.into_iter().chain(variables).chain(history);
         [heading].into_iter().chain(details.map(|line| format!("  {line}"))).collect()
     }
 }
 
 impl FanOutLine {
-    fn tally(&self) -> String {
+    fn summary(&self) -> String {
         let Self { counts: Counts { total, completed, terminated, .. }, queued, failed, .. } = self;
         let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
         let others = [(failed, "failed"), (terminated, "terminated"), (queued, "queued")];
@@ -221,12 +247,12 @@ fn as_json(value: &impl Serialize) -> String {
 }
 
 /// The name that JSON has for it.
-fn word(state: &TokenState) -> String {
+fn state_name(state: &TokenState) -> String {
     as_json(state).trim_matches('"').to_owned()
 }
 
 /// A fact's type, and then its fields.
-fn happening(fact: &Fact) -> String {
+fn describe_fact(fact: &Fact) -> String {
     let fields = thresher::data::to_value(&fact.kind).unwrap_or_default();
     let mut fields = fields.as_map().cloned().unwrap_or_default();
     let kind = fields.remove("type").unwrap_or_default();

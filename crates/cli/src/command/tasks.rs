@@ -9,7 +9,7 @@ use thresher::{
 
 use crate::input::{Ordinals, Variables};
 use crate::output::{self, some_of};
-use crate::report::{At, label};
+use crate::report::{Location, label};
 use crate::store::{self, Existing, Writable};
 
 /// How many waits are searched at a time.
@@ -54,7 +54,7 @@ struct TaskLine<'a> {
     id: TaskId,
     instance: InstanceId,
     #[serde(flatten)]
-    at: At,
+    at: Location,
     title: &'a Name,
     assignee: &'a Option<Name>,
     holder: &'a Option<Name>,

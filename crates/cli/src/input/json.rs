@@ -13,27 +13,27 @@ pub(crate) fn value(bytes: &[u8]) -> Result<Value> {
 
 /// What a file's name says about its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Claim {
+pub(super) enum NamedFormat {
     Json,
     JsonLines,
-    Nothing,
+    Unknown,
 }
 
 /// One array, or values that each start on a line of their own.
-pub(super) fn items(bytes: &[u8], claim: Claim) -> Result<Value> {
+pub(super) fn items(bytes: &[u8], format: NamedFormat) -> Result<Value> {
     let text = decode(bytes)?;
     let mut items = sequence(&text)?;
     // One line with an array is valid both ways, so there the name decides.
     let is_one_line = || !text.trim().contains(is_break);
-    match (&items[..], claim) {
-        ([Value::List(_)], Claim::JsonLines) if is_one_line() => {
+    match (&items[..], format) {
+        ([Value::List(_)], NamedFormat::JsonLines) if is_one_line() => {
             output::warning(
                 "a JSON Lines file of one array is one item; a list of its own is named *.json",
             );
             Ok(items.into())
         }
         ([Value::List(_)], _) => Ok(items.swap_remove(0)),
-        ([only], Claim::Json) => bail!(
+        ([only], NamedFormat::Json) => bail!(
             "it holds {} and no array; for a JSON Lines file of one item, name it *.jsonl",
             only.kind()
         ),

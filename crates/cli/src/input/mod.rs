@@ -2,6 +2,7 @@
 
 mod json;
 mod models;
+mod unused_list;
 mod variables;
 
 use std::fmt;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use thresher::Bundle;
 use thresher::import::{self, Diagnostic, Import, ImportedProcess};
+use thresher::model::Process;
 
 use crate::diagnostics;
 use crate::output::{self, counted, shell_word, some_of};
@@ -52,13 +53,13 @@ impl Models {
         Ok(Self(models))
     }
 
-    /// The id of the process to start: the named one, or else the first that is executable. An
+    /// The process to start: the named one, or else the first that is executable. An
     /// error in another process is no obstacle, but a file of which nothing is left is.
-    pub(crate) fn choose(&self, named: Option<&str>) -> Result<String> {
+    pub(crate) fn choose(&self, named: Option<&str>) -> Result<&Process> {
         let is_named = |it: &ImportedProcess| Some(it.id()) == named;
-        let is_of_use = |it: &ImportedProcess| it.is_deployable() || is_named(it);
+        let is_usable = |it: &ImportedProcess| it.is_deployable() || is_named(it);
         for Model { name, import, .. } in &self.0 {
-            let is_lost = import.has_errors() && !import.processes().iter().any(is_of_use);
+            let is_lost = import.has_errors() && !import.processes().iter().any(is_usable);
             ensure!(!is_lost, "{name} has errors");
         }
         let all = self
@@ -77,17 +78,17 @@ impl Models {
             }),
         }?;
         let id = chosen.id();
-        if chosen.process().is_none() {
+        let Some(process) = chosen.process() else {
             if !chosen.is_executable() {
                 model.show(model.warnings());
             }
             bail!("process `{id}` has faults, and cannot run");
-        }
+        };
         let executable = model.import.processes().iter().filter(|it| it.is_executable());
         if named.is_none() && executable.count() > 1 {
             output::note(format_args!("Running `{id}`; --process chooses among {ids}."));
         }
-        Ok(id.to_owned())
+        Ok(process)
     }
 
     pub(crate) fn faultless(self) -> Result<Self> {

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use thresher::model::Process;
 use thresher::{Map, Value};
 
-use super::json::{self, Claim};
-use super::{Named, is_stdin, name_of};
+use super::json::{self, NamedFormat};
+use super::{Named, is_stdin, name_of, unused_list};
 use crate::command::wrong_usage;
 use crate::output;
 
@@ -40,10 +41,18 @@ impl Variables {
             entries.extend(object.iter().map(|(name, value)| (name.clone(), value.clone())));
         }
         for (name, path) in lists {
-            entries.push((name.into(), parse(path, |bytes| json::items(bytes, claim(path)))?));
+            entries
+                .push((name.into(), parse(path, |bytes| json::items(bytes, named_format(path)))?));
         }
         entries.extend(self.var.iter().map(|it| (it.name.as_str().into(), json_or_text(it))));
         Ok(entries.into())
+    }
+
+    /// The variables with which this process is to start.
+    pub(crate) fn read_for(&self, process: &Process) -> Result<Map> {
+        let given = self.read()?;
+        self.items.iter().try_for_each(|list| unused_list::refuse(process, &list.name, &given))?;
+        Ok(given)
     }
 }
 
@@ -66,11 +75,11 @@ fn object(bytes: &[u8]) -> Result<Map> {
     }
 }
 
-fn claim(path: &Path) -> Claim {
+fn named_format(path: &Path) -> NamedFormat {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("json") => Claim::Json,
-        Some("jsonl" | "ndjson") => Claim::JsonLines,
-        _ => Claim::Nothing,
+        Some("json") => NamedFormat::Json,
+        Some("jsonl" | "ndjson") => NamedFormat::JsonLines,
+        _ => NamedFormat::Unknown,
     }
 }
 

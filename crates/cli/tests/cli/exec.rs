@@ -1,12 +1,10 @@
-//! `--exec`: what a command gets, what it may do wrong, and how it is stopped.
-
-use std::io::Write;
+//! `--exec`: what a command gets, and what it may do wrong.
 
 use serde_json::json;
 
 use crate::support::{Folder, has};
 
-const ECHO: &str = r#"--exec 'work=echo "{\"result\": $THRESHER_ORDINAL}"'"#;
+pub(crate) const ECHO: &str = r#"--exec 'work=echo "{\"result\": $THRESHER_ORDINAL}"'"#;
 
 /// The incident of a fan-out of one.
 fn incident(command: &str, options: &str) -> String {
@@ -47,12 +45,86 @@ fn a_command_gets_its_data_on_standard_input_and_never_as_code() {
 }
 
 #[test]
-fn a_command_may_ignore_a_large_input_and_print_nothing() {
+fn a_command_may_ignore_a_large_input() {
     let folder = Folder::new();
     folder.write("in.json", json!({"items": ["x".repeat(1 << 20)]}).to_string());
-    let run = "thresher run each.bpmn --input in.json --exec";
-    assert_eq!(folder.run(&format!("{run} work=true")).result("results"), json!([null]));
-    assert_eq!(folder.run(&format!("{run} work=cat")).result("item"), json!(null));
+    let run = "thresher run each.bpmn --input in.json";
+    assert_eq!(folder.run(&format!("{run} {ECHO}")).result("results"), json!([0]));
+    let echo = r#"--exec 'work=sed "s/^{/{\"result\": 1, /"'"#;
+    assert_eq!(folder.run(&format!("{run} {echo}")).result("item"), json!(null));
+}
+
+#[test]
+fn u7_a_missing_result_is_an_incident_and_null_is_a_result() {
+    assert!(
+        incident("false | cat", "").contains("collects `result`, but the command gave nothing")
+    );
+    assert!(incident(r#"echo {\"reslut\":1}"#, "").contains("gave `reslut`"));
+    let run = r#"thresher run each.bpmn --var items=[1] --exec 'work=echo {\"result\":null}'"#;
+    assert_eq!(Folder::new().run(run).result("results"), json!([null]));
+}
+
+#[test]
+fn u7_a_result_is_missing_through_an_output_mapping_too() {
+    let (folder, run) = (Folder::new(), "thresher run mapped.bpmn --var items=[1] --exec");
+    folder.run(&format!("{run} work=true")).exits(3).says("the task collects `response`");
+    let answer = r#"'work=echo "{\"response\": {\"body\": 7}}"'"#;
+    assert_eq!(folder.run(&format!("{run} {answer}")).result("results"), json!([7]));
+}
+
+#[test]
+fn u7_a_list_under_the_wrong_name_is_refused() {
+    let (folder, run) = (Folder::new(), format!("thresher run each.bpmn {ECHO}"));
+    folder.write("list", "1\n");
+    folder.run(&format!("{run} --items itmes=list")).refuses("nothing sets its list `items`");
+    folder.run(&format!("{run} --items items=list --items for_the_command=list")).exits(0);
+}
+
+#[test]
+fn u10_a_run_is_not_started_twice() {
+    let (folder, run) = (Folder::new(), "thresher run each.bpmn --store s.db --var items=[1]");
+    folder.run(run).exits(3);
+    folder.run("thresher set --store s.db --var items=[2]").exits(0);
+    folder.run(&format!("{run} {ECHO}")).says("thresher resume 1").refuses("--new");
+    folder.run(&format!("{run} {ECHO} --new")).exits(0);
+    folder.run(&format!("{run} {ECHO} --var other=1")).exits(0);
+    folder.run(&format!("thresher resume --store s.db {ECHO}")).exits(0);
+    folder.run(&format!("{run} {ECHO}")).exits(0);
+}
+
+#[test]
+fn u11_failed_attempts_show_while_the_run_goes_on() {
+    let folder = Folder::new();
+    folder.write("list", "1\n".repeat(31));
+    let work = "[ $THRESHER_ORDINAL = 30 ] && sleep 600; echo down >&2; false";
+    let run = format!(
+        "thresher run each.bpmn --items items=list --store s.db -j1 --exec 'work={work}' 2>&1"
+    );
+    let running = folder.spawn(&run);
+    assert_eq!(
+        running.line().unwrap(),
+        "warning: work#0 failed: the command exited with status 1: down"
+    );
+    running.line_with("30 attempts have failed; the latest is work#29");
+    let status = folder.run("thresher status --store s.db --json").json();
+    assert_eq!(status["instances"][0]["iterations"][0]["failed_attempts"], 30);
+    running.signal("TERM");
+    running.finish();
+}
+
+#[test]
+fn json_makes_standard_error_json_lines() {
+    let run = "thresher run each.bpmn --var items=[1] --exec work=false --json 2>&1 >/dev/null";
+    let messages = Folder::new().run(run).exits(3).json_lines();
+    let first = "work#0 failed: the command exited with status 1";
+    assert_eq!(messages[0], json!({"level": "WARN", "message": first}));
+}
+
+#[test]
+fn y10_a_command_does_not_inherit_the_way_to_the_store() {
+    let work = r#"--exec 'work=echo "{\"result\": \"$THRESHER_STORE,$PGPASSWORD\"}"'"#;
+    let run = "THRESHER_STORE=s.db PGPASSWORD=its_own thresher run each.bpmn --var items=[1]";
+    assert_eq!(Folder::new().run(&format!("{run} {work}")).result("results"), json!([",its_own"]));
 }
 
 #[test]
@@ -72,7 +144,9 @@ fn jobs_bounds_the_commands_of_all_tasks_together() {
     assert!(!folder.path("clash").exists());
 
     // Each end of a named pipe waits for the other.
-    let together = "--exec 'work=if [ $THRESHER_ORDINAL = 0 ]; then echo >meet; else cat meet; fi'";
+    let together =
+        "--exec 'work=if [ $THRESHER_ORDINAL = 0 ]; then echo >meet; else cat meet; fi; cat out'";
+    folder.write("out", r#"{"result": 1}"#);
     folder
         .run(&format!("mkfifo meet; thresher run each.bpmn --var items=[1,2] --jobs 2 {together}"))
         .exits(0);
@@ -115,49 +189,4 @@ fn a_command_that_never_finishes_is_an_incident_and_is_ended() {
 fn a_name_that_fits_no_task_gets_a_warning() {
     let ran = Folder::new().run("thresher run each.bpmn --var items=[1] --exec wrok=true");
     ran.exits(3).says("`wrok` is no task's id or fixed topic; there are: labour, work");
-}
-
-#[test]
-fn a_signal_ends_the_commands_and_records_no_failure() {
-    for (signal, status, trap) in [("INT", 130, ""), ("TERM", 143, r#"trap "" TERM; "#)] {
-        let folder = Folder::new();
-        let exec = format!("--exec 'work={trap}sleep 600 & echo started >&3; wait'");
-        let running = folder.spawn(&format!(
-            "thresher run each.bpmn --var items=[1,2] --store s.db {exec} 3>&1 2>&1"
-        ));
-        running.line_with("started");
-        running.signal(signal);
-        let (exit, lines) = running.finish();
-        assert_eq!(exit, Some(status));
-        assert_eq!(lines.last(), Some(&format!("  thresher resume 1 --store s.db {exec}")));
-        assert_eq!(
-            folder.run(&format!("thresher resume --store s.db {ECHO}")).result("results"),
-            json!([0, 1])
-        );
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_terminal_shows_progress_and_its_ctrl_c_fails_no_job() {
-    if !has(&["script"]) {
-        return;
-    }
-    let folder = Folder::new();
-    let work = "case $THRESHER_ORDINAL in 0) ;; 1) false ;; 2) sleep 600 ;; esac";
-    let run = format!(
-        "exec thresher run each.bpmn --var items=[1,2,3] --store s.db --exec 'work={work}'"
-    );
-    folder.write("run.sh", run);
-    let mut terminal =
-        folder.spawn("env TERM=xterm SHELL=/bin/sh script -qefc 'exec sh run.sh' /dev/null");
-    assert!(terminal.line_with("1/3 done, 1 failed").contains("work [="));
-    terminal.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
-    terminal.line_with("thresher resume 1 --store s.db");
-    assert_eq!(terminal.finish().0, Some(130));
-    let report = folder.run("thresher resume --store s.db").exits(3).json();
-    assert_eq!(
-        (report["incidents"].as_array().unwrap().len(), &report["waiting"]),
-        (1, &json!({"work": 1}))
-    );
 }

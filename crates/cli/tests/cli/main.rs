@@ -12,6 +12,7 @@ mod manual;
 mod operate;
 mod run;
 mod serve;
+mod stopping;
 mod stores;
 mod support;
 mod tools;

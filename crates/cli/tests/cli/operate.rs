@@ -100,7 +100,7 @@ fn the_instance_may_be_left_out_only_where_it_is_plain() {
     let listed = store.run("status --json").json();
     assert_eq!(column(&listed["instances"], "state"), json!(["active", "cancelled"]));
     assert_eq!(store.run("status --json --limit 1").json()["more"], true);
-    store.run(&format!("run {BOARD}")).exits(3).says("has not finished: 1");
+    store.run(&format!("run {BOARD} --new")).exits(3).says("has not finished: 1");
 }
 
 #[test]

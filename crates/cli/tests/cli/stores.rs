@@ -72,7 +72,8 @@ fn a_store_of_a_newer_release_stays_as_it_is() {
 #[test]
 fn a_store_in_use_has_one_writer_and_any_readers() {
     let folder = Folder::new();
-    let exec = "--exec 'work=echo started >&3; read go <&4; true' 3>&1 4<&0";
+    let exec = "--exec 'work=echo started >&3; read go <&4; cat out' 3>&1 4<&0";
+    folder.write("out", r#"{"result": 1}"#);
     let mut running = folder.spawn(&format!("thresher {START} --store s.db {exec}"));
     running.line_with("started");
     for command in [START, "resume", "cancel"] {

@@ -191,6 +191,11 @@ impl Running {
         self.child.wait().unwrap();
     }
 
+    /// Waits for the command itself, whatever it leaves running.
+    pub(crate) fn wait(&mut self) {
+        self.child.wait().unwrap();
+    }
+
     /// Its exit status and its last lines, once all that it started has gone too.
     pub(crate) fn finish(mut self) -> (Option<i32>, Vec<String>) {
         let lines = std::iter::from_fn(|| self.line()).collect();

@@ -1,0 +1,32 @@
+//! The end of what a process writes to a pipe.
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// How much a failure quotes.
+const QUOTED_BYTES: usize = 800;
+
+/// At least this much of the end is kept.
+const KEPT_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub(crate) struct Tail(Vec<u8>);
+
+impl Tail {
+    pub(super) async fn read_from(&mut self, mut pipe: impl AsyncRead + Unpin) {
+        while pipe.read_buf(&mut self.0).await.is_ok_and(|bytes| bytes > 0) {
+            if self.0.len() > 2 * KEPT_BYTES {
+                self.0.drain(..self.0.len() - KEPT_BYTES);
+            }
+        }
+    }
+
+    /// A failure's message, followed by the last lines.
+    pub(super) fn quoted_after(&self, message: String) -> String {
+        let (before, end) = self.0.split_at(self.0.len().saturating_sub(QUOTED_BYTES));
+        let ellipsis = if before.is_empty() { "" } else { "…" };
+        match String::from_utf8_lossy(end).trim() {
+            "" => message,
+            cause => format!("{message}: {ellipsis}{cause}"),
+        }
+    }
+}
