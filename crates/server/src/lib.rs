@@ -16,8 +16,8 @@
 //! ```
 
 mod access;
+mod connection;
 mod console;
-mod drain;
 mod error;
 mod form;
 mod metrics;

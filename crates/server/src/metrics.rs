@@ -72,6 +72,7 @@ pub(crate) async fn report(app: &App) -> String {
     let mut gauge = |name, help, value: u64| registry.register(name, help, ConstGauge::new(value));
     gauge("waiting_polls", "Long polls that wait", app.lobby.waiting_polls() as u64);
     gauge("open_streams", "Event streams that are open", app.lobby.open_streams() as u64);
+    gauge("open_connections", "Connections that are open", app.connections.count() as u64);
     gauge("store_up", "Whether the store answers", statistics.is_some().into());
     if let Some(now) = statistics {
         gauge("active_instances", "Root instances that have not ended", now.active_instances);

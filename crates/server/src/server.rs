@@ -4,10 +4,10 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use thresher::Engine;
 use tokio::net::{TcpListener, lookup_host};
 
+use crate::access::Policy;
 use crate::state::App;
 use crate::{Error, Users, router};
 
@@ -19,18 +19,27 @@ const GRACE: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct Server {
     engine: Engine,
-    users: Option<Users>,
+    policy: Policy,
 }
 
 impl Server {
     /// A server that asks for no credentials, and so serves only its own machine.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, users: None }
+        Self { engine, policy: Policy::default() }
     }
 
     /// Admits only these users, from anywhere.
-    pub fn users(self, users: Users) -> Self {
-        Self { users: Some(users), ..self }
+    pub fn users(mut self, users: Users) -> Self {
+        self.policy.users = Some(users);
+        self
+    }
+
+    /// Says that a proxy in front is meant to be there. A server without users then answers it, so
+    /// the proxy must admit only administrators. One with users throttles passwords by the client
+    /// that `X-Forwarded-For` names.
+    pub fn trust_proxy(mut self, is_trusted: bool) -> Self {
+        self.policy.trusts_proxy = is_trusted;
+        self
     }
 
     /// Listens on an address such as `127.0.0.1:8080` or `localhost:0`.
@@ -42,12 +51,12 @@ impl Server {
         let failed = |cause| Error::Listen { address: address.clone(), cause };
         let candidates: Vec<_> = lookup_host(&address).await.map_err(failed)?.collect();
         let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
-        if let (Some(exposed), None) = (exposed, &self.users) {
+        if let (Some(exposed), None) = (exposed, &self.policy.users) {
             return Err(Error::Unprotected(*exposed));
         }
         let listener = TcpListener::bind(&*candidates).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        Ok(Listening { listener, address, app: App::new(self.engine, self.users) })
+        Ok(Listening { listener, address, app: App::new(self.engine, self.policy) })
     }
 }
 
@@ -69,26 +78,18 @@ impl Listening {
     /// and other requests get five seconds. The engine is the caller's to shut down.
     ///
     /// # Errors
-    /// Where the listener fails for good.
+    /// None at present: a failure to accept a connection is logged, and tried again.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { listener, address, app } = self;
-        let listener = listener.tap_io(|stream| {
-            // It fails only for a connection that has already gone.
-            let _ = stream.set_nodelay(true);
-        });
-        let serving =
-            axum::serve(listener, router::new(&app)).with_graceful_shutdown(app.stopped());
-        let deadline = async {
-            shutdown.await;
-            app.stop();
-            tokio::time::sleep(GRACE).await;
-        };
+        let Self { listener, app, .. } = self;
+        // Connections that outlive this call would answer by accounts that nothing updates.
+        let _stop_on_drop = app.stop_on_drop();
         tokio::select! {
-            result = serving => {
-                result.map_err(|cause| Error::Listen { address: address.to_string(), cause })
-            }
-            () = deadline => Ok(()),
+            never = app.connections.accept(listener, router::new(&app)) => match never {},
+            never = app.access.follow_users_file() => match never {},
+            () = shutdown => app.stop(),
         }
+        let _ = tokio::time::timeout(GRACE, app.connections.all_closed()).await;
+        Ok(())
     }
 }
 

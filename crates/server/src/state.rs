@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use thresher::Engine;
-use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::access::{Access, Users};
+use crate::access::{Access, Identity, Policy};
+use crate::connection::Connections;
 use crate::metrics::Metrics;
 use crate::rest::Lobby;
 
@@ -16,30 +17,45 @@ pub(crate) struct App {
     pub(crate) access: Arc<Access>,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) lobby: Arc<Lobby>,
-    stopping: watch::Sender<bool>,
+    pub(crate) connections: Arc<Connections>,
+    stopping: CancellationToken,
 }
 
 impl App {
-    pub(crate) fn new(engine: Engine, users: Option<Users>) -> Self {
+    pub(crate) fn new(engine: Engine, policy: Policy) -> Self {
+        let stopping = CancellationToken::new();
         Self {
             engine,
-            access: Arc::new(Access::new(users)),
+            access: Arc::new(Access::new(policy)),
             metrics: Arc::default(),
             lobby: Arc::default(),
-            stopping: watch::Sender::new(false),
+            connections: Arc::new(Connections::new(stopping.clone())),
+            stopping,
         }
     }
 
     pub(crate) fn stop(&self) {
-        self.stopping.send_replace(true);
+        self.stopping.cancel();
     }
 
-    /// Completes once the server is told to stop. Whatever holds a response open awaits it.
-    pub(crate) fn stopped(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut stopping = self.stopping.subscribe();
+    pub(crate) fn stop_on_drop(&self) -> DropGuard {
+        self.stopping.clone().drop_guard()
+    }
+
+    /// Whatever holds a response open awaits this.
+    pub(crate) fn stopped_or_revoked(
+        &self,
+        caller: &Identity,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (stopping, revoked) = (self.stopping.clone(), caller.revoked());
         async move {
-            // An error means that the server is gone, which is as good.
-            let _ = stopping.wait_for(|stopping| *stopping).await;
+            stopping.run_until_cancelled(revoked).await;
         }
+    }
+}
+
+impl AsRef<Access> for App {
+    fn as_ref(&self) -> &Access {
+        &self.access
     }
 }

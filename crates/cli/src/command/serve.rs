@@ -26,6 +26,9 @@ pub(crate) struct Serve {
     /// Admits only the users in this file; without it, only this machine is served
     #[arg(long, value_name = "FILE")]
     users: Option<PathBuf>,
+    /// Answers a proxy though there are no users; with users, believes its X-Forwarded-For
+    #[arg(long)]
+    trust_proxy: bool,
     #[command(flatten)]
     history: History,
     #[command(flatten)]
@@ -57,7 +60,7 @@ impl Serve {
     ) -> Result<()> {
         let signal = signals::catch_first()?;
         let server = users.into_iter().fold(Server::new(engine.clone()), Server::users);
-        let server = server.bind(&self.listen).await?;
+        let server = server.trust_proxy(self.trust_proxy).bind(&self.listen).await?;
         if let Some(bundle) = bundle {
             for it in engine.deploy(bundle).await?.definitions {
                 tracing::info!(process = %it.process().id(), version = it.version(), "deployed");

@@ -1,5 +1,6 @@
 //! `thresher user`: the accounts that `serve --users` admits.
 
+use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 
@@ -37,7 +38,7 @@ pub(crate) enum User {
 pub(crate) struct Entry {
     /// The user's name
     name: String,
-    /// The users file; a server reads it when it starts
+    /// The users file; a running server applies its changes within seconds
     #[arg(long, value_name = "FILE")]
     users: PathBuf,
 }
@@ -76,11 +77,19 @@ impl User {
 }
 
 impl Entry {
+    /// Of two changes at once, the later would otherwise undo the earlier. The file is replaced,
+    /// so the lock is on its folder, where the system allows that.
+    fn take_turn(&self) -> Option<File> {
+        let file = self.users.canonicalize().or_else(|_| std::path::absolute(&self.users)).ok()?;
+        File::open(file.parent()?).ok().filter(|folder| folder.lock().is_ok())
+    }
+
     fn add(&self, account: Account, has_token: bool) -> Result<()> {
         let (account, token) = match has_token {
             true => account.token().map(|(account, token)| (account, Some(token)))?,
             false => (account.password(&password()?)?, None),
         };
+        let _turn = self.take_turn();
         let mut users = if self.users.exists() { Users::load(&self.users)? } else { Users::new() };
         let verb = if users.add(account).is_some() { "Replaced" } else { "Added" };
         users.save(&self.users)?;
@@ -90,6 +99,7 @@ impl Entry {
 
     fn remove(&self) -> Result<()> {
         let (name, file) = (&self.name, self.users.display());
+        let _turn = self.take_turn();
         let mut users = Users::load(&self.users)?;
         users.remove(name).with_context(|| format!("there is no `{name}` in {file}"))?;
         users.save(&self.users)?;

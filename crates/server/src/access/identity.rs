@@ -1,12 +1,18 @@
 //! Someone who has proved who they are.
 
 use std::fmt;
+use std::pin::Pin;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
+use axum::body::{Body, Bytes, HttpBody};
+use http_body::{Frame, SizeHint};
 use serde::{Deserialize, Serialize};
 use thresher::{Actor, Name, User};
+use tokio_util::sync::CancellationToken;
 
+use super::Account;
 use crate::Error;
 
 /// What an account may do.
@@ -55,17 +61,39 @@ impl FromStr for Role {
 pub(crate) struct Identity {
     user: Option<Arc<User>>,
     roles: Arc<[Role]>,
+    /// Cancelled when the account is removed or changed.
+    revocation: CancellationToken,
 }
 
 impl Identity {
-    pub(super) fn new(name: &str, roles: &[Role], groups: &[String]) -> Self {
-        let user = User::new(name).in_groups(groups.iter().map(String::as_str));
-        Self { user: Some(Arc::new(user)), roles: roles.into() }
+    pub(super) fn of(account: &Account) -> Self {
+        let user = User::new(&account.name).in_groups(account.groups.iter().map(String::as_str));
+        let roles = account.roles.as_slice().into();
+        Self { user: Some(Arc::new(user)), roles, revocation: CancellationToken::new() }
     }
 
     /// Whoever reaches a server that has no users: an administrator without a name.
     pub(crate) fn local() -> Self {
-        Self { user: None, roles: [Role::Administrator].into() }
+        let roles = [Role::Administrator].into();
+        Self { user: None, roles, revocation: CancellationToken::new() }
+    }
+
+    pub(super) fn revoke(&self) {
+        self.revocation.cancel();
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.revocation.is_cancelled()
+    }
+
+    pub(crate) fn revoked(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.revocation.clone().cancelled_owned()
+    }
+
+    /// Makes a body fail once the account is revoked, so that a request that was begun earlier
+    /// cannot be finished later.
+    pub(crate) fn guard(&self, body: Body) -> Body {
+        Body::new(GuardedBody { body, revocation: self.revocation.clone() })
     }
 
     pub(crate) fn name(&self) -> Option<&Name> {
@@ -88,5 +116,29 @@ impl Identity {
             Some(user) if !self.has(Role::Administrator) => Actor::User(user.clone()),
             _ => Actor::Administrator(self.name().cloned()),
         }
+    }
+}
+
+struct GuardedBody {
+    body: Body,
+    revocation: CancellationToken,
+}
+
+impl HttpBody for GuardedBody {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        if self.revocation.is_cancelled() {
+            return Poll::Ready(Some(Err(axum::Error::new("the account was removed or changed"))));
+        }
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
     }
 }

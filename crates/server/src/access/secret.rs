@@ -20,15 +20,9 @@ pub(super) fn is_password_hash(text: &str) -> bool {
     PasswordHash::new(text).is_ok_and(|hash| hash.algorithm.as_str().starts_with("argon2"))
 }
 
-/// Without a hash it takes as long as with one, so that the time does not tell which names exist.
-pub(super) fn verify_password(password: &str, hash: Option<&str>) -> bool {
-    match hash.and_then(|hash| PasswordHash::new(hash).ok()) {
-        Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
-        None => {
-            let _ = std::hint::black_box(hash_password(password));
-            false
-        }
-    }
+pub(super) fn verify_password(password: &str, hash: &str) -> bool {
+    PasswordHash::new(hash)
+        .is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok())
 }
 
 /// A caller does not know the salt, and so learns nothing from how long a comparison takes.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,9 @@ use crate::Error;
 #[serde(deny_unknown_fields)]
 pub struct Users {
     users: Vec<Account>,
+    /// The file that they are as yet a copy of.
+    #[serde(skip)]
+    file: Option<PathBuf>,
 }
 
 impl Users {
@@ -34,35 +37,53 @@ impl Users {
         Self::default()
     }
 
-    /// Reads a users file.
+    /// Reads a users file. A server that is given these users, with none added or removed, applies
+    /// the file's later changes within seconds.
     ///
     /// # Errors
     /// Where it cannot be read, or holds a malformed or repeated account.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let text = fs::read_to_string(path).map_err(|cause| unusable(path, cause))?;
+        let file = std::path::absolute(path).map_err(|cause| unusable(path, cause))?;
+        Ok(Self { file: Some(file), ..Self::parse(&text).map_err(|cause| unusable(path, cause))? })
+    }
+
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
         let users: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| unusable(path, cause))?;
+            .map_err(|cause| cause.to_string())?;
         let mut names = HashSet::new();
         for account in &users.users {
-            account.check().map_err(|cause| unusable(path, cause))?;
+            account.check().map_err(|cause| cause.to_string())?;
             if !names.insert(&account.name) {
-                return Err(unusable(path, format!("`{}` is in it twice", account.name)));
+                return Err(format!("`{}` is in it twice", account.name));
             }
         }
         Ok(users)
     }
 
-    /// Replaces the file in one step, with one that only its owner can read.
+    /// Replaces the file in one step, with one that only its owner can read. A file that is there
+    /// keeps its owner and group, so that a server under another user can go on reading it.
     ///
     /// # Errors
     /// Where it cannot be written. The old file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         let write = || {
-            let target = std::path::absolute(path)?;
+            // A symbolic link stays, since a server may be reading the file behind it.
+            let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
             let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
             writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
+            #[cfg(unix)]
+            if let Ok(former) = target.metadata() {
+                use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+                // Only root may give a file away. What a group was allowed stays, with the group.
+                if fchown(file.as_file(), Some(former.uid()), Some(former.gid())).is_ok() {
+                    let is_for_group = former.mode() & 0o044 == 0o040;
+                    let mode = if is_for_group { 0o640 } else { 0o600 };
+                    file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+                }
+            }
             file.as_file().sync_all()?;
             std::io::Result::Ok(file.persist(target).map(drop)?)
         };
@@ -78,8 +99,13 @@ impl Users {
 
     /// Takes out the account of this name.
     pub fn remove(&mut self, name: &str) -> Option<Account> {
+        self.file = None;
         let position = self.users.iter().position(|account| account.name == name)?;
         Some(self.users.remove(position))
+    }
+
+    pub(super) fn file(&self) -> Option<&PathBuf> {
+        self.file.as_ref()
     }
 
     pub(super) fn into_accounts(self) -> Vec<Account> {
@@ -92,7 +118,7 @@ fn unusable(path: &Path, cause: impl fmt::Display) -> Error {
 }
 
 /// A person or a program that may sign in.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub(super) name: String,

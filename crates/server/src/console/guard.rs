@@ -41,6 +41,7 @@ pub(super) async fn surround(
     let notice = Cookie::NOTICE.read(headers).filter(|_| !headers.contains_key(REFRESH));
     let mut response = if request.method().is_safe() || is_from_own_page(headers) {
         if let Some(visitor) = &visitor {
+            request = request.map(|body| visitor.identity.guard(body));
             request.extensions_mut().insert(visitor.clone());
         }
         explain_rejection(next.run(request).await).await

@@ -52,6 +52,12 @@ struct Console {
     drawings: Arc<Drawings>,
 }
 
+impl AsRef<Access> for Console {
+    fn as_ref(&self) -> &Access {
+        &self.access
+    }
+}
+
 pub(crate) fn routes(app: &App) -> Router<App> {
     let console = Console {
         engine: app.engine.clone(),

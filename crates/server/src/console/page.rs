@@ -10,6 +10,7 @@ use super::assets;
 use super::cookie::Cookie;
 use super::session::Visitor;
 use super::words::{abridged, sentence};
+use crate::access::Denial;
 
 pub(super) type Result<T = Page> = std::result::Result<T, Refusal>;
 
@@ -166,6 +167,17 @@ impl From<thresher::Error> for Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        let status = match denial {
+            Denial::Wrong => StatusCode::FORBIDDEN,
+            Denial::Throttled => StatusCode::TOO_MANY_REQUESTS,
+            Denial::NoUsersFile => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, denial.to_string())
     }
 }
 

@@ -46,7 +46,7 @@ impl Sessions {
     pub(super) fn find(&self, token: &str, now: Timestamp) -> Option<Identity> {
         let sessions = self.lock();
         let session = sessions.get(token).filter(|it| now.duration_since(it.opened) < LIFETIME)?;
-        Some(session.identity.clone())
+        Some(session.identity.clone()).filter(|identity| !identity.is_revoked())
     }
 
     pub(super) fn close(&self, token: &str) {

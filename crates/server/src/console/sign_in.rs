@@ -15,7 +15,7 @@ use super::cookie::Cookie;
 use super::page::{Page, Refusal, Result};
 use super::parts::alert;
 use super::session::Visitor;
-use crate::access::Role;
+use crate::access::{ClientAddress, Denial, Role};
 
 /// The most bytes of an alias's groups, which keeps its cookie within what browsers store.
 const MAX_GROUPS: usize = 1000;
@@ -72,14 +72,20 @@ pub(super) async fn show(
 
 pub(super) async fn enter(
     State(console): State<Console>,
+    ClientAddress(client): ClientAddress,
     headers: HeaderMap,
     Form(attempt): Form<Attempt>,
 ) -> Result<Response> {
     let refuse = |why| Ok(attempt.page(Some(why)).status(StatusCode::FORBIDDEN).into_response());
-    let Some(identity) = console.access.verify_password(&attempt.name, &attempt.password).await
-    else {
-        return refuse("The name or the password is wrong.");
-    };
+    let identity =
+        match console.access.verify_password(&attempt.name, &attempt.password, client).await {
+            Ok(identity) => identity,
+            Err(Denial::Wrong) => return refuse("The name or the password is wrong."),
+            Err(denial) => {
+                let Refusal { status, message, .. } = denial.into();
+                return Ok(attempt.page(Some(&message)).status(status).into_response());
+            }
+        };
     if !identity.has(Role::User) {
         return refuse(
             "That account is for a worker. The console is for users and administrators.",

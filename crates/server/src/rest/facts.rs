@@ -1,5 +1,6 @@
 //! What happens, as server-sent events.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
@@ -11,6 +12,7 @@ use utoipa::IntoParams;
 use super::limits;
 use super::problem::{Problem, Result};
 use super::wire::{Count, Flag, Params, Stamp};
+use crate::access::Identity;
 use crate::state::App;
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
@@ -73,6 +75,7 @@ impl Interest {
     ))]
 pub(super) async fn stream(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     Params(interest): Params<Interest>,
 ) -> Result<Response> {
     let full = |_| Problem::too_many("event streams", limits::STREAMS);
@@ -82,6 +85,8 @@ pub(super) async fn stream(
     let events = stream::unfold((facts, place), move |(mut facts, place)| async move {
         Some((interest.next(&mut facts).await?, (facts, place)))
     });
-    let events = events.take_until(app.stopped());
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    let events = events.take_until(app.stopped_or_revoked(&caller));
+    // nginx would otherwise hold events back until its buffer is full.
+    let unbuffered = [("x-accel-buffering", "no")];
+    Ok((unbuffered, Sse::new(events).keep_alive(KeepAlive::default())).into_response())
 }

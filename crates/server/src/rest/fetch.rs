@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use thresher::{Definition, Fetch, LockedJob, Map, Name, Topic};
 use utoipa::ToSchema;
@@ -14,6 +14,7 @@ use super::external_task::ExternalTask;
 use super::problem::{Problem, Result, at_most, unsupported};
 use super::wire::{Body, Shown, Style, or_default};
 use super::{definition, limits};
+use crate::access::Identity;
 use crate::state::App;
 
 #[derive(Deserialize, ToSchema)]
@@ -180,6 +181,7 @@ pub(super) struct LockedExternalTask {
     ))]
 pub(super) async fn fetch_and_lock(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     Body(request): Body<FetchAndLock>,
 ) -> Result<Json<Vec<LockedExternalTask>>> {
     let patience = request.check()?;
@@ -191,7 +193,7 @@ pub(super) async fn fetch_and_lock(
         tokio::select! {
             biased;
             found = request.wait(&app, patience) => locked = found?,
-            () = app.stopped() => {}
+            () = app.stopped_or_revoked(&caller) => {}
         }
     }
     app.metrics.jobs_locked.inc_by(locked.len() as u64);

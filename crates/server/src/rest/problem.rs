@@ -9,6 +9,7 @@ use thresher::ErrorKind;
 use utoipa::ToSchema;
 
 use super::wire::Null;
+use crate::access::Denial;
 
 /// A message may quote what was sent, and that can be megabytes.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -60,6 +61,10 @@ impl Problem {
 
     pub(super) fn refused(status: StatusCode, message: impl ToString) -> Self {
         Self::new(status, "InvalidRequestException", message)
+    }
+
+    pub(super) fn unauthenticated(message: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "AuthenticationException", message)
     }
 
     pub(crate) fn forbidden(message: impl ToString) -> Self {
@@ -123,6 +128,18 @@ impl From<thresher::Error> for Problem {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "ProcessEngineException"),
         };
         Self::new(status, kind, error)
+    }
+}
+
+impl From<Denial> for Problem {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Wrong => Self::unauthenticated(denial),
+            Denial::Throttled => Self::refused(StatusCode::TOO_MANY_REQUESTS, denial),
+            Denial::NoUsersFile => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "UnavailableException", denial)
+            }
+        }
     }
 }
 

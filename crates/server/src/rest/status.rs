@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::http::header::{CONTENT_TYPE, HOST};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Serialize;
@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use utoipa::openapi::OpenApi;
 
 use super::problem::{Problem, Result};
+use crate::access::public_origin;
 use crate::state::App;
 
 /// The release of Camunda whose API this follows.
@@ -35,6 +36,7 @@ pub(super) async fn health() -> Json<Status> {
 #[utoipa::path(get, path = "/ready",
     responses((status = 200, body = Status), (status = 503, body = Problem)))]
 pub(super) async fn ready(State(app): State<App>) -> Result<Json<Status>> {
+    app.access.check_health()?;
     if let Err(cause) = app.engine.check_health().await {
         // Anyone may ask, so where the store is stays in the log.
         tracing::warn!(%cause, "the server is not ready");
@@ -85,10 +87,13 @@ pub(super) struct Webapps {
 
 /// Tells the Camunda Modeler where the console is.
 #[utoipa::path(get, path = "/.well-known/camunda-automation-platform/webapps",
-    responses((status = 200, body = Webapps)))]
-pub(super) async fn webapps(headers: HeaderMap) -> Json<Webapps> {
-    let is_secure = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-    let scheme = if is_secure { "https" } else { "http" };
-    let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost");
-    Json(Webapps { cockpit_url: format!("{scheme}://{host}/console/") })
+    responses(
+        (status = 200, body = Webapps),
+        (status = 404, body = Problem, description = "A proxy hides the server's address."),
+    ))]
+pub(super) async fn webapps(request: Parts) -> Result<Json<Webapps>> {
+    // Without an answer the Modeler uses Cockpit's usual path, which leads to the console too.
+    let hidden = || Problem::not_found("the proxy does not say under which address it was reached");
+    let origin = public_origin(request.version, &request.headers).ok_or_else(hidden)?;
+    Ok(Json(Webapps { cockpit_url: format!("{origin}/console/") }))
 }

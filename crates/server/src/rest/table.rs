@@ -1,8 +1,9 @@
 //! Turns routes and their audiences into a router and its OpenAPI document, so that no route is
 //! served without being guarded and described.
 
+use std::net::IpAddr;
+
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
@@ -17,7 +18,7 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use super::problem::{Problem, Result};
 use crate::Role;
-use crate::access::{Access, Identity};
+use crate::access::{Access, ClientAddress, Denial, Identity};
 use crate::state::App;
 
 /// Who may use a route.
@@ -61,7 +62,7 @@ impl Table {
                 }
             }
             if audience != Audience::Public {
-                let guard = from_fn_with_state((self.app.clone(), audience), admit);
+                let guard = from_fn_with_state(Guard { app: self.app.clone(), audience }, admit);
                 handler = handler.route_layer(guard);
             }
             self.router = self.router.routes((schemas, paths, handler));
@@ -70,39 +71,51 @@ impl Table {
     }
 }
 
+#[derive(Clone)]
+struct Guard {
+    app: App,
+    audience: Audience,
+}
+
+impl AsRef<Access> for Guard {
+    fn as_ref(&self) -> &Access {
+        &self.app.access
+    }
+}
+
 /// Hands the route an [`Identity`] that may use it, before any of the body is read.
 async fn admit(
-    State((app, audience)): State<(App, Audience)>,
-    mut request: Request,
+    State(Guard { app, audience }): State<Guard>,
+    ClientAddress(client): ClientAddress,
+    request: Request,
     next: Next,
 ) -> Result<Response> {
     let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let unknown = |why| Problem::new(StatusCode::UNAUTHORIZED, "AuthenticationException", why);
     let identity = match credentials {
         _ if app.access.is_open() => Identity::local(),
-        None => return Err(unknown("this needs Basic or Bearer credentials")),
-        Some(credentials) => identify(&app.access, credentials)
-            .await
-            .ok_or_else(|| unknown("the credentials are not those of a user"))?,
+        None => return Err(Problem::unauthenticated("this needs Basic or Bearer credentials")),
+        Some(credentials) => identify(&app.access, credentials, client).await?,
     };
     if let Audience::Only(role) = audience
         && !identity.has(role)
     {
         return Err(Problem::forbidden(format!("this needs the role {role}")));
     }
+    let mut request = request.map(|body| identity.guard(body));
     request.extensions_mut().insert(identity);
     Ok(next.run(request).await)
 }
 
-async fn identify(access: &Access, credentials: &str) -> Option<Identity> {
-    let (scheme, secret) = credentials.split_once(' ')?;
+async fn identify(access: &Access, credentials: &str, client: IpAddr) -> Result<Identity, Denial> {
+    let (scheme, secret) = credentials.split_once(' ').ok_or(Denial::Wrong)?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return access.verify_token(secret.trim());
     }
     let pair = BASE64_STANDARD.decode(secret.trim()).ok();
-    let pair = String::from_utf8(pair.filter(|_| scheme.eq_ignore_ascii_case("basic"))?).ok()?;
-    let (name, password) = pair.split_once(':')?;
-    access.verify_password(name, password).await
+    let pair = pair.filter(|_| scheme.eq_ignore_ascii_case("basic"));
+    let pair = pair.and_then(|it| String::from_utf8(it).ok()).unwrap_or_default();
+    let (name, password) = pair.split_once(':').ok_or(Denial::Wrong)?;
+    access.verify_password(name, password, client).await
 }
 
 fn describe_credentials(operation: &mut Operation, audience: Audience) {
@@ -136,6 +149,7 @@ fn describe(operation: &mut Operation, method: &str, path: &str, audience: Audie
         (true, "403", "The user may not do this, or the request came from another site."),
         (path.contains('{'), "404", "There is no such thing, or it is no longer open."),
         (operation.request_body.is_some(), "413", "The body is too large."),
+        (is_guarded, "429", "Too many passwords are being tried for this name."),
         (is_guarded, "500", "The store is damaged."),
         (is_guarded, "503", "The store is out of reach. Try again."),
     ];

@@ -104,6 +104,10 @@ impl Site {
     }
 
     pub(crate) fn with(users: Option<Users>) -> Self {
+        Self::serving(|server| users.into_iter().fold(server, Server::users))
+    }
+
+    pub(crate) fn serving(configure: impl FnOnce(Server) -> Server) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().unwrap();
         let (is_down, written) = Default::default();
         let store = Arc::new(Watched { store: MemoryStore::new(), is_down, written });
@@ -111,7 +115,7 @@ impl Site {
         let (engine, server) = runtime.block_on(async {
             let engine = Engine::builder().store(store.clone()).clock(clock).build().await.unwrap();
             engine.deploy(Bundle::new().file("all.bpmn", MODELS)).await.unwrap();
-            let server = users.into_iter().fold(Server::new(engine.clone()), Server::users);
+            let server = configure(Server::new(engine.clone()));
             (engine, server.bind("127.0.0.1:0").await.unwrap())
         });
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
@@ -155,6 +159,11 @@ impl Client {
         let mut client = self.clone();
         client.headers.push((name.into(), value.into()));
         client
+    }
+
+    /// The same client, through a proxy on this port.
+    pub(crate) fn through(&self, port: u16) -> Self {
+        Self { address: SocketAddr::new(self.address.ip(), port), ..self.clone() }
     }
 
     fn request(&self, method: &str, path: &str, body: &str) -> ureq::http::Response<ureq::Body> {

@@ -127,8 +127,8 @@ pub(super) fn stored(
 
 /// With the groups that the users file gives them.
 fn user_named(app: &App, name: &str) -> User {
-    let known = app.access.identity(name).and_then(Identity::user);
-    known.cloned().unwrap_or_else(|| User::new(name))
+    let known = app.access.identity(name).ok().and_then(|it| it.user().cloned());
+    known.unwrap_or_else(|| User::new(name))
 }
 
 fn is_visible(task: &thresher::Task, asker: &Identity) -> bool {
