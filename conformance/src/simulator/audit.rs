@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use thresher::store::{List, Row};
+use thresher::store::Row;
 use thresher::{
-    Engine, InstanceFilter, InstanceId, InstanceState, Map, Name, Paging, TaskState, Value,
+    Engine, InstanceFilter, InstanceId, InstanceState, Map, Name, Paging, TableName, TaskState,
+    Value,
 };
 
 use super::Disk;
@@ -20,7 +21,12 @@ fn show(row: &Row) -> String {
     format!("{:?} `{}` {:.300}", row.key, row.label, field(row, "").unwrap_or_default().to_string())
 }
 
-fn ensure_none(disk: &Disk, list: List, why: &str, is_wrong: impl Fn(&Row) -> bool) -> Checked {
+fn ensure_none(
+    disk: &Disk,
+    list: TableName,
+    why: &str,
+    is_wrong: impl Fn(&Row) -> bool,
+) -> Checked {
     let wrong = disk.rows(list).into_iter().find(is_wrong);
     wrong.map_or(Ok(()), |row| Err(crate::violation::violation!("{why}: {}", show(&row))))
 }
@@ -28,17 +34,19 @@ fn ensure_none(disk: &Disk, list: List, why: &str, is_wrong: impl Fn(&Row) -> bo
 /// The engine has done all that needs no caller.
 pub(super) async fn nothing_is_overdue(engine: &Engine, disk: &Disk, unserved: &[Name]) -> Checked {
     let now = engine.clock().now().as_microsecond();
-    ensure_none(disk, List::Outbox, "a letter was not delivered", |row| row.at <= now)?;
-    ensure_none(disk, List::Due, "an instance was not woken", |row| row.at <= now)?;
-    ensure_none(disk, List::Jobs, "a job was not served", |row| !unserved.contains(&row.key.name))?;
-    let waits = disk.rows(List::Subscriptions);
-    ensure_none(disk, List::Buffer, "a message is kept from its receiver", |message| {
+    ensure_none(disk, TableName::Outbox, "a letter was not delivered", |row| row.at <= now)?;
+    ensure_none(disk, TableName::Due, "an instance was not woken", |row| row.at <= now)?;
+    ensure_none(disk, TableName::Jobs, "a job was not served", |row| {
+        !unserved.contains(&row.key.name)
+    })?;
+    let waits = disk.rows(TableName::Subscriptions);
+    ensure_none(disk, TableName::Buffer, "a message is kept from its receiver", |message| {
         let admits = |wait: &Row| wait.label.is_empty() || wait.label == message.label;
         waits.iter().any(|wait| wait.key.name == message.key.name && admits(wait))
     })?;
     let deployments = engine.deployments().await?.len();
-    ensure_eq!(deployments, disk.rows(List::Deployments).len(), "the known deployments");
-    if let Some(stored) = disk.rows(List::DataStores).first().and_then(|row| field(row, "")) {
+    ensure_eq!(deployments, disk.rows(TableName::Deployments).len(), "the known deployments");
+    if let Some(stored) = disk.rows(TableName::DataStores).first().and_then(|row| field(row, "")) {
         let read = engine.start(READER, ()).await?.outcome().await?;
         ensure_eq!(read.variables.get("seen"), Some(&stored), "the data store's value");
         disk.state().tally.count("reads of a data store");
@@ -47,7 +55,7 @@ pub(super) async fn nothing_is_overdue(engine: &Engine, disk: &Disk, unserved: &
 }
 
 fn active_roots(disk: &Disk) -> impl Iterator<Item = Row> {
-    let instances = disk.rows(List::Instances).into_iter();
+    let instances = disk.rows(TableName::Instances).into_iter();
     instances.filter(|row| row.key.name == "root" && row.label == "active")
 }
 
@@ -59,9 +67,12 @@ pub(super) fn active(disk: &Disk) -> Vec<InstanceId> {
 pub(super) fn unfinished(disk: &Disk) -> Option<String> {
     let stands =
         |row: &Row| STANDING.iter().any(|it| field(row, "summary.process") == Some((*it).into()));
-    let notes =
-        disk.rows(List::Buffer).into_iter().filter(|it| [NOTE, PARCEL].contains(&&*it.key.name));
-    let starts = disk.rows(List::Outbox).into_iter().filter(|row| field(row, "expire").is_none());
+    let notes = disk
+        .rows(TableName::Buffer)
+        .into_iter()
+        .filter(|it| [NOTE, PARCEL].contains(&&*it.key.name));
+    let starts =
+        disk.rows(TableName::Outbox).into_iter().filter(|row| field(row, "expire").is_none());
     active_roots(disk)
         .filter(|row| !stands(row))
         .chain(notes)
@@ -115,7 +126,7 @@ pub(super) async fn outcomes(engine: &Engine, staff: &Staff) -> Checked {
     }
     let repeated = staff.disk.state().witness.repeated.take();
     ensure!(repeated.is_none(), "this was recorded twice: {repeated:?}");
-    let alarms = staff.disk.rows(List::Deployments).len().saturating_sub(1);
+    let alarms = staff.disk.rows(TableName::Deployments).len().saturating_sub(1);
     ensure_eq!(of(&ends, ALARM).len(), alarms, "the instances that the timer started");
     results(staff, &ends)?;
     letters(staff, &ends)?;
@@ -188,7 +199,7 @@ fn calls(ledger: &Ledger, ends: &Ends) -> Checked {
 }
 
 pub(super) fn nothing_is_open(disk: &Disk) -> Checked {
-    use List::{
+    use TableName::{
         Audiences, Buffer, Due, Incidents, Instances, Jobs, Outbox, Signals, Subscriptions, Tasks,
     };
     for list in [Due, Jobs, Audiences, Subscriptions, Signals, Outbox, Buffer] {
@@ -201,7 +212,10 @@ pub(super) fn nothing_is_open(disk: &Disk) -> Checked {
 }
 
 pub(super) fn nothing_is_kept(disk: &Disk, roots: &[u64]) -> Checked {
-    for list in List::ALL.iter().filter(|it| !matches!(it, List::Deployments | List::DataStores)) {
+    for list in TableName::ALL
+        .iter()
+        .filter(|it| !matches!(it, TableName::Deployments | TableName::DataStores))
+    {
         ensure_none(disk, *list, "a row has outlasted the retention", |_| true)?;
     }
     let kept = roots.iter().find(|root| !disk.records(**root).is_empty());

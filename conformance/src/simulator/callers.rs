@@ -6,10 +6,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thresher::store::List;
 use thresher::{
     Bundle, Delivery, Engine, ErrorKind, Fetch, IncidentChoice, IncidentFilter, IncidentState,
-    InstanceId, Job, Map, Message, Name, Paging, Result, TaskFilter, TaskState, Topic, User,
+    InstanceId, Job, Map, Message, Name, Paging, Result, TableName, TaskFilter, TaskState, Topic,
+    User,
 };
 use thresher_runtime::JobAction;
 
@@ -213,11 +213,12 @@ impl Caller {
         &mut self,
         payload: fn(&Model, &str, &str) -> Option<Map>,
     ) -> Result<bool> {
-        let awaited = self.staff.disk.rows(List::Subscriptions).into_iter().filter_map(|row| {
-            let (name, key) = (row.key.name, row.label.strip_prefix('=')?);
-            let payload = payload(&self.staff.model, &name, key)?;
-            Some(Message::new(name).key(key).payload(payload))
-        });
+        let awaited =
+            self.staff.disk.rows(TableName::Subscriptions).into_iter().filter_map(|row| {
+                let (name, key) = (row.key.name, row.label.strip_prefix('=')?);
+                let payload = payload(&self.staff.model, &name, key)?;
+                Some(Message::new(name).key(key).payload(payload))
+            });
         let Some(message) = self.dice.pick(awaited) else { return Ok(false) };
         let time_to_live = Duration::from_secs(self.dice.one_of([0, 5, 600]));
         self.engine.send(message.time_to_live(time_to_live)).await.map(|_| true)
@@ -259,7 +260,7 @@ impl Caller {
     }
 
     fn some_main(&mut self) -> Option<InstanceId> {
-        let active = self.staff.disk.rows(List::Instances).into_iter().filter(|row| {
+        let active = self.staff.disk.rows(TableName::Instances).into_iter().filter(|row| {
             row.label == "active"
                 && super::witness::field(row, "summary.process") == Some(MAIN.into())
         });

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use thresher::TableName;
 use thresher::store::{
-    Acquired, Batch, Error, ErrorKind, Lease, List, MemoryStore, Query, Record, Row, RowChange,
-    Store, async_trait,
+    Acquired, Batch, Error, ErrorKind, Lease, MemoryStore, Query, Record, Row, RowChange, Store,
+    async_trait,
 };
 
 use super::witness::Witness;
@@ -60,7 +61,7 @@ pub(super) struct State {
     /// The latest of each instance that was loaded.
     leases: BTreeMap<u64, Lease>,
     late: VecDeque<Batch>,
-    doomed: VecDeque<(List, Fate)>,
+    doomed: VecDeque<(TableName, Fate)>,
     refused_loads: u32,
     is_holding: bool,
     /// While it is full, how many commits it has refused.
@@ -105,7 +106,7 @@ impl Disk {
     }
 
     /// Gives this fate to the next commit that changes a row of this list.
-    pub fn doom(&self, list: List, fate: Fate) {
+    pub fn doom(&self, list: TableName, fate: Fate) {
         self.state().doomed.push_back((list, fate));
     }
 
@@ -144,7 +145,7 @@ impl Disk {
     }
 
     /// All the rows of a list.
-    pub fn rows(&self, list: List) -> Vec<Row> {
+    pub fn rows(&self, list: TableName) -> Vec<Row> {
         at_once(self.content.rows(&Query::all(list))).and_then(Result::ok).unwrap_or_default()
     }
 
@@ -164,7 +165,9 @@ impl Disk {
                 batch.rows.retain(|change| !matches!(change, RowChange::Take(_)));
             }
             Some(Sabotage::TearCommits) if state.dice.one_in(10) => batch.records.clear(),
-            Some(Sabotage::ForgetDueTimes) => batch.rows.retain(|it| list_of(it) != List::Due),
+            Some(Sabotage::ForgetDueTimes) => {
+                batch.rows.retain(|it| list_of(it) != Some(TableName::Due))
+            }
             _ => {}
         }
         if let (Some(Sabotage::IgnoreFences), Some(lease)) = (state.sabotage, &mut batch.lease) {
@@ -189,7 +192,8 @@ impl State {
             self.tally.count("commits on a full disk");
             return Refused;
         }
-        let changes = |list: List| batch.rows.iter().any(|change| list_of(change) == list);
+        let changes =
+            |list: TableName| batch.rows.iter().any(|change| list_of(change) == Some(list));
         let fate = match self.doomed.pop_front_if(|(list, _)| changes(*list)) {
             Some((_, fate)) => fate,
             None if !self.is_unlucky() => return Sound,
@@ -210,10 +214,10 @@ impl State {
     }
 }
 
-fn list_of(change: &RowChange) -> List {
+fn list_of(change: &RowChange) -> Option<TableName> {
     match change {
-        RowChange::Put(row) | RowChange::Insert(row) => row.key.list,
-        RowChange::Delete(key) | RowChange::Take(key) => key.list,
+        RowChange::Put(row) | RowChange::Insert(row) => TableName::of(&row.key),
+        RowChange::Delete(key) | RowChange::Take(key) => TableName::of(key),
     }
 }
 

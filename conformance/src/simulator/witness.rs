@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use thresher::store::{Batch, List, Row, RowChange};
-use thresher::{DefinitionId, Fact, FactKind, Name, TokenId, Value};
+use thresher::store::{Batch, Row, RowChange};
+use thresher::{DefinitionId, Fact, FactKind, Name, TableName, TokenId, Value};
 
 /// How often each note was sent, or was received.
 pub(super) type Notes = BTreeMap<String, u64>;
@@ -35,9 +35,9 @@ impl Witness {
         for change in &batch.rows {
             let RowChange::Put(row) = change else { continue };
             (&row.key, row.at, &row.body).hash(&mut self.trace);
-            match row.key.list {
-                List::History => self.see_facts(row),
-                List::Outbox if batch.lease.is_some() => self.see_letter(row),
+            match TableName::of(&row.key) {
+                Some(TableName::History) => self.see_facts(row),
+                Some(TableName::Outbox) if batch.lease.is_some() => self.see_letter(row),
                 _ => {}
             }
         }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use thresher::model::Process;
-use thresher::store::List;
-use thresher::{Builder, Bundle, Clock, Detail, Engine, Map, Name, Timestamp};
+use thresher::{Builder, Bundle, Clock, Detail, Engine, Map, Name, TableName, Timestamp};
 use tokio::task::{JoinHandle, yield_now};
 
 use super::callers::{Act, Caller, KEEPERS};
@@ -328,7 +327,8 @@ impl World {
         }
         self.wait(2 * 3600).await;
         audit::nothing_is_open(&self.disk)?;
-        let roots: Vec<_> = self.disk.rows(List::Ended).iter().map(|it| it.key.instance).collect();
+        let roots: Vec<_> =
+            self.disk.rows(TableName::Ended).iter().map(|it| it.key.instance).collect();
         self.engine.shutdown().await;
         self.engine = self.builder().retention(Duration::from_secs(3 * 3600)).build().await?;
         self.wait(3 * 3600).await;

@@ -6,10 +6,9 @@ use thresher::model::{
     Activity, DataObject, Event, Flow, Message as Named, Process, ProcessBuilder, Timer, Trigger,
     UserTask,
 };
-use thresher::store::List;
 use thresher::{
     Builder, Clock, Engine, ErrorKind, Fetch, Handler, HandlerError, InstanceFilter, InstanceState,
-    Message, Paging, Timestamp, Topic,
+    Message, Paging, TableName, Timestamp, Topic,
 };
 use thresher_conformance::Dice;
 use thresher_conformance::simulator::{Disk, Fate};
@@ -57,7 +56,7 @@ fn job() -> ProcessBuilder {
 #[tokio::test]
 async fn e8_a_deployment_whose_answer_was_lost_starts_its_timer() {
     let (disk, engine) = open([]).await;
-    disk.doom(List::Deployments, Fate::Landed);
+    disk.doom(TableName::Deployments, Fate::Landed);
     assert_eq!(engine.deploy(alarm("PT3S")).await.unwrap_err().kind(), ErrorKind::Uncertain);
     wait(&engine, 3).await;
     assert_eq!(completed(&engine).await, 1);
@@ -66,7 +65,7 @@ async fn e8_a_deployment_whose_answer_was_lost_starts_its_timer() {
 #[tokio::test]
 async fn e8_a_timer_that_rings_before_its_deployer_is_answered_is_not_dropped() {
     let (disk, engine) = open([]).await;
-    disk.doom(List::Deployments, Fate::Unanswered);
+    disk.doom(TableName::Deployments, Fate::Unanswered);
     let (deployed, ()) = tokio::join!(engine.deploy(alarm("PT0S")), async {
         give_turns().await;
         engine.signal("wakes the postman", ()).await.unwrap();
@@ -85,7 +84,7 @@ async fn p4_a_commit_that_lands_late_has_its_timer_its_letter_and_its_job_seen_t
     let receiver = Process::builder("receiver").then(receiver).then(Event::end("end"));
     let (disk, engine) = open([sender.then(timer), receiver, job()]).await;
     for process in ["sender", "job"] {
-        disk.doom(List::Instances, Fate::Late);
+        disk.doom(TableName::Instances, Fate::Late);
         assert_eq!(engine.start(process, ()).await.unwrap_err().kind(), ErrorKind::Uncertain);
     }
     let long = Duration::from_secs(600);
@@ -104,15 +103,15 @@ async fn p4_a_commit_that_lands_late_has_its_timer_its_letter_and_its_job_seen_t
 #[tokio::test]
 async fn e7_a_message_whose_sender_gave_up_still_expires() {
     let (disk, engine) = open([]).await;
-    disk.doom(List::Buffer, Fate::Unanswered);
+    disk.doom(TableName::Buffer, Fate::Unanswered);
     tokio::select! {
         biased;
         _ = engine.send(Message::new("unwanted")) => panic!("it was answered"),
         () = give_turns() => {}
     }
-    assert_eq!(disk.rows(List::Buffer).len(), 1);
+    assert_eq!(disk.rows(TableName::Buffer).len(), 1);
     wait(&engine, 3600).await;
-    assert_eq!((disk.rows(List::Buffer), disk.rows(List::Outbox)), (vec![], vec![]));
+    assert_eq!((disk.rows(TableName::Buffer), disk.rows(TableName::Outbox)), (vec![], vec![]));
 }
 
 fn shelf() -> [ProcessBuilder; 2] {
@@ -135,7 +134,7 @@ async fn read(engine: &Engine) -> i64 {
 async fn a_data_store_shows_a_write_whose_answer_was_lost() {
     let (disk, engine) = open(shelf()).await;
     write(&engine, 1).await.unwrap();
-    disk.doom(List::DataStores, Fate::Landed);
+    disk.doom(TableName::DataStores, Fate::Landed);
     write(&engine, 2).await.unwrap_err();
     assert_eq!(read(&engine).await, 2);
 }
@@ -143,7 +142,7 @@ async fn a_data_store_shows_a_write_whose_answer_was_lost() {
 #[tokio::test]
 async fn a_data_store_shows_the_last_write_whichever_is_answered_last() {
     let (disk, engine) = open(shelf()).await;
-    disk.doom(List::DataStores, Fate::Unanswered);
+    disk.doom(TableName::DataStores, Fate::Unanswered);
     let second = async {
         give_turns().await;
         tokio::join!(write(&engine, 2), async {
@@ -158,7 +157,7 @@ async fn a_data_store_shows_the_last_write_whichever_is_answered_last() {
 
 #[tokio::test]
 async fn p4_a_new_handler_gets_old_jobs_though_the_first_load_or_commit_fails() {
-    for fault in [Disk::refuse_a_load, |disk: &Disk| disk.doom(List::Due, Fate::Refused)] {
+    for fault in [Disk::refuse_a_load, |disk: &Disk| disk.doom(TableName::Due, Fate::Refused)] {
         let (disk, engine) = open([job()]).await;
         engine.start("job", ()).await.unwrap();
         engine.shutdown().await;
@@ -184,7 +183,7 @@ async fn p4_an_instance_is_not_due_for_a_job_that_was_withdrawn_while_it_queued(
     wait(&engine, 1).await;
     hog.cancel().await.unwrap();
     engine.settle().await;
-    assert_eq!(disk.rows(List::Due), []);
+    assert_eq!(disk.rows(TableName::Due), []);
 }
 
 fn counter() -> ProcessBuilder {
@@ -207,7 +206,7 @@ async fn e7_a_signal_is_heard_once_though_its_delivery_is_asked_for_twice() {
     engine.deploy(counter().build().unwrap()).await.unwrap();
     let instance = engine.start("counter", ()).await.unwrap();
     let job = instance.jobs(0, 1).await.unwrap()[0].id;
-    disk.doom(List::Jobs, Fate::Unanswered);
+    disk.doom(TableName::Jobs, Fate::Unanswered);
     let job = engine.job(job);
     let (locked, ()) = tokio::join!(job.lock(Duration::from_secs(600)), async {
         give_turns().await;
@@ -228,13 +227,13 @@ async fn e7_a_signal_is_heard_once_though_its_delivery_is_asked_for_twice() {
 async fn a_letter_waits_out_a_full_disk_without_spinning() {
     let (disk, engine) = open([counter()]).await;
     let instance = engine.start("counter", ()).await.unwrap();
-    disk.doom(List::Outbox, Fate::Landed);
+    disk.doom(TableName::Outbox, Fate::Landed);
     engine.signal("ping", ()).await.unwrap_err();
     disk.fill();
     wait(&engine, 10).await;
     disk.make_room().unwrap();
     wait(&engine, 1).await;
-    assert_eq!(disk.rows(List::Outbox), []);
+    assert_eq!(disk.rows(TableName::Outbox), []);
     assert_eq!(instance.variables().await.unwrap().get("heard"), Some(&1.into()));
 }
 

@@ -48,6 +48,11 @@ impl Batch {
         Self { rows, ..Self::default() }
     }
 
+    /// A batch that only forgets instances.
+    pub fn of_purges(purged: Vec<u64>) -> Self {
+        Self { purged, ..Self::default() }
+    }
+
     /// Whether it changes nothing.
     pub fn is_empty(&self) -> bool {
         !self.creates && self.records.is_empty() && self.rows.is_empty() && self.purged.is_empty()

@@ -4,25 +4,24 @@ use crate::{Error, Lease};
 
 /// One engine among those that share a store. A restarted engine is a new node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NodeId(pub u64);
+pub struct ClusterNodeId(pub u64);
 
 /// A request from another node, taken so that no one else will see it.
 #[derive(Debug)]
 pub struct Call {
     /// What [`Cluster::reply`] needs to find the caller.
     pub ticket: u64,
-    /// The request.
+    /// The bytes that the caller sent.
     pub request: Vec<u8>,
 }
 
 /// A reason to look at the store sooner than otherwise. Hints may be lost, merged or spurious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Hint {
     /// There are new jobs.
     Jobs,
     /// There is something new in the outbox.
-    Post,
+    Outbox,
 }
 
 /// How nodes reach each other, always through the store.
@@ -34,24 +33,24 @@ pub trait Cluster: Send + Sync {
 
     /// This node. Having lost its lease, it rejoins as another. Whatever it acquired under an
     /// earlier id may have a new owner, even if no one saw [`is_leased`](Self::is_leased) fail.
-    fn id(&self) -> NodeId;
+    fn id(&self) -> ClusterNodeId;
 
     /// The other nodes whose leases are running.
-    async fn peers(&self) -> Result<Vec<NodeId>, Error>;
+    async fn peers(&self) -> Result<Vec<ClusterNodeId>, Error>;
 
     /// Those of the instances that no such node owns.
-    async fn attainable(&self, instances: Vec<u64>) -> Result<Vec<u64>, Error>;
+    async fn acquirable(&self, instances: Vec<u64>) -> Result<Vec<u64>, Error>;
 
     /// Makes another node the owner of an instance, so that no third can come between. That node
     /// still has to acquire it. A stale lease changes nothing.
-    async fn hand_over(&self, lease: Lease, heir: NodeId) -> Result<(), Error>;
+    async fn hand_over(&self, lease: Lease, new_owner: ClusterNodeId) -> Result<(), Error>;
 
     /// Hands a request to a node, at most once, and awaits its reply.
     ///
     /// # Errors
     /// [`Conflict`](crate::ErrorKind::Conflict) where the node's lease ended before it took the
     /// request, and [`Uncertain`](crate::ErrorKind::Uncertain) where it may have taken it.
-    async fn call(&self, node: NodeId, request: Vec<u8>) -> Result<Vec<u8>, Error>;
+    async fn call(&self, node: ClusterNodeId, request: Vec<u8>) -> Result<Vec<u8>, Error>;
 
     /// Awaits requests to this node, through outages too. It is empty only once the store is
     /// closed. A request that it never returned counts as not taken.

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 
-use crate::{Batch, Cluster, Error, Lease, NodeId, Query, Row};
+use crate::{Batch, Cluster, ClusterNodeId, Error, Lease, Query, Row};
 
 /// One piece of an instance's state: its key and its bytes.
 pub type Record = (Vec<u8>, Vec<u8>);
@@ -65,14 +65,13 @@ pub enum Durability {
     ReadOnly,
 }
 
-/// The answer to [`Store::acquire`].
+/// The answer to [`Store::acquire`]. It is closed: an engine must know every kind.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Acquired {
     /// The caller is the owner now. The records are in the order of their keys.
     Owned(Lease, Vec<Record>),
     /// Another node owns it, and is alive.
-    Elsewhere(NodeId),
+    Elsewhere(ClusterNodeId),
     /// There is no such instance.
     Unknown,
 }

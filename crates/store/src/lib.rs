@@ -1,8 +1,8 @@
 //! Where a Thresher engine keeps its state: one contract, [`Store`], and its back ends.
 //!
 //! A store holds two things. *Records* are an instance's private state, as small keyed pieces
-//! that only its owner reads. *Rows* are what must be found without loading an instance: tasks,
-//! subscriptions, due times, the outbox. One [`Batch`] changes both, all or nothing.
+//! that only its owner reads. *Rows* are what must be found without loading an instance, in
+//! numbered [tables](Table) whose meaning is the engine's. One [`Batch`] changes both, all or nothing.
 //!
 //! This crate knows nothing of BPMN: keys and bodies are bytes that it never looks into.
 //!
@@ -48,7 +48,7 @@ mod sqlite;
 
 pub use async_trait::async_trait;
 pub use batch::{Batch, Lease, RecordChange, RowChange};
-pub use cluster::NodeId;
+pub use cluster::ClusterNodeId;
 #[doc(hidden)]
 pub use cluster::{Call, Cluster, Hint};
 pub use contract::{Acquired, Durability, Record, Store};
@@ -60,10 +60,10 @@ pub use postgres::PostgresStore;
 #[cfg(feature = "postgres")]
 #[doc(hidden)]
 pub use postgres::{Scratch, Traffic};
-pub use row::{List, Order, Query, Row, RowKey};
+pub use row::{Order, Query, Row, RowKey, Table};
 pub use smol_str::SmolStr;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 
 /// The version of the stored format that this release writes, and the newest that it opens.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

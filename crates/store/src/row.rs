@@ -2,71 +2,17 @@
 
 use smol_str::SmolStr;
 
-/// The lists that rows belong to. Their numbers are stored.
+/// A set of rows, by the number that its user has given it. It needs no creating.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(u8)]
-#[non_exhaustive]
-pub enum List {
-    /// Deployments, with their sources.
-    Deployments = 1,
-    /// Instances, by state.
-    Instances = 2,
-    /// Root instances, by business key.
-    BusinessKeys = 3,
-    /// Ended root instances, by the time of their end.
-    Ended = 4,
-    /// When each instance next needs attention.
-    Due = 5,
-    /// The instances that have jobs, by topic and by element.
-    Jobs = 6,
-    /// User tasks, by state.
-    Tasks = 7,
-    /// Open user tasks, by who may see them.
-    Audiences = 8,
-    /// Incidents, by state.
-    Incidents = 9,
-    /// Waits for messages, by name and key.
-    Subscriptions = 10,
-    /// The instances that wait for a signal, by its name.
-    Signals = 11,
-    /// What is on its way from one instance to another, by when it is due.
-    Outbox = 12,
-    /// Messages that found no receiver, by name and key.
-    Buffer = 13,
-    /// What each element did.
-    History = 14,
-    /// The values of data stores.
-    DataStores = 15,
-}
-
-impl List {
-    /// Every list.
-    pub const ALL: &[Self] = &[
-        Self::Deployments,
-        Self::Instances,
-        Self::BusinessKeys,
-        Self::Ended,
-        Self::Due,
-        Self::Jobs,
-        Self::Tasks,
-        Self::Audiences,
-        Self::Incidents,
-        Self::Subscriptions,
-        Self::Signals,
-        Self::Outbox,
-        Self::Buffer,
-        Self::History,
-        Self::DataStores,
-    ];
-}
+pub struct Table(pub u8);
 
 /// What tells one row from all others. Numbers are below 2⁶³. Text is any Unicode, NUL too, of
 /// up to a kilobyte, and compares by its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct RowKey {
-    /// Its list.
-    pub list: List,
+    /// The table that it is in.
+    pub table: Table,
     /// The root instance that it belongs to and is purged with; 0 for none.
     pub instance: u64,
     /// A number within that instance.
@@ -77,8 +23,8 @@ pub struct RowKey {
 
 impl RowKey {
     /// A key with no name.
-    pub fn new(list: List, instance: u64, id: u64) -> Self {
-        Self { list, instance, id, name: SmolStr::default() }
+    pub fn new(table: impl Into<Table>, instance: u64, id: u64) -> Self {
+        Self { table: table.into(), instance, id, name: SmolStr::default() }
     }
 
     /// Sets the name.
@@ -88,17 +34,17 @@ impl RowKey {
     }
 }
 
-/// One entry of a [`List`].
+/// One entry of a [`Table`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Row {
-    /// Its identity.
+    /// What tells it from all others.
     pub key: RowKey,
     /// The second thing that it is looked up by: a state, or a correlation key.
     pub label: SmolStr,
     /// The time that it is ordered by, in microseconds since 1970.
     pub at: i64,
-    /// Its content.
+    /// Bytes that the store never looks into.
     pub body: Vec<u8>,
 }
 
@@ -120,15 +66,15 @@ pub enum Order {
     Time,
 }
 
-/// Which rows of a list to read.
+/// Which rows of a table to read.
 ///
 /// Two shapes cost only what they return: by key with no filter but `instance` and `id`, and
-/// by time with a `name` and a `label`. Others may scan the list.
+/// by time with a `name` and a `label`. Others may scan the table.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Query {
-    /// The list.
-    pub list: List,
+    /// The table to read.
+    pub table: Table,
     /// Only this instance's.
     pub instance: Option<u64>,
     /// Only those with this id.
@@ -137,7 +83,7 @@ pub struct Query {
     pub name: Option<SmolStr>,
     /// Only those with this label.
     pub label: Option<SmolStr>,
-    /// The order.
+    /// How the rows are sorted.
     pub order: Order,
     /// Only those that come after the row with this time and key, which need no longer exist.
     pub after: Option<(i64, RowKey)>,
@@ -146,10 +92,10 @@ pub struct Query {
 }
 
 impl Query {
-    /// A whole list, by key.
-    pub fn all(list: List) -> Self {
+    /// A whole table, by key.
+    pub fn all(table: impl Into<Table>) -> Self {
         Self {
-            list,
+            table: table.into(),
             instance: None,
             id: None,
             name: None,
@@ -161,19 +107,23 @@ impl Query {
     }
 
     /// One instance's rows, by key.
-    pub fn of(list: List, instance: u64) -> Self {
-        Self { instance: Some(instance), ..Self::all(list) }
+    pub fn of(table: impl Into<Table>, instance: u64) -> Self {
+        Self { instance: Some(instance), ..Self::all(table) }
     }
 
     /// The rows with one instance and id.
-    pub fn one(list: List, instance: u64, id: u64) -> Self {
-        Self { id: Some(id), ..Self::of(list, instance) }
+    pub fn one(table: impl Into<Table>, instance: u64, id: u64) -> Self {
+        Self { id: Some(id), ..Self::of(table, instance) }
     }
 
     /// The rows with a name and a label, oldest first.
-    pub fn oldest(list: List, name: impl Into<SmolStr>, label: impl Into<SmolStr>) -> Self {
+    pub fn oldest(
+        table: impl Into<Table>,
+        name: impl Into<SmolStr>,
+        label: impl Into<SmolStr>,
+    ) -> Self {
         let (name, label) = (Some(name.into()), Some(label.into()));
-        Self { name, label, order: Order::Time, ..Self::all(list) }
+        Self { name, label, order: Order::Time, ..Self::all(table) }
     }
 
     /// Sets the limit.

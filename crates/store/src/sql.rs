@@ -78,7 +78,7 @@ impl Select {
     fn matching(columns: &str, query: &Query) -> Self {
         let mut select = Self {
             text: format!("SELECT {columns} FROM list_rows WHERE list = $1"),
-            parameters: vec![Parameter::Number(query.list as i64)],
+            parameters: vec![Parameter::Number(query.table.0.into())],
         };
         let filters = [
             ("instance", query.instance.map(Parameter::exactly)),
@@ -140,7 +140,7 @@ impl Select {
 
 /// The values of list, instance, id and name.
 pub(crate) fn key_columns(key: &RowKey) -> (i64, i64, i64, &[u8]) {
-    (key.list as i64, key.instance.cast_signed(), key.id.cast_signed(), key.name.as_bytes())
+    (key.table.0.into(), key.instance.cast_signed(), key.id.cast_signed(), key.name.as_bytes())
 }
 
 /// The least key that sorts after every key with this prefix.

@@ -1,10 +1,10 @@
 //! Wakes a background task at the earliest of the times that others ask for.
 
+use parking_lot::Mutex;
 use thresher_data_plane::Timestamp;
 use tokio::sync::Notify;
 
-use crate::Clock;
-use crate::sync::Mutex;
+use crate::clock::Clock;
 
 #[derive(Debug, Default)]
 pub(crate) struct Alarm {

@@ -10,11 +10,17 @@ use thresher_data_plane::{Name, Source};
 use thresher_runtime::{Detail, Environment, Limits};
 use thresher_store::{Durability, MemoryStore, Store};
 
-use crate::actor::SLICE;
+use crate::actor::Actors;
+use crate::api::Engine;
+use crate::background;
 use crate::catalog::Catalog;
-use crate::handler::Handlers;
-use crate::shared::{Settings, Shared};
-use crate::{Clock, Engine, Handler, Result, cluster, doubt, post, rota};
+use crate::clock::Clock;
+use crate::error::Result;
+use crate::handler::{Handler, Handlers};
+use crate::notifier::Notifier;
+use crate::outbox::Dispatcher;
+use crate::settings::{SLICE, Settings};
+use crate::storage::Storage;
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -24,31 +30,34 @@ pub struct Builder {
     handlers: Handlers,
     environment: Environment,
     history: Option<Detail>,
-    retention: Option<Duration>,
-    idle_time: Duration,
-    residents: usize,
-    slice: u32,
-    on_demand: bool,
+    settings: Settings,
     seed: u64,
 }
 
-impl Builder {
-    pub(crate) fn new() -> Self {
-        Self {
+impl Engine {
+    /// Begins to make one.
+    pub fn builder() -> Builder {
+        Builder {
             store: None,
             clock: Clock::system(),
             handlers: Handlers::default(),
             environment: Environment::default(),
             history: None,
-            retention: None,
-            idle_time: Duration::from_secs(30),
-            residents: 2000,
-            slice: SLICE,
-            on_demand: false,
+            settings: Settings {
+                is_volatile: true,
+                history: Detail::Off,
+                retention: None,
+                idle_time: Duration::from_secs(30),
+                residents: 2000,
+                slice: SLICE,
+                on_demand: false,
+            },
             seed: RandomState::new().hash_one(()),
         }
     }
+}
 
+impl Builder {
     /// Keeps all state in a store, such as one from [`store::open`](crate::store::open). Without
     /// one the engine works in memory, and remembers up to 1,000 ended instances.
     pub fn store(self, store: Arc<dyn Store>) -> Self {
@@ -108,26 +117,26 @@ impl Builder {
     /// Deletes an instance from the store, with its history, this long after its end. By default
     /// it is kept.
     pub fn retention(self, retention: Duration) -> Self {
-        Self { retention: Some(retention), ..self }
+        Self { settings: Settings { retention: Some(retention), ..self.settings }, ..self }
     }
 
     /// Sets how long an instance that only waits stays in memory: by default 30 seconds, and one
     /// more for each 1,000 open executions.
     pub fn idle_time(self, idle_time: Duration) -> Self {
-        Self { idle_time, ..self }
+        Self { settings: Settings { idle_time, ..self.settings }, ..self }
     }
 
     /// Sets the number of instances in memory above which a small one leaves as soon as it only
     /// waits; by default 2,000.
     pub fn residents(self, residents: usize) -> Self {
-        Self { residents, ..self }
+        Self { settings: Settings { residents, ..self.settings }, ..self }
     }
 
     /// Sets the most steps that an instance takes between two commits, from 1 to the default of
     /// 8,192. With fewer, a busy instance answers sooner and writes more.
     #[doc(hidden)]
     pub fn slice(self, steps: u32) -> Self {
-        Self { slice: steps.clamp(1, SLICE), ..self }
+        Self { settings: Settings { slice: steps.clamp(1, SLICE), ..self.settings }, ..self }
     }
 
     /// Fixes the random parts of ids, so that a simulation replays. No two engines may share one.
@@ -137,9 +146,9 @@ impl Builder {
     }
 
     /// Runs only the instances that are started or addressed through this engine, as a command
-    /// does that has one errand. Other instances' timers and timer start events do not fire.
+    /// does that has one thing to do. Other instances' timers and timer start events do not fire.
     pub fn on_demand(self) -> Self {
-        Self { on_demand: true, ..self }
+        Self { settings: Settings { on_demand: true, ..self.settings }, ..self }
     }
 
     /// Opens the engine on the current tokio runtime. What the store holds goes on by itself.
@@ -157,41 +166,25 @@ impl Builder {
             BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, count))
         });
         let usual_history = if is_volatile { Detail::Off } else { Detail::Outline };
-        let shared = Arc::new(Shared {
-            catalog: Catalog::open(&*store, self.environment).await?,
-            store,
+        let history = self.history.unwrap_or(usual_history);
+        let storage = Arc::new(Storage::new(store.clone(), self.clock.clone()));
+        let actors = Arc::new(Actors {
+            catalog: Arc::new(Catalog::open(storage.clone(), self.environment).await?),
+            storage,
+            notifier: Arc::new(Notifier::new(store)),
+            handlers: Arc::new(self.handlers),
             clock: self.clock,
-            settings: Settings {
-                durability,
-                history: self.history.unwrap_or(usual_history),
-                retention: self.retention,
-                idle_time: self.idle_time,
-                residents: self.residents,
-                slice: self.slice,
-                on_demand: self.on_demand,
-            },
-            handlers: self.handlers,
-            registry: Default::default(),
-            numbers: Default::default(),
-            activity: Default::default(),
+            settings: Settings { is_volatile, history, ..self.settings },
             facts: Default::default(),
-            rota: Default::default(),
-            post: Default::default(),
-            doubt: Default::default(),
-            jobs_offered: Default::default(),
-            lifetime: Default::default(),
+            registry: Default::default(),
+            idle: Default::default(),
+            shutdown: Default::default(),
         });
+        let dispatcher = Arc::new(Dispatcher::new(actors.clone()));
         if durability != Durability::ReadOnly {
-            shared.spawn(post::run);
-            shared.spawn(doubt::run);
-            if !is_volatile && !self.on_demand {
-                shared.spawn(rota::run);
-            }
-            if shared.store.cluster().is_some() {
-                cluster::join(&shared);
-            }
+            background::start(&actors, &dispatcher);
         }
-        Ok(Engine::new(shared))
+        Ok(Engine::new(actors, dispatcher))
     }
 }
 

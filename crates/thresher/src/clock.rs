@@ -6,22 +6,21 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use thresher_data_plane::Timestamp;
-
-use crate::sync::Mutex;
 
 /// The system's time can jump, or go on while the machine sleeps, so long waits look again.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 /// Where an engine gets the time. Clones show the same time.
 #[derive(Clone, Debug, Default)]
-pub struct Clock(Option<Arc<Mutex<Dial>>>);
+pub struct Clock(Option<Arc<Mutex<ManualClock>>>);
 
 #[derive(Debug)]
-struct Dial {
+struct ManualClock {
     now: Timestamp,
     sleepers: BTreeMap<(Timestamp, u64), Waker>,
-    tickets: u64,
+    sleeper_count: u64,
 }
 
 impl Clock {
@@ -33,22 +32,26 @@ impl Clock {
     /// A clock that stands still until [`Engine::advance_to`](crate::Engine::advance_to) or
     /// [`Self::set`] moves it.
     pub fn manual(now: Timestamp) -> Self {
-        Self(Some(Arc::new(Mutex::new(Dial { now, sleepers: BTreeMap::new(), tickets: 0 }))))
+        Self(Some(Arc::new(Mutex::new(ManualClock {
+            now,
+            sleepers: BTreeMap::new(),
+            sleeper_count: 0,
+        }))))
     }
 
     /// The time.
     pub fn now(&self) -> Timestamp {
-        self.0.as_ref().map_or_else(Timestamp::now, |dial| dial.lock().now)
+        self.0.as_ref().map_or_else(Timestamp::now, |manual| manual.lock().now)
     }
 
     /// Moves a manual clock forward in one jump, as time passes while an engine is down.
     pub fn set(&self, to: Timestamp) {
-        let Some(dial) = &self.0 else { return };
+        let Some(manual) = &self.0 else { return };
         let due = {
-            let mut dial = dial.lock();
-            dial.now = dial.now.max(to);
-            let later = dial.sleepers.split_off(&(to, u64::MAX));
-            std::mem::replace(&mut dial.sleepers, later)
+            let mut manual = manual.lock();
+            manual.now = manual.now.max(to);
+            let later = manual.sleepers.split_off(&(to, u64::MAX));
+            std::mem::replace(&mut manual.sleepers, later)
         };
         due.into_values().for_each(Waker::wake);
     }
@@ -58,7 +61,7 @@ impl Clock {
     }
 
     /// The earliest time that something awaits on a manual clock.
-    pub(crate) fn next_alarm(&self) -> Option<Timestamp> {
+    pub(crate) fn next_wakeup(&self) -> Option<Timestamp> {
         self.0.as_ref()?.lock().sleepers.keys().next().map(|(due, _)| *due)
     }
 
@@ -70,7 +73,7 @@ impl Clock {
     pub(crate) async fn sleep_until(&self, due: Option<Timestamp>) {
         match (due, &self.0) {
             (None, _) => std::future::pending().await,
-            (Some(due), Some(dial)) => Sleeper::new(dial, due).sleep().await,
+            (Some(due), Some(manual)) => Sleeper::new(manual, due).sleep().await,
             (Some(due), None) => {
                 while let Ok(left) = Duration::try_from(due.duration_since(Timestamp::now())) {
                     tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
@@ -90,24 +93,24 @@ pub(crate) fn earlier(one: Option<Timestamp>, other: Option<Timestamp>) -> Optio
 }
 
 struct Sleeper<'a> {
-    dial: &'a Mutex<Dial>,
+    manual: &'a Mutex<ManualClock>,
     key: (Timestamp, u64),
 }
 
 impl<'a> Sleeper<'a> {
-    fn new(dial: &'a Mutex<Dial>, due: Timestamp) -> Self {
-        let mut locked = dial.lock();
-        locked.tickets += 1;
-        Self { dial, key: (due, locked.tickets) }
+    fn new(manual: &'a Mutex<ManualClock>, due: Timestamp) -> Self {
+        let mut locked = manual.lock();
+        locked.sleeper_count += 1;
+        Self { manual, key: (due, locked.sleeper_count) }
     }
 
     async fn sleep(self) {
         poll_fn(|cx| {
-            let mut dial = self.dial.lock();
-            if dial.now >= self.key.0 {
+            let mut manual = self.manual.lock();
+            if manual.now >= self.key.0 {
                 return Poll::Ready(());
             }
-            dial.sleepers.insert(self.key, cx.waker().clone());
+            manual.sleepers.insert(self.key, cx.waker().clone());
             Poll::Pending
         })
         .await;
@@ -116,6 +119,6 @@ impl<'a> Sleeper<'a> {
 
 impl Drop for Sleeper<'_> {
     fn drop(&mut self) {
-        self.dial.lock().sleepers.remove(&self.key);
+        self.manual.lock().sleepers.remove(&self.key);
     }
 }

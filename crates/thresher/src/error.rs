@@ -71,19 +71,23 @@ impl Error {
         ErrorKind::Unknown.because(format!("there is no {what} {id}"))
     }
 
-    pub(crate) fn strange_answer() -> Self {
-        ErrorKind::Unusable
-            .because("the store gave a kind of answer that this engine does not know")
-    }
-
     pub(crate) fn stopped() -> Self {
         ErrorKind::Unavailable.because("the engine has stopped")
     }
 
+    /// Whether what was addressed has closed, or never was.
+    pub(crate) fn is_gone(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unknown | ErrorKind::Closed)
+    }
+
     /// Whether the same request may succeed later.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Uncertain)
     }
+}
+
+pub(crate) fn found<T>(answer: Option<T>, what: &str, id: impl std::fmt::Display) -> Result<T> {
+    answer.ok_or_else(|| Error::unknown(what, id))
 }
 
 impl From<Refusal> for Error {

@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use thresher_runtime::{Detail, Fact};
 use tokio::sync::broadcast::{self, error::RecvError};
-
-use crate::sync::Mutex;
 
 /// How many commits a subscriber may lag behind.
 const BACKLOG: usize = 256;
 
 /// The facts of one commit, and how many came before them.
-type Parcel = (u64, Arc<[Fact]>);
+type CommitFacts = (u64, Arc<[Fact]>);
 
 #[derive(Debug)]
 struct Channel {
-    sender: broadcast::Sender<Parcel>,
+    sender: broadcast::Sender<CommitFacts>,
     sent: Mutex<u64>,
     /// Each subscriber has a clone. Counting the sender's receivers would take a lock.
-    audience: Arc<()>,
+    subscribers: Arc<()>,
 }
 
 impl Default for Channel {
@@ -26,18 +25,18 @@ impl Default for Channel {
         Self {
             sender: broadcast::Sender::new(BACKLOG),
             sent: Mutex::new(0),
-            audience: Arc::new(()),
+            subscribers: Arc::new(()),
         }
     }
 }
 
 impl Channel {
-    fn is_heard(&self) -> bool {
-        Arc::strong_count(&self.audience) > 1
+    fn has_subscribers(&self) -> bool {
+        Arc::strong_count(&self.subscribers) > 1
     }
 
     fn send<'a>(&self, facts: impl Iterator<Item = &'a Fact>) {
-        if !self.is_heard() {
+        if !self.has_subscribers() {
             return;
         }
         let facts: Arc<[Fact]> = facts.cloned().collect();
@@ -58,13 +57,13 @@ pub(crate) struct Broadcaster {
 }
 
 impl Broadcaster {
-    /// The most that anyone listens to.
+    /// The most that anyone has subscribed to.
     pub(crate) fn wanted(&self) -> Detail {
-        if self.full.is_heard()
+        if self.full.has_subscribers()
             || tracing::enabled!(target: "thresher::facts", tracing::Level::DEBUG)
         {
             Detail::Full
-        } else if self.outline.is_heard() {
+        } else if self.outline.has_subscribers() {
             Detail::Outline
         } else {
             Detail::Off
@@ -85,21 +84,21 @@ impl Broadcaster {
     pub(crate) fn subscribe(&self, detail: Detail) -> Facts {
         let channel = if detail == Detail::Full { &self.full } else { &self.outline };
         let sent = channel.sent.lock();
-        let (receiver, _seat) = (channel.sender.subscribe(), channel.audience.clone());
-        Facts { receiver, _seat, parcel: (*sent, Arc::new([])), next: *sent }
+        let (receiver, _subscribed) = (channel.sender.subscribe(), channel.subscribers.clone());
+        Facts { receiver, _subscribed, current: (*sent, Arc::new([])), next: *sent }
     }
 }
 
 /// A subscription to the facts that this engine commits.
 #[derive(Debug)]
 pub struct Facts {
-    receiver: broadcast::Receiver<Parcel>,
-    _seat: Arc<()>,
-    parcel: Parcel,
+    receiver: broadcast::Receiver<CommitFacts>,
+    _subscribed: Arc<()>,
+    current: CommitFacts,
     next: u64,
 }
 
-/// What a subscriber hears next.
+/// What a subscriber receives next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "nearly every one is a fact")]
@@ -114,7 +113,7 @@ impl Facts {
     /// Awaits the next fact; `None` once the engine is gone. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Option<Heard> {
         loop {
-            let (first, facts) = &self.parcel;
+            let (first, facts) = &self.current;
             let Some(position) = self.next.checked_sub(*first) else {
                 return Some(Heard::Missed(first - std::mem::replace(&mut self.next, *first)));
             };
@@ -123,7 +122,7 @@ impl Facts {
                 return Some(Heard::Fact(fact.clone()));
             }
             match self.receiver.recv().await {
-                Ok(parcel) => self.parcel = parcel,
+                Ok(current) => self.current = current,
                 Err(RecvError::Lagged(_)) => {}
                 Err(RecvError::Closed) => return None,
             }

@@ -44,30 +44,37 @@
 //!
 //! The feature `sqlite`, which is on by default, and the feature `postgres` add those stores.
 
-mod activity;
 mod actor;
 mod alarm;
 mod api;
+mod background;
 mod builder;
 mod catalog;
 mod clock;
 mod cluster;
-mod doubt;
 mod error;
 mod facts;
 mod handler;
-mod numbers;
-mod post;
+mod idle;
+mod loaded;
+mod notifier;
+mod outbox;
+mod outcome;
+mod peers;
+mod rebalance;
 mod request;
-mod rota;
-mod rows;
-mod shared;
-mod sync;
+mod retention;
+mod routing;
+mod scheduler;
+mod settings;
+mod storage;
+mod tables;
+mod variables;
+mod wakeups;
 
 pub use api::{
-    Cursor, Engine, FanOut, Fetch, IncidentFilter, InstanceFilter, InstanceHandle, JobHandle,
-    Launch, LockedJob, Outcome, Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle,
-    Topic, variables,
+    Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle, JobHandle, Launch,
+    Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle,
 };
 pub use builder::Builder;
 pub use catalog::{Bundle, Definition, Deployed, Deployment};
@@ -75,8 +82,12 @@ pub use clock::Clock;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Facts, Heard};
 pub use handler::{Handler, HandlerError, Input, Limit};
-pub use post::{Delivery, Message};
-pub use rows::Receiver;
+pub use outbox::{Delivery, Message, Receiver};
+pub use outcome::Outcome;
+pub use request::LockedJob;
+pub use scheduler::{Fetch, Topic};
+#[doc(hidden)]
+pub use tables::TableName;
 pub use thresher_data_plane::{self as data, Map, Name, Timestamp, Value};
 pub use thresher_expression as expression;
 pub use thresher_import as import;
@@ -89,3 +100,4 @@ pub use thresher_runtime::{
     TokenState, User, Wait, WaitId,
 };
 pub use thresher_store as store;
+pub use variables::variables;

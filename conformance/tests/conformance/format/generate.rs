@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use thresher::model::Process;
 use thresher::store::{
-    self, Acquired, Batch, Error, ErrorKind, Lease, List, MemoryStore, Query, Record, RecordChange,
-    Row, RowChange, Store, async_trait,
+    self, Acquired, Batch, Error, ErrorKind, Lease, MemoryStore, Query, Record, RecordChange, Row,
+    RowChange, Store, async_trait,
 };
 use thresher::{
     Builder, Bundle, Clock, Detail, Engine, Failure, Fetch, Handler, IncidentChoice, InstanceId,
-    Launch, Map, Message, Paging, TaskFilter, Topic, User, Value, import,
+    Launch, Map, Message, Paging, TableName, TaskFilter, Topic, User, Value, import,
 };
 use thresher_conformance::Checked;
 
@@ -52,7 +52,11 @@ impl Freezer {
 #[async_trait]
 impl Store for Freezer {
     async fn rows(&self, query: &Query) -> Result<Vec<Row>, Error> {
-        if query.list == List::Outbox { Ok(Vec::new()) } else { self.content.rows(query).await }
+        if query.table == TableName::Outbox.into() {
+            Ok(Vec::new())
+        } else {
+            self.content.rows(query).await
+        }
     }
 
     async fn commit(&self, batch: Batch) -> Result<(), Error> {
@@ -214,7 +218,7 @@ async fn copy(from: &dyn Store, to: &dyn Store) -> Checked {
         batch.records.extend(records.map(|(key, body)| RecordChange::Put(key, body)));
         to.commit(batch).await?;
     }
-    for list in List::ALL {
+    for list in TableName::ALL {
         let rows = from.rows(&Query::all(*list)).await?;
         to.commit(Batch::of_rows(rows.into_iter().map(RowChange::Put).collect())).await?;
     }

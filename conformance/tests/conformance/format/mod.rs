@@ -12,10 +12,10 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use thresher::data::{self, Number, Time};
-use thresher::store::{self, Batch, List, Query, RowChange, Store};
+use thresher::store::{self, Batch, Query, RowChange, Store};
 use thresher::{
     Clock, Engine, ErrorKind, FactKind, Handler, IncidentChoice, InstanceFilter, InstanceState,
-    Map, Paging, TaskFilter, TaskState, Timestamp, Value,
+    Map, Paging, TableName, TaskFilter, TaskState, Timestamp, Value,
 };
 
 use self::words::Words;
@@ -65,7 +65,7 @@ async fn a_source_whose_elements_are_numbered_anew_is_refused() {
     let (_folder, store) = open_a_copy().await;
     let (start, task) = (r#"<startEvent id="start"/>"#, r#"<userTask id="approve"/>"#);
     let swapped = models::APPROVAL.replace(task, start).replacen(start, task, 1);
-    for mut row in store.rows(&Query::all(List::Deployments)).await.unwrap() {
+    for mut row in store.rows(&Query::all(TableName::Deployments)).await.unwrap() {
         let mut stretches = row.body.windows(swapped.len());
         let Some(at) = stretches.position(|it| it == models::APPROVAL.as_bytes()) else { continue };
         row.body[at..][..swapped.len()].copy_from_slice(swapped.as_bytes());
@@ -171,7 +171,13 @@ async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> 
     let batch = instances(InstanceFilter::default().business_key("b-1")).await[0].id;
     let history = engine.instance(batch).history(Paging::ALL).await?.items;
     assert_eq!(history[0].kind, FactKind::InstanceStarted);
-    for list in [List::Due, List::Jobs, List::Subscriptions, List::Outbox, List::Buffer] {
+    for list in [
+        TableName::Due,
+        TableName::Jobs,
+        TableName::Subscriptions,
+        TableName::Outbox,
+        TableName::Buffer,
+    ] {
         assert_eq!(store.rows(&Query::all(list)).await?, [], "{list:?}");
     }
     Ok(())

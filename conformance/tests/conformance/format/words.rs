@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use thresher::store::{List, Query, Store};
+use thresher::TableName;
+use thresher::store::{Query, Store};
 
 /// Every variant of format 1, and every field that may be left out, as the ends of words.
 const KINDS: &[(&str, &str)] = &[
@@ -68,7 +69,7 @@ pub(super) struct Words(BTreeSet<String>);
 impl Words {
     pub(super) async fn of(store: &dyn Store) -> Self {
         let mut words = Self::default();
-        for list in List::ALL {
+        for list in TableName::ALL {
             for row in store.rows(&Query::all(*list)).await.unwrap() {
                 words.add(&format!("{list:?}"), &row.body);
             }
@@ -117,6 +118,6 @@ impl Words {
 }
 
 pub(super) async fn roots(store: &dyn Store) -> BTreeSet<u64> {
-    let instances = store.rows(&Query::all(List::Instances)).await.unwrap();
+    let instances = store.rows(&Query::all(TableName::Instances)).await.unwrap();
     instances.iter().map(|row| row.key.instance).collect()
 }

@@ -1,16 +1,17 @@
 mod rows;
-mod timelines;
+mod time_index;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use self::rows::Rows;
 use crate::limits::{MAX_NUMBER, check_number, numbers_exhausted};
 use crate::{
-    Acquired, Batch, Durability, Error, Lease, List, Query, Record, RecordChange, Row, RowChange,
-    RowKey, Store,
+    Acquired, Batch, Durability, Error, Lease, Query, Record, RecordChange, Row, RowChange, RowKey,
+    Store, Table,
 };
 
 /// A store in this process's memory. Clones share their content, so one engine can be dropped
@@ -32,16 +33,12 @@ impl MemoryStore {
     pub fn volatile() -> Self {
         Self { volatile: true, ..Self::default() }
     }
-
-    fn content(&self) -> MutexGuard<'_, Content> {
-        self.content.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 #[derive(Default)]
 struct Content {
     instances: HashMap<u64, Instance>,
-    lists: BTreeMap<List, Rows>,
+    tables: BTreeMap<Table, Rows>,
     reserved: u64,
 }
 
@@ -62,9 +59,9 @@ impl Instance {
             RecordChange::Delete(key) => drop(self.records.remove(&key)),
             RecordChange::DeletePrefix(prefix) => {
                 let later = self.records.range(prefix.clone()..).map(|(key, _)| key);
-                let doomed: Vec<_> =
+                let deleted: Vec<_> =
                     later.take_while(|key| key.starts_with(&prefix)).cloned().collect();
-                for key in doomed {
+                for key in deleted {
                     self.records.remove(&key);
                 }
             }
@@ -74,7 +71,7 @@ impl Instance {
 
 impl Content {
     fn admits(&self, batch: &Batch) -> bool {
-        let exists = |key: &RowKey| self.lists.get(&key.list).is_some_and(|it| it.contains(key));
+        let exists = |key: &RowKey| self.tables.get(&key.table).is_some_and(|it| it.contains(key));
         let is_leased = batch.lease.is_none_or(|lease| match self.instances.get(&lease.instance) {
             Some(instance) => !batch.creates && instance.fence == lease.fence,
             None => batch.creates,
@@ -94,21 +91,21 @@ impl Content {
         for change in batch.rows {
             match change {
                 RowChange::Put(row) | RowChange::Insert(row) => {
-                    self.lists.entry(row.key.list).or_default().put(row);
+                    self.tables.entry(row.key.table).or_default().put(row);
                 }
                 RowChange::Delete(key) | RowChange::Take(key) => {
-                    self.lists.entry(key.list).or_default().delete(&key);
+                    self.tables.entry(key.table).or_default().delete(&key);
                 }
             }
         }
         for instance in batch.purged {
             self.instances.remove(&instance);
-            self.lists.iter_mut().for_each(|(list, rows)| rows.purge(*list, instance));
+            self.tables.iter_mut().for_each(|(table, rows)| rows.purge(*table, instance));
         }
     }
 
     fn matching<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a Row> {
-        self.lists.get(&query.list).into_iter().flat_map(|rows| rows.matching(query))
+        self.tables.get(&query.table).into_iter().flat_map(|rows| rows.matching(query))
     }
 }
 
@@ -116,7 +113,7 @@ impl Content {
 impl Store for MemoryStore {
     async fn commit(&self, batch: Batch) -> Result<(), Error> {
         batch.checked_size()?;
-        let mut content = self.content();
+        let mut content = self.content.lock();
         if !content.admits(&batch) {
             return Err(Error::conflict());
         }
@@ -125,7 +122,7 @@ impl Store for MemoryStore {
     }
 
     async fn acquire(&self, instance: u64) -> Result<Acquired, Error> {
-        Ok(self.content().instances.get_mut(&instance).map_or(Acquired::Unknown, |found| {
+        Ok(self.content.lock().instances.get_mut(&instance).map_or(Acquired::Unknown, |found| {
             found.fence += 1;
             Acquired::Owned(Lease { instance, fence: found.fence }, found.records())
         }))
@@ -136,20 +133,20 @@ impl Store for MemoryStore {
     }
 
     async fn records(&self, instance: u64) -> Result<Vec<Record>, Error> {
-        Ok(self.content().instances.get(&instance).map(Instance::records).unwrap_or_default())
+        Ok(self.content.lock().instances.get(&instance).map(Instance::records).unwrap_or_default())
     }
 
     async fn rows(&self, query: &Query) -> Result<Vec<Row>, Error> {
-        Ok(self.content().matching(query).take(query.limit).cloned().collect())
+        Ok(self.content.lock().matching(query).take(query.limit).cloned().collect())
     }
 
     async fn count(&self, query: &Query) -> Result<u64, Error> {
-        Ok(self.content().matching(query).count() as u64)
+        Ok(self.content.lock().matching(query).count() as u64)
     }
 
     async fn reserve(&self, count: u64) -> Result<u64, Error> {
         check_number(count)?;
-        let mut content = self.content();
+        let mut content = self.content.lock();
         if content.reserved + count >= MAX_NUMBER {
             return Err(numbers_exhausted(count));
         }

@@ -1,4 +1,4 @@
-//! One list's rows, with the two orders that a database would have indexes for.
+//! One table's rows, with the two orders that a database would have indexes for.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -6,13 +6,13 @@ use std::ops::Bound::{Excluded, Included};
 
 use smol_str::SmolStr;
 
-use super::timelines::Timelines;
-use crate::{List, Order, Query, Row, RowKey};
+use super::time_index::TimeIndex;
+use crate::{Order, Query, Row, RowKey, Table};
 
 #[derive(Default)]
 pub(super) struct Rows {
     by_key: BTreeMap<RowKey, Row>,
-    by_time: Timelines,
+    by_time: TimeIndex,
 }
 
 impl Rows {
@@ -34,8 +34,9 @@ impl Rows {
         self.by_key.remove(key).iter().for_each(|row| self.by_time.remove(row));
     }
 
-    pub(super) fn purge(&mut self, list: List, instance: u64) {
-        let keys = RowKey::new(list, instance, 0)..RowKey::new(list, instance.saturating_add(1), 0);
+    pub(super) fn purge(&mut self, table: Table, instance: u64) {
+        let keys =
+            RowKey::new(table, instance, 0)..RowKey::new(table, instance.saturating_add(1), 0);
         self.by_key.extract_if(keys, |_, _| true).for_each(|(_, row)| self.by_time.remove(&row));
     }
 
@@ -72,13 +73,13 @@ impl Rows {
     ) -> Box<dyn Iterator<Item = &'a Row> + 'a> {
         let start = query.after.as_ref().map(|(at, key)| (*at, key.instance, key.id));
         Box::new(self.by_time.since(name, label, start).filter_map(|&(_, instance, id)| {
-            self.by_key.get(&RowKey::new(query.list, instance, id).named(name.clone()))
+            self.by_key.get(&RowKey::new(query.table, instance, id).named(name.clone()))
         }))
     }
 
     /// The rows between the keys that the query's instance, id and cursor allow.
     fn span(&self, query: &Query) -> impl DoubleEndedIterator<Item = &Row> + use<'_> {
-        let key = |instance, id| RowKey::new(query.list, instance, id);
+        let key = |instance, id| RowKey::new(query.table, instance, id);
         let (first, end) = match (query.instance, query.id) {
             (Some(instance), Some(id)) => (key(instance, id), key(instance, id.saturating_add(1))),
             (Some(instance), None) => (key(instance, 0), key(instance.saturating_add(1), 0)),

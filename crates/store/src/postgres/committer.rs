@@ -54,13 +54,15 @@ fn group_length(waiting: &VecDeque<Pending>) -> usize {
 async fn commit(node: &Node, group: Vec<Pending>) -> Result<(), Error> {
     let own = node.membership.node();
     let outcome = send(node, own, &group).await;
-    let lapsed = matches!(outcome, Ok(None)).then(|| node.membership.lapsed(own));
+    let lease_expired = matches!(outcome, Ok(None)).then(|| node.membership.lease_expired(own));
     for (number, Pending { batch, answer, .. }) in (0..).zip(group) {
-        let _ = answer.send(match (&outcome, &lapsed) {
+        let _ = answer.send(match (&outcome, &lease_expired) {
             (Err(error), _) => Err(error.clone()),
             (Ok(Some(refused)), _) if !refused.contains(&number) => Ok(()),
-            // Such a batch can be repeated soon. One under a lease of the lapsed node cannot.
-            (_, Some(lapsed)) if batch.lease.is_none() || batch.creates => Err(lapsed.clone()),
+            // Such a batch can be repeated soon. One under a lease of the expired node cannot.
+            (_, Some(lease_expired)) if batch.lease.is_none() || batch.creates => {
+                Err(lease_expired.clone())
+            }
             _ => Err(Error::conflict()),
         });
     }

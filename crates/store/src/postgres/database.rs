@@ -21,7 +21,7 @@ use crate::{Error, ErrorKind};
 
 const CONNECTIONS: usize = 8;
 /// A little longer than the server's own limit on a statement, whose verdict is certain.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) type Parameters<'a> = [&'a (dyn ToSql + Sync)];
 
@@ -81,7 +81,7 @@ pub(super) struct Database {
     /// Tells this node's sessions from all others.
     pub(super) mark: i64,
     pool: Pool<Connector>,
-    patience: Duration,
+    time_limit: Duration,
     counters: Arc<Counters>,
 }
 
@@ -91,14 +91,18 @@ impl Database {
         let (settings, mark) = (Arc::new(settings), random_number());
         let connector = Connector::new(Arc::clone(&settings), mark, access)?;
         let pool = pool(&settings, connector, CONNECTIONS)?;
-        Ok(Self { settings, mark, pool, patience: PATIENCE, counters: Arc::default() })
+        Ok(Self { settings, mark, pool, time_limit: TIMEOUT, counters: Arc::default() })
     }
 
     /// One more connection, which no other work can hold up, and which hears the other nodes.
-    pub(super) fn line(&self, listener: Listener, patience: Duration) -> Result<Self, Error> {
+    pub(super) fn heartbeat_connection(
+        &self,
+        listener: Listener,
+        time_limit: Duration,
+    ) -> Result<Self, Error> {
         let (settings, counters) = (Arc::clone(&self.settings), Arc::clone(&self.counters));
         let pool = pool(&settings, self.pool.manager().listening(listener), 1)?;
-        Ok(Self { settings, mark: self.mark, pool, patience, counters })
+        Ok(Self { settings, mark: self.mark, pool, time_limit, counters })
     }
 
     /// Runs one statement as a transaction of its own, so that no lock waits for this process.
@@ -119,7 +123,7 @@ impl Database {
         };
         let outcome = tokio::select! {
             biased;
-            outcome = timeout(self.patience, statement) => outcome.ok(),
+            outcome = timeout(self.time_limit, statement) => outcome.ok(),
             () = self.pool.manager().failed_over(&client) => None,
         };
         match outcome {
@@ -196,7 +200,7 @@ fn pool(settings: &Settings, connector: Connector, size: usize) -> Result<Pool<C
     Pool::builder(connector)
         .max_size(size)
         .runtime(Runtime::Tokio1)
-        .wait_timeout(Some(PATIENCE))
+        .wait_timeout(Some(TIMEOUT))
         .build()
         .map_err(|error| Error::at(ErrorKind::Unusable, &settings.place, error))
 }

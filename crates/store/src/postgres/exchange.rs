@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::database::Failure;
 use super::node::Node;
-use crate::{Call, Error, ErrorKind, NodeId, sql};
+use crate::{Call, ClusterNodeId, Error, ErrorKind, sql};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -54,9 +54,9 @@ pub(super) type Inbox = Arc<Mutex<mpsc::UnboundedReceiver<Vec<Call>>>>;
 
 type Caller = oneshot::Sender<Result<Vec<u8>, Error>>;
 
-pub(super) enum Errand {
+pub(super) enum ExchangeCommand {
     Call {
-        callee: NodeId,
+        callee: ClusterNodeId,
         request: Vec<u8>,
         caller: Caller,
     },
@@ -75,11 +75,11 @@ pub(super) struct Exchange {
     inbox: Inbox,
     is_listening: bool,
     serial: u32,
-    unposted: Vec<(NodeId, Vec<u8>, Caller)>,
+    unposted: Vec<(ClusterNodeId, Vec<u8>, Caller)>,
     /// This node's calls in the table. One whose caller was told of a failure awaits its removal.
     posted: HashMap<i64, Option<Caller>>,
     /// The calls that were handed to the engine, until their replies are in the table.
-    in_hand: HashSet<i64>,
+    unanswered: HashSet<i64>,
     replies: Vec<(i64, Option<Vec<u8>>)>,
 }
 
@@ -95,26 +95,26 @@ impl Exchange {
             serial: 0,
             unposted: Vec::new(),
             posted: HashMap::new(),
-            in_hand: HashSet::new(),
+            unanswered: HashSet::new(),
             replies: Vec::new(),
         };
         (exchange, inbox)
     }
 
-    pub(super) async fn run(mut self, mut errands: mpsc::Receiver<Errand>) {
+    pub(super) async fn run(mut self, mut commands: mpsc::Receiver<ExchangeCommand>) {
         let node = Arc::clone(&self.node);
         let mut next_poll = Instant::now();
         loop {
             let mut arrived = Vec::new();
             let mut should_look = tokio::select! {
                 () = node.closing() => break,
-                _ = errands.recv_many(&mut arrived, sql::QUEUE_LENGTH) => false,
-                () = node.signals.to_send.notified() => false,
-                () = node.signals.calls.notified() => true,
+                _ = commands.recv_many(&mut arrived, sql::QUEUE_LENGTH) => false,
+                () = node.notifications.to_send.notified() => false,
+                () = node.notifications.calls.notified() => true,
                 () = sleep_until(next_poll) => true,
             };
-            should_look |= arrived.iter().any(|errand| matches!(errand, Errand::Listen));
-            arrived.into_iter().for_each(|errand| self.accept(errand));
+            should_look |= arrived.iter().any(|command| matches!(command, ExchangeCommand::Listen));
+            arrived.into_iter().for_each(|command| self.accept(command));
             if should_look {
                 next_poll = Instant::now() + POLL;
             }
@@ -122,9 +122,9 @@ impl Exchange {
                 self.fail_callers(&error);
             }
         }
-        errands.close();
-        while let Some(errand) = errands.recv().await {
-            self.accept(errand);
+        commands.close();
+        while let Some(command) = commands.recv().await {
+            self.accept(command);
         }
         self.fail_callers(&sql::closed(&node.database.settings.place));
         // Where these fail, the callers see this node leave.
@@ -144,13 +144,15 @@ impl Exchange {
         Ok(())
     }
 
-    fn accept(&mut self, errand: Errand) {
-        match errand {
-            Errand::Call { callee, request, caller } => {
+    fn accept(&mut self, command: ExchangeCommand) {
+        match command {
+            ExchangeCommand::Call { callee, request, caller } => {
                 self.unposted.push((callee, request, caller));
             }
-            Errand::Reply { ticket, reply } => self.replies.push((ticket.cast_signed(), reply)),
-            Errand::Listen => self.is_listening = true,
+            ExchangeCommand::Reply { ticket, reply } => {
+                self.replies.push((ticket.cast_signed(), reply))
+            }
+            ExchangeCommand::Listen => self.is_listening = true,
         }
     }
 
@@ -163,8 +165,8 @@ impl Exchange {
             self.collect().await?;
             self.take().await?;
         }
-        let Node { database, membership, signals, .. } = &*self.node;
-        let payloads = signals.take_payloads(membership.node());
+        let Node { database, membership, notifications, .. } = &*self.node;
+        let payloads = notifications.take_payloads(membership.node());
         if !payloads.is_empty() {
             database.query(NOTIFY, &[&database.settings.schema, &payloads]).await?;
         }
@@ -221,13 +223,13 @@ impl Exchange {
             return Ok(());
         }
         let Node { database, membership, .. } = &*self.node;
-        let (own, in_hand) = (i64::from(membership.node()), Vec::from_iter(&self.in_hand));
-        let rows = database.query(TAKE, &[&own, &in_hand]).await?;
+        let (own, unanswered) = (i64::from(membership.node()), Vec::from_iter(&self.unanswered));
+        let rows = database.query(TAKE, &[&own, &unanswered]).await?;
         let mut calls = Vec::new();
         for row in rows {
             let (ticket, request): (i64, _) =
                 (database.column(&row, 0)?, database.column(&row, 1)?);
-            self.in_hand.insert(ticket);
+            self.unanswered.insert(ticket);
             calls.push(Call { ticket: ticket.cast_unsigned(), request });
         }
         if !calls.is_empty() {
@@ -249,7 +251,7 @@ impl Exchange {
             let lost: Vec<_> = group.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
             database.query(ANSWER, &[&database.settings.schema, &tickets, &replies, &lost]).await?;
             for (ticket, _) in self.replies.drain(..group.len()) {
-                self.in_hand.remove(&ticket);
+                self.unanswered.remove(&ticket);
             }
         }
         Ok(())

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound::{Excluded, Included};
 
 use super::database::{Database, Failure, Parameters};
-use crate::{Batch, List, RecordChange, Row, RowKey, sql};
+use crate::{Batch, RecordChange, Row, RowKey, sql};
 
 const COMMIT: &str = "SELECT commit_batches($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, \
-    $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)";
+    $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)";
 
 /// How many of the first batches can share a statement, which tests all guards before any change.
 pub(super) fn independent<'a>(batches: impl Iterator<Item = &'a Batch>) -> usize {
@@ -58,7 +58,7 @@ pub(super) struct Group<'a> {
     /// Sorted, like `rows`, so that nodes lock in one order.
     leases: BTreeMap<i64, (i32, i64, bool)>,
     /// Ranges of records to delete before `puts`.
-    cuts: Vec<(i32, i64, &'a [u8], Vec<u8>)>,
+    deletions: Vec<(i32, i64, &'a [u8], Vec<u8>)>,
     puts: Vec<(i32, i64, &'a [u8], &'a [u8])>,
     rows: BTreeMap<&'a RowKey, NetChange<'a>>,
     purges: Vec<(i32, i64)>,
@@ -90,16 +90,16 @@ impl<'a> Group<'a> {
                 RecordChange::Put(key, bytes) => drop(puts.insert(key, bytes)),
                 RecordChange::Delete(key) => {
                     puts.remove(&key[..]);
-                    self.cuts.push((batch, instance, key, [key, &[0][..]].concat()));
+                    self.deletions.push((batch, instance, key, [key, &[0][..]].concat()));
                 }
                 RecordChange::DeletePrefix(prefix) => {
                     let end = sql::prefix_end(prefix);
                     let range = (Included(&prefix[..]), Excluded(&end[..]));
-                    let doomed: Vec<_> = puts.range::<[u8], _>(range).map(|it| *it.0).collect();
-                    for key in doomed {
+                    let deleted: Vec<_> = puts.range::<[u8], _>(range).map(|it| *it.0).collect();
+                    for key in deleted {
                         puts.remove(key);
                     }
-                    self.cuts.push((batch, instance, prefix, end));
+                    self.deletions.push((batch, instance, prefix, end));
                 }
             }
         }
@@ -115,8 +115,8 @@ impl<'a> Group<'a> {
         type Columns<A, B, C, D> = (Vec<A>, Vec<B>, Vec<C>, Vec<D>);
         let leases: Columns<_, _, _, _> =
             self.leases.iter().map(|(instance, it)| (it.0, *instance, it.1, it.2)).collect();
-        let cuts: Columns<_, _, _, _> =
-            self.cuts.iter().map(|it| (it.0, it.1, it.2, &it.3)).collect();
+        let deletions: Columns<_, _, _, _> =
+            self.deletions.iter().map(|it| (it.0, it.1, it.2, &it.3)).collect();
         let puts: Columns<_, _, _, _> = self.puts.iter().copied().collect();
         let keys: Columns<_, _, _, _> = self.rows.keys().map(|key| sql::key_columns(key)).collect();
         let guards: (Vec<_>, Vec<_>) =
@@ -124,17 +124,15 @@ impl<'a> Group<'a> {
         let contents: (Vec<_>, Vec<_>, Vec<_>) =
             self.rows.values().map(|change| content_columns(change.row)).collect();
         let purges: (Vec<_>, Vec<_>) = self.purges.iter().copied().collect();
-        let lists = if self.purges.is_empty() { &[] } else { List::ALL };
-        let lists: Vec<_> = lists.iter().map(|list| *list as i64).collect();
         #[rustfmt::skip]
         let parameters: &Parameters = &[
             &node,
             &leases.0, &leases.1, &leases.2, &leases.3,
-            &cuts.0, &cuts.1, &cuts.2, &cuts.3,
+            &deletions.0, &deletions.1, &deletions.2, &deletions.3,
             &puts.0, &puts.1, &puts.2, &puts.3,
             &guards.0, &keys.0, &keys.1, &keys.2, &keys.3, &guards.1,
             &contents.0, &contents.1, &contents.2,
-            &purges.0, &purges.1, &lists,
+            &purges.0, &purges.1,
         ];
         let refused = database.value::<Option<Vec<i32>>>(COMMIT, parameters).await?.flatten();
         Ok(refused.map(|refused| refused.iter().chain(&self.impossible).copied().collect()))

@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use super::database::Database;
-use super::signals::Signals;
+use super::notifications::Notifications;
 use crate::{Error, ErrorKind};
 
 /// A node has one row: an earlier one would make the others end its present sessions.
@@ -32,57 +32,66 @@ const EVICT: &str = "SELECT evict($1)";
 const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct LeaseState {
     node: i32,
     /// Counted from before the request that set the lease, so it ends before the database's does.
     certain_until: Option<Instant>,
 }
 
 pub(super) struct Membership {
-    line: Database,
-    standing: watch::Sender<Standing>,
-    doubted: Notify,
+    connection: Database,
+    lease_state: watch::Sender<LeaseState>,
+    found_expired: Notify,
 }
 
 impl Membership {
-    pub(super) async fn join(database: &Database, signals: &Arc<Signals>) -> Result<Self, Error> {
-        let standing = watch::Sender::new(Standing { node: 0, certain_until: None });
-        let (signals, own) = (Arc::clone(signals), standing.subscribe());
-        let listener = Arc::new(move |payload: &str| signals.hear(payload, own.borrow().node));
-        let patience = (database.settings.lease / 3).max(Duration::from_secs(1));
-        let line = database.line(listener, patience)?;
-        let membership = Self { line, standing, doubted: Notify::new() };
-        membership.enrol().await?;
+    pub(super) async fn join(
+        database: &Database,
+        notifications: &Arc<Notifications>,
+    ) -> Result<Self, Error> {
+        let lease_state = watch::Sender::new(LeaseState { node: 0, certain_until: None });
+        let (notifications, own) = (Arc::clone(notifications), lease_state.subscribe());
+        let listener =
+            Arc::new(move |payload: &str| notifications.receive(payload, own.borrow().node));
+        let time_limit = (database.settings.lease / 3).max(Duration::from_secs(1));
+        let connection = database.heartbeat_connection(listener, time_limit)?;
+        let membership = Self { connection, lease_state, found_expired: Notify::new() };
+        membership.register().await?;
         Ok(membership)
     }
 
     /// Changes whenever the lease has run out, which voids all that the earlier id owned.
     pub(super) fn node(&self) -> i32 {
-        self.standing.borrow().node
+        self.lease_state.borrow().node
     }
 
     pub(super) fn is_leased(&self) -> bool {
-        self.standing.borrow().certain_until.is_some_and(|end| Instant::now() < end)
+        self.lease_state.borrow().certain_until.is_some_and(|end| Instant::now() < end)
     }
 
     /// Takes note that the database found a node's lease over, and gives the error that says so.
-    pub(super) fn lapsed(&self, node: i32) -> Error {
-        self.void(node);
-        self.doubted.notify_one();
-        self.line.failed(ErrorKind::Unavailable, "this node's lease ran out, and it is rejoining")
+    pub(super) fn lease_expired(&self, node: i32) -> Error {
+        self.mark_expired(node);
+        self.found_expired.notify_one();
+        self.connection
+            .failed(ErrorKind::Unavailable, "this node's lease ran out, and it is rejoining")
     }
 
-    fn void(&self, node: i32) {
-        self.standing.send_if_modified(|standing| {
-            standing.certain_until.take_if(|_| standing.node == node).is_some()
+    fn mark_expired(&self, node: i32) {
+        self.lease_state.send_if_modified(|lease_state| {
+            lease_state.certain_until.take_if(|_| lease_state.node == node).is_some()
         });
     }
 
-    pub(super) async fn keep_alive(&self, database: &Database, signals: &Signals) -> Infallible {
-        let interval = self.line.settings.lease / 4;
+    pub(super) async fn keep_alive(
+        &self,
+        database: &Database,
+        notifications: &Notifications,
+    ) -> Infallible {
+        let interval = self.connection.settings.lease / 4;
         let mut is_reachable = true;
         loop {
-            let outcome = self.beat().await;
+            let outcome = self.heartbeat().await;
             match (&outcome, is_reachable) {
                 (Err(error), true) => {
                     tracing::warn!(%error, "cannot renew this node's lease");
@@ -90,37 +99,40 @@ impl Membership {
                 }
                 (Ok(()), false) => {
                     tracing::info!("the database is back");
-                    signals.assume_missed();
+                    notifications.assume_missed();
                 }
                 _ => {}
             }
             is_reachable = outcome.is_ok();
             sleep(RETRY.min(interval)).await;
             if is_reachable {
-                let _ = timeout(interval.saturating_sub(RETRY), self.doubted.notified()).await;
+                let _ =
+                    timeout(interval.saturating_sub(RETRY), self.found_expired.notified()).await;
             }
         }
     }
 
-    async fn beat(&self) -> Result<(), Error> {
+    async fn heartbeat(&self) -> Result<(), Error> {
         let (node, asked) = (self.node(), Instant::now());
-        if self.line.value::<i32>(RENEW, &[&node, &self.seconds()]).await?.is_some() {
+        if self.connection.value::<i32>(RENEW, &[&node, &self.seconds()]).await?.is_some() {
             self.record(node, asked);
         } else {
             tracing::warn!(
                 node,
                 "this node's lease ran out; it gives up its instances and rejoins"
             );
-            self.void(node);
-            self.enrol().await?;
+            self.mark_expired(node);
+            self.register().await?;
         }
-        evict(&self.line).await
+        evict(&self.connection).await
     }
 
-    /// Goes through the line, so that a node is listening by the time that it exists.
-    async fn enrol(&self) -> Result<(), Error> {
+    /// Goes through the connection that listens, so that a node is listening by the time that it exists.
+    async fn register(&self) -> Result<(), Error> {
         let asked = Instant::now();
-        if let Some(node) = self.line.value(JOIN, &[&self.line.mark, &self.seconds()]).await? {
+        if let Some(node) =
+            self.connection.value(JOIN, &[&self.connection.mark, &self.seconds()]).await?
+        {
             self.record(node, asked);
         }
         Ok(())
@@ -128,20 +140,20 @@ impl Membership {
 
     fn record(&self, node: i32, asked: Instant) {
         // A margin for clocks that run at different rates.
-        let certain_until = Some(asked + self.line.settings.lease.mul_f64(0.95));
-        self.standing.send_replace(Standing { node, certain_until });
+        let certain_until = Some(asked + self.connection.settings.lease.mul_f64(0.95));
+        self.lease_state.send_replace(LeaseState { node, certain_until });
     }
 
     fn seconds(&self) -> f64 {
-        self.line.settings.lease.as_secs_f64()
+        self.connection.settings.lease.as_secs_f64()
     }
 
     pub(super) async fn leave(&self) {
-        self.void(self.node());
-        if let Err(failure) = self.line.query(LEAVE, &[&self.node()]).await {
+        self.mark_expired(self.node());
+        if let Err(failure) = self.connection.query(LEAVE, &[&self.node()]).await {
             tracing::warn!(error = %Error::from(failure), "leaving this node's lease to run out");
         }
-        self.line.close();
+        self.connection.close();
     }
 }
 

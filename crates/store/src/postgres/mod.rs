@@ -8,6 +8,7 @@ mod exchange;
 mod group;
 mod membership;
 mod node;
+mod notifications;
 mod parameters;
 mod password_file;
 mod reads;
@@ -15,7 +16,6 @@ mod schema;
 mod scratch;
 mod session;
 mod settings;
-mod signals;
 mod thread;
 mod tls;
 
@@ -122,9 +122,9 @@ impl Store for PostgresStore {
     }
 
     async fn rows(&self, query: &Query) -> Result<Vec<Row>, Error> {
-        let (database, list, select) =
-            (Arc::clone(&self.database), query.list, Select::rows(query));
-        self.thread.run(async move { reads::rows(&database, list, select).await }).await
+        let (database, table, select) =
+            (Arc::clone(&self.database), query.table, Select::rows(query));
+        self.thread.run(async move { reads::rows(&database, table, select).await }).await
     }
 
     async fn count(&self, query: &Query) -> Result<u64, Error> {

@@ -7,12 +7,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::committer::{self, Pending};
 use super::database::{Database, Parameters};
-use super::exchange::{Errand, Exchange, Inbox};
+use super::exchange::{Exchange, ExchangeCommand, Inbox};
 use super::membership::{self, Membership};
-use super::signals::Signals;
+use super::notifications::Notifications;
 use super::thread::Thread;
 use crate::limits::{MAX_BATCH, checked_length};
-use crate::{Batch, Call, Cluster, Error, Hint, Lease, NodeId, sql};
+use crate::{Batch, Call, Cluster, ClusterNodeId, Error, Hint, Lease, sql};
 
 /// The fence, the owner unless it is this node or has left, and whether each of the two is live.
 const OWNERSHIP: &str = "
@@ -30,13 +30,13 @@ const RELEASE: &str =
 
 const PEERS: &str = "SELECT id::bigint FROM nodes WHERE id <> $1 AND expires > clock_timestamp()";
 
-const ATTAINABLE: &str = "
+const ACQUIRABLE: &str = "
     SELECT wanted FROM unnest($2::bigint[]) wanted
     WHERE (SELECT owner <> $1 AND is_live(owner) FROM instances WHERE id = wanted) IS NOT true";
 
 pub(super) enum Claim {
     Won(Lease),
-    Lost(NodeId),
+    Lost(ClusterNodeId),
     Unknown,
 }
 
@@ -44,7 +44,7 @@ pub(super) enum Claim {
 pub(super) struct Node {
     pub(super) database: Arc<Database>,
     pub(super) membership: Membership,
-    pub(super) signals: Arc<Signals>,
+    pub(super) notifications: Arc<Notifications>,
     is_closing: watch::Receiver<bool>,
 }
 
@@ -63,10 +63,10 @@ impl Node {
                 return Ok(Claim::Unknown);
             };
             let fence: i64 = database.column(&row, 0)?;
-            let rival: Option<i32> = database.column(&row, 1)?;
-            match (rival, database.column(&row, 2)?, database.column(&row, 3)?) {
-                (Some(rival), true, _) => return Ok(Claim::Lost(node_id(rival))),
-                (_, _, false) => return Err(self.membership.lapsed(own)),
+            let other: Option<i32> = database.column(&row, 1)?;
+            match (other, database.column(&row, 2)?, database.column(&row, 3)?) {
+                (Some(other), true, _) => return Ok(Claim::Lost(node_id(other))),
+                (_, _, false) => return Err(self.membership.lease_expired(own)),
                 (Some(_), false, _) => membership::evict(database).await?,
                 (None, ..) => {
                     if let Some(raised) = database.value(CLAIM, &[&id, &fence, &own]).await? {
@@ -78,10 +78,14 @@ impl Node {
         }
     }
 
-    pub(super) async fn release(&self, lease: Lease, heir: Option<NodeId>) -> Result<(), Error> {
+    pub(super) async fn release(
+        &self,
+        lease: Lease,
+        new_owner: Option<ClusterNodeId>,
+    ) -> Result<(), Error> {
         let (id, fence) = (lease.instance.cast_signed(), lease.fence.cast_signed());
-        let heir = heir.map(|it| it.0.cast_signed());
-        self.database.query(RELEASE, &[&id, &fence, &self.membership.node(), &heir]).await?;
+        let new_owner = new_owner.map(|it| it.0.cast_signed());
+        self.database.query(RELEASE, &[&id, &fence, &self.membership.node(), &new_owner]).await?;
         Ok(())
     }
 
@@ -91,15 +95,15 @@ impl Node {
     }
 }
 
-fn node_id(node: i32) -> NodeId {
-    NodeId(node.unsigned_abs().into())
+fn node_id(node: i32) -> ClusterNodeId {
+    ClusterNodeId(node.unsigned_abs().into())
 }
 
 /// The way to a node's tasks. Dropping it closes the node in the background.
 pub(super) struct Member {
     pub(super) node: Arc<Node>,
     commits: mpsc::Sender<Pending>,
-    errands: mpsc::Sender<Errand>,
+    commands: mpsc::Sender<ExchangeCommand>,
     inbox: Inbox,
     thread: Thread,
     is_closing: watch::Sender<bool>,
@@ -109,26 +113,30 @@ pub(super) struct Member {
 
 impl Member {
     pub(super) async fn join(database: Arc<Database>, thread: Thread) -> Result<Self, Error> {
-        let signals = Arc::default();
-        let membership = Membership::join(&database, &signals).await?;
+        let notifications = Arc::default();
+        let membership = Membership::join(&database, &notifications).await?;
         let is_closing = watch::Sender::new(false);
-        let node =
-            Arc::new(Node { database, membership, signals, is_closing: is_closing.subscribe() });
+        let node = Arc::new(Node {
+            database,
+            membership,
+            notifications,
+            is_closing: is_closing.subscribe(),
+        });
         let (commits, queue) = mpsc::channel(sql::QUEUE_LENGTH);
-        let (errands, to_do) = mpsc::channel(sql::QUEUE_LENGTH);
+        let (commands, received) = mpsc::channel(sql::QUEUE_LENGTH);
         let (alive, running) = watch::channel(());
         let (exchange, inbox) = Exchange::new(Arc::clone(&node));
         let (shared, own_thread) = (Arc::clone(&node), thread.clone());
         tokio::spawn(async move {
-            let Node { database, membership, signals, .. } = &*shared;
+            let Node { database, membership, notifications, .. } = &*shared;
             tokio::select! {
-                _ = async { tokio::join!(committer::run(&shared, queue), exchange.run(to_do)) } => {}
-                never = membership.keep_alive(database, signals) => match never {},
+                _ = async { tokio::join!(committer::run(&shared, queue), exchange.run(received)) } => {}
+                never = membership.keep_alive(database, notifications) => match never {},
             }
             membership.leave().await;
             drop((alive, own_thread));
         });
-        Ok(Self { node, commits, errands, inbox, thread, is_closing, running })
+        Ok(Self { node, commits, commands, inbox, thread, is_closing, running })
     }
 
     pub(super) async fn commit(&self, batch: Batch) -> Result<(), Error> {
@@ -153,58 +161,58 @@ impl Cluster for Member {
         self.node.membership.is_leased()
     }
 
-    fn id(&self) -> NodeId {
+    fn id(&self) -> ClusterNodeId {
         node_id(self.node.membership.node())
     }
 
-    async fn peers(&self) -> Result<Vec<NodeId>, Error> {
+    async fn peers(&self) -> Result<Vec<ClusterNodeId>, Error> {
         let node = Arc::clone(&self.node);
         let peers = async move { node.numbers(PEERS, &[&node.membership.node()]).await };
-        Ok(self.thread.run(peers).await?.into_iter().map(NodeId).collect())
+        Ok(self.thread.run(peers).await?.into_iter().map(ClusterNodeId).collect())
     }
 
-    async fn attainable(&self, instances: Vec<u64>) -> Result<Vec<u64>, Error> {
+    async fn acquirable(&self, instances: Vec<u64>) -> Result<Vec<u64>, Error> {
         let node = Arc::clone(&self.node);
         let ids: Vec<_> = instances.into_iter().map(u64::cast_signed).collect();
-        let found = async move { node.numbers(ATTAINABLE, &[&node.membership.node(), &ids]).await };
+        let found = async move { node.numbers(ACQUIRABLE, &[&node.membership.node(), &ids]).await };
         self.thread.run(found).await
     }
 
-    async fn hand_over(&self, lease: Lease, heir: NodeId) -> Result<(), Error> {
+    async fn hand_over(&self, lease: Lease, new_owner: ClusterNodeId) -> Result<(), Error> {
         let node = Arc::clone(&self.node);
-        self.thread.run(async move { node.release(lease, Some(heir)).await }).await
+        self.thread.run(async move { node.release(lease, Some(new_owner)).await }).await
     }
 
-    async fn call(&self, callee: NodeId, request: Vec<u8>) -> Result<Vec<u8>, Error> {
+    async fn call(&self, callee: ClusterNodeId, request: Vec<u8>) -> Result<Vec<u8>, Error> {
         checked_length("a request", request.len(), MAX_BATCH)?;
         let (caller, answered) = oneshot::channel();
-        let errand = Errand::Call { callee, request, caller };
-        self.errands.send(errand).await.map_err(|_| self.closed())?;
+        let command = ExchangeCommand::Call { callee, request, caller };
+        self.commands.send(command).await.map_err(|_| self.closed())?;
         answered.await.map_err(|_| self.closed())?
     }
 
     async fn next_calls(&self) -> Vec<Call> {
         let mut inbox = self.inbox.lock().await;
         if inbox.is_empty() {
-            let _ = self.errands.send(Errand::Listen).await;
+            let _ = self.commands.send(ExchangeCommand::Listen).await;
         }
         inbox.recv().await.unwrap_or_default()
     }
 
     async fn reply(&self, ticket: u64, reply: Vec<u8>) {
         let reply = (reply.len() <= MAX_BATCH).then_some(reply);
-        let _ = self.errands.send(Errand::Reply { ticket, reply }).await;
+        let _ = self.commands.send(ExchangeCommand::Reply { ticket, reply }).await;
     }
 
     fn hint(&self, hint: Hint) {
-        self.node.signals.send(hint);
+        self.node.notifications.send(hint);
     }
 
     async fn next_hint(&self) -> Option<Hint> {
         tokio::select! {
             biased;
             () = self.node.closing() => None,
-            hint = self.node.signals.next_hint() => Some(hint),
+            hint = self.node.notifications.next_hint() => Some(hint),
         }
     }
 }

@@ -5,7 +5,7 @@ use tokio_postgres::types::ToSql;
 
 use super::database::Database;
 use crate::sql::{self, Parameter, Select};
-use crate::{Error, List, Record, Row, RowKey};
+use crate::{Error, Record, Row, RowKey, Table};
 
 pub(super) async fn records(database: &Database, instance: u64) -> Result<Vec<Record>, Error> {
     let rows = database.query(sql::RECORDS, &[&instance.cast_signed()]).await?;
@@ -14,14 +14,14 @@ pub(super) async fn records(database: &Database, instance: u64) -> Result<Vec<Re
 
 pub(super) async fn rows(
     database: &Database,
-    list: List,
+    table: Table,
     select: Select,
 ) -> Result<Vec<Row>, Error> {
     let decode = |row: tokio_postgres::Row| {
         let number = |at| database.column(&row, at).map(i64::cast_unsigned);
         let text = |at| database.column(&row, at).map(String::from_utf8_lossy).map(SmolStr::from);
         Ok(Row {
-            key: RowKey::new(list, number(0)?, number(1)?).named(text(2)?),
+            key: RowKey::new(table, number(0)?, number(1)?).named(text(2)?),
             label: text(3)?,
             at: database.column(&row, 4)?,
             body: database.column(&row, 5)?,

@@ -13,7 +13,8 @@ use crate::location::Access;
 use crate::{Error, ErrorKind, FORMAT_VERSION, sql};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Thrs");
-const STEPS: &[&str; FORMAT_VERSION as usize] = &[include_str!("format-1.sql")];
+pub(super) const STEPS: &[&str; FORMAT_VERSION as usize] =
+    &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -121,8 +122,9 @@ impl StoreFile {
 
     pub(super) fn connect_reader(&self) -> Result<Connection, Error> {
         match self.connect(OpenFlags::SQLITE_OPEN_READ_ONLY)? {
-            (connection, []) => Ok(connection),
-            _ => Err(sql::no_store(&self.place)),
+            (_, missing) if missing.len() == STEPS.len() => Err(sql::no_store(&self.place)),
+            // Every format is read by the same statements.
+            (connection, _) => Ok(connection),
         }
     }
 

@@ -93,8 +93,8 @@ impl Store for SqliteStore {
     }
 
     async fn rows(&self, query: &Query) -> Result<Vec<Row>, Error> {
-        let (list, select) = (query.list, Select::rows(query));
-        self.readers.read(move |connection| statements::rows(connection, list, &select)).await
+        let (table, select) = (query.table, Select::rows(query));
+        self.readers.read(move |connection| statements::rows(connection, table, &select)).await
     }
 
     async fn count(&self, query: &Query) -> Result<u64, Error> {

@@ -1,7 +1,8 @@
 //! Connections that read the last commit while the writer makes the next.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
@@ -14,7 +15,7 @@ const CONNECTIONS: u32 = 4;
 pub(super) struct Readers {
     file: StoreFile,
     idle: Mutex<Vec<Connection>>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Readers {
@@ -22,22 +23,22 @@ impl Readers {
     pub(super) fn start(file: StoreFile) -> Result<Self, Error> {
         let idle = (0..CONNECTIONS).map(|_| file.connect_reader()).collect::<Result<_, _>>()?;
         let idle = Mutex::new(idle);
-        Ok(Self { file, idle, turns: Arc::new(Semaphore::new(CONNECTIONS as usize)) })
+        Ok(Self { file, idle, permits: Arc::new(Semaphore::new(CONNECTIONS as usize)) })
     }
 
     pub(super) async fn read<T: Send + 'static>(
         self: &Arc<Self>,
         statement: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let turn = Arc::clone(&self.turns).acquire_owned().await;
-        let turn = turn.map_err(|_| sql::closed(&self.file.place))?;
+        let permit = Arc::clone(&self.permits).acquire_owned().await;
+        let permit = permit.map_err(|_| sql::closed(&self.file.place))?;
         let readers = Arc::clone(self);
         blocking(&self.file.place, move || {
             let connection =
-                readers.idle().pop().ok_or_else(|| sql::closed(&readers.file.place))?;
+                readers.idle.lock().pop().ok_or_else(|| sql::closed(&readers.file.place))?;
             let outcome = statement(&connection).map_err(|error| readers.file.error(&error));
-            readers.idle().push(connection);
-            drop(turn);
+            readers.idle.lock().push(connection);
+            drop(permit);
             outcome
         })
         .await
@@ -45,12 +46,8 @@ impl Readers {
 
     /// Waits for the reads that are under way.
     pub(super) async fn close(&self) {
-        let _all = self.turns.acquire_many(CONNECTIONS).await;
-        self.turns.close();
-        self.idle().clear();
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        let _all = self.permits.acquire_many(CONNECTIONS).await;
+        self.permits.close();
+        self.idle.lock().clear();
     }
 }

@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, ToSql, params, par
 use smol_str::SmolStr;
 
 use crate::sql::{self, Parameter, Select};
-use crate::{Batch, List, Record, RecordChange, Row, RowChange, RowKey};
+use crate::{Batch, Record, RecordChange, Row, RowChange, RowKey, Table};
 
 /// Applies a batch if its guards hold, and tells whether they did. They are all tested before the
 /// first change, so a conflict has nothing to undo.
@@ -75,10 +75,10 @@ fn change_rows(connection: &Connection, changes: &[RowChange]) -> Result<()> {
         "DELETE FROM list_rows WHERE list = ? AND instance = ? AND id = ? AND name = ?",
     )?;
     for change in changes {
-        let key @ (list, instance, id, name) = sql::key_columns(change.key());
+        let key @ (table, instance, id, name) = sql::key_columns(change.key());
         match change.row() {
             Some(Row { label, at, body, .. }) => {
-                put.execute(params![list, instance, id, name, label.as_bytes(), at, body])
+                put.execute(params![table, instance, id, name, label.as_bytes(), at, body])
             }
             None => delete.execute(key),
         }?;
@@ -91,7 +91,10 @@ fn purge(connection: &Connection, instance: i64) -> Result<()> {
     execute(connection, "DELETE FROM records WHERE instance = ?", [instance])?;
     let mut delete =
         connection.prepare_cached("DELETE FROM list_rows WHERE list = ? AND instance = ?")?;
-    List::ALL.iter().try_for_each(|list| delete.execute([*list as i64, instance]).map(drop))
+    let last = connection
+        .prepare_cached("SELECT coalesce(max(list), 0) FROM list_rows")?
+        .query_row([], |row| row.get(0))?;
+    (0..=last).try_for_each(|table: i64| delete.execute([table, instance]).map(drop))
 }
 
 pub(super) fn raise_fence(connection: &Connection, instance: u64) -> Result<Option<u64>> {
@@ -108,10 +111,10 @@ pub(super) fn records(connection: &Connection, instance: u64) -> Result<Vec<Reco
     select.query_map([instance.cast_signed()], |row| row.try_into())?.collect()
 }
 
-pub(super) fn rows(connection: &Connection, list: List, select: &Select) -> Result<Vec<Row>> {
+pub(super) fn rows(connection: &Connection, table: Table, select: &Select) -> Result<Vec<Row>> {
     let mut statement = connection.prepare_cached(&select.text)?;
     let rows = statement.query_map(params_from_iter(&select.parameters), |row| {
-        let key = RowKey::new(list, unsigned(row, 0)?, unsigned(row, 1)?).named(text(row, 2)?);
+        let key = RowKey::new(table, unsigned(row, 0)?, unsigned(row, 1)?).named(text(row, 2)?);
         Ok(Row { key, label: text(row, 3)?, at: row.get(4)?, body: row.get(5)? })
     })?;
     rows.collect()
@@ -155,24 +158,24 @@ mod tests {
     use super::*;
     use crate::{Order, Query};
 
-    /// How many instructions SQLite runs for a page from the middle of a list.
+    /// How many instructions SQLite runs for a page from the middle of a table.
     fn steps(length: u64, query: &Query) -> i32 {
         let connection = Connection::open_in_memory().unwrap();
-        connection.execute_batch(include_str!("format-1.sql")).unwrap();
-        let key = |id| RowKey::new(List::Due, 1, id);
+        super::super::file::STEPS.iter().for_each(|step| connection.execute_batch(step).unwrap());
+        let key = |id| RowKey::new(Table(1), 1, id);
         let row = |id| RowChange::Put(Row { key: key(id), label: "".into(), at: 0, body: vec![] });
         change_rows(&connection, &(0..length).map(row).collect::<Vec<_>>()).unwrap();
         let page = Query { after: Some((0, key(length / 2))), ..query.clone().limit(10) };
         let select = Select::rows(&page);
-        assert_eq!(rows(&connection, List::Due, &select).unwrap().len(), 10);
+        assert_eq!(rows(&connection, Table(1), &select).unwrap().len(), 10);
         connection.prepare_cached(&select.text).unwrap().get_status(StatementStatus::VmStep)
     }
 
     #[test]
     fn a_page_costs_the_same_in_a_list_of_any_length() {
-        let by_key = [Query::all(List::Due), Query::of(List::Due, 1)];
+        let by_key = [Query::all(Table(1)), Query::of(Table(1), 1)];
         let backwards = by_key.clone().map(|query| Query { order: Order::KeyDescending, ..query });
-        for query in by_key.iter().chain(&backwards).chain([&Query::oldest(List::Due, "", "")]) {
+        for query in by_key.iter().chain(&backwards).chain([&Query::oldest(Table(1), "", "")]) {
             assert_eq!(steps(100, query), steps(2000, query), "{query:?}");
         }
     }

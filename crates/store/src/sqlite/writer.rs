@@ -135,7 +135,7 @@ fn transact(
 mod tests {
     use super::*;
     use crate::location::Access;
-    use crate::{List, Row, RowChange, RowKey};
+    use crate::{Row, RowChange, RowKey, Table};
 
     #[test]
     fn a_full_disk_is_named_and_is_over_when_there_is_room() {
@@ -143,7 +143,7 @@ mod tests {
         let path = folder.path().join("full.db");
         let file = StoreFile::find(&path, "full.db".to_owned(), Access::Write).unwrap();
         let mut connection = file.connect_writer(&file.lock().unwrap()).unwrap();
-        let key = RowKey::new(List::Tasks, 1, 1);
+        let key = RowKey::new(Table(1), 1, 1);
         let row = Row { key, label: "open".into(), at: 0, body: vec![0; 1 << 20] };
         let insert =
             [Request::Commit { batch: Batch::of_rows(vec![RowChange::Insert(row)]), size: 0 }];

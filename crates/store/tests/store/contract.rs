@@ -2,11 +2,13 @@
 
 use futures_util::future::{join, join_all};
 use thresher_store::{
-    Acquired, Batch, ErrorKind, Lease, List, Order, Query, RecordChange, Row, RowChange, RowKey,
-    Store,
+    Acquired, Batch, ErrorKind, Lease, Order, Query, RecordChange, Row, RowChange, RowKey, Store,
+    Table,
 };
 
-use crate::support::{assert_conflict, assert_fails, creation, own, put, task, tasks, under};
+use crate::support::{
+    TASKS, assert_conflict, assert_fails, creation, own, put, task, tasks, under,
+};
 
 /// Declares the suite in a module whose `fresh()` gives an empty store and what it lives on.
 macro_rules! contract_tests {
@@ -146,10 +148,11 @@ pub(crate) async fn a_row_is_taken_and_inserted_once(store: &dyn Store) {
 }
 
 pub(crate) async fn purging_forgets_one_instance(store: &dyn Store) {
+    let tables = [Table(0), TASKS, Table(u8::MAX)];
     for instance in [1, 2] {
         let mut batch = creation(instance);
-        let row = |list: &List| Row::new(RowKey::new(*list, instance, 1), "open", 0, vec![]);
-        batch.rows = List::ALL.iter().map(row).map(RowChange::Put).collect();
+        let row = |table| Row::new(RowKey::new(table, instance, 1), "open", 0, vec![]);
+        batch.rows = tables.map(row).map(RowChange::Put).into();
         store.commit(batch).await.unwrap();
     }
     let mut batch = under(Lease::first(1), vec![put(b"last", b"")]);
@@ -160,8 +163,8 @@ pub(crate) async fn purging_forgets_one_instance(store: &dyn Store) {
     assert_eq!(store.acquire(1).await.unwrap(), Acquired::Unknown);
     assert_eq!(store.records(1).await.unwrap(), []);
     assert_eq!(store.records(2).await.unwrap().len(), 1);
-    for list in List::ALL {
-        let rows = store.rows(&Query::all(*list)).await.unwrap();
+    for table in tables {
+        let rows = store.rows(&Query::all(table)).await.unwrap();
         assert_eq!(rows.iter().map(|row| row.key.instance).collect::<Vec<_>>(), [2]);
     }
 }
@@ -170,12 +173,12 @@ pub(crate) async fn text_is_kept_whole_and_sorts_by_bytes(store: &dyn Store) {
     let texts =
         ["", "\0", "%", "'; DROP TABLE records; --", "B", "a", "a\0b", "é", "\u{ffff}", "🌾"];
     let rows = texts.map(|text| {
-        Row::new(RowKey::new(List::Buffer, 0, 0).named(text), text, i64::MIN, text.into())
+        Row::new(RowKey::new(Table(13), 0, 0).named(text), text, i64::MIN, text.into())
     });
     change(store, rows.iter().rev().cloned().map(RowChange::Insert).collect()).await;
-    assert_eq!(store.rows(&Query::all(List::Buffer)).await.unwrap(), rows);
+    assert_eq!(store.rows(&Query::all(Table(13))).await.unwrap(), rows);
     for (text, row) in texts.into_iter().zip(rows) {
-        assert_eq!(store.rows(&Query::oldest(List::Buffer, text, text)).await.unwrap(), [row]);
+        assert_eq!(store.rows(&Query::oldest(Table(13), text, text)).await.unwrap(), [row]);
     }
 }
 
@@ -188,7 +191,7 @@ pub(crate) async fn pages_follow_each_order(store: &dyn Store) {
         (Order::KeyDescending, [5, 4, 3, 2, 1]),
         (Order::Time, [2, 4, 1, 3, 5]),
     ] {
-        let mut query = Query::oldest(List::Tasks, "", "open").limit(2);
+        let mut query = Query::oldest(TASKS, "", "open").limit(2);
         query.order = order;
         assert_eq!(store.count(&query).await.unwrap(), 5);
         for ids in expected.chunks(2) {
@@ -212,8 +215,8 @@ pub(crate) async fn large_values_and_wide_batches_come_back(store: &dyn Store) {
     let records = store.records(1).await.unwrap();
     assert_eq!(records.len(), 10_001);
     assert!(records[10_000].1 == large);
-    assert_eq!(store.count(&Query::of(List::Tasks, 1)).await.unwrap(), 10_000);
-    assert!(store.rows(&Query::one(List::Tasks, 1, 7)).await.unwrap()[0].body == large);
+    assert_eq!(store.count(&Query::of(TASKS, 1)).await.unwrap(), 10_000);
+    assert!(store.rows(&Query::one(TASKS, 1, 7)).await.unwrap()[0].body == large);
 }
 
 pub(crate) async fn what_is_past_a_limit_is_refused(store: &dyn Store) {
@@ -226,7 +229,7 @@ pub(crate) async fn what_is_past_a_limit_is_refused(store: &dyn Store) {
     let batch = |key, name, label, id| {
         let mut batch = creation(LAST);
         batch.records = vec![put(text(key).as_bytes(), b"")];
-        let key = RowKey::new(List::Tasks, LAST, id).named(text(name));
+        let key = RowKey::new(TASKS, LAST, id).named(text(name));
         let label: String = text(label).chars().rev().collect();
         batch.rows = vec![RowChange::Put(Row::new(key, label, i64::MAX, vec![]))];
         batch
@@ -245,7 +248,7 @@ pub(crate) async fn what_is_past_a_limit_is_refused(store: &dyn Store) {
     store.commit(batch(2048, 1024, 1024, LAST)).await.unwrap();
     assert_eq!(tasks(store).await, [(LAST, LAST)]);
     assert_eq!(store.acquire(u64::MAX).await.unwrap(), Acquired::Unknown);
-    assert_eq!(store.rows(&Query::of(List::Tasks, u64::MAX)).await.unwrap(), []);
+    assert_eq!(store.rows(&Query::of(TASKS, u64::MAX)).await.unwrap(), []);
 }
 
 pub(crate) async fn numbers_are_given_out_once(store: &dyn Store) {
@@ -261,7 +264,7 @@ pub(crate) async fn numbers_are_given_out_once(store: &dyn Store) {
 pub(crate) async fn reads_see_whole_batches(store: &dyn Store) {
     for round in 0..20 {
         let rows = (0..100).map(|id| RowChange::Put(task(round, id))).collect();
-        let query = Query::of(List::Tasks, round);
+        let query = Query::of(TASKS, round);
         let ((), counts) =
             join(change(store, rows), join_all((0..8).map(|_| store.count(&query)))).await;
         assert!(counts.into_iter().all(|count| matches!(count, Ok(0 | 100))));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use thresher_store::{
-    Batch, ErrorKind, Lease, List, Order, Query, RecordChange, Row, RowChange, RowKey, Store,
+    Batch, ErrorKind, Lease, Order, Query, RecordChange, Row, RowChange, RowKey, Store, Table,
 };
 
 const INSTANCES: std::ops::Range<u64> = 0..6;
@@ -59,7 +59,7 @@ impl Model {
         };
         let mut rows: Vec<_> = self.rows.values().cloned().collect();
         rows.retain(|Row { key, label, at, .. }| {
-            key.list == query.list
+            key.table == query.table
                 && query.instance.unwrap_or(key.instance) == key.instance
                 && query.id.unwrap_or(key.id) == key.id
                 && query.name.as_ref().unwrap_or(&key.name) == &key.name
@@ -76,8 +76,8 @@ fn bytes(random: &mut Rng) -> Vec<u8> {
 }
 
 fn row(random: &mut Rng) -> Row {
-    let list = [List::Tasks, List::Outbox][random.usize(..2)];
-    let key = RowKey::new(list, random.u64(INSTANCES), random.u64(..3));
+    let table = [Table(7), Table(12)][random.usize(..2)];
+    let key = RowKey::new(table, random.u64(INSTANCES), random.u64(..3));
     let [name, label] = [(); 2].map(|()| ["", "a"][random.usize(..2)]);
     Row::new(key.named(name), label, random.i64(-1..2), bytes(random))
 }
@@ -105,14 +105,14 @@ fn batch(random: &mut Rng) -> Batch {
 
 fn query(random: &mut Rng) -> Query {
     let (like, cursor) = (row(random), row(random));
-    let mut query = Query::all(like.key.list).limit([0, 1, 3, usize::MAX][random.usize(..4)]);
+    let mut query = Query::all(like.key.table).limit([0, 1, 3, usize::MAX][random.usize(..4)]);
     query.instance = random.bool().then_some(like.key.instance);
     query.id = (random.u8(..3) == 0).then_some(like.key.id);
     query.name = random.bool().then_some(like.key.name);
     query.label = random.bool().then_some(like.label);
     query.order = [Order::Key, Order::KeyDescending, Order::Time][random.usize(..3)];
     let mut key = cursor.key;
-    key.list = query.list;
+    key.table = query.table;
     query.after = random.bool().then_some((cursor.at, key));
     query
 }

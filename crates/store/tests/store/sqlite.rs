@@ -189,8 +189,8 @@ async fn another_programs_database_is_left_alone() {
 #[tokio::test]
 async fn a_store_from_a_newer_release_is_left_alone() {
     let (_folder, path) = used().await;
-    Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
-    assert_refused_untouched(&path, "newer release wrote it in format 2").await;
+    Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
+    assert_refused_untouched(&path, "newer release wrote it in format 99").await;
 }
 
 #[tokio::test]

@@ -1,14 +1,16 @@
 use thresher_store::{
-    Acquired, Batch, Error, ErrorKind, Lease, List, Query, RecordChange, Row, RowChange, RowKey,
-    Store,
+    Acquired, Batch, Error, ErrorKind, Lease, Query, RecordChange, Row, RowChange, RowKey, Store,
+    Table,
 };
+
+pub(crate) const TASKS: Table = Table(7);
 
 pub(crate) fn put(key: &[u8], bytes: &[u8]) -> RecordChange {
     RecordChange::Put(key.to_vec(), bytes.to_vec())
 }
 
 pub(crate) fn task(instance: u64, id: u64) -> Row {
-    Row::new(RowKey::new(List::Tasks, instance, id), "open", 0, vec![])
+    Row::new(RowKey::new(TASKS, instance, id), "open", 0, vec![])
 }
 
 pub(crate) fn under(lease: Lease, records: Vec<RecordChange>) -> Batch {
@@ -35,7 +37,7 @@ pub(crate) async fn own(store: &dyn Store, instance: u64) -> Lease {
 
 /// The instance and id of every task.
 pub(crate) async fn tasks(store: &dyn Store) -> Vec<(u64, u64)> {
-    let rows = store.rows(&Query::all(List::Tasks)).await.unwrap();
+    let rows = store.rows(&Query::all(TASKS)).await.unwrap();
     rows.iter().map(|row| (row.key.instance, row.key.id)).collect()
 }
 

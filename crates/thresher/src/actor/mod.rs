@@ -3,17 +3,13 @@
 //! An actor goes in rounds: it gathers requests and handlers' answers, applies them within a
 //! slice of steps, and commits once. Only then does it answer, publish facts and start handlers,
 //! so nothing is seen that a crash could undo. Where a commit fails, the actor ends, and the next
-//! request or the rota loads the instance again.
+//! request or wakeup loads the instance again.
 
-mod crew;
-mod desk;
-mod effects;
-mod errand;
-mod index;
+mod inbox;
+mod lease;
 mod load;
 mod registry;
 mod round;
-mod tenure;
 
 use std::future::poll_fn;
 use std::sync::{Arc, OnceLock};
@@ -22,165 +18,181 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use thresher_data_plane::Timestamp;
+use thresher_runtime::Detail;
 use thresher_store::Batch;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-pub(crate) use self::desk::Desk;
-pub(crate) use self::errand::Miss;
-use self::errand::{Inbox, Reply};
-pub(crate) use self::index::{RANKED, listed_element, listed_rank, rank};
-pub(crate) use self::load::{launch, peek};
+use self::inbox::{Inbox, Reply};
+use self::lease::InstanceLease;
 use self::registry::Mailbox;
-pub(crate) use self::registry::{Registry, send};
-use crate::activity::{Level, Presence};
-use crate::clock::{earlier, later};
-use crate::shared::{RETRY_PAUSE, Shared};
-use crate::{Error, Outcome};
-
-/// The most steps between two commits.
-pub(crate) const SLICE: u32 = 8192;
+pub(crate) use self::registry::Registry;
+use crate::catalog::Catalog;
+use crate::clock::{Clock, earlier, later};
+use crate::error::Error;
+use crate::facts::Broadcaster;
+use crate::handler::Handlers;
+use crate::idle::{IdleTracker, TaskState, TrackedTask};
+use crate::loaded::LoadedInstance;
+use crate::notifier::Notifier;
+use crate::outcome::Outcome;
+use crate::request::RequestError;
+use crate::settings::Settings;
+use crate::storage::{RETRY_PAUSE, Storage};
 
 /// After a round that has brought its steps to this many, an actor lets other tasks run.
-const TURN: u32 = 2048;
+const STEPS_BEFORE_YIELD: u32 = 2048;
 
 /// An instance of this many executions costs about as much to load as a request does.
-const SMALL: u64 = 1000;
+const SMALL_INSTANCE: u64 = 1000;
 
 /// Where the handle of a new instance finds its outcome, even after the engine has forgotten it.
-pub(crate) type Ending = Arc<OnceLock<Outcome>>;
+pub(crate) type OutcomeCell = Arc<OnceLock<Outcome>>;
+
+/// This node's actors, and what a round needs.
+pub(crate) struct Actors {
+    pub(crate) storage: Arc<Storage>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) notifier: Arc<Notifier>,
+    pub(crate) handlers: Arc<Handlers>,
+    pub(crate) clock: Clock,
+    pub(crate) settings: Settings,
+    pub(crate) facts: Broadcaster,
+    pub(crate) registry: Registry,
+    pub(crate) idle: Arc<IdleTracker>,
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl Actors {
+    /// How much instances must report now.
+    fn detail(&self) -> Detail {
+        self.settings.history.max(self.facts.wanted())
+    }
+
+    /// Asks for a wakeup, where that can help.
+    fn note_failure(&self, root: u64, failure: &RequestError) {
+        if let RequestError::Failed(error) = failure {
+            tracing::warn!(instance = root, %error, "the instance cannot go on for now");
+        }
+        if !matches!(failure, RequestError::Failed(error) if !error.is_transient()) {
+            self.notifier.wakeups.set(self.clock.after(RETRY_PAUSE));
+        }
+    }
+}
 
 struct Actor {
-    desk: Box<Desk>,
+    actors: Arc<Actors>,
+    loaded: Box<LoadedInstance>,
     mailbox: Arc<Mailbox>,
     inbox: Inbox,
     /// The answers that wait for the next commit.
     replies: Vec<Reply>,
-    tenure: tenure::Tenure,
-    ending: Option<Ending>,
+    lease: InstanceLease,
+    outcome: Option<OutcomeCell>,
 }
 
 impl Actor {
-    fn shared(&self) -> &Arc<Shared> {
-        &self.desk.shared
-    }
-
-    async fn run(mut self, presence: Presence) {
-        let had_ended = self.desk.has_ended();
+    async fn run(mut self, task: TrackedTask) {
+        let had_ended = self.loaded.has_ended();
         let mut steps = 0;
-        let miss = loop {
+        let failure = loop {
             poll_fn(|cx| Poll::Ready(self.gather(cx))).await;
-            if self.shared().lifetime.is_over() {
-                break Miss::Failed(Error::stopped());
+            if self.mailbox.is_stopped() {
+                break Error::stopped().into();
             }
-            steps += self.work();
-            if let Err(miss) = self.commit().await {
-                break miss;
+            let round = tracing::debug_span!("round", instance = self.mailbox.root);
+            steps += round.in_scope(|| self.work());
+            if let Err(failure) = self.commit().instrument(round).await {
+                break failure;
             }
-            if let Some(heir) = self.desk.heir.take().filter(|_| !self.desk.is_pressing()) {
+            if let Some(node) = self.loaded.wanted_by.take()
+                && !self.loaded.has_local_work()
+            {
                 // While it still has its mailbox, no request can bring the instance back here.
-                self.tenure.hand_over(self.shared(), heir).await;
-                break Miss::Again;
+                self.lease.hand_over(&self.actors.storage, node).await;
+                break RequestError::NotAttempted;
             }
-            steps += self.desk.start_handlers();
+            steps += self.loaded.start_handlers(self.actors.clock.is_manual());
             if self.has_work() {
-                if steps >= TURN {
+                if steps >= STEPS_BEFORE_YIELD {
                     steps = 0;
                     tokio::task::yield_now().await;
                 }
-            } else if !self.rest(&presence, self.desk.has_ended() != had_ended).await {
-                return self.retire().await;
+            } else if !self.wait_for_work(&task, self.loaded.has_ended() != had_ended).await {
+                return self.unload().await;
             }
         };
-        self.abandon(&miss);
+        self.abort(&failure);
     }
 
     fn has_work(&self) -> bool {
-        !self.desk.instance.is_idle() || self.desk.crew.has_answers() || self.inbox.has_work()
+        let LoadedInstance { instance, running, .. } = &*self.loaded;
+        !instance.is_idle() || running.has_answers() || self.inbox.has_work()
     }
 
     /// Returns whether anything has come.
     fn gather(&mut self, cx: &mut Context<'_>) -> bool {
-        self.mailbox.collect(&mut self.inbox, cx) | self.desk.crew.collect(cx)
+        self.mailbox.collect(&mut self.inbox, cx) | self.loaded.running.collect(cx)
     }
 
     /// Awaits work, or else leaves the registry and returns false.
-    async fn rest(&mut self, presence: &Presence, has_just_ended: bool) -> bool {
-        let shared = self.shared().clone();
-        let deadline = self.desk.instance.next_deadline();
-        let is_expecting = deadline.is_some() || self.desk.crew.is_engaged();
-        let departure = self.departure(has_just_ended);
-        if departure.is_none_or(|at| at > self.desk.now) {
-            let level = if is_expecting { Level::Expecting } else { Level::Resting };
-            let news = poll_fn(|cx| match self.gather(cx) || shared.lifetime.is_over() {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
-            });
-            let alarm = std::pin::pin!(shared.clock.sleep_until(earlier(deadline, departure)));
-            let woken = presence.rest(level, select(news, alarm)).await;
-            let is_news = matches!(woken, Either::Left(_));
-            let is_only_dismissed =
-                self.inbox.is_dismissed && self.inbox.at_the_end.is_empty() && !self.has_work();
-            if is_only_dismissed {
-                return !shared.registry.leave(&self.mailbox);
-            }
-            if is_news || earlier(deadline, departure) == deadline {
+    async fn wait_for_work(&mut self, task: &TrackedTask, has_just_ended: bool) -> bool {
+        let actors = self.actors.clone();
+        let deadline = self.loaded.instance.next_deadline();
+        let is_waiting = deadline.is_some() || !self.loaded.running.is_idle();
+        let eviction = self.eviction_time(has_just_ended);
+        if eviction.is_none_or(|at| at > self.loaded.now) {
+            let state = if is_waiting { TaskState::Waiting } else { TaskState::Idle };
+            let work = poll_fn(|cx| if self.gather(cx) { Poll::Ready(()) } else { Poll::Pending });
+            let alarm = std::pin::pin!(actors.clock.sleep_until(earlier(deadline, eviction)));
+            let has_come = matches!(task.wait(state, select(work, alarm)).await, Either::Left(_));
+            let is_only_evicted =
+                self.inbox.is_evicted && self.inbox.at_the_end.is_empty() && !self.has_work();
+            if !is_only_evicted && (has_come || earlier(deadline, eviction) == deadline) {
                 return true;
             }
         }
-        !shared.registry.leave(&self.mailbox)
+        !actors.registry.remove_if_idle(&self.mailbox)
     }
 
     /// When it leaves memory if nothing happens.
-    fn departure(&self, has_just_ended: bool) -> Option<Timestamp> {
-        let Desk { shared, instance, crew, now, .. } = &*self.desk;
-        if shared.is_volatile() {
-            return self.inbox.is_dismissed.then_some(*now);
+    fn eviction_time(&self, has_just_ended: bool) -> Option<Timestamp> {
+        let LoadedInstance { instance, running, now, .. } = &*self.loaded;
+        let Actors { settings, registry, .. } = &*self.actors;
+        if settings.is_volatile {
+            return self.inbox.is_evicted.then_some(*now);
         }
         if has_just_ended {
             return Some(*now);
         }
-        let keeps_own_timers = shared.settings.on_demand && instance.next_deadline().is_some();
-        if keeps_own_timers || crew.is_engaged() || self.inbox.is_watched() {
+        let keeps_own_timers = settings.on_demand && instance.next_deadline().is_some();
+        if keeps_own_timers || !running.is_idle() || self.inbox.is_end_awaited() {
             return None;
         }
-        if instance.size() < SMALL && shared.registry.len() > shared.settings.residents {
+        if instance.size() < SMALL_INSTANCE && registry.len() > settings.residents {
             return Some(*now);
         }
-        let for_its_size = Duration::from_secs(instance.size() / SMALL);
-        Some(later(*now, shared.settings.idle_time.saturating_add(for_its_size)))
+        let for_its_size = Duration::from_secs(instance.size() / SMALL_INSTANCE);
+        Some(later(*now, settings.idle_time.saturating_add(for_its_size)))
     }
 
-    async fn retire(self) {
-        let shared = self.shared().clone();
-        if let Some(deadline) = self.desk.instance.next_deadline() {
-            shared.rota.expect(deadline);
-        }
-        if shared.is_volatile() {
-            let mut batch = Batch::default();
-            batch.purged.push(self.mailbox.root);
+    async fn unload(self) {
+        let Actors { storage, notifier, settings, .. } = &*self.actors;
+        self.loaded.instance.next_deadline().inspect(|deadline| notifier.wakeups.set(*deadline));
+        if settings.is_volatile {
             // Rows that stay behind cost only memory.
-            drop(shared.store.commit(batch).await);
+            drop(storage.store.commit(Batch::of_purges(vec![self.mailbox.root])).await);
         }
-        self.tenure.release(&shared).await;
+        self.lease.release(storage).await;
     }
 
     /// Drops an instance whose state in memory is ahead of the store's, or may be.
-    fn abandon(mut self, miss: &Miss) {
-        let shared = self.shared().clone();
-        shared.registry.close(&self.mailbox, &mut self.inbox);
-        self.replies.drain(..).for_each(|reply| reply(Some(miss)));
-        self.inbox.refuse(&Miss::Again, miss);
-        if !shared.lifetime.is_over() {
-            note_failure(&shared, self.mailbox.root, miss);
+    fn abort(mut self, failure: &RequestError) {
+        self.actors.registry.remove(&self.mailbox, &mut self.inbox);
+        self.replies.drain(..).for_each(|reply| reply(Some(failure)));
+        self.inbox.refuse(&RequestError::NotAttempted, failure);
+        if !self.actors.shutdown.is_cancelled() {
+            self.actors.note_failure(self.mailbox.root, failure);
         }
-    }
-}
-
-/// Has the rota look again, where that can help.
-fn note_failure(shared: &Shared, root: u64, miss: &Miss) {
-    if let Miss::Failed(error) = miss {
-        tracing::warn!(instance = root, %error, "the instance cannot go on for now");
-    }
-    if !matches!(miss, Miss::Failed(error) if !error.is_passing()) {
-        shared.rota.expect(shared.clock.after(RETRY_PAUSE));
     }
 }

@@ -3,18 +3,14 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Waker};
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use thresher_runtime::InstanceId;
-use tokio::sync::oneshot;
 
-use super::errand::{Asked, Errand, Inbox, Miss};
-use super::load;
-use crate::Error;
-use crate::request::Request;
-use crate::shared::Shared;
-use crate::sync::Mutex;
+use super::inbox::{Inbox, QueuedRequest};
+use crate::error::{Error, Result};
 
 /// An engine without a durable store remembers this many ended instances,
 const ENDED_KEPT: usize = 1000;
@@ -31,46 +27,54 @@ struct Residents {
     /// Oldest first, each with its weight.
     ended: VecDeque<(Arc<Mailbox>, u64)>,
     ended_weight: u64,
-}
-
-pub(super) struct Mailbox {
-    pub(super) root: u64,
-    slot: Mutex<Slot>,
+    is_stopped: bool,
 }
 
 #[derive(Default)]
-struct Slot {
-    errands: Vec<Box<dyn Errand>>,
-    is_dismissed: bool,
-    /// Whether its actor is to go through a round, with or without errands.
-    is_roused: bool,
-    reader: Option<Waker>,
+pub(super) struct Mailbox {
+    pub(super) root: u64,
+    mail: Mutex<Mail>,
+    /// Each actor has its own flag, since asking the engine's token every round would take a lock.
+    is_stopped: AtomicBool,
+}
+
+#[derive(Default)]
+struct Mail {
+    requests: Vec<Box<dyn QueuedRequest>>,
+    is_evicted: bool,
+    /// Whether its actor is to go through a round, with or without requests.
+    needs_round: bool,
+    waker: Option<Waker>,
 }
 
 impl Mailbox {
     fn new(root: u64) -> Arc<Self> {
-        Arc::new(Self { root, slot: Mutex::default() })
+        Arc::new(Self { root, ..Self::default() })
     }
 
-    /// Returns whether there was news.
+    pub(super) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::SeqCst)
+    }
+
+    /// Returns whether there was anything.
     pub(super) fn collect(&self, inbox: &mut Inbox, cx: &mut Context<'_>) -> bool {
-        let mut slot = self.slot.lock();
-        let has_news =
-            std::mem::take(&mut slot.is_roused) || !slot.errands.is_empty() || slot.is_dismissed;
-        slot.errands.drain(..).for_each(|errand| inbox.file(errand));
-        inbox.is_dismissed = slot.is_dismissed;
-        if !slot.reader.as_ref().is_some_and(|reader| reader.will_wake(cx.waker())) {
-            slot.reader = Some(cx.waker().clone());
+        let mut mail = self.mail.lock();
+        let has_mail =
+            std::mem::take(&mut mail.needs_round) || !mail.requests.is_empty() || mail.is_evicted;
+        mail.requests.drain(..).for_each(|request| inbox.push(request));
+        inbox.is_evicted = mail.is_evicted;
+        if !mail.waker.as_ref().is_some_and(|waker| waker.will_wake(cx.waker())) {
+            mail.waker = Some(cx.waker().clone());
         }
-        has_news
+        has_mail || self.is_stopped()
     }
 
-    fn ring(&self, change: impl FnOnce(&mut Slot)) {
-        let mut slot = self.slot.lock();
-        change(&mut slot);
-        let reader = slot.reader.take();
-        drop(slot);
-        reader.into_iter().for_each(Waker::wake);
+    fn notify(&self, change: impl FnOnce(&mut Mail)) {
+        let mut mail = self.mail.lock();
+        change(&mut mail);
+        let waker = mail.waker.take();
+        drop(mail);
+        waker.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -84,74 +88,69 @@ impl Registry {
     }
 
     pub(crate) fn wake_all(&self) {
-        self.0
-            .lock()
-            .mailboxes
-            .values()
-            .for_each(|mailbox| mailbox.ring(|slot| slot.is_roused = true));
+        self.0.lock().mailboxes.values().for_each(|it| it.notify(|mail| mail.needs_round = true));
     }
 
-    /// `None` where a request for the number came first, and is still being refused.
-    pub(super) fn admit(&self, root: u64) -> Option<Arc<Mailbox>> {
-        match self.0.lock().mailboxes.entry(root) {
-            Entry::Vacant(entry) => Some(entry.insert(Mailbox::new(root)).clone()),
-            Entry::Occupied(_) => None,
+    /// Ends every actor after its present round, and admits no more.
+    pub(crate) fn stop(&self) {
+        let mut residents = self.0.lock();
+        residents.is_stopped = true;
+        for mailbox in residents.mailboxes.values() {
+            mailbox.notify(|_| mailbox.is_stopped.store(true, Ordering::SeqCst));
         }
     }
 
-    /// Takes an actor out, unless it has mail.
-    pub(super) fn leave(&self, mailbox: &Mailbox) -> bool {
+    /// `None` where a request for the number came first, and is still being refused.
+    pub(super) fn insert(&self, root: u64) -> Result<Option<Arc<Mailbox>>> {
         let mut residents = self.0.lock();
-        let is_free = mailbox.slot.lock().errands.is_empty();
-        is_free && residents.mailboxes.remove(&mailbox.root).is_some()
+        match (residents.is_stopped, residents.mailboxes.entry(root)) {
+            (true, _) => Err(Error::stopped()),
+            (_, Entry::Vacant(entry)) => Ok(Some(entry.insert(Mailbox::new(root)).clone())),
+            (_, Entry::Occupied(_)) => Ok(None),
+        }
     }
 
-    /// Takes an actor out, and hands it the mail that it has not collected.
-    pub(super) fn close(&self, mailbox: &Mailbox, inbox: &mut Inbox) {
+    /// Queues a request. Where that takes a new mailbox, it returns it, for an actor to be started.
+    pub(super) fn push(
+        &self,
+        root: u64,
+        request: Box<dyn QueuedRequest>,
+        may_load: bool,
+    ) -> Result<Option<Arc<Mailbox>>> {
+        let mut residents = self.0.lock();
+        let (mailbox, is_new) = match (residents.is_stopped, residents.mailboxes.entry(root)) {
+            (true, _) => return Err(Error::stopped()),
+            (_, Entry::Occupied(entry)) => (entry.into_mut(), false),
+            (_, Entry::Vacant(entry)) if may_load => (entry.insert(Mailbox::new(root)), true),
+            (_, Entry::Vacant(_)) => return Err(Error::unknown("instance", root)),
+        };
+        mailbox.notify(|mail| mail.requests.push(request));
+        Ok(is_new.then(|| mailbox.clone()))
+    }
+
+    /// Takes an actor out, unless it has requests.
+    pub(super) fn remove_if_idle(&self, mailbox: &Mailbox) -> bool {
+        let mut residents = self.0.lock();
+        let is_idle = mailbox.mail.lock().requests.is_empty();
+        is_idle && residents.mailboxes.remove(&mailbox.root).is_some()
+    }
+
+    /// Takes an actor out, and hands it the requests that it has not collected.
+    pub(super) fn remove(&self, mailbox: &Mailbox, inbox: &mut Inbox) {
         self.0.lock().mailboxes.remove(&mailbox.root);
         mailbox.collect(inbox, &mut Context::from_waker(Waker::noop()));
     }
 
-    /// Keeps an ended instance that no store has, and dismisses those that it displaces.
-    pub(super) fn remember(&self, mailbox: &Arc<Mailbox>, weight: u64) {
+    /// Keeps an ended instance that no store has, and evicts those that it displaces.
+    pub(super) fn keep_ended(&self, mailbox: &Arc<Mailbox>, weight: u64) {
         let mut residents = self.0.lock();
         while (residents.ended.len() >= ENDED_KEPT || residents.ended_weight > ENDED_WEIGHT)
             && let Some((oldest, weight)) = residents.ended.pop_front()
         {
             residents.ended_weight -= weight;
-            oldest.ring(|slot| slot.is_dismissed = true);
+            oldest.notify(|mail| mail.is_evicted = true);
         }
         residents.ended.push_back((mailbox.clone(), weight));
         residents.ended_weight += weight;
     }
-}
-
-/// Has this node's actor answer a request, and loads the instance first where it has none.
-pub(crate) async fn send<R: Request>(
-    shared: &Arc<Shared>,
-    root: InstanceId,
-    request: R,
-) -> Result<R::Answer, Miss> {
-    let (caller, answer) = oneshot::channel();
-    post(shared, root.numbers().0, Box::new(Asked { root, request, caller }))?;
-    answer.await.unwrap_or_else(|_| Err(Error::stopped().into()))
-}
-
-fn post(shared: &Arc<Shared>, root: u64, errand: Box<dyn Errand>) -> Result<(), Error> {
-    let mut residents = shared.registry.0.lock();
-    if shared.lifetime.is_over() {
-        return Err(Error::stopped());
-    }
-    match residents.mailboxes.entry(root) {
-        Entry::Occupied(entry) => entry.get().ring(|slot| slot.errands.push(errand)),
-        Entry::Vacant(_) if shared.is_volatile() => return Err(Error::unknown("instance", root)),
-        Entry::Vacant(entry) => {
-            let mailbox = entry.insert(Mailbox::new(root)).clone();
-            mailbox.ring(|slot| slot.errands.push(errand));
-            drop(residents);
-            let actor = load::revive(shared.clone(), mailbox.clone(), shared.activity.enter());
-            load::spawn(shared.clone(), mailbox, Box::pin(actor));
-        }
-    }
-    Ok(())
 }

@@ -1,112 +1,74 @@
 //! The two halves of a round: changing the instance, and committing that.
 
 use thresher_data_plane::Value;
-use thresher_runtime::{Change, Claimant, Command, Failure, JobAction, JobId, RefusalKind};
-use thresher_store::{Batch, Hint, List, RecordChange, RowChange};
 
-use super::effects::{self, Consequences};
-use super::{Actor, Desk, Miss};
-use crate::{cluster, post};
+use super::{Actor, Actors};
+use crate::clock::later;
+use crate::loaded::RoundOutput;
+use crate::peers;
+use crate::request::RequestError;
 
 impl Actor {
     /// Returns the steps that it took.
     pub(super) fn work(&mut self) -> u32 {
-        let Self { desk, inbox, replies, .. } = self;
-        desk.begin_round();
-        replies.extend(inbox.now.drain(..).map(|errand| errand.run(desk)));
+        let Self { actors, loaded, inbox, replies, .. } = self;
+        let newer = actors.catalog.newer_environment(&loaded.environment, actors.detail());
+        loaded.begin_round(actors.clock.now(), newer);
+        replies.extend(inbox.now.drain(..).map(|request| request.run(loaded)));
         // Callers and handlers take turns, so that neither can starve the other.
         let mut is_callers_turn = true;
-        while desk.catch_up() {
-            if (is_callers_turn || !desk.crew.has_answers())
-                && let Some(errand) = inbox.at_rest.pop_front()
+        while loaded.advance() {
+            if (is_callers_turn || !loaded.running.has_answers())
+                && let Some(request) = inbox.when_idle.pop_front()
             {
-                replies.push(errand.run(desk));
-            } else if let Some((job, action)) = desk.crew.next_answer() {
-                answer(desk, job, action);
-            } else {
+                replies.push(request.run(loaded));
+            } else if !loaded.apply_next_answer() {
                 break;
             }
             is_callers_turn = !is_callers_turn;
         }
-        desk.steps_taken()
+        loaded.steps_taken()
     }
 
-    pub(super) async fn commit(&mut self) -> Result<(), Miss> {
-        let desk = &mut self.desk;
-        let Consequences { letters, data_stores, outcome } = effects::carry_out(desk);
-        let facts = desk.instance.poll_facts();
-        effects::write_history(desk, &facts);
-        desk.reindex();
-        let has_letters = !letters.is_empty();
-        if has_letters {
-            let first = desk.shared.reserve(letters.len() as u64).await?;
-            desk.rows.extend(letters.iter().zip(first..).map(|(it, id)| it.posted(id, desk.now)));
+    pub(super) async fn commit(&mut self) -> Result<(), RequestError> {
+        let Self { actors, loaded, inbox, replies, .. } = self;
+        let Actors { storage, catalog, notifier, settings, .. } = &**actors;
+        let RoundOutput { mut batch, outbox_entries, data_stores, facts, offers_jobs, outcome } =
+            loaded.poll_output()?;
+        if !outbox_entries.is_empty() {
+            batch.rows.extend(storage.enqueue(&outbox_entries, loaded.now).await?);
         }
-        let offers_jobs = desk.rows.iter().any(is_job_offer);
-        let batch = batch(desk);
-        let turn = match data_stores.is_empty() {
+        let data_stores_lock = match data_stores.is_empty() {
             true => None,
-            false => Some(desk.shared.catalog.turn_at_data_stores().await),
+            false => Some(catalog.lock_data_stores().await),
         };
-        self.tenure.commit(&desk.shared, batch).await?;
+        self.lease.commit(storage, batch, settings.is_volatile).await?;
 
-        let shared = &desk.shared;
-        desk.crew.free_spent_places();
-        if let Some(turn) = turn {
-            data_stores.into_iter().for_each(|(name, it)| shared.catalog.set_data_store(name, it));
-            drop(turn);
-            cluster::share_catalog(shared).await;
+        loaded.running.release_spent_permits();
+        if let Some(lock) = data_stores_lock {
+            data_stores.into_iter().for_each(|(name, value)| catalog.set_data_store(name, value));
+            drop(lock);
+            peers::share_catalog(storage).await;
         }
-        if has_letters {
-            post::announce(shared);
+        if !outbox_entries.is_empty() {
+            notifier.announce_outbox_entries();
         }
         if offers_jobs {
-            shared.jobs_offered.notify_waiters();
-            shared.hint(Hint::Jobs);
+            notifier.announce_jobs();
         }
-        shared.facts.publish(&facts);
+        actors.facts.publish(&facts);
         if let Some(outcome) = outcome {
-            shared.rota.note_ending(shared, desk.now);
-            if shared.is_volatile() {
+            settings.retention.inspect(|kept| notifier.retention.set(later(loaded.now, *kept)));
+            if settings.is_volatile {
                 let weight = Value::from(outcome.variables.clone()).weight();
-                shared.registry.remember(&self.mailbox, weight);
+                actors.registry.keep_ended(&self.mailbox, weight);
             }
-            if let Some(ending) = self.ending.take() {
-                ending.get_or_init(|| outcome);
-            }
+            self.outcome.take().inspect(|cell| drop(cell.set(outcome)));
         }
-        if !self.inbox.at_the_end.is_empty() && (desk.has_ended() || desk.is_stalled()) {
-            self.replies.extend(self.inbox.at_the_end.drain(..).map(|errand| errand.run(desk)));
+        if !inbox.at_the_end.is_empty() && (loaded.has_ended() || loaded.is_stalled()) {
+            replies.extend(inbox.at_the_end.drain(..).map(|request| request.run(loaded)));
         }
-        self.replies.drain(..).for_each(|reply| reply(None));
+        replies.drain(..).for_each(|reply| reply(None));
         Ok(())
     }
-}
-
-/// An answer for a job that was withdrawn meanwhile is dropped. One that is too large is a failure.
-fn answer(desk: &mut Desk, job: JobId, action: JobAction) {
-    let mut apply =
-        |action| desk.instance.handle(Command::Job(job, Claimant::Host, action), desk.now);
-    if let Err(refusal) = apply(action)
-        && refusal.kind() == RefusalKind::Invalid
-    {
-        drop(apply(JobAction::Fail(Failure::fatal(refusal.to_string()))));
-    }
-}
-
-fn is_job_offer(change: &RowChange) -> bool {
-    matches!(change, RowChange::Put(row) if row.key.list == List::Jobs)
-}
-
-fn batch(desk: &mut Desk) -> Batch {
-    let mut batch = Batch::of_rows(std::mem::take(&mut desk.rows));
-    let changes = desk.instance.poll_changes().into_iter().map(|change| match change {
-        Change::Put(key, body) => RecordChange::Put(key, body),
-        Change::Delete(key) => RecordChange::Delete(key),
-        Change::DeletePrefix(prefix) => RecordChange::DeletePrefix(prefix),
-    });
-    if !desk.shared.is_volatile() {
-        batch.records = changes.chain(desk.index.poll_change()).collect();
-    }
-    batch
 }

@@ -6,9 +6,13 @@ use std::path::Path;
 
 use thresher_import::MAX_FILE_BYTES;
 use thresher_runtime::DefinitionId;
+use thresher_store::Batch;
 
-use crate::request::found;
-use crate::{Bundle, Definition, Deployed, Deployment, Engine, ErrorKind, Result, catalog};
+use super::Engine;
+use crate::actor::Actors;
+use crate::catalog::{Bundle, Definition, Deployed, Deployment};
+use crate::error::{ErrorKind, Result, found};
+use crate::{outbox, peers};
 
 impl Engine {
     /// Makes a new version of each process whose source has changed. Running instances keep
@@ -17,7 +21,27 @@ impl Engine {
     /// # Errors
     /// [`ErrorKind::Model`], with the diagnostics; nothing is then deployed.
     pub async fn deploy(&self, bundle: impl Into<Bundle>) -> Result<Deployed> {
-        catalog::deploy(self.shared(), bundle.into()).await
+        let Actors { storage, catalog, notifier, clock, .. } = &**self.actors();
+        let bundle = bundle.into().check()?;
+        // Deployments are numbered without gaps, so of two that race, one is planned again.
+        loop {
+            catalog.refresh_deployments().await?;
+            let (snapshot, now) = (catalog.cached(), clock.now());
+            let Some((deployment, row)) = bundle.plan(&snapshot, now)? else {
+                return Ok(bundle.outcome(&snapshot, None));
+            };
+            let mut rows = vec![row];
+            for (due, entry) in outbox::timer_starts(deployment.definitions(), now)? {
+                rows.extend(storage.enqueue(&[entry], due).await?);
+            }
+            match storage.commit(Batch::of_rows(rows)).await {
+                Err(error) if error.kind() == thresher_store::ErrorKind::Conflict => continue,
+                committed => committed.map(|()| catalog.extend(vec![deployment.clone()]))?,
+            }
+            peers::share_catalog(storage).await;
+            notifier.announce_outbox_entries();
+            return Ok(bundle.outcome(&catalog.cached(), Some(deployment)));
+        }
     }
 
     /// Reads a BPMN file, and [deploys](Self::deploy) it.
@@ -32,29 +56,26 @@ impl Engine {
 
     /// Every deployment, oldest first.
     pub async fn deployments(&self) -> Result<Vec<Deployment>> {
-        Ok(self.shared().edition().await?.deployments().to_vec())
+        Ok(self.actors().catalog.current().await?.deployments().to_vec())
     }
 
     /// Every version of every process, oldest first.
     pub async fn definitions(&self) -> Result<Vec<Definition>> {
-        Ok(self.shared().edition().await?.definitions().to_vec())
+        Ok(self.actors().catalog.current().await?.definitions().to_vec())
     }
 
     /// One version of one process.
     pub async fn definition(&self, id: DefinitionId) -> Result<Definition> {
-        match self.shared().catalog.edition().definition(id) {
-            Some(known) => Ok(known.clone()),
-            None => found(
-                self.shared().edition().await?.definition(id).cloned(),
-                "definition",
-                id.number(),
-            ),
+        if let Some(known) = self.actors().catalog.cached().definition(id) {
+            return Ok(known.clone());
         }
+        let current = self.actors().catalog.current().await?;
+        found(current.definition(id).cloned(), "definition", id.number())
     }
 
     /// The latest version of the process with this id.
     pub async fn latest(&self, process: &str) -> Result<Definition> {
-        let latest = self.shared().edition().await?.latest(process).cloned();
+        let latest = self.actors().catalog.current().await?.latest(process).cloned();
         found(latest, "process", format_args!("`{process}`"))
     }
 }

@@ -1,17 +1,17 @@
 //! Messages and signals from outside.
 
-use std::future::ready;
-
 use serde::Serialize;
 use thresher_data_plane::Map;
 use thresher_runtime::{Command, InstanceId, WaitId, check_variables};
-use thresher_store::{List, Query};
 
-use super::search::is_in;
-use super::{check_name, variables};
-use crate::{Delivery, Engine, ErrorKind, Message, Page, Paging, Receiver, Result, post, rows};
+use super::search::{is_in, root_number};
+use super::{Engine, Page, Paging, check_name};
+use crate::error::{ErrorKind, Result};
+use crate::outbox::{self, Delivery, Message, Receiver};
+use crate::tables::{Row, StoredMessage, Subscriptions};
+use crate::variables::variables;
 
-fn check(message: &Message) -> Result<()> {
+fn check(message: &StoredMessage) -> Result<()> {
     check_name("message's name", &message.name)?;
     check_name("message's key", message.key.as_deref().unwrap_or_default())?;
     check_name("business key", message.business_key.as_deref().unwrap_or_default())?;
@@ -24,18 +24,18 @@ impl Engine {
     ///
     /// # Errors
     /// [`ErrorKind::NoReceiver`] where nothing takes it, and its time to live is zero.
-    pub async fn send(&self, message: Message) -> Result<Delivery> {
+    pub async fn send(&self, Message(message): Message) -> Result<Delivery> {
         check(&message)?;
-        post::send(self.shared(), message, None).await
+        outbox::send(self.actors(), message, None).await
     }
 
     /// Gives a message to the start event that awaits it, whatever instances may wait for it too.
     ///
     /// # Errors
     /// [`ErrorKind::NoReceiver`] where no process starts on it.
-    pub async fn start_by_message(&self, message: Message) -> Result<InstanceId> {
+    pub async fn start_by_message(&self, Message(message): Message) -> Result<InstanceId> {
         check(&message)?;
-        post::start_by(self.shared(), &message, None).await?.ok_or_else(|| {
+        outbox::start_by_message(self.actors(), &message, None).await?.ok_or_else(|| {
             ErrorKind::NoReceiver
                 .because(format!("no process starts on message `{}`", message.name))
         })
@@ -48,11 +48,9 @@ impl Engine {
         tree: Option<InstanceId>,
         paging: Paging,
     ) -> Result<Page<Receiver>> {
-        let mut query = Query::oldest(List::Subscriptions, message, "");
-        (query.label, query.instance) = (None, tree.map(|id| id.numbers().0));
-        let read =
-            |row| Ok(Some(rows::body(&row)?).filter(|it: &Receiver| is_in(tree, it.instance)));
-        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
+        let select = Subscriptions::with_any_key(message).of_root(root_number(tree));
+        let read = |row: Row<Subscriptions>| row.body().map(Receiver::new);
+        paging.collect_if(self.storage(), select, read, |it| is_in(tree, it.instance)).await
     }
 
     /// Gives a message to the one wait that the caller has chosen among its
@@ -89,8 +87,8 @@ impl Engine {
         let payload = variables(&payload)?;
         check_name("signal's name", name)?;
         check_variables(&payload)?;
-        post::broadcast(self.shared(), name.into(), payload, None, None).await?;
-        post::flush(self.shared()).await;
+        outbox::broadcast(self.actors(), name.into(), payload, None, None).await?;
+        self.0.dispatcher.flush().await;
         Ok(())
     }
 }

@@ -4,8 +4,9 @@ use thresher_runtime::{
     Band, Command, FanOutProgress, IncidentChoice, Iteration, IterationState, TokenId,
 };
 
-use crate::request::{ReadActivation, ReadBands, ReadIterations, found};
-use crate::{Engine, Result};
+use super::Engine;
+use crate::error::{Result, found};
+use crate::request::{ReadActivation, ReadBands, ReadIterations};
 
 const WHAT: &str = "running loop or fan-out";
 

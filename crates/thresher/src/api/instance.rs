@@ -2,46 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Map, Name, Value, from_value};
+use serde::Serialize;
+use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
     Command, Counts, Fact, FanOutProgress, Incident, IncidentChoice, InstanceId, Job, Occupancy,
     Summary, Token, Wait,
 };
-use thresher_store::{List, Query};
 
-use super::page::Cursor;
-use super::{check_name, variables};
-use crate::actor::Ending;
+use super::{Cursor, Engine, Page, Paging, check_name};
+use crate::actor::OutcomeCell;
+use crate::error::{ErrorKind, Result, found};
+use crate::outcome::Outcome;
+use crate::peers;
 use crate::request::{
-    ReadActivations, ReadCounts, ReadEnd, ReadIncidents, ReadJobs, ReadOccupancy,
-    ReadRepeatedCalls, ReadRest, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits,
-    Request, RetrySome, found,
+    AwaitIdle, ReadActivations, ReadCounts, ReadIncidents, ReadJobs, ReadOccupancy, ReadOutcome,
+    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, Request,
+    RetrySome,
 };
-use crate::rows::{self, InstanceRow, Scan};
-use crate::{Engine, ErrorKind, Page, Paging, Result, cluster};
-
-/// How an instance ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// Its state and its times.
-    pub summary: Summary,
-    /// The variables of its process scope.
-    pub variables: Map,
-}
-
-impl Outcome {
-    /// Reads one variable as a type.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Invalid`], where it is unset or has another shape.
-    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        from_value(self.variables.get(name).unwrap_or(&Value::Null))
-            .map_err(|cause| ErrorKind::Invalid.because(format!("variable `{name}`: {cause}")))
-    }
-}
+use crate::tables::{History, Instances, StoredInstance, Table};
+use crate::variables::variables;
 
 /// An instance, root or called. Its methods fail as [`ErrorKind::Unknown`] where there is none.
 ///
@@ -51,18 +30,18 @@ impl Outcome {
 pub struct InstanceHandle {
     pub(super) engine: Engine,
     pub(super) id: InstanceId,
-    pub(super) ending: Option<Ending>,
+    pub(super) outcome: Option<OutcomeCell>,
 }
 
 impl Engine {
     /// A handle for the instance with this id.
     pub fn instance(&self, id: InstanceId) -> InstanceHandle {
-        InstanceHandle { engine: self.clone(), id, ending: None }
+        InstanceHandle { engine: self.clone(), id, outcome: None }
     }
 }
 
 impl InstanceHandle {
-    /// Its id.
+    /// The id that it was made with.
     pub fn id(&self) -> InstanceId {
         self.id
     }
@@ -72,7 +51,7 @@ impl InstanceHandle {
     }
 
     fn known_outcome(&self) -> Option<Outcome> {
-        self.ending.as_ref()?.get().cloned()
+        self.outcome.as_ref()?.get().cloned()
     }
 
     /// Awaits the end of the call tree's root.
@@ -81,15 +60,14 @@ impl InstanceHandle {
     /// [`ErrorKind::Stalled`] once nothing is left of it but incidents. After a retry, this can be
     /// awaited again.
     pub async fn outcome(&self) -> Result<Outcome> {
-        let is_patient =
-            self.engine.shared().settings.durability != crate::store::Durability::ReadOnly;
+        let may_wait = !self.engine.storage().is_read_only();
         loop {
             if let Some(outcome) = self.known_outcome() {
                 return Ok(outcome);
             }
-            match self.ask(ReadEnd { is_patient }).await {
+            match self.ask(ReadOutcome { may_wait }).await {
                 Ok(Some(outcome)) => return Ok(outcome),
-                Ok(None) => tokio::time::sleep(cluster::POLL / 5).await,
+                Ok(None) => tokio::time::sleep(peers::POLL / 5).await,
                 Err(error) => return self.known_outcome().ok_or(error),
             }
         }
@@ -97,12 +75,12 @@ impl InstanceHandle {
 
     /// Waits until the call tree has taken all the steps that it can by itself. Jobs may be open.
     pub async fn rest(&self) -> Result<()> {
-        self.ask(ReadRest).await
+        self.ask(AwaitIdle).await
     }
 
-    async fn row(&self) -> Result<Option<InstanceRow>> {
-        let row = rows::find(&*self.engine.shared().store, List::Instances, self.id.numbers());
-        Ok(row.await?.filter(|row: &InstanceRow| self.id.refers_to(row.summary.id)))
+    async fn row(&self) -> Result<Option<StoredInstance>> {
+        let row = self.engine.storage().find::<Instances>(self.id.numbers());
+        Ok(row.await?.filter(|row| self.id.refers_to(row.summary.id)))
     }
 
     /// Its state and its times.
@@ -222,11 +200,11 @@ impl InstanceHandle {
     /// What has happened in the call tree, oldest first, at the [level](crate::Builder::history)
     /// that was kept. A page ends with a commit's facts, so it may pass its limit by up to 255.
     pub async fn history(&self, paging: Paging) -> Result<Page<Fact>> {
-        let query = paging.applied_to(Query::of(List::History, self.id.numbers().0));
-        let mut scan = Scan::new(&*self.engine.shared().store, query.limit(16));
+        let select = paging.applied_to(History::all().of_root(Some(self.id.numbers().0)));
+        let mut scan = self.engine.storage().scan(select.limit(16));
         let mut items = Vec::new();
         while let Some(row) = scan.next().await? {
-            let facts = rows::body::<Vec<Fact>>(&row)?.into_iter();
+            let facts = row.body()?.into_iter();
             items.extend(facts.filter(|fact| self.id.root().refers_to(fact.instance.root())));
             if items.len() >= paging.limit {
                 return Ok(Page { items, next: Some(Cursor::at(&row)) });

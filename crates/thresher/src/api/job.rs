@@ -1,4 +1,4 @@
-//! One job, for the worker that has it or for an operator.
+//! Jobs, for workers and for operators.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,9 +8,11 @@ use serde::Serialize;
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{BpmnError, Claimant, Command, Failure, InstanceId, Job, JobAction, JobId};
 
-use super::variables;
-use crate::request::{ApplyEach, ReadJob, found};
-use crate::{Engine, Result};
+use super::{Engine, check_name};
+use crate::error::{Result, found};
+use crate::request::{ApplyEach, LockedJob, ReadJob};
+use crate::scheduler::{self, Fetch};
+use crate::variables::variables;
 
 /// A job. It acts as an administrator, who needs no lock, unless it is given a [worker](Self::by).
 ///
@@ -27,6 +29,14 @@ pub struct JobHandle {
 }
 
 impl Engine {
+    /// Locks jobs that no handler does. Instances take turns, and within one the oldest go first.
+    /// A lock that runs out frees its job.
+    pub async fn fetch_and_lock(&self, fetch: &Fetch) -> Result<Vec<LockedJob>> {
+        check_name("worker's name", &fetch.worker)?;
+        fetch.topics.iter().try_for_each(|filter| check_name("topic", &filter.topic))?;
+        scheduler::fetch_and_lock(self.actors(), fetch).await
+    }
+
     /// A handle for the job with this id.
     pub fn job(&self, id: JobId) -> JobHandle {
         JobHandle { engine: self.clone(), id, by: Claimant::Administrator, transient: Map::new() }

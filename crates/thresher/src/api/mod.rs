@@ -3,11 +3,9 @@
 mod deploy;
 mod events;
 mod fan_out;
-mod fetch;
 mod instance;
 mod job;
 mod page;
-mod scheduler;
 mod search;
 mod start;
 mod task;
@@ -15,24 +13,27 @@ mod task;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
-use thresher_data_plane::{Map, Timestamp, Value, to_value};
-use thresher_runtime::{Command, Detail, InstanceId, InstanceState, TokenId};
-use thresher_store::{List, Query};
+use thresher_data_plane::{Map, Timestamp};
+use thresher_runtime::{
+    Command, Detail, IncidentState, InstanceId, InstanceState, TaskState, TokenId,
+};
 
 pub use self::fan_out::FanOut;
-pub use self::fetch::{Fetch, LockedJob, Topic};
-pub use self::instance::{InstanceHandle, Outcome};
+pub use self::instance::InstanceHandle;
 pub use self::job::JobHandle;
 pub use self::page::{Cursor, Page, Paging, ParseCursorError};
-pub(crate) use self::scheduler::{Demand, Selection};
 pub use self::search::{IncidentFilter, InstanceFilter};
 pub use self::start::Launch;
 pub use self::task::{TaskFilter, TaskHandle};
-use crate::activity::Level;
-use crate::request::{self, Apply, ReadVariables, Request, found};
-use crate::shared::Shared;
-use crate::{Builder, Clock, Error, ErrorKind, Facts, Result, rows};
+use crate::actor::Actors;
+use crate::clock::Clock;
+use crate::error::{Error, ErrorKind, Result, found};
+use crate::facts::Facts;
+use crate::outbox::Dispatcher;
+use crate::request::{Apply, ReadVariables, Request};
+use crate::storage::Storage;
+use crate::tables::{Buffer, Due, Incidents, Instances, Table, Tasks};
+use crate::{idle, routing};
 
 /// A running process engine. Clones are the same engine.
 ///
@@ -42,14 +43,25 @@ use crate::{Builder, Clock, Error, ErrorKind, Facts, Result, rows};
 /// When the last clone and the last handle are dropped, the engine stops as if it had crashed.
 /// [`Self::shutdown`] also gives up the store.
 #[derive(Clone)]
-pub struct Engine(Arc<Owner>);
+pub struct Engine(Arc<Parts>);
 
-/// The engine's own tasks hold [`Shared`] too, so it is this that tells when callers have gone.
-struct Owner(Arc<Shared>);
+/// The engine's own tasks hold each part too, so it is this that tells when callers have gone.
+struct Parts {
+    actors: Arc<Actors>,
+    dispatcher: Arc<Dispatcher>,
+}
 
-impl Drop for Owner {
+impl Parts {
+    fn stop(&self) {
+        self.actors.shutdown.cancel();
+        self.actors.registry.stop();
+        self.actors.notifier.jobs.notify_waiters();
+    }
+}
+
+impl Drop for Parts {
     fn drop(&mut self) {
-        self.0.stop();
+        self.stop();
     }
 }
 
@@ -70,21 +82,20 @@ pub struct Statistics {
 }
 
 impl Engine {
-    /// Begins to make one.
-    pub fn builder() -> Builder {
-        Builder::new()
+    pub(crate) fn new(actors: Arc<Actors>, dispatcher: Arc<Dispatcher>) -> Self {
+        Self(Arc::new(Parts { actors, dispatcher }))
     }
 
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self(Arc::new(Owner(shared)))
+    fn actors(&self) -> &Arc<Actors> {
+        &self.0.actors
     }
 
-    fn shared(&self) -> &Arc<Shared> {
-        &self.0.0
+    fn storage(&self) -> &Storage {
+        &self.actors().storage
     }
 
     async fn ask<R: Request>(&self, root: InstanceId, request: R) -> Result<R::Answer> {
-        request::ask(self.shared(), root, request).await
+        routing::ask(self.actors(), root, request).await
     }
 
     async fn apply(&self, root: InstanceId, command: Command) -> Result<u64> {
@@ -99,9 +110,9 @@ impl Engine {
         self.apply(root, command).await.map(drop)
     }
 
-    /// Its clock.
+    /// The clock that it goes by.
     pub fn clock(&self) -> &Clock {
-        &self.shared().clock
+        &self.actors().clock
     }
 
     /// All that an open job, task, wait or token reads by name.
@@ -113,33 +124,30 @@ impl Engine {
     /// Subscribes to the facts of the instances that this engine runs: all of them, or else an
     /// outline. They also go to `tracing`, with the target `thresher::facts` at the debug level.
     pub fn facts(&self, detail: Detail) -> Facts {
-        self.shared().facts.subscribe(detail)
+        self.actors().facts.subscribe(detail)
     }
 
     /// Counts what is open.
     pub async fn statistics(&self) -> Result<Statistics> {
-        let store = &self.shared().store;
-        let count = async |list, name: &str, label: &str| {
-            store.count(&Query::oldest(list, name, label)).await
-        };
+        let (storage, active) = (self.storage(), Some(InstanceState::Active));
         Ok(Statistics {
-            active_instances: count(List::Instances, rows::ROOT, InstanceState::Active.as_str())
+            active_instances: storage.count(Instances::select(active, false)).await?,
+            resident_instances: self.actors().registry.len() as u64,
+            open_tasks: storage.count(Tasks::select(Some(TaskState::Open), None)).await?,
+            open_incidents: storage
+                .count(Incidents::select(Some(IncidentState::Open), None))
                 .await?,
-            resident_instances: self.shared().registry.len() as u64,
-            open_tasks: count(List::Tasks, "", "open").await?,
-            open_incidents: count(List::Incidents, "", "open").await?,
-            buffered_messages: store.count(&Query::all(List::Buffer)).await?,
+            buffered_messages: storage.count(Buffer::all()).await?,
         })
     }
 
     /// Fails unless the engine runs, and its store answers.
     pub async fn check_health(&self) -> Result<()> {
-        let Shared { store, lifetime, .. } = &**self.shared();
-        if lifetime.is_over() {
+        if self.actors().shutdown.is_cancelled() {
             return Err(Error::stopped());
         }
-        store.rows(&rows::by_time(List::Due).limit(1)).await?;
-        match store.cluster() {
+        self.storage().first(Due::earliest()).await?;
+        match self.storage().cluster() {
             Some(cluster) if !cluster.is_leased() => {
                 Err(ErrorKind::Unavailable.because("this node's lease has run out"))
             }
@@ -148,19 +156,19 @@ impl Engine {
     }
 
     /// How much history it keeps.
-    pub fn history_level(&self) -> thresher_runtime::Detail {
-        self.shared().settings.history
+    pub fn history_level(&self) -> Detail {
+        self.actors().settings.history
     }
 
     /// Waits until nothing can move before a caller acts, time passes or a handler answers.
     pub async fn settle(&self) {
-        self.shared().activity.until(Level::Expecting).await;
+        self.actors().idle.until(idle::TaskState::Waiting).await;
     }
 
     /// Waits until nothing can move before a caller acts: no handler is at work, and no instance
-    /// in memory has a timer. Under [`Builder::on_demand`], those with timers stay in memory.
+    /// in memory has a timer. Under [`on_demand`](crate::Builder::on_demand), those with timers stay in memory.
     pub async fn standstill(&self) {
-        self.shared().activity.until(Level::Resting).await;
+        self.actors().idle.until(idle::TaskState::Idle).await;
     }
 
     /// Moves a [manual clock](Clock::manual), stopping at each timer on the way until the engine
@@ -168,7 +176,7 @@ impl Engine {
     pub async fn advance_to(&self, time: Timestamp) {
         let clock = self.clock();
         self.settle().await;
-        while let Some(alarm) = clock.next_alarm().filter(|alarm| *alarm <= time) {
+        while let Some(alarm) = clock.next_wakeup().filter(|alarm| *alarm <= time) {
             clock.set(alarm);
             self.settle().await;
         }
@@ -178,37 +186,15 @@ impl Engine {
     /// Stops all work, waits for the commits that are under way, and closes the store. Handlers in
     /// flight are dropped, and their jobs run again under the next engine.
     pub async fn shutdown(&self) {
-        self.shared().stop();
-        self.shared().activity.until(Level::Gone).await;
-        self.shared().store.close().await;
+        self.0.stop();
+        self.actors().idle.until(idle::TaskState::Exited).await;
+        self.storage().store.close().await;
     }
 }
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Engine").field(&self.shared().settings).finish()
-    }
-}
-
-/// A struct, a map or `()` as variables, for whatever takes a [`Map`].
-///
-/// ```
-/// let payload = thresher::variables(&serde_json::json!({ "paid": true }))?;
-/// assert_eq!(payload.get("paid"), Some(&true.into()));
-/// let message = thresher::Message::new("payment").payload(payload);
-/// # Ok::<(), thresher::Error>(())
-/// ```
-///
-/// # Errors
-/// [`ErrorKind::Invalid`] for anything else, such as a list.
-pub fn variables(from: &impl Serialize) -> Result<Map> {
-    match to_value(from)?.into_plain() {
-        Value::Map(variables) => Ok(variables),
-        Value::Null => Ok(Map::new()),
-        other => Err(ErrorKind::Invalid.because(format!(
-            "variables are a struct or a map of names, and this is {}",
-            other.kind()
-        ))),
+        f.debug_tuple("Engine").field(&self.actors().settings).finish()
     }
 }
 

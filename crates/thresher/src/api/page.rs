@@ -1,12 +1,14 @@
 //! Long lists, a part at a time.
 
 use std::fmt;
+use std::future::ready;
 use std::str::FromStr;
 
-use thresher_store::{Order, Query, Row, RowKey, Store};
+use thresher_store::{Order, RowKey};
 
-use crate::Result;
-use crate::rows::Scan;
+use crate::error::Result;
+use crate::storage::Storage;
+use crate::tables::{Row, Select, Table};
 
 /// Which part of a list to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,40 +32,51 @@ impl Paging {
         Self { after: cursor.into(), ..self }
     }
 
-    pub(super) fn applied_to(self, mut query: Query) -> Query {
+    pub(super) fn applied_to<T: Table>(self, select: Select<T>) -> Select<T> {
         // A cursor has no name, so it stands for the last row with its numbers.
-        let name = if query.order == Order::KeyDescending { "" } else { "\u{10ffff}" };
-        query.after = self.after.map(|Cursor { at, instance, id }| {
-            (at, RowKey::new(query.list, instance, id).named(name))
-        });
-        query.limit(self.limit.saturating_add(1))
+        let name = if select.0.order == Order::KeyDescending { "" } else { "\u{10ffff}" };
+        let key = |it: Cursor| RowKey::new(T::NAME, it.instance, it.id).named(name);
+        let after = self.after.map(|cursor| (cursor.at, key(cursor)));
+        select.with(|query| query.after = after).limit(self.limit.saturating_add(1))
     }
 
-    /// The items that `read` makes of a query's rows.
-    pub(super) async fn collect<T, F: Future<Output = Result<Option<T>>>>(
+    /// The items that `read` makes of a query's rows, and that are `wanted`.
+    pub(super) async fn collect_if<T: Table, I>(
         self,
-        store: &dyn Store,
-        query: Query,
-        read: impl Fn(Row) -> F,
-    ) -> Result<Page<T>> {
-        let mut scan = Scan::new(store, self.applied_to(query));
-        let mut filler = Filler::new(self);
+        storage: &Storage,
+        select: Select<T>,
+        read: impl Fn(Row<T>) -> Result<I>,
+        wanted: impl Fn(&I) -> bool,
+    ) -> Result<Page<I>> {
+        let read = |row| ready(read(row).map(|item| Some(item).filter(&wanted)));
+        self.collect(storage, select, read).await
+    }
+
+    /// The items that `read` finds for a query's rows.
+    pub(super) async fn collect<T: Table, I, F: Future<Output = Result<Option<I>>>>(
+        self,
+        storage: &Storage,
+        select: Select<T>,
+        read: impl Fn(Row<T>) -> F,
+    ) -> Result<Page<I>> {
+        let mut scan = storage.scan(self.applied_to(select));
+        let mut builder = PageBuilder::new(self);
         while let Some(row) = scan.next().await? {
             let cursor = Cursor::at(&row);
-            if read(row).await?.is_some_and(|item| !filler.add(cursor, item)) {
+            if read(row).await?.is_some_and(|item| !builder.add(cursor, item)) {
                 break;
             }
         }
-        Ok(filler.page)
+        Ok(builder.page)
     }
 }
 
-pub(super) struct Filler<T> {
+pub(super) struct PageBuilder<T> {
     pub(super) page: Page<T>,
     paging: Paging,
 }
 
-impl<T> Filler<T> {
+impl<T> PageBuilder<T> {
     pub(super) fn new(paging: Paging) -> Self {
         Self { page: Page { items: Vec::new(), next: None }, paging }
     }
@@ -84,7 +97,7 @@ impl<T> Filler<T> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Page<T> {
-    /// Its items.
+    /// The items, in the list's order.
     pub items: Vec<T>,
     /// Where the list goes on; `None` at its end.
     pub next: Option<Cursor>,
@@ -99,8 +112,8 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub(super) fn at(row: &Row) -> Self {
-        Self { at: row.at, instance: row.key.instance, id: row.key.id }
+    pub(super) fn at<T: Table>(row: &Row<T>) -> Self {
+        Self { at: row.0.at, instance: row.root(), id: row.id() }
     }
 }
 

@@ -1,14 +1,12 @@
 //! Finding instances and incidents.
 
-use std::future::ready;
-
 use thresher_data_plane::Name;
 use thresher_runtime::{Incident, IncidentId, IncidentState, InstanceId, InstanceState, Summary};
-use thresher_store::{List, Order, Query, Row};
+use thresher_store::Order;
 
-use crate::request::found;
-use crate::rows::{self, InstanceRow};
-use crate::{Engine, Page, Paging, Result};
+use super::{Engine, Page, Paging};
+use crate::error::{Result, found};
+use crate::tables::{BusinessKeys, Incidents, Instances, Row, Select};
 
 /// Which instances to list. The default is all root instances.
 #[derive(Clone, Debug, Default)]
@@ -52,18 +50,8 @@ impl InstanceFilter {
         Self { tree: Some(instance.root()), ..self.with_called() }
     }
 
-    fn query(&self) -> Query {
-        let mut query = match (&self.business_key, self.state) {
-            (Some(key), _) => Query::oldest(List::BusinessKeys, key.clone(), ""),
-            (None, Some(state)) => Query::oldest(List::Instances, rows::ROOT, state.as_str()),
-            (None, None) => Query::all(List::Instances),
-        };
-        if query.list == List::Instances {
-            query.name = (!self.has_called).then(|| rows::ROOT.into());
-        }
-        query.instance = self.tree.map(|root| root.numbers().0);
-        query.order = Order::KeyDescending;
-        query
+    fn narrow<T>(&self, select: Select<T>) -> Select<T> {
+        select.of_root(root_number(self.tree)).with(|query| query.order = Order::KeyDescending)
     }
 
     fn admits(&self, summary: &Summary) -> bool {
@@ -99,15 +87,8 @@ pub(super) fn is_in(tree: Option<InstanceId>, instance: InstanceId) -> bool {
     tree.is_none_or(|tree| tree.root().refers_to(instance.root()))
 }
 
-/// Oldest first by the cheapest index: within a tree by id, and across trees by state and time.
-pub(super) fn listing(list: List, label: Option<&str>, tree: Option<InstanceId>) -> Query {
-    let mut query = match (label, tree) {
-        (_, Some(root)) => Query::of(list, root.numbers().0),
-        (Some(label), None) => Query::oldest(list, "", label),
-        (None, None) => Query::all(list),
-    };
-    query.label = label.map(Into::into);
-    query
+pub(super) fn root_number(tree: Option<InstanceId>) -> Option<u64> {
+    tree.map(|id| id.numbers().0)
 }
 
 impl Engine {
@@ -117,18 +98,17 @@ impl Engine {
         filter: &InstanceFilter,
         paging: Paging,
     ) -> Result<Page<Summary>> {
-        let store = &*self.shared().store;
-        let read = |row: Row| async move {
-            let found: Option<InstanceRow> = match row.key.list {
-                List::Instances => Some(rows::body(&row)?),
-                _ => {
-                    let root = InstanceId::of_root(row.key.instance);
-                    rows::find(store, List::Instances, root.numbers()).await?
-                }
-            };
-            Ok(found.map(|row| row.summary).filter(|summary| filter.admits(summary)))
+        let storage = self.storage();
+        let Some(key) = &filter.business_key else {
+            let select = filter.narrow(Instances::select(filter.state, filter.has_called));
+            let read = |row: Row<Instances>| Ok(row.body()?.summary);
+            return paging.collect_if(storage, select, read, |it| filter.admits(it)).await;
         };
-        paging.collect(store, filter.query(), read).await
+        let read = |row: Row<BusinessKeys>| async move {
+            let root = storage.find::<Instances>(InstanceId::of_root(row.root()).numbers()).await?;
+            Ok(root.map(|it| it.summary).filter(|summary| filter.admits(summary)))
+        };
+        paging.collect(storage, filter.narrow(BusinessKeys::select(key)), read).await
     }
 
     /// Lists incidents, oldest first.
@@ -137,17 +117,14 @@ impl Engine {
         filter: &IncidentFilter,
         paging: Paging,
     ) -> Result<Page<Incident>> {
-        let query = listing(List::Incidents, filter.state.map(rows::incident_label), filter.tree);
-        let read = |row: Row| {
-            Ok(Some(rows::body(&row)?)
-                .filter(|it: &Incident| is_in(filter.tree, it.place.instance)))
-        };
-        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
+        let select = Incidents::select(filter.state, root_number(filter.tree));
+        let wanted = |it: &Incident| is_in(filter.tree, it.place.instance);
+        paging.collect_if(self.storage(), select, |row| row.body(), wanted).await
     }
 
     /// One incident, open or not.
     pub async fn incident(&self, id: IncidentId) -> Result<Incident> {
-        let stored = rows::find(&*self.shared().store, List::Incidents, id.numbers()).await?;
-        found(stored.filter(|it: &Incident| id.refers_to(it.id)), "incident", id)
+        let stored = self.storage().find::<Incidents>(id.numbers()).await?;
+        found(stored.filter(|it| id.refers_to(it.id)), "incident", id)
     }
 }

@@ -4,15 +4,16 @@ use serde::Serialize;
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{DefinitionId, Start};
 
-use super::{check_name, variables};
-use crate::{Engine, InstanceHandle, Result, actor};
+use super::{Engine, InstanceHandle, check_name};
+use crate::error::Result;
+use crate::variables::variables;
 
 /// A start with more to say than a process id and variables.
 #[derive(Clone, Debug)]
 pub struct Launch(Start);
 
 impl Launch {
-    /// A start of this version, with these [variables](crate::variables).
+    /// A start of this version, with these [variables](crate::variables()).
     pub fn new(definition: DefinitionId, variables: Map) -> Self {
         Self(Start::new(definition, variables))
     }
@@ -49,7 +50,7 @@ impl Engine {
     pub async fn launch(&self, Launch(start): Launch) -> Result<InstanceHandle> {
         check_name("business key", start.business_key.as_deref().unwrap_or_default())?;
         self.definition(start.definition).await?;
-        let (id, ending) = actor::launch(self.shared(), start, Vec::new()).await?;
-        Ok(InstanceHandle { engine: self.clone(), id, ending: Some(ending) })
+        let (id, outcome) = self.actors().start(start, Vec::new()).await?;
+        Ok(InstanceHandle { engine: self.clone(), id, outcome: Some(outcome) })
     }
 }

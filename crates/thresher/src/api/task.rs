@@ -1,20 +1,17 @@
 //! User tasks: finding them, and acting on one.
 
-use std::future::ready;
-
 use serde::Serialize;
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
     Actor, BpmnError, Command, InstanceId, Task, TaskAction, TaskId, TaskState, User,
 };
-use thresher_store::{List, Query};
 
-use super::page::{Cursor, Filler};
-use super::search::{is_in, listing};
-use super::{check_name, variables};
-use crate::request::found;
-use crate::rows::{self, Scan};
-use crate::{Engine, ErrorKind, Page, Paging, Result};
+use super::page::PageBuilder;
+use super::search::{is_in, root_number};
+use super::{Cursor, Engine, Page, Paging, check_name};
+use crate::error::{ErrorKind, Result, found};
+use crate::tables::{Audiences, Tasks};
+use crate::variables::variables;
 
 /// Which user tasks to list. The default is all, open or not.
 #[derive(Clone, Debug, Default)]
@@ -64,39 +61,34 @@ impl Engine {
 
     /// Lists user tasks, oldest first.
     pub async fn tasks(&self, filter: &TaskFilter, paging: Paging) -> Result<Page<Task>> {
-        let query = listing(List::Tasks, filter.state.map(rows::task_label), filter.tree);
-        let read = |row| {
-            Ok(Some(rows::body(&row)?).filter(|it: &Task| is_in(filter.tree, it.place.instance)))
-        };
-        paging.collect(&*self.shared().store, query, |row| ready(read(row))).await
+        let select = Tasks::select(filter.state, root_number(filter.tree));
+        let wanted = |it: &Task| is_in(filter.tree, it.place.instance);
+        paging.collect_if(self.storage(), select, |row| row.body(), wanted).await
     }
 
     /// The open tasks that a user holds or may claim, oldest first.
     pub async fn inbox(&self, user: &User, paging: Paging) -> Result<Page<Task>> {
-        let store = &*self.shared().store;
-        let own = [rows::user_audience(&user.name), rows::ANYONE.into()];
-        let mut lines = Vec::new();
-        for audience in own.into_iter().chain(user.groups.iter().map(rows::group_audience)) {
-            let query = paging.applied_to(Query::oldest(List::Audiences, audience, ""));
-            let mut scan = Scan::new(store, query);
-            lines.push((scan.next().await?, scan));
+        let mut audiences = Vec::new();
+        for select in Audiences::of(user) {
+            let mut rest = self.storage().scan(paging.applied_to(select));
+            audiences.push((rest.next().await?, rest));
         }
-        let mut filler = Filler::new(paging);
+        let mut builder = PageBuilder::new(paging);
         while let Some(row) =
-            lines.iter().flat_map(|(head, _)| head).min_by_key(|it| Cursor::at(it))
+            audiences.iter().flat_map(|(next, _)| next).min_by_key(|it| Cursor::at(it))
         {
-            let (cursor, numbers) = (Cursor::at(row), (row.key.instance, row.key.id));
-            for (head, scan) in &mut lines {
-                if head.as_ref().map(Cursor::at) == Some(cursor) {
-                    *head = scan.next().await?;
+            let (cursor, numbers) = (Cursor::at(row), (row.root(), row.id()));
+            for (next, rest) in &mut audiences {
+                if next.as_ref().map(Cursor::at) == Some(cursor) {
+                    *next = rest.next().await?;
                 }
             }
-            let task: Option<Task> = rows::find(store, List::Tasks, numbers).await?;
-            if task.is_some_and(|task| task.state == TaskState::Open && !filler.add(cursor, task)) {
+            let task = self.storage().find::<Tasks>(numbers).await?;
+            if task.is_some_and(|it| it.state == TaskState::Open && !builder.add(cursor, it)) {
                 break;
             }
         }
-        Ok(filler.page)
+        Ok(builder.page)
     }
 }
 
@@ -115,9 +107,8 @@ impl TaskHandle {
 
     /// Where it stands, open or not.
     pub async fn get(&self) -> Result<Task> {
-        let store = &*self.engine.shared().store;
-        let stored = rows::find(store, List::Tasks, self.id.numbers()).await?;
-        found(stored.filter(|it: &Task| self.id.refers_to(it.id)), "task", self.id)
+        let stored = self.engine.storage().find::<Tasks>(self.id.numbers()).await?;
+        found(stored.filter(|it| self.id.refers_to(it.id)), "task", self.id)
     }
 
     /// Takes it, if nobody else holds it. Repeating that is fine.

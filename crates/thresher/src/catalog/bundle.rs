@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use thresher_data_plane::Name;
+use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
 use thresher_model::Process;
 use thresher_runtime::DefinitionId;
+use thresher_store::RowChange;
 
-use super::record::{DeploymentRecord, Form, Resource, Version, numbering};
-use super::{Deployed, Deployment, Edition};
-use crate::{ErrorKind, Result, rows};
+use super::compile::{assemble, numbering};
+use super::{CatalogSnapshot, Deployed, Deployment};
+use crate::error::{ErrorKind, Result};
+use crate::tables::{
+    Deployments, ResourceKind, StoredDeployment, StoredResource, StoredVersion, encode,
+};
 
 /// How many errors the message of a refused deployment spells out.
 const ERRORS_SHOWN: usize = 20;
@@ -83,12 +87,12 @@ impl Bundle {
         Self { is_anew: true, ..self }
     }
 
-    pub(super) fn check(self) -> Result<Checked> {
+    pub(crate) fn check(self) -> Result<CheckedBundle> {
         let (mut files, mut sources) = (Vec::new(), Vec::new());
         for part in self.parts {
-            let (name, form, content, processes) = match part {
+            let (name, kind, content, processes) = match part {
                 Part::Model(it) => {
-                    (it.id().clone(), Form::Model, rows::encode(it.declared()), vec![it])
+                    (it.id().clone(), ResourceKind::Model, encode(it.declared())?, vec![it])
                 }
                 Part::File(name, bytes) => {
                     let import = thresher_import::read(&bytes);
@@ -97,14 +101,14 @@ impl Bundle {
                     });
                     let processes = wanted.filter_map(|it| it.process().cloned()).collect();
                     files.push((name.to_string(), import));
-                    (name, Form::Bpmn, bytes, processes)
+                    (name, ResourceKind::Bpmn, bytes, processes)
                 }
             };
-            sources.push((Resource { name, form, content, versions: Vec::new() }, processes));
+            sources.push((StoredResource { name, kind, content, versions: Vec::new() }, processes));
         }
         let Self { name, origin, is_lenient, is_anew, .. } = self;
-        let checked = Checked { name, origin, is_anew, sources, files };
-        match checked.objection(is_lenient) {
+        let checked = CheckedBundle { name, origin, is_anew, sources, files };
+        match checked.refusal(is_lenient) {
             Some(message) => Err(ErrorKind::Model.because(message).with_files(checked.files)),
             None => Ok(checked),
         }
@@ -117,20 +121,20 @@ impl From<Process> for Bundle {
     }
 }
 
-pub(super) struct Checked {
+pub(crate) struct CheckedBundle {
     name: Option<Name>,
     origin: Option<Name>,
     is_anew: bool,
-    sources: Vec<(Resource, Vec<Arc<Process>>)>,
+    sources: Vec<(StoredResource, Vec<Arc<Process>>)>,
     files: Vec<(String, Import)>,
 }
 
-impl Checked {
-    pub(super) fn processes(&self) -> impl Iterator<Item = &Arc<Process>> + Clone {
+impl CheckedBundle {
+    fn processes(&self) -> impl Iterator<Item = &Arc<Process>> + Clone {
         self.sources.iter().flat_map(|(_, processes)| processes)
     }
 
-    fn objection(&self, is_lenient: bool) -> Option<String> {
+    fn refusal(&self, is_lenient: bool) -> Option<String> {
         let is_empty = self.processes().next().is_none();
         let errors = self.errors().filter(|_| is_empty || !is_lenient);
         let nothing = || is_empty.then(|| "there is no executable process to deploy".to_owned());
@@ -153,40 +157,50 @@ impl Checked {
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
-    /// The processes whose sources differ from their latest versions'; `None` where none does.
-    pub(super) fn record(&self, edition: &Edition) -> Option<DeploymentRecord> {
-        let mut last = edition.definitions().len() as u64;
-        let mut resources = Vec::new();
+    /// The deployment of the processes that have changed, and its row; `None` where none has.
+    pub(crate) fn plan(
+        &self,
+        catalog: &CatalogSnapshot,
+        now: Timestamp,
+    ) -> Result<Option<(Deployment, RowChange)>> {
+        let (mut last, mut resources) = (catalog.definitions().len() as u64, Vec::new());
         for (resource, processes) in &self.sources {
-            let changed = processes.iter().filter_map(|process| {
-                let latest = edition.latest(process.id());
-                latest.is_none_or(|it| self.is_anew || *it.content != *resource.content).then(
-                    || {
-                        last += 1;
-                        let version = latest.map_or(1, |it| it.version + 1);
-                        Version {
-                            definition: DefinitionId::new(last),
-                            process: process.id().clone(),
-                            version,
-                            numbering: numbering(process),
-                        }
-                    },
-                )
-            });
-            let versions: Vec<_> = changed.collect();
+            let mut versions = Vec::new();
+            for process in processes {
+                let latest = catalog.latest(process.id());
+                if latest.is_none_or(|it| self.is_anew || *it.content != *resource.content) {
+                    last += 1;
+                    versions.push(StoredVersion {
+                        definition: DefinitionId::new(last),
+                        process: process.id().clone(),
+                        version: latest.map_or(1, |it| it.version + 1),
+                        numbering: numbering(process)?,
+                    });
+                }
+            }
             if !versions.is_empty() {
-                resources.push(Resource { versions, ..resource.clone() });
+                resources.push(StoredResource { versions, ..resource.clone() });
             }
         }
-        let (name, origin) = (self.name.clone(), self.origin.clone());
-        (!resources.is_empty()).then_some(DeploymentRecord { name, origin, resources })
+        if resources.is_empty() {
+            return Ok(None);
+        }
+        let (name, origin, number) =
+            (self.name.clone(), self.origin.clone(), catalog.last_number() + 1);
+        let stored = StoredDeployment { name, origin, resources };
+        let row = Deployments::insert(number, now, &stored)?;
+        Ok(Some((assemble(stored, number, now, self.processes())?, row)))
     }
 
-    pub(super) fn outcome(self, edition: &Edition, deployment: Option<Deployment>) -> Deployed {
+    pub(crate) fn outcome(
+        self,
+        catalog: &CatalogSnapshot,
+        deployment: Option<Deployment>,
+    ) -> Deployed {
         let made = deployment.iter().flat_map(Deployment::definitions);
         let definitions = self.processes().filter_map(|process| {
             let new = made.clone().find(|it| it.process.id() == process.id());
-            new.or_else(|| edition.latest(process.id())).cloned()
+            new.or_else(|| catalog.latest(process.id())).cloned()
         });
         Deployed { definitions: definitions.collect(), deployment, files: self.files }
     }

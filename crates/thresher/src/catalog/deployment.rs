@@ -30,7 +30,7 @@ impl Definition {
         self.version
     }
 
-    /// The model.
+    /// The compiled model.
     pub fn process(&self) -> &Arc<Process> {
         &self.process
     }

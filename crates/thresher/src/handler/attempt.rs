@@ -6,7 +6,6 @@
 use std::any::Any;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
@@ -14,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{BoxFuture, FutureExt};
 use thresher_runtime::{Failure, JobAction};
-use tokio::task::JoinHandle;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{Handler, HandlerError, Input, Work};
+use super::{Handler, HandlerError, HandlerFuture, Input};
 
 /// A handler that computes for longer than this deserves a thread.
 const QUICK: Duration = Duration::from_micros(50);
@@ -29,20 +28,20 @@ pub(crate) enum Attempt {
 
 /// Whether a handler's latest first poll was quick.
 #[derive(Debug, Default)]
-pub(super) struct Weight(AtomicBool);
+pub(super) struct FirstPoll(AtomicBool);
 
-impl Weight {
-    fn is_light(&self) -> bool {
+impl FirstPoll {
+    fn is_quick(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 
     fn measure<T>(&self, poll: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let polled = poll();
-        let is_light = start.elapsed() < QUICK;
+        let is_quick = start.elapsed() < QUICK;
         // Threads share the flag, and writing it each time would make them contend.
-        if is_light != self.is_light() {
-            self.0.store(is_light, Ordering::Relaxed);
+        if is_quick != self.is_quick() {
+            self.0.store(is_quick, Ordering::Relaxed);
         }
         polled
     }
@@ -55,18 +54,18 @@ impl Handler {
             Ok(work) => work,
             Err(panic) => return Attempt::Done(panicked(&*panic)),
         };
-        if !in_place && !self.weight.is_light() {
-            return Task::spawn(weighed(work, self.weight.clone()));
+        if !in_place && !self.first_poll.is_quick() {
+            return spawn(measured(work, self.first_poll.clone()));
         }
-        match self.weight.measure(|| poll(&mut work, &mut Context::from_waker(Waker::noop()))) {
+        match self.first_poll.measure(|| poll(&mut work, &mut Context::from_waker(Waker::noop()))) {
             Poll::Ready(action) => Attempt::Done(action),
             Poll::Pending if in_place => Attempt::Running(finish(work).boxed()),
-            Poll::Pending => Task::spawn(finish(work)),
+            Poll::Pending => spawn(finish(work)),
         }
     }
 }
 
-fn poll(work: &mut Work, cx: &mut Context<'_>) -> Poll<JobAction> {
+fn poll(work: &mut HandlerFuture, cx: &mut Context<'_>) -> Poll<JobAction> {
     match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx))) {
         Ok(polled) => {
             polled.map(|it| it.map_or_else(HandlerError::into_action, JobAction::Complete))
@@ -75,14 +74,17 @@ fn poll(work: &mut Work, cx: &mut Context<'_>) -> Poll<JobAction> {
     }
 }
 
-fn finish(mut work: Work) -> impl Future<Output = JobAction> {
+fn finish(mut work: HandlerFuture) -> impl Future<Output = JobAction> {
     poll_fn(move |cx| poll(&mut work, cx))
 }
 
-fn weighed(mut work: Work, weight: Arc<Weight>) -> impl Future<Output = JobAction> {
-    let mut weight = Some(weight);
-    poll_fn(move |cx| match weight.take() {
-        Some(weight) => weight.measure(|| poll(&mut work, cx)),
+fn measured(
+    mut work: HandlerFuture,
+    first_poll: Arc<FirstPoll>,
+) -> impl Future<Output = JobAction> {
+    let mut first_poll = Some(first_poll);
+    poll_fn(move |cx| match first_poll.take() {
+        Some(first_poll) => first_poll.measure(|| poll(&mut work, cx)),
         None => poll(&mut work, cx),
     })
 }
@@ -93,26 +95,8 @@ fn panicked(panic: &(dyn Any + Send)) -> JobAction {
     JobAction::Fail(Failure::new(format!("the handler panicked: {text}")))
 }
 
-struct Task(JoinHandle<JobAction>);
-
-impl Task {
-    fn spawn(work: impl Future<Output = JobAction> + Send + 'static) -> Attempt {
-        Attempt::Running(Self(tokio::spawn(work)).boxed())
-    }
-}
-
-impl Future for Task {
-    type Output = JobAction;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<JobAction> {
-        self.0.poll_unpin(cx).map(|joined| {
-            joined.unwrap_or_else(|cause| JobAction::Fail(Failure::new(cause.to_string())))
-        })
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+fn spawn(work: impl Future<Output = JobAction> + Send + 'static) -> Attempt {
+    let failed = |cause: tokio::task::JoinError| JobAction::Fail(Failure::new(cause.to_string()));
+    let task = AbortOnDropHandle::new(tokio::spawn(work));
+    Attempt::Running(task.map(move |joined| joined.unwrap_or_else(failed)).boxed())
 }

@@ -5,7 +5,7 @@ use thresher_data_plane::{Context, Map, Name, Value, from_context};
 use thresher_model::Node;
 use thresher_runtime::{JobId, View};
 
-use crate::HandlerError;
+use super::HandlerError;
 
 /// A job, and the data that its task sees.
 #[derive(Debug)]

@@ -16,15 +16,15 @@ use thresher_data_plane::{Map, Name};
 use thresher_model::Node;
 
 pub(crate) use self::attempt::Attempt;
-use self::attempt::Weight;
+use self::attempt::FirstPoll;
 pub use self::error::HandlerError;
 pub use self::input::Input;
 pub use self::limit::Limit;
-use crate::api::variables;
+use crate::variables::variables;
 
 const DEFAULT_LIMIT: usize = 1000;
 
-type Work = BoxFuture<'static, Result<Map, HandlerError>>;
+type HandlerFuture = BoxFuture<'static, Result<Map, HandlerError>>;
 
 /// An async function that does jobs.
 ///
@@ -33,9 +33,9 @@ type Work = BoxFuture<'static, Result<Map, HandlerError>>;
 /// under the same [id](Input::id).
 #[derive(Clone)]
 pub struct Handler {
-    begin: Arc<dyn Fn(&Input<'_>) -> Work + Send + Sync>,
+    begin: Arc<dyn Fn(&Input<'_>) -> HandlerFuture + Send + Sync>,
     pub(crate) limit: Limit,
-    weight: Arc<Weight>,
+    first_poll: Arc<FirstPoll>,
 }
 
 impl Handler {
@@ -61,7 +61,11 @@ impl Handler {
         F: Future<Output = Result<O, HandlerError>> + Send + 'static,
     {
         let begin = move |input: &Input<'_>| work(input).map(|output| results(&output?)).boxed();
-        Self { begin: Arc::new(begin), limit: Limit::new(DEFAULT_LIMIT), weight: Arc::default() }
+        Self {
+            begin: Arc::new(begin),
+            limit: Limit::new(DEFAULT_LIMIT),
+            first_poll: Arc::default(),
+        }
     }
 
     /// Sets how many of its jobs run at once, in all instances together; by default 1,000.

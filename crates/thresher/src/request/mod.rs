@@ -1,50 +1,29 @@
-//! What a caller asks of an instance, and how that reaches the instance wherever it is.
+//! What a caller can ask of an instance.
 
+mod lock_jobs;
 mod read;
 mod write;
 
-use std::sync::Arc;
-
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use thresher_runtime::InstanceId;
-use thresher_store::Durability;
+use serde::{Deserialize, Serialize};
+use thresher_store::ClusterNodeId;
 
+pub use self::lock_jobs::LockedJob;
+pub(crate) use self::lock_jobs::{JobFilter, LockJobs, OwnPriority};
 pub(crate) use self::read::*;
 pub(crate) use self::write::*;
-use crate::actor::{self, Desk, Miss};
-use crate::shared::Shared;
-use crate::{Error, ErrorKind, Result, cluster};
+use crate::error::{Error, Result};
+use crate::loaded::LoadedInstance;
 
-/// How often a request is made again after its instance was found to have another owner.
-const ATTEMPTS: usize = 16;
-
-/// The moment at which an instance attends to a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum When {
-    /// Between any two slices.
-    Now,
-    /// Once it has taken all the steps that it can, in the order of arrival.
-    AtRest,
-    /// Once it has ended, or only incidents are left of it.
-    AtTheEnd,
-}
-
-/// It is plain data, so that it can go to another node.
-pub(crate) trait Request:
-    Clone + Serialize + DeserializeOwned + Send + Sync + 'static
-{
+/// It is plain data, so that it can go to another node, as one of [`AnyRequest`].
+pub(crate) trait Request: Clone + Into<AnyRequest> + Send + Sync + 'static {
     type Answer: Serialize + DeserializeOwned + Send + 'static;
-
-    const NAME: &'static str;
 
     /// Whether it changes the instance.
     const WRITES: bool = false;
 
     fn when(&self) -> When {
-        if Self::WRITES { When::AtRest } else { When::Now }
+        if Self::WRITES { When::Idle } else { When::Now }
     }
 
     /// False where it may itself have caused a conflict.
@@ -52,63 +31,76 @@ pub(crate) trait Request:
         true
     }
 
-    fn run(self, desk: &mut Desk) -> Result<Self::Answer>;
+    fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer>;
 }
 
-/// Answers once the request's effect is committed.
-pub(crate) async fn ask<R: Request>(
-    shared: &Arc<Shared>,
-    root: InstanceId,
-    request: R,
-) -> Result<R::Answer> {
-    if shared.settings.durability == Durability::ReadOnly {
-        return match R::WRITES {
-            true => Err(ErrorKind::Unusable.because("the store was opened for reading only")),
-            false => {
-                let mut desk = actor::peek(shared, root.numbers().0).await?;
-                desk.check_id(root).and_then(|()| request.run(&mut desk))
-            }
-        };
+/// The moment at which an instance attends to a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum When {
+    /// Between any two slices.
+    Now,
+    /// Once it has taken all the steps that it can, in the order of arrival.
+    Idle,
+    /// Once it has ended, or only incidents are left of it.
+    AtTheEnd,
+}
+
+/// Why a request has no answer.
+#[derive(Clone, Debug)]
+pub(crate) enum RequestError {
+    /// The actor left before it got to the request.
+    NotAttempted,
+    /// The commit was refused because someone else came first.
+    Conflict,
+    OwnedBy(ClusterNodeId),
+    Failed(Error),
+}
+
+impl From<Error> for RequestError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
     }
-    for _ in 0..ATTEMPTS {
-        let answer = match actor::send(shared, root, request.clone()).await {
-            Err(Miss::Elsewhere(node)) => cluster::forward(shared, node, root, &request).await,
-            local => local,
-        };
-        match answer {
-            Ok(answer) => return Ok(answer),
-            Err(Miss::Failed(error)) => return Err(error),
-            Err(Miss::Conflict) if !request.may_repeat() => break,
-            Err(Miss::Conflict | Miss::Again | Miss::Elsewhere(_)) => {}
+}
+
+impl From<thresher_store::Error> for RequestError {
+    fn from(error: thresher_store::Error) -> Self {
+        match error.kind() {
+            thresher_store::ErrorKind::Conflict => Self::Conflict,
+            _ => Self::Failed(error.into()),
         }
     }
-    Err(ErrorKind::Unavailable.because(format!("instance {root} is changing owners; try again")))
 }
 
-pub(crate) fn found<T>(answer: Option<T>, what: &str, id: impl std::fmt::Display) -> Result<T> {
-    answer.ok_or_else(|| Error::unknown(what, id))
+/// Does something with a request whose type is known only once it is decoded.
+pub(crate) trait RequestVisitor<T> {
+    fn visit<R: Request>(self, request: R) -> T;
 }
 
-macro_rules! dispatch {
+macro_rules! any_request {
     ($($request:ident),+) => {
-        /// Takes a request from another node to its instance; `None` where the name is unknown.
-        pub(crate) fn serve<'a>(
-            shared: &'a Arc<Shared>,
-            name: &str,
-            root: InstanceId,
-            request: &'a [u8],
-        ) -> Option<BoxFuture<'a, Vec<u8>>> {
-            $(if name == $request::NAME {
-                return Some(cluster::answer::<$request>(shared, root, request).boxed());
-            })+
-            None
+        #[derive(Serialize, Deserialize)]
+        pub(crate) enum AnyRequest {
+            $($request(Box<$request>)),+
         }
+
+        impl AnyRequest {
+            pub(crate) fn accept<T>(self, visitor: impl RequestVisitor<T>) -> T {
+                match self {
+                    $(Self::$request(request) => visitor.visit(*request)),+
+                }
+            }
+        }
+
+        $(impl From<$request> for AnyRequest {
+            fn from(request: $request) -> Self {
+                Self::$request(Box::new(request))
+            }
+        })+
     };
 }
 
-dispatch! {
-    Apply, ApplyEach, Cede, LockJobs, ReadActivation, ReadActivations, ReadBands, ReadCounts,
-    ReadEnd, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy,
-    ReadRepeatedCalls, ReadRest,
-    ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome
+any_request! {
+    Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
+    ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
+    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome
 }

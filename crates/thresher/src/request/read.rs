@@ -10,8 +10,9 @@ use thresher_runtime::{
 };
 
 use super::{Request, When};
-use crate::actor::Desk;
-use crate::{ErrorKind, Outcome, Result};
+use crate::error::{ErrorKind, Result};
+use crate::loaded::LoadedInstance;
+use crate::outcome::Outcome;
 
 macro_rules! reads {
     ($($name:ident($($field:ident: $type:ty),*) -> $answer:ty = |$view:ident| $read:expr;)+) => {$(
@@ -23,10 +24,9 @@ macro_rules! reads {
         impl Request for $name {
             type Answer = $answer;
 
-            const NAME: &'static str = stringify!($name);
 
-            fn run(self, desk: &mut Desk) -> Result<$answer> {
-                let (Self { $($field),* }, $view) = (self, desk.view());
+            fn run(self, loaded: &mut LoadedInstance) -> Result<$answer> {
+                let (Self { $($field),* }, $view) = (self, loaded.view());
                 Ok($read)
             }
         }
@@ -59,46 +59,42 @@ reads! {
 
 /// Answers once the instance has taken all the steps that it can.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ReadRest;
+pub(crate) struct AwaitIdle;
 
-impl Request for ReadRest {
+impl Request for AwaitIdle {
     type Answer = ();
 
-    const NAME: &'static str = "ReadRest";
-
     fn when(&self) -> When {
-        When::AtRest
+        When::Idle
     }
 
-    fn run(self, _: &mut Desk) -> Result<()> {
+    fn run(self, _: &mut LoadedInstance) -> Result<()> {
         Ok(())
     }
 }
 
 /// Answers `None` while the instance can go on.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ReadEnd {
+pub(crate) struct ReadOutcome {
     /// Not sent to another node, where a call must not last for days.
     #[serde(skip)]
-    pub(crate) is_patient: bool,
+    pub(crate) may_wait: bool,
 }
 
-impl Request for ReadEnd {
+impl Request for ReadOutcome {
     type Answer = Option<Outcome>;
 
-    const NAME: &'static str = "ReadEnd";
-
     fn when(&self) -> When {
-        if self.is_patient { When::AtTheEnd } else { When::Now }
+        if self.may_wait { When::AtTheEnd } else { When::Now }
     }
 
-    fn run(self, desk: &mut Desk) -> Result<Option<Outcome>> {
-        let (id, view) = (desk.instance.id(), desk.view());
-        if desk.has_ended() {
-            let ending = view.summary(id).zip(view.variables(id));
-            return Ok(ending.map(|(summary, variables)| Outcome { summary, variables }));
+    fn run(self, loaded: &mut LoadedInstance) -> Result<Option<Outcome>> {
+        let (id, view) = (loaded.instance.id(), loaded.view());
+        if loaded.has_ended() {
+            let ended = view.summary(id).zip(view.variables(id));
+            return Ok(ended.map(|(summary, variables)| Outcome { summary, variables }));
         }
-        let first = desk.is_stalled().then(|| view.incidents(&IncidentChoice::default()).next());
+        let first = loaded.is_stalled().then(|| view.incidents(&IncidentChoice::default()).next());
         let Some(Incident { place, message, .. }) = first.flatten() else { return Ok(None) };
         let ordinal = place.ordinal().map(|it| format!(", iteration {it}")).unwrap_or_default();
         let others = match view.incident_count() {

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use thresher::model::{Activity, Event, Formula, Timer, TimerKind, Trigger, UserTask};
-use thresher::store::{List, Query, Store};
+use thresher::store::{Query, Store};
 use thresher::{
     Detail, Engine, ErrorKind, FactKind, Heard, InstanceFilter, InstanceState, Launch, Map, Paging,
+    TableName,
 };
 
 use crate::handlers::{double, gated};
@@ -82,7 +83,7 @@ async fn retention_leaves_no_row_and_no_record_of_an_ended_instance() {
     assert_eq!(engine.instance(id).summary().await.unwrap().state, InstanceState::Cancelled);
     advance(&engine, MINUTE).await;
     assert_eq!(kind(engine.instance(id).variables().await), ErrorKind::Unknown);
-    for list in List::ALL {
+    for list in TableName::ALL {
         assert_eq!(site.store.count(&Query::of(*list, root)).await.unwrap(), 0, "{list:?}");
     }
 }

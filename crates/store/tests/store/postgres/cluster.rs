@@ -3,14 +3,16 @@
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use thresher_store::ErrorKind::{Unavailable, Uncertain};
-use thresher_store::{Acquired, Batch, Hint, Lease, NodeId, PostgresStore, RowChange, Store};
+use thresher_store::{
+    Acquired, Batch, ClusterNodeId, Hint, Lease, PostgresStore, RowChange, Store,
+};
 use tokio::join;
 
 use super::{Home, PATIENCE, cluster, owner, until_true};
 use crate::support::{assert_conflict, assert_fails, creation, own, task, tasks, under};
 
 /// Two nodes, of which the second owns instance 1, and that node's id.
-async fn pair() -> Option<(Home, PostgresStore, PostgresStore, NodeId)> {
+async fn pair() -> Option<(Home, PostgresStore, PostgresStore, ClusterNodeId)> {
     let home = Home::new().await?;
     let (first, second) = join!(home.node(), home.node());
     second.commit(creation(1)).await.unwrap();
@@ -42,16 +44,16 @@ async fn an_instance_changes_hands_when_it_is_released_or_its_owner_leaves() {
 
 #[tokio::test]
 async fn an_instance_that_is_handed_over_is_its_heirs_alone() {
-    let Some((_home, heir, giver, giver_id)) = pair().await else { return };
-    let heir_id = cluster(&heir).id();
+    let Some((_home, new_owner, giver, giver_id)) = pair().await else { return };
+    let heir_id = cluster(&new_owner).id();
     let lease = own(&giver, 1).await;
     cluster(&giver).hand_over(Lease::first(1), heir_id).await.unwrap();
-    assert_eq!(owner(&heir, 1).await, giver_id);
+    assert_eq!(owner(&new_owner, 1).await, giver_id);
 
     cluster(&giver).hand_over(lease, heir_id).await.unwrap();
     assert_eq!(owner(&giver, 1).await, heir_id);
     assert_conflict(giver.commit(under(lease, vec![])).await);
-    assert_eq!(own(&heir, 1).await.fence, lease.fence + 1);
+    assert_eq!(own(&new_owner, 1).await.fence, lease.fence + 1);
 }
 
 #[tokio::test]
@@ -93,14 +95,14 @@ async fn a_commit_that_loses_a_deadlock_is_repeated() {
     let lock = |instance| format!("SELECT FROM list_rows WHERE instance = {instance} FOR UPDATE;");
     let begin = format!("BEGIN; SET LOCAL deadlock_timeout = '1min'; {}", lock(2));
     session.batch_execute(&begin).await.unwrap();
-    let rival = async {
+    let other = async {
         let blocks = "SELECT count(*) > 0 FROM pg_locks
             WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
         until_true(&session, blocks).await;
         session.batch_execute(&format!("{} COMMIT", lock(1))).await.unwrap();
     };
     let takes = [1, 2].map(|instance| RowChange::Take(task(instance, 1).key));
-    join!(store.commit(Batch::of_rows(takes.into())), rival).0.unwrap();
+    join!(store.commit(Batch::of_rows(takes.into())), other).0.unwrap();
     assert_eq!(tasks(&store).await, []);
 }
 
@@ -186,7 +188,7 @@ async fn a_node_knows_its_peers_and_what_they_own() {
     second.release(Lease::first(3)).await.unwrap();
     let survey = async || {
         let (peers, instances) =
-            (cluster(&first).peers(), cluster(&first).attainable(vec![1, 2, 3]));
+            (cluster(&first).peers(), cluster(&first).acquirable(vec![1, 2, 3]));
         (peers.await.unwrap(), instances.await.unwrap())
     };
     assert_eq!(survey().await, (vec![id], vec![2, 3]));
@@ -198,7 +200,7 @@ async fn a_node_knows_its_peers_and_what_they_own() {
 async fn hints_reach_the_other_nodes_from_the_moment_they_join() {
     let Some(home) = Home::new().await else { return };
     let (first, second) = (home.node().await, home.node().await);
-    for (from, to, hint) in [(&first, &second, Hint::Post), (&second, &first, Hint::Jobs)] {
+    for (from, to, hint) in [(&first, &second, Hint::Outbox), (&second, &first, Hint::Jobs)] {
         cluster(from).hint(hint);
         assert_eq!(tokio::time::timeout(PATIENCE, cluster(to).next_hint()).await, Ok(Some(hint)));
     }

@@ -9,7 +9,7 @@ mod relay;
 
 use std::time::{Duration, Instant};
 
-use thresher_store::{Acquired, Cluster, NodeId, PostgresStore, Scratch, Store};
+use thresher_store::{Acquired, Cluster, ClusterNodeId, PostgresStore, Scratch, Store};
 use thresher_testkit::{Postgres, postgres_url};
 use tokio_postgres::{Client, NoTls};
 
@@ -75,7 +75,7 @@ fn cluster(store: &PostgresStore) -> &dyn Cluster {
     store.cluster().unwrap()
 }
 
-async fn owner(store: &PostgresStore, instance: u64) -> NodeId {
+async fn owner(store: &PostgresStore, instance: u64) -> ClusterNodeId {
     match store.acquire(instance).await.unwrap() {
         Acquired::Elsewhere(node) => node,
         other => panic!("instance {instance} is {other:?}"),

@@ -42,7 +42,7 @@ async fn a_newer_or_foreign_schema_is_refused() {
     let Some(home) = Home::new().await else { return };
     let session = home.session().await;
     for (change, cause) in [
-        ("UPDATE thresher SET format = 2", "newer release wrote it in format 2"),
+        ("UPDATE thresher SET format = 99", "newer release wrote it in format 99"),
         ("DROP TABLE thresher; CREATE TABLE thresher (make text)", "not a Thresher store"),
     ] {
         session.batch_execute(change).await.unwrap();

@@ -1,0 +1,52 @@
+//! Starts the tasks that work beside the actors.
+
+use std::sync::Arc;
+
+use crate::actor::Actors;
+use crate::error::Result;
+use crate::idle::{TaskState, TrackedTask};
+use crate::outbox::Dispatcher;
+use crate::settings::Settings;
+use crate::{cluster, retention, wakeups};
+
+pub(crate) fn start(actors: &Arc<Actors>, dispatcher: &Arc<Dispatcher>) {
+    let Settings { is_volatile, on_demand, retention, .. } = actors.settings;
+    spawn(actors, TaskState::Busy, |_, task| dispatcher.clone().run(task));
+    spawn(actors, TaskState::Busy, async |actors, task| {
+        actors.storage.uncertain_commits.watch(task, || reread_store(&actors)).await;
+    });
+    if !is_volatile && !on_demand {
+        spawn(actors, TaskState::Busy, wakeups::run);
+        if let Some(retention) = retention {
+            spawn(actors, TaskState::Busy, async move |actors, task| {
+                let Actors { storage, clock, notifier, .. } = &*actors;
+                retention::run(storage, clock, &notifier.retention, retention, task).await;
+            });
+        }
+    }
+    spawn(actors, TaskState::Idle, |actors, task| cluster::run(actors, dispatcher.clone(), task));
+}
+
+/// Runs a task until the engine stops.
+fn spawn<F>(actors: &Arc<Actors>, state: TaskState, run: impl FnOnce(Arc<Actors>, TrackedTask) -> F)
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let (shutdown, work) = (actors.shutdown.clone(), run(actors.clone(), actors.idle.track(state)));
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            () = shutdown.cancelled() => {}
+            () = work => {}
+        }
+    });
+}
+
+async fn reread_store(Actors { catalog, notifier, .. }: &Actors) -> Result<()> {
+    catalog.refresh_all().await?;
+    notifier.announce_outbox_entries();
+    notifier.wakeups.ring();
+    notifier.retention.ring();
+    notifier.jobs.notify_waiters();
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! All that is deployed at one moment, indexed. It never changes; a deployment makes a new one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use thresher_data_plane::{Map, Name, Value};
+use thresher_model::{Formula, MAX_NAME, Node, NodeId, Trigger};
+use thresher_runtime::{DefinitionId, Detail, Environment};
+
+use super::{Definition, Deployment};
+
+/// Start events by the name of what they await, in the order of deployment.
+type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct CatalogSnapshot {
+    deployments: Vec<Deployment>,
+    definitions: Vec<Definition>,
+    /// The same but for their [`Detail`], which changes as subscribers come and go.
+    environments: [Arc<Environment>; 3],
+    message_starts: Starts,
+    signal_starts: Starts,
+    keys_in_payloads: BTreeMap<Name, Formula>,
+    /// The priorities that tasks declare, by topic; under `None` where that is computed.
+    priorities: BTreeMap<Option<Name>, BTreeSet<i64>>,
+}
+
+impl CatalogSnapshot {
+    pub(super) fn new(environment: Environment) -> Self {
+        Self {
+            deployments: Vec::new(),
+            definitions: Vec::new(),
+            environments: in_each_detail(&environment),
+            message_starts: Starts::new(),
+            signal_starts: Starts::new(),
+            keys_in_payloads: BTreeMap::new(),
+            priorities: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn with(&self, deployments: Vec<Deployment>) -> Self {
+        let mut next = self.clone();
+        let mut environment = Environment::clone(self.environment(Detail::Off));
+        for definition in deployments.iter().flat_map(Deployment::definitions) {
+            let replaced = environment.find(definition.process.id(), None);
+            for starts in next.message_starts.values_mut().chain(next.signal_starts.values_mut()) {
+                starts.retain(|(id, _)| Some(*id) != replaced);
+            }
+            environment.define(definition.id, definition.version, definition.process.clone());
+            next.index(definition);
+        }
+        next.deployments.extend(deployments);
+        Self { environments: in_each_detail(&environment), ..next }
+    }
+
+    fn index(&mut self, definition: &Definition) {
+        let process = &definition.process;
+        let add = |starts: &mut Starts, name: &Formula, node: NodeId| {
+            if let Some(name) = evaluate_name(name, &Map::new()) {
+                starts.entry(name).or_default().push((definition.id, node));
+            }
+        };
+        for node in process.starts() {
+            for message in process[node].messages() {
+                add(&mut self.message_starts, &message.name, node);
+            }
+            for trigger in process[node].triggers() {
+                if let Trigger::Signal(name) = trigger {
+                    add(&mut self.signal_starts, name, node);
+                }
+            }
+        }
+        let messages = process.nodes().flat_map(|(_, node)| node.messages());
+        self.keys_in_payloads.extend(messages.filter_map(|message| {
+            let key = message.key_in_payload.clone()?;
+            Some((evaluate_name(&message.name, &Map::new())?, key))
+        }));
+        for (node, job) in process.nodes().filter_map(|(_, node)| Some((node, node.job()?))) {
+            let topic = match &job.topic {
+                Some(topic) => topic.as_constant().and_then(Value::as_str).map(Name::from),
+                None => Some(node.id.clone()),
+            };
+            self.priorities.entry(topic).or_default().insert(job.priority);
+        }
+        self.definitions.push(definition.clone());
+    }
+
+    pub(crate) fn environment(&self, detail: Detail) -> &Arc<Environment> {
+        let [off, outline, full] = &self.environments;
+        match detail {
+            Detail::Off => off,
+            Detail::Outline => outline,
+            _ => full,
+        }
+    }
+
+    pub(crate) fn last_number(&self) -> u64 {
+        self.deployments.last().map_or(0, Deployment::number)
+    }
+
+    pub(crate) fn deployments(&self) -> &[Deployment] {
+        &self.deployments
+    }
+
+    pub(crate) fn definitions(&self) -> &[Definition] {
+        &self.definitions
+    }
+
+    pub(crate) fn definition(&self, id: DefinitionId) -> Option<&Definition> {
+        self.definitions.get(usize::try_from(id.number()).ok()?.checked_sub(1)?)
+    }
+
+    pub(crate) fn latest(&self, process: &str) -> Option<&Definition> {
+        self.definition(self.environment(Detail::Off).find(process, None)?)
+    }
+
+    pub(crate) fn is_latest(&self, id: DefinitionId) -> bool {
+        let latest = self.definition(id).and_then(|it| self.latest(it.process.id()));
+        latest.is_some_and(|latest| latest.id == id)
+    }
+
+    /// Where several processes start on one message, the one deployed last has it.
+    pub(crate) fn message_start(&self, name: &str) -> Option<(DefinitionId, NodeId)> {
+        self.message_starts.get(name)?.last().copied()
+    }
+
+    pub(crate) fn signal_starts(&self, name: &str) -> &[(DefinitionId, NodeId)] {
+        self.signal_starts.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The priorities that the jobs of a topic can be offered with.
+    pub(crate) fn priorities(&self, topic: &Name) -> BTreeSet<i64> {
+        let declared = [Some(topic.clone()), None].map(|topic| self.priorities.get(&topic));
+        declared.into_iter().flatten().flatten().copied().collect()
+    }
+
+    pub(crate) fn node(&self, definition: DefinitionId, index: usize) -> Option<&Node> {
+        Some(self.definition(definition)?.process.nodes().nth(index)?.1)
+    }
+
+    pub(crate) fn key_in_payload(&self, message: &str, payload: &Map) -> Option<Name> {
+        evaluate_name(self.keys_in_payloads.get(message)?, payload)
+    }
+}
+
+fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {
+    [Detail::Off, Detail::Outline, Detail::Full].map(|detail| {
+        let mut environment = environment.clone();
+        environment.detail = detail;
+        Arc::new(environment)
+    })
+}
+
+fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {
+    match formula.evaluate(variables).ok()?.into_plain() {
+        Value::Null | Value::List(_) | Value::Map(_) => None,
+        Value::Number(number) => Some(number.normalized().to_string().into()),
+        scalar => Some(Name::from(scalar.to_string())).filter(|name| name.len() <= MAX_NAME),
+    }
+}

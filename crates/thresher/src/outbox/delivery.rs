@@ -1,0 +1,94 @@
+//! What delivering each kind of outbox entry means.
+
+use std::sync::Arc;
+
+use thresher_data_plane::{Map, Timestamp};
+use thresher_model::{Alarm, NodeId, Trigger};
+use thresher_runtime::{Command, DefinitionId, Start};
+use thresher_store::{Batch, RowChange};
+
+use super::{message, signal};
+use crate::actor::Actors;
+use crate::catalog::Definition;
+use crate::error::{ErrorKind, Result};
+use crate::request::Apply;
+use crate::routing::ask;
+use crate::tables::{Buffer, ConsumedRow, Outbox, OutboxEntry};
+
+/// Returns the entry's deletion, where it is done with and no commit has taken it.
+pub(super) async fn deliver(
+    actors: &Arc<Actors>,
+    number: u64,
+    entry: OutboxEntry,
+) -> Result<Option<RowChange>> {
+    let Actors { storage, catalog, notifier, clock, settings, .. } = &**actors;
+    let (consumed, deletion) = (ConsumedRow::Outbox(number), Some(Outbox::delete(number)));
+    match entry {
+        OutboxEntry::Message(message) => {
+            message::send(actors, message, Some(consumed)).await.map(|_| None)
+        }
+        OutboxEntry::Match { name, keys } => {
+            message::match_buffered(actors, &name, keys).await.map(|()| deletion)
+        }
+        OutboxEntry::Expire { name } => {
+            let rows = vec![Buffer::delete(number, name), Outbox::delete(number)];
+            Ok(storage.store.commit(Batch::of_rows(rows)).await.map(|()| None)?)
+        }
+        OutboxEntry::Broadcast { name, payload, from } => {
+            signal::broadcast(actors, name, payload, from, Some(consumed)).await.map(|()| None)
+        }
+        OutboxEntry::Signal { name, payload, to } => {
+            let apply = Apply { command: Command::Signal(name, payload), consumed: Some(consumed) };
+            match ask(actors, to, apply).await {
+                Err(error) if error.is_gone() => Ok(deletion),
+                answer => answer.map(|_| None),
+            }
+        }
+        OutboxEntry::Start { timer: Some(_), .. } if settings.on_demand => Ok(None),
+        OutboxEntry::Start { definition, event, payload, timer } => {
+            // Its deployment may be committed, and the deployer not yet have heard so.
+            if catalog.cached().definition(definition).is_none() {
+                catalog.refresh_deployments().await?;
+            }
+            if !catalog.current().await?.is_latest(definition) && timer.is_some() {
+                return Ok(deletion);
+            }
+            let mut rows = consumed.changes();
+            if let Some(next) = timer.and_then(|timer| timer.next(clock.now())) {
+                let (due, entry) = timer_start(definition, event, next);
+                rows.extend(storage.enqueue(&[entry], due).await?);
+            }
+            let mut start = Start::new(definition, payload);
+            start.triggered = Some(event);
+            actors.start(start, rows).await?;
+            notifier.outbox.ring();
+            Ok(None)
+        }
+    }
+}
+
+/// The first ring of each timer that starts one of these processes, with its due time.
+pub(crate) fn timer_starts(
+    definitions: &[Definition],
+    now: Timestamp,
+) -> Result<Vec<(Timestamp, OutboxEntry)>> {
+    let mut entries = Vec::new();
+    for (definition, process) in definitions.iter().map(|it| (it.id(), it.process())) {
+        for event in process.starts() {
+            for trigger in process[event].triggers() {
+                let Trigger::Timer(timer) = trigger else { continue };
+                let value = timer.formula.evaluate(&Map::new()).map_err(|it| it.to_string());
+                let first = value.and_then(|it| timer.kind.first(&it, now)).map_err(|cause| {
+                    let id = &process[event].id;
+                    ErrorKind::Model.because(format!("the timer of start event `{id}`: {cause}"))
+                })?;
+                entries.extend(first.map(|it| timer_start(definition, event, it)));
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn timer_start(definition: DefinitionId, event: NodeId, timer: Alarm) -> (Timestamp, OutboxEntry) {
+    (timer.due(), OutboxEntry::Start { definition, event, payload: Map::new(), timer: Some(timer) })
+}

@@ -1,0 +1,196 @@
+//! A message reaches one receiver: a wait with its key, else a wait without a key, else a start
+//! event. Otherwise it is buffered.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Map, Name};
+use thresher_runtime::{Command, InstanceId, Start, WaitId};
+use thresher_store::Batch;
+
+use crate::actor::Actors;
+use crate::clock::later;
+use crate::error::{ErrorKind, Result};
+use crate::request::Apply;
+use crate::routing::ask;
+use crate::tables::{
+    Buffer, BufferedMessage, ConsumedRow, Outbox, OutboxEntry, StoredMessage, StoredSubscription,
+    Subscriptions,
+};
+
+/// A message to send.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Message(pub(crate) StoredMessage);
+
+impl Message {
+    /// A message with no key and no payload.
+    pub fn new(name: impl Into<Name>) -> Self {
+        Self(StoredMessage::new(name.into(), None, Map::new()))
+    }
+
+    /// Sets the correlation key. Keys compare as text.
+    #[must_use]
+    pub fn key(self, key: impl ToString) -> Self {
+        Self(StoredMessage { key: Some(key.to_string().into()), ..self.0 })
+    }
+
+    /// Sets the [variables](crate::variables()) that its receiver gets.
+    #[must_use]
+    pub fn payload(self, payload: Map) -> Self {
+        Self(StoredMessage { payload, ..self.0 })
+    }
+
+    /// Sets how long it is buffered for want of a receiver; by default an hour. With zero, it is
+    /// refused instead.
+    #[must_use]
+    pub fn time_to_live(self, time_to_live: Duration) -> Self {
+        Self(StoredMessage { time_to_live, ..self.0 })
+    }
+
+    /// Sets the business key of the instance, should the message start one.
+    #[must_use]
+    pub fn business_key(self, key: impl Into<Name>) -> Self {
+        Self(StoredMessage { business_key: Some(key.into()), ..self.0 })
+    }
+}
+
+/// What became of a [`Message`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// This wait has it.
+    Received(Receiver),
+    /// It started this instance.
+    Started(InstanceId),
+    /// It waits for a receiver.
+    Buffered,
+}
+
+/// A wait for a message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Receiver {
+    /// The wait's id.
+    pub wait: WaitId,
+    /// The instance that waits, root or called.
+    pub instance: InstanceId,
+    /// Its correlation key.
+    pub key: Option<Name>,
+}
+
+impl Receiver {
+    pub(crate) fn new(StoredSubscription { wait, instance, key }: StoredSubscription) -> Self {
+        Self { wait, instance, key }
+    }
+}
+
+pub(crate) async fn send(
+    actors: &Arc<Actors>,
+    mut message: StoredMessage,
+    consumed: Option<ConsumedRow>,
+) -> Result<Delivery> {
+    let Actors { storage, catalog, .. } = &**actors;
+    if message.key.is_none() {
+        message.key = catalog.current().await?.key_in_payload(&message.name, &message.payload);
+    }
+    let (StoredMessage { name, key, .. }, may_wait) = (&message, !message.time_to_live.is_zero());
+    // Those that were sent before it go first, though the dispatcher has not come to them yet.
+    let has_to_queue = may_wait
+        && storage.first(Buffer::with_key(name, key.as_ref())).await?.is_some()
+        && catalog.current().await?.message_start(name).is_none();
+    if !has_to_queue {
+        if let Some(receiver) = deliver_to_oldest_wait(actors, &message, consumed.as_ref()).await? {
+            return Ok(Delivery::Received(receiver));
+        }
+        if let Some(instance) = start_by_message(actors, &message, consumed.clone()).await? {
+            return Ok(Delivery::Started(instance));
+        }
+    }
+    if may_wait {
+        return buffer(actors, message, consumed).await;
+    }
+    let key = key.as_ref().map(|key| format!(" with key `{key}`")).unwrap_or_default();
+    Err(ErrorKind::NoReceiver.because(format!("nothing waits for message `{name}`{key}")))
+}
+
+async fn deliver_to_oldest_wait(
+    actors: &Arc<Actors>,
+    StoredMessage { name, key, payload, .. }: &StoredMessage,
+    consumed: Option<&ConsumedRow>,
+) -> Result<Option<Receiver>> {
+    for key in key.iter().map(Some).chain([None]) {
+        let mut waits = actors.storage.scan(Subscriptions::with_key(name, key).limit(1));
+        while let Some(row) = waits.next().await? {
+            let receiver @ Receiver { wait, .. } = Receiver::new(row.body()?);
+            let command = Command::Deliver { wait, name: name.clone(), payload: payload.clone() };
+            match ask(actors, wait.root(), Apply { command, consumed: consumed.cloned() }).await {
+                Err(error) if error.is_gone() => {}
+                answer => return answer.map(|_| Some(receiver)),
+            }
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) async fn start_by_message(
+    actors: &Arc<Actors>,
+    message: &StoredMessage,
+    consumed: Option<ConsumedRow>,
+) -> Result<Option<InstanceId>> {
+    let Some((definition, event)) = actors.catalog.current().await?.message_start(&message.name)
+    else {
+        return Ok(None);
+    };
+    let mut start = Start::new(definition, message.payload.clone());
+    (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
+    let rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
+    Ok(Some(actors.start(start, rows).await?.0))
+}
+
+async fn buffer(
+    Actors { storage, notifier, clock, .. }: &Actors,
+    message: StoredMessage,
+    consumed: Option<ConsumedRow>,
+) -> Result<Delivery> {
+    let (number, now) = (storage.reserve(2).await?, clock.now());
+    let (name, key) = (message.name.clone(), message.key.clone());
+    let expires = later(now, message.time_to_live);
+    let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
+    rows.extend([
+        Buffer::put(number, &BufferedMessage { message, expires }, now)?,
+        Outbox::put(number, &OutboxEntry::Expire { name: name.clone() }, expires)?,
+        Outbox::put(number + 1, &OutboxEntry::Match { name, keys: [key].into() }, now)?,
+    ]);
+    storage.commit(Batch::of_rows(rows)).await?;
+    notifier.announce_outbox_entries();
+    Ok(Delivery::Buffered)
+}
+
+/// Gives buffered messages, oldest first, to the waits with these keys. A wait without a key may
+/// get any.
+pub(super) async fn match_buffered(
+    actors: &Arc<Actors>,
+    name: &Name,
+    keys: BTreeSet<Option<Name>>,
+) -> Result<()> {
+    if keys.len() > 1 && actors.storage.first(Buffer::with_any_key(name)).await?.is_none() {
+        return Ok(());
+    }
+    for key in keys {
+        let select =
+            key.map_or_else(|| Buffer::with_any_key(name), |it| Buffer::with_key(name, Some(&it)));
+        let mut messages = actors.storage.scan(select.limit(1));
+        while let Some(row) = messages.next().await? {
+            let BufferedMessage { message, expires } = row.body()?;
+            let consumed = ConsumedRow::Buffer(row.id(), name.clone());
+            if expires > actors.clock.now()
+                && deliver_to_oldest_wait(actors, &message, Some(&consumed)).await?.is_none()
+            {
+                break;
+            }
+        }
+    }
+    Ok(())
+}

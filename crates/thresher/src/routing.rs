@@ -1,0 +1,47 @@
+//! Takes a request to its instance, on whichever node that is.
+
+use std::sync::Arc;
+
+use thresher_runtime::InstanceId;
+use tracing::Instrument;
+
+use crate::actor::Actors;
+use crate::error::{ErrorKind, Result};
+use crate::peers;
+use crate::request::{Request, RequestError};
+
+/// How often a request is made again after its instance was found to have another owner.
+const ATTEMPTS: usize = 16;
+
+/// Answers once the request's effect is committed.
+pub(crate) async fn ask<R: Request>(
+    actors: &Arc<Actors>,
+    root: InstanceId,
+    request: R,
+) -> Result<R::Answer> {
+    let span = tracing::debug_span!("request", %root, kind = std::any::type_name::<R>());
+    if actors.storage.is_read_only() {
+        if R::WRITES {
+            return Err(ErrorKind::Unusable.because("the store was opened for reading only"));
+        }
+        let mut loaded = actors.read_committed(root.numbers().0).instrument(span).await?;
+        return loaded.check_id(root).and_then(|()| request.run(&mut loaded));
+    }
+    for _ in 0..ATTEMPTS {
+        let answer = match actors.send(root, request.clone()).instrument(span.clone()).await {
+            Err(RequestError::OwnedBy(owner)) => {
+                let forwarded = peers::forward(&actors.storage, owner, root, request.clone());
+                forwarded.instrument(span.clone()).await
+            }
+            local => local,
+        };
+        match answer {
+            Ok(answer) => return Ok(answer),
+            Err(RequestError::Failed(error)) => return Err(error),
+            Err(RequestError::Conflict) if !request.may_repeat() => break,
+            Err(RequestError::Conflict | RequestError::NotAttempted | RequestError::OwnedBy(_)) => {
+            }
+        }
+    }
+    Err(ErrorKind::Unavailable.because(format!("instance {root} is changing owners; try again")))
+}

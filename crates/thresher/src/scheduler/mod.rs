@@ -1,0 +1,151 @@
+//! Which jobs a fetch gets: the oldest, or those with the highest priority.
+
+mod fetch;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use thresher_runtime::InstanceId;
+
+pub use self::fetch::{Fetch, Topic};
+use crate::actor::Actors;
+use crate::error::{Error, ErrorKind, Result};
+use crate::request::{JobFilter, LockJobs, LockedJob, OwnPriority};
+use crate::routing::ask;
+use crate::storage::Scan;
+use crate::tables::{Jobs, ListedQueue, Row, Select};
+
+pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Result<Vec<LockedJob>> {
+    let deadline = actors.clock.after(fetch.timeout);
+    loop {
+        let offered = actors.notifier.jobs.notified();
+        if actors.shutdown.is_cancelled() {
+            return Err(Error::stopped());
+        }
+        let mut pass = Pass { actors, fetch, locked: Vec::new() };
+        let outcome = match fetch.is_by_priority {
+            true => pass.lock_by_priority().await,
+            false => pass.lock_oldest(&fetch.topics).await,
+        };
+        // Jobs that are locked already must reach the worker, whatever failed after them.
+        if !pass.locked.is_empty() || fetch.most == 0 {
+            return Ok(pass.locked);
+        }
+        outcome?;
+        tokio::select! {
+            biased;
+            () = actors.clock.sleep_until(Some(deadline)) => return Ok(Vec::new()),
+            () = offered => {}
+        }
+    }
+}
+
+/// One look through the queues for one fetch.
+struct Pass<'a> {
+    actors: &'a Arc<Actors>,
+    fetch: &'a Fetch,
+    locked: Vec<LockedJob>,
+}
+
+/// One topic's rows, with the next of them read ahead.
+struct TopicCursor<'a> {
+    next: Option<Row<Jobs>>,
+    rest: Scan<'a, Jobs>,
+    filter: JobFilter,
+}
+
+impl TopicCursor<'_> {
+    fn own_priority(&self) -> Option<i32> {
+        match self.next.as_ref()?.queue() {
+            ListedQueue::Priority(priority) => Some(priority),
+            ListedQueue::Element(..) => None,
+        }
+    }
+}
+
+impl<'a> Pass<'a> {
+    fn wants_more(&self) -> bool {
+        self.locked.len() < self.fetch.most
+    }
+
+    async fn cursor(&self, select: Select<Jobs>, filter: &JobFilter) -> Result<TopicCursor<'a>> {
+        let mut rest = self.actors.storage.scan(select.limit(self.fetch.most.max(8)));
+        Ok(TopicCursor { next: rest.next().await?, rest, filter: filter.clone() })
+    }
+
+    async fn lock_by_priority(&mut self) -> Result<()> {
+        let catalog = self.actors.catalog.current().await?;
+        let (mut declared, mut own) = (BTreeMap::<i64, Vec<JobFilter>>::new(), Vec::new());
+        for filter in &self.fetch.topics {
+            own.push(self.cursor(Jobs::by_priority(&filter.topic), filter).await?);
+            let filter = JobFilter { own_priority: OwnPriority::Exactly(None), ..filter.clone() };
+            let mut priorities = catalog.priorities(&filter.topic).into_iter();
+            declared.entry(priorities.next().unwrap_or_default()).or_default().push(filter.clone());
+            for priority in priorities {
+                let above = JobFilter { least_priority: Some(priority), ..filter.clone() };
+                declared.entry(priority).or_default().push(above);
+            }
+        }
+        while self.wants_more()
+            && let Some((priority, filters)) = declared.pop_last()
+        {
+            self.lock_by_own_priority(&mut own, priority).await?;
+            self.lock_oldest(&filters).await?;
+        }
+        self.lock_by_own_priority(&mut own, i64::MIN).await
+    }
+
+    async fn lock_by_own_priority(
+        &mut self,
+        topics: &mut [TopicCursor<'_>],
+        least: i64,
+    ) -> Result<()> {
+        while self.wants_more()
+            && let Some(topic) = topics.iter_mut().max_by_key(|it| it.own_priority())
+            && let Some((row, priority)) = topic.next.as_ref().zip(topic.own_priority())
+            && i64::from(priority) >= least
+        {
+            let own_priority = OwnPriority::Exactly(Some(priority));
+            self.lock_in(row.root(), JobFilter { own_priority, ..topic.filter.clone() }).await?;
+            topic.next = topic.rest.next().await?;
+        }
+        Ok(())
+    }
+
+    async fn lock_oldest(&mut self, filters: &[JobFilter]) -> Result<()> {
+        let mut topics = Vec::new();
+        for filter in filters {
+            topics.push(self.cursor(Jobs::by_turn(&filter.topic), filter).await?);
+        }
+        while self.wants_more()
+            && let waiting = topics.iter_mut().filter(|it| it.next.is_some())
+            && let Some(topic) = waiting.min_by_key(|it| it.next.as_ref().map(Row::time))
+            && let Some(row) = topic.next.take()
+        {
+            let catalog = &self.actors.catalog;
+            if let ListedQueue::Element(id, node) = row.queue()
+                && topic
+                    .filter
+                    .admits(id, || Some(catalog.cached().node(id, node)?.job()?.priority))
+            {
+                self.lock_in(row.root(), topic.filter.clone()).await?;
+            }
+            if self.wants_more() {
+                topic.next = topic.rest.next().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn lock_in(&mut self, root: u64, filter: JobFilter) -> Result<()> {
+        let (worker, most) = (self.fetch.worker.clone(), self.fetch.most - self.locked.len());
+        match ask(self.actors, InstanceId::of_root(root), LockJobs { worker, filter, most }).await {
+            Ok(jobs) => self.locked.extend(jobs),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Unknown => {}
+            // One damaged instance must not keep workers from all those behind it.
+            Err(error) => tracing::warn!(%error, "an instance's jobs cannot be locked"),
+        }
+        Ok(())
+    }
+}

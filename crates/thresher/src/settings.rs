@@ -1,0 +1,20 @@
+//! What the builder has fixed.
+
+use std::time::Duration;
+
+use thresher_runtime::Detail;
+
+/// The most steps between two commits.
+pub(crate) const SLICE: u32 = 8192;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    /// The store ends with the engine, so instances write no records and never leave memory.
+    pub(crate) is_volatile: bool,
+    pub(crate) history: Detail,
+    pub(crate) retention: Option<Duration>,
+    pub(crate) idle_time: Duration,
+    pub(crate) residents: usize,
+    pub(crate) slice: u32,
+    pub(crate) on_demand: bool,
+}

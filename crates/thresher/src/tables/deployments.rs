@@ -1,0 +1,61 @@
+//! Deployments and data stores, which belong to no instance.
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Name, Timestamp, Value};
+use thresher_runtime::DefinitionId;
+use thresher_store::RowChange;
+
+use super::{DataStores, Deployments, Select, Table, key, row};
+use crate::error::Result;
+
+/// The sources, and the numbers that their processes were given.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredDeployment {
+    pub(crate) name: Option<Name>,
+    pub(crate) origin: Option<Name>,
+    pub(crate) resources: Vec<StoredResource>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredResource {
+    pub(crate) name: Name,
+    #[serde(rename = "form")]
+    pub(crate) kind: ResourceKind,
+    #[serde(with = "serde_bytes")]
+    pub(crate) content: Vec<u8>,
+    pub(crate) versions: Vec<StoredVersion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ResourceKind {
+    Bpmn,
+    /// An encoded [`ProcessBuilder`](thresher_model::ProcessBuilder).
+    Model,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredVersion {
+    pub(crate) definition: DefinitionId,
+    pub(crate) process: Name,
+    pub(crate) version: u32,
+    /// A checksum of the indexes by which stored instances know the elements and flows.
+    pub(crate) numbering: u32,
+}
+
+impl Deployments {
+    /// It conflicts where the number is taken.
+    pub(crate) fn insert(number: u64, at: Timestamp, body: &StoredDeployment) -> Result<RowChange> {
+        row::<Self>(key::<Self>((0, number)), "", at, body).map(RowChange::Insert)
+    }
+
+    pub(crate) fn after(number: u64) -> Select<Self> {
+        Self::all().with(|query| query.after = Some((0, key::<Self>((0, number)))))
+    }
+}
+
+impl DataStores {
+    pub(crate) fn put(name: &Name, value: &Value, at: Timestamp) -> Result<RowChange> {
+        row::<Self>(key::<Self>((0, 0)).named(name.clone()), "", at, value).map(RowChange::Put)
+    }
+}

@@ -1,0 +1,97 @@
+//! Instances, their due times, their incidents and their history.
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Map, Name, Timestamp};
+use thresher_runtime::{Fact, Incident, IncidentState, InstanceState, Summary};
+use thresher_store::RowChange;
+
+use super::{
+    BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state, key, oldest,
+    put_key, row,
+};
+use crate::error::Result;
+
+const ROOT: Name = Name::new_static("root");
+const CALLED: Name = Name::new_static("called");
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredInstance {
+    pub(crate) summary: Summary,
+    /// Only of a called instance that has ended; a root's stay in its records.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub(crate) variables: Map,
+}
+
+impl Instances {
+    pub(crate) fn put(summary: Summary, variables: Map) -> Result<RowChange> {
+        let Summary { id, state, started, .. } = summary;
+        let key = key::<Self>(id.numbers()).named(if id.is_root() { ROOT } else { CALLED });
+        let body = StoredInstance { summary, variables };
+        row::<Self>(key, Name::new_static(state.as_str()), started, &body).map(RowChange::Put)
+    }
+
+    pub(crate) fn select(state: Option<InstanceState>, with_called: bool) -> Select<Self> {
+        let select = state.map_or_else(Self::all, |state| oldest(ROOT, state.as_str()));
+        select.with(|query| query.name = (!with_called).then_some(ROOT))
+    }
+}
+
+impl BusinessKeys {
+    pub(crate) fn put(root: u64, business_key: Name, started: Timestamp) -> RowChange {
+        put_key(key::<Self>((root, 0)).named(business_key), started)
+    }
+
+    pub(crate) fn select(business_key: &Name) -> Select<Self> {
+        oldest(business_key.clone(), "")
+    }
+}
+
+impl Ended {
+    pub(crate) fn put(root: u64, ended: Timestamp) -> RowChange {
+        put_key(key::<Self>((root, 0)), ended)
+    }
+
+    pub(crate) fn oldest() -> Select<Self> {
+        oldest("", "")
+    }
+}
+
+impl Due {
+    pub(crate) fn set(root: u64, due: Option<Timestamp>) -> RowChange {
+        let key = key::<Self>((root, 0));
+        due.map_or(RowChange::Delete(key.clone()), |due| put_key(key, due))
+    }
+
+    pub(crate) fn earliest() -> Select<Self> {
+        oldest("", "")
+    }
+}
+
+impl Incidents {
+    pub(crate) fn put(incident: &Incident) -> Result<RowChange> {
+        let (key, label) = (key::<Self>(incident.id.numbers()), Self::label(incident.state));
+        row::<Self>(key, label, incident.opened, incident).map(RowChange::Put)
+    }
+
+    pub(crate) fn select(state: Option<IncidentState>, root: Option<u64>) -> Select<Self> {
+        by_state(state.map(Self::label), root)
+    }
+
+    fn label(state: IncidentState) -> &'static str {
+        match state {
+            IncidentState::Open => "open",
+            IncidentState::Resolved => "resolved",
+            _ => "cancelled",
+        }
+    }
+}
+
+impl History {
+    /// The most facts in one row.
+    pub(crate) const ROW_LENGTH: usize = 256;
+
+    /// A call tree's rows are numbered from 1.
+    pub(crate) fn put(numbers: (u64, u64), facts: Vec<Fact>, at: Timestamp) -> Result<RowChange> {
+        row::<Self>(key::<Self>(numbers), "", at, &facts).map(RowChange::Put)
+    }
+}

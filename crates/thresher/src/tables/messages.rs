@@ -1,0 +1,163 @@
+//! Messages and signals: who waits for them, and those that are on their way.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Map, Name, Timestamp};
+use thresher_model::{Alarm, NodeId};
+use thresher_runtime::{DefinitionId, InstanceId, Subscription, WaitId};
+use thresher_store::{RowChange, RowKey};
+
+use super::{Buffer, Outbox, Select, Signals, Subscriptions, key, oldest, put_key, row};
+use crate::error::Result;
+
+const DEFAULT_TIME_TO_LIVE: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredMessage {
+    pub(crate) name: Name,
+    pub(crate) key: Option<Name>,
+    pub(crate) payload: Map,
+    pub(crate) time_to_live: Duration,
+    pub(crate) business_key: Option<Name>,
+}
+
+impl StoredMessage {
+    pub(crate) fn new(name: Name, key: Option<Name>, payload: Map) -> Self {
+        Self { name, key, payload, time_to_live: DEFAULT_TIME_TO_LIVE, business_key: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredSubscription {
+    pub(crate) wait: WaitId,
+    pub(crate) instance: InstanceId,
+    pub(crate) key: Option<Name>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BufferedMessage {
+    pub(crate) message: StoredMessage,
+    pub(crate) expires: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OutboxEntry {
+    /// A message whose receiver is still to be found.
+    Message(StoredMessage),
+    /// A subscription or a buffered message is new, and the other may be there. Each commits one
+    /// of these, so whichever is delivered last sees both.
+    Match { name: Name, keys: BTreeSet<Option<Name>> },
+    /// The time to live has ended of the buffered message that has this entry's number.
+    Expire { name: Name },
+    /// A signal whose receivers are still to be found.
+    Broadcast { name: Name, payload: Map, from: Option<InstanceId> },
+    /// The copy of a signal for one call tree.
+    Signal { name: Name, payload: Map, to: InstanceId },
+    /// An instance is to be started by a signal, or by a timer that may repeat.
+    Start { definition: DefinitionId, event: NodeId, payload: Map, timer: Option<Alarm> },
+}
+
+/// The row that a delivery deletes in its receiver's commit, so that it has its effect once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum ConsumedRow {
+    Outbox(u64),
+    Buffer(u64, Name),
+}
+
+impl ConsumedRow {
+    /// The first change conflicts where the row is gone.
+    pub(crate) fn changes(self) -> Vec<RowChange> {
+        match self {
+            Self::Outbox(number) => vec![RowChange::Take(key::<Outbox>((0, number)))],
+            Self::Buffer(number, name) => {
+                vec![RowChange::Take(Buffer::key(number, name)), Outbox::delete(number)]
+            }
+        }
+    }
+}
+
+/// Tells no correlation key from an empty one.
+fn key_label(key: Option<&Name>) -> Name {
+    key.map(|key| format!("={key}").into()).unwrap_or_default()
+}
+
+impl Subscriptions {
+    fn key(subscription: &Subscription) -> RowKey {
+        key::<Self>(subscription.wait.numbers()).named(subscription.name.clone())
+    }
+
+    pub(crate) fn put(subscription: Subscription, opened: Timestamp) -> Result<RowChange> {
+        let (row_key, Subscription { wait, instance, key, .. }) =
+            (Self::key(&subscription), subscription);
+        let label = key_label(key.as_ref());
+        let body = StoredSubscription { wait, instance, key };
+        row::<Self>(row_key, label, opened, &body).map(RowChange::Put)
+    }
+
+    pub(crate) fn delete(subscription: &Subscription) -> RowChange {
+        RowChange::Delete(Self::key(subscription))
+    }
+
+    pub(crate) fn with_key(name: &Name, key: Option<&Name>) -> Select<Self> {
+        oldest(name.clone(), key_label(key))
+    }
+
+    pub(crate) fn with_any_key(name: &str) -> Select<Self> {
+        oldest(name, "").with(|query| query.label = None)
+    }
+}
+
+impl Buffer {
+    fn key(number: u64, name: Name) -> RowKey {
+        key::<Self>((0, number)).named(name)
+    }
+
+    pub(crate) fn put(number: u64, body: &BufferedMessage, sent: Timestamp) -> Result<RowChange> {
+        let StoredMessage { name, key, .. } = &body.message;
+        let (key, label) = (Self::key(number, name.clone()), key_label(key.as_ref()));
+        row::<Self>(key, label, sent, body).map(RowChange::Put)
+    }
+
+    pub(crate) fn delete(number: u64, name: Name) -> RowChange {
+        RowChange::Delete(Self::key(number, name))
+    }
+
+    pub(crate) fn with_key(name: &Name, key: Option<&Name>) -> Select<Self> {
+        oldest(name.clone(), key_label(key))
+    }
+
+    pub(crate) fn with_any_key(name: &Name) -> Select<Self> {
+        oldest(name.clone(), "").with(|query| query.label = None)
+    }
+}
+
+impl Signals {
+    pub(crate) fn put(root: u64, name: &Name) -> RowChange {
+        put_key(key::<Self>((root, 0)).named(name.clone()), Timestamp::UNIX_EPOCH)
+    }
+
+    pub(crate) fn delete(root: u64, name: &Name) -> RowChange {
+        RowChange::Delete(key::<Self>((root, 0)).named(name.clone()))
+    }
+
+    pub(crate) fn select(name: &Name) -> Select<Self> {
+        oldest(name.clone(), "")
+    }
+}
+
+impl Outbox {
+    pub(crate) fn put(number: u64, entry: &OutboxEntry, due: Timestamp) -> Result<RowChange> {
+        row::<Self>(key::<Self>((0, number)), "", due, entry).map(RowChange::Put)
+    }
+
+    pub(crate) fn delete(number: u64) -> RowChange {
+        RowChange::Delete(key::<Self>((0, number)))
+    }
+
+    pub(crate) fn earliest() -> Select<Self> {
+        oldest("", "")
+    }
+}

@@ -1,0 +1,139 @@
+//! What the engine keeps in the store beside instances' records: a type for each table.
+//!
+//! A row has a key of two numbers and a name, a label, a time and a body. The store finds rows by
+//! their numbers, or by name and label in the order of their times. Each table's module says what
+//! it puts where, and nothing else builds its keys.
+
+mod deployments;
+mod instances;
+mod jobs;
+mod messages;
+mod row;
+mod tasks;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use thresher_data_plane::{Name, Timestamp, Value};
+use thresher_runtime::{Fact, Incident, Task};
+use thresher_store::{self as store, Query, RowChange, RowKey};
+
+pub(crate) use self::deployments::{ResourceKind, StoredDeployment, StoredResource, StoredVersion};
+pub(crate) use self::instances::StoredInstance;
+pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
+pub(crate) use self::messages::{
+    BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
+};
+pub(crate) use self::row::{Row, Select, decode, encode};
+use crate::error::Result;
+
+macro_rules! tables {
+    ($($(#[$doc:meta])+ $table:ident = $number:literal, $body:ty;)+) => {
+        /// The engine's tables. Their numbers are stored.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum TableName {
+            $($(#[$doc])+ $table = $number),+
+        }
+
+        impl TableName {
+            /// Every table.
+            pub const ALL: &[Self] = &[$(Self::$table),+];
+
+            /// The table that a row is in.
+            pub fn of(key: &RowKey) -> Option<Self> {
+                Self::ALL.iter().copied().find(|name| key.table == (*name).into())
+            }
+        }
+
+        $($(#[$doc])+
+        pub(crate) enum $table {}
+
+        impl Table for $table {
+            const NAME: TableName = TableName::$table;
+            type Body = $body;
+        })+
+    };
+}
+
+tables! {
+    /// Deployments, with their sources.
+    Deployments = 1, StoredDeployment;
+    /// Instances, by state.
+    Instances = 2, StoredInstance;
+    /// Root instances, by business key.
+    BusinessKeys = 3, ();
+    /// Ended root instances, by the time of their end.
+    Ended = 4, ();
+    /// When each root instance next has something to do.
+    Due = 5, ();
+    /// The queues of ready jobs, by topic.
+    Jobs = 6, ();
+    /// User tasks, by state.
+    Tasks = 7, Task;
+    /// Open user tasks, by who may see them.
+    Audiences = 8, ();
+    /// Incidents, by state.
+    Incidents = 9, Incident;
+    /// Waits for messages, by name and correlation key.
+    Subscriptions = 10, StoredSubscription;
+    /// The root instances that wait for a signal, by its name.
+    Signals = 11, ();
+    /// What is on its way to an instance or a start event, by when it is due.
+    Outbox = 12, OutboxEntry;
+    /// Messages that found no receiver, by name and correlation key.
+    Buffer = 13, BufferedMessage;
+    /// What each element did.
+    History = 14, Vec<Fact>;
+    /// The values of data stores.
+    DataStores = 15, Value;
+}
+
+impl From<TableName> for store::Table {
+    fn from(name: TableName) -> Self {
+        Self(name as u8)
+    }
+}
+
+/// A table, with the type of its rows' bodies.
+pub(crate) trait Table: Sized {
+    const NAME: TableName;
+
+    type Body: Serialize + DeserializeOwned;
+
+    /// All its rows, by key.
+    fn all() -> Select<Self> {
+        Select::new(Query::all(Self::NAME))
+    }
+}
+
+fn key<T: Table>((root, id): (u64, u64)) -> RowKey {
+    RowKey::new(T::NAME, root, id)
+}
+
+fn row<T: Table>(
+    key: RowKey,
+    label: impl Into<Name>,
+    at: Timestamp,
+    body: &T::Body,
+) -> Result<store::Row> {
+    Ok(store::Row::new(key, label, at.as_microsecond(), encode(body)?))
+}
+
+/// Writes a row that has no label and no body.
+fn put_key(key: RowKey, at: Timestamp) -> RowChange {
+    RowChange::Put(store::Row::new(key, "", at.as_microsecond(), Vec::new()))
+}
+
+/// The rows with a name and a label, oldest first.
+fn oldest<T: Table>(name: impl Into<Name>, label: impl Into<Name>) -> Select<T> {
+    Select::new(Query::oldest(T::NAME, name, label))
+}
+
+/// Oldest first by the cheapest index: within a call tree by id, and across them by state and time.
+fn by_state<T: Table>(state: Option<&str>, root: Option<u64>) -> Select<T> {
+    let select = match (state, root) {
+        (Some(state), None) => oldest("", state),
+        _ => T::all().of_root(root),
+    };
+    select.with(|query| query.label = state.map(Into::into))
+}

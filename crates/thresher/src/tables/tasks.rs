@@ -1,0 +1,72 @@
+//! User tasks, and the inboxes that they are in.
+
+use std::collections::BTreeSet;
+
+use thresher_data_plane::Name;
+use thresher_runtime::{Task, TaskState, User};
+use thresher_store::RowChange;
+
+use super::{Audiences, Select, Tasks, by_state, key, oldest, put_key, row};
+use crate::error::Result;
+
+impl Tasks {
+    pub(crate) fn put(task: &Task) -> Result<RowChange> {
+        let (key, label) = (key::<Self>(task.id.numbers()), Self::label(task.state));
+        row::<Self>(key, label, task.created, task).map(RowChange::Put)
+    }
+
+    pub(crate) fn delete(task: &Task) -> RowChange {
+        RowChange::Delete(key::<Self>(task.id.numbers()))
+    }
+
+    pub(crate) fn select(state: Option<TaskState>, root: Option<u64>) -> Select<Self> {
+        by_state(state.map(Self::label), root)
+    }
+
+    fn label(state: TaskState) -> &'static str {
+        match state {
+            TaskState::Open => "open",
+            TaskState::Completed => "completed",
+            TaskState::Withdrawn => "withdrawn",
+            _ => "failed",
+        }
+    }
+}
+
+const ANYONE: Name = Name::new_static("*");
+
+fn user(name: &Name) -> Name {
+    format!("u:{name}").into()
+}
+
+fn group(name: &Name) -> Name {
+    format!("g:{name}").into()
+}
+
+/// Who sees a task that nobody holds.
+fn candidates(task: &Task) -> BTreeSet<Name> {
+    let users = task.assignee.iter().chain(&task.users).map(user);
+    let named: BTreeSet<_> = users.chain(task.groups.iter().map(group)).collect();
+    if named.is_empty() { [ANYONE].into() } else { named }
+}
+
+impl Audiences {
+    /// Moves a task to the inboxes that it now belongs in. `former` held it or were assigned it.
+    pub(crate) fn update(task: &Task, former: &[Name], rows: &mut Vec<RowChange>) {
+        let key = |audience: &Name| key::<Self>(task.id.numbers()).named(audience.clone());
+        let owner = task.holder.as_ref().or(task.assignee.as_ref()).map(user);
+        let current = match task.state {
+            TaskState::Open => owner.clone().map_or_else(|| candidates(task), |it| [it].into()),
+            _ => BTreeSet::new(),
+        };
+        let mut earlier = candidates(task);
+        earlier.extend(former.iter().map(user).chain(owner));
+        rows.extend(earlier.difference(&current).map(|it| RowChange::Delete(key(it))));
+        rows.extend(current.iter().map(|it| put_key(key(it), task.created)));
+    }
+
+    /// The queries whose rows together are a user's inbox.
+    pub(crate) fn of(User { name, groups, .. }: &User) -> impl Iterator<Item = Select<Self>> {
+        [user(name), ANYONE].into_iter().chain(groups.iter().map(group)).map(|it| oldest(it, ""))
+    }
+}
