@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_data_plane::{Context, Value};
 use thresher_runtime::{
-    Counts, Fact, FactKind, FanOutProgress, IncidentState, IterationKind, IterationState,
+    Counts, Fact, FactKind, FanOutProgress, Incident, IncidentState, IterationKind, IterationState,
     JobStatus, TokenId, View,
 };
 
@@ -114,7 +114,8 @@ impl<'m> Audit<'m> {
                 let earlier = self.accounts.insert(fact.token, account);
                 ensure!(earlier.is_none(), "it is activated twice");
             }
-            FactKind::Incident { .. } => {
+            FactKind::Incident { message, .. } => {
+                ensure!(!message.starts_with(Incident::BROKEN_INVARIANT), "{message}");
                 self.accounts.entry(fact.token).and_modify(|account| account.has_failed = true);
             }
             FactKind::IterationsStarted { .. }

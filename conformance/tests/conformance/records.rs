@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use thresher_conformance::{Dice, Model, Records, Restarts, Session, Temper, environment};
 use thresher_data_plane::{MAX_DEPTH, Map, Value};
-use thresher_model::{Activity, Call, Loop, MultiInstance, Process, Results, UserTask};
-use thresher_runtime::{Environment, Instance, IterationState, RestoreError};
+use thresher_model::{Activity, Body, Call, Loop, MultiInstance, Process, Results, UserTask};
+use thresher_runtime::{
+    Claimant, Command, Environment, Incident, Instance, IterationState, JobAction, RestoreError,
+};
 
 use crate::support::{Drive, fan_out, for_seeds, list, map, start};
 
@@ -115,6 +117,23 @@ fn an_iteration_does_not_take_an_id_that_is_in_use() {
     };
     // One of these gives the second iteration the id of its activity.
     assert_eq!((1..10).filter_map(incidents_with_base).sum::<u64>(), 1);
+}
+
+#[test]
+fn a_broken_invariant_is_an_incident_that_no_tolerance_hides() {
+    let lap = Activity::task("lap").multi_instance(MultiInstance::times(1));
+    let inner =
+        Activity::sub_process("inner", Body::new().then(Activity::service("work")).then(lap));
+    let marker = MultiInstance::times(1).tolerate(1);
+    let mut host = start(Process::builder("main").then(inner.multi_instance(marker)), Map::new());
+    let (job, done) = (host.job("work", &[0]), JobAction::Complete(Map::new()));
+    // The instance loses the state in which it keeps its activations' counts.
+    forge(&mut host.records, b"\xa6ledge", b"_");
+    host.restart().unwrap();
+    host.apply(Command::Job(job, Claimant::Administrator, done)).unwrap();
+    let [incident] = &host.open_incidents()[..] else { panic!("{:?}", host.facts) };
+    let expected = format!("{}: an instance has no state", Incident::BROKEN_INVARIANT);
+    assert_eq!((&incident.message, host.has_ended()), (&expected, false));
 }
 
 #[test]

@@ -8,7 +8,6 @@ use crate::{Activity, BuildError, DataObject, Event, Formula, Gateway, Process};
 /// Anything that a token can stand on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Element {
     /// An activity.
     Activity(Box<Activity>),

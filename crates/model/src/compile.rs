@@ -204,12 +204,12 @@ impl Compiler {
             start.triggers().iter().any(|trigger| matches!(trigger, Trigger::Compensation { .. }))
         });
         let compensation = process[id].compensation.or(undoing.and_then(|start| start.parent));
-        let (entries, joins) = (entries(process, children), those(&Node::is_watchful_join));
+        let (entries, joins) = (entries(process, children), those(&Node::is_inclusive_join));
         let node = self.node(id);
         node.compensation = compensation;
         node.container.entries = entries;
         node.container.event_starts = event_starts;
-        node.container.watchful_joins = joins;
+        node.container.inclusive_joins = joins;
     }
 }
 

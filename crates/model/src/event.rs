@@ -30,7 +30,6 @@ pub struct Event {
 /// Where an [`Event`] stands.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Position {
     /// At the start of a process or a sub-process.
     Start,
@@ -130,7 +129,6 @@ impl Event {
 /// What an event catches or throws.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Trigger {
     /// A message, which reaches one receiver.
     Message(Message),

@@ -18,7 +18,6 @@ pub struct Gateway {
 /// The kinds of [`Gateway`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum GatewayKind {
     /// Passes each token to the first flow whose condition holds.
     Exclusive,

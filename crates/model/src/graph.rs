@@ -82,7 +82,7 @@ pub struct Container {
     /// The start events of its event sub-processes.
     pub event_starts: Vec<NodeId>,
     /// The joins that depend on where the scope's other tokens are.
-    pub watchful_joins: Vec<NodeId>,
+    pub inclusive_joins: Vec<NodeId>,
 }
 
 /// A sequence flow with its ends resolved.
@@ -270,7 +270,7 @@ impl Node {
 
     /// Whether it joins by looking at where the scope's other tokens are.
     #[doc(hidden)]
-    pub fn is_watchful_join(&self) -> bool {
+    pub fn is_inclusive_join(&self) -> bool {
         let merges =
             matches!(self.gateway(), Some(GatewayKind::Inclusive | GatewayKind::Complex(_)));
         (merges && self.incoming.len() > 1) || self.activation_condition().is_some()

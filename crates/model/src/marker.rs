@@ -10,7 +10,6 @@ use crate::{Formula, Mapping, Trigger};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(clippy::large_enum_variant, reason = "an activity has at most one, and in a list")]
-#[non_exhaustive]
 pub enum Marker {
     /// While a condition holds.
     Loop(Loop),
@@ -183,7 +182,6 @@ impl MultiInstance {
 /// What becomes of the iterations' results. It is published once, when the activity completes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Results {
     /// A list with a slot for each ordinal.
     #[non_exhaustive]
@@ -265,7 +263,6 @@ impl Results {
 /// say for how many completions the event waits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Behavior {
     /// No event.
     #[default]

@@ -58,7 +58,7 @@ fn closure(steps: &[Vec<NodeId>], from: NodeId, barrier: Option<NodeId>) -> Node
 pub(crate) fn annotate(process: &mut Process) {
     let steps = Steps::of(process);
     for edge in &mut process.edges {
-        if process.nodes[edge.target.0 as usize].is_watchful_join() {
+        if process.nodes[edge.target.0 as usize].is_inclusive_join() {
             edge.upstream = closure(&steps.backward, edge.source, Some(edge.target));
         }
     }

@@ -8,7 +8,6 @@ use crate::{Body, FormField, Formula, Mapping, Message};
 /// What one run of an activity does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Work {
     /// Nothing: a plain or a manual task.
     Pass,
@@ -211,7 +210,6 @@ impl SubProcess {
 /// The kinds of sub-process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum SubProcessKind {
     /// Entered by a token.
     Embedded,

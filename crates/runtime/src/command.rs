@@ -10,7 +10,7 @@ use crate::{DefinitionId, IncidentId, InstanceId, JobId, TaskId, TokenId, WaitId
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Start {
-    /// The process.
+    /// The version of the process to run.
     pub definition: DefinitionId,
     /// The start variables, or the payload of the event.
     pub variables: Map,
@@ -39,11 +39,11 @@ pub enum Command {
     Task(TaskId, Actor, TaskAction),
     /// Gives a wait a message.
     Deliver {
-        /// The wait.
+        /// The wait that receives the message.
         wait: WaitId,
         /// The message's name.
         name: Name,
-        /// Its variables.
+        /// The message's variables.
         payload: Map,
     },
     /// Completes a receive task without a message.
@@ -135,7 +135,7 @@ impl Failure {
         Self { retries: Some(0), ..Self::new(message) }
     }
 
-    /// Sets its details.
+    /// Sets the details, such as a stack trace.
     #[must_use]
     pub fn with_details(self, details: impl Into<String>) -> Self {
         Self { details: Some(details.into()), ..self }
@@ -160,7 +160,7 @@ impl Failure {
 pub struct BpmnError {
     /// What catches are matched by.
     pub code: Name,
-    /// What happened.
+    /// A description of the error.
     pub message: Option<Name>,
     /// Variables that are written where it is caught.
     pub variables: Map,
@@ -172,7 +172,7 @@ impl BpmnError {
         Self { code: code.into(), message: None, variables: Map::new() }
     }
 
-    /// Sets its variables.
+    /// Sets the variables that are written where the error is caught.
     #[must_use]
     pub fn with_variables(self, variables: Map) -> Self {
         Self { variables, ..self }
@@ -183,9 +183,9 @@ impl BpmnError {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct User {
-    /// Their name.
+    /// The name that tasks are assigned to.
     pub name: Name,
-    /// Their groups.
+    /// The groups whose tasks the user may claim.
     pub groups: Vec<Name>,
 }
 
@@ -195,7 +195,7 @@ impl User {
         Self { name: name.into(), groups: Vec::new() }
     }
 
-    /// Sets their groups.
+    /// Sets the user's groups.
     #[must_use]
     pub fn in_groups(self, groups: impl IntoIterator<Item = impl Into<Name>>) -> Self {
         Self { groups: groups.into_iter().map(Into::into).collect(), ..self }
@@ -213,7 +213,7 @@ pub enum Actor {
 }
 
 impl Actor {
-    /// Their name.
+    /// The name that is recorded, if there is one.
     pub fn name(&self) -> Option<&Name> {
         match self {
             Self::Administrator(name) => name.as_ref(),
@@ -318,6 +318,8 @@ pub enum RefusalKind {
     Invalid,
     /// The instance has steps to take first.
     Busy,
+    /// An invariant of this crate is broken. The root instance has an incident that says so.
+    Internal,
 }
 
 impl RefusalKind {
@@ -327,7 +329,7 @@ impl RefusalKind {
 }
 
 impl Refusal {
-    /// Its kind.
+    /// Why the command was refused, for a program to match on.
     pub fn kind(&self) -> RefusalKind {
         self.kind
     }

@@ -29,18 +29,18 @@ pub enum Effect {
     },
     /// An incident was opened or closed.
     Incident(Box<Incident>),
-    /// A wait wants a message.
+    /// A wait subscribes to a message.
     Subscribe(Subscription),
-    /// It no longer does.
+    /// A subscription has ended.
     Unsubscribe(Subscription),
     /// A message to publish. The receiver may be this instance.
     #[non_exhaustive]
     Publish {
-        /// Its name.
+        /// The message's name.
         name: Name,
-        /// Its correlation key.
+        /// The message's correlation key.
         key: Option<Name>,
-        /// Its variables.
+        /// The message's variables.
         payload: Map,
     },
     /// A signal for all other call trees, with its payload. This one has had it.

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use thresher_data_plane::{Name, Source};
 use thresher_model::Process;
 
-use crate::{DefinitionId, known};
+use crate::DefinitionId;
 
 /// The processes, settings and outside data that an instance runs with.
 #[derive(Clone, Default)]
@@ -21,8 +21,6 @@ pub struct Environment {
     /// must return.
     pub keeps_records: bool,
     definitions: FxHashMap<DefinitionId, Arc<Process>>,
-    /// The definitions that cannot run, each with the element that keeps it from that.
-    pub(crate) strangers: FxHashMap<DefinitionId, Name>,
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     pub(crate) delegated: FxHashSet<Name>,
     pub(crate) sources: BTreeMap<Name, Arc<dyn Source>>,
@@ -34,7 +32,6 @@ impl Environment {
     /// Adds a version of a process, so that it can be started, called and restored.
     pub fn define(&mut self, id: DefinitionId, version: u32, process: Arc<Process>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
-        self.strangers.extend(known::stranger(&process).map(|element| (id, element.clone())));
         self.definitions.insert(id, process);
     }
 
@@ -115,11 +112,11 @@ impl Default for Limits {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Detail {
-    /// Nothing.
+    /// No facts.
     #[default]
     Off,
     /// What happens outside loops and fan-outs, so that a wide one costs no more than a task.
     Outline,
-    /// Everything.
+    /// All facts, those of each iteration included.
     Full,
 }

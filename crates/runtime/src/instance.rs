@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Timestamp};
 
-use crate::id::Id;
-use crate::machine::tree::Tree;
-use crate::machine::{Effort, Look, Phase, Run, State, commands, lifecycle, write};
-use crate::nonce::NonceRanges;
-use crate::record::{self, Blobs};
-use crate::task::{QueueKey, job};
+use crate::executor::process;
+use crate::executor::task::{QueueKey, job};
+use crate::id::nonce::NonceRanges;
+use crate::machine::commands;
+use crate::machine::context::State;
+use crate::machine::prelude::*;
+use crate::record::Blobs;
 use crate::{
     Change, Command, DefinitionId, Effect, Environment, Fact, InstanceId, InstanceState, JobId,
-    Refusal, RefusalKind, RestoreError, Start, View, check_variables, container,
+    Refusal, RefusalKind, RestoreError, Start, View, check_variables, record,
 };
 
 /// A root instance and all the instances that it calls, as one state machine.
@@ -25,6 +26,8 @@ pub struct Instance {
     env: Arc<Environment>,
     state: State,
     blobs: Blobs,
+    /// Why its changes could not be encoded. From then on, nothing that it does is let out.
+    encoding_error: Option<Refusal>,
 }
 
 impl Instance {
@@ -43,11 +46,11 @@ impl Instance {
             None => check_variables(&start.variables)?,
         }
         check_variables(&start.transient)?;
-        let mut state = State::new(number, Tree::new(Id::ROOT, env.keeps_records));
-        state.nonces = NonceRanges::new(env.draw_nonce());
-        state.transient = start.transient.clone();
-        let mut instance = Self { env, state, blobs: Blobs::default() };
-        container::open_root(&mut instance.run(now), start)?;
+        let mut state = State::new(Tree::new(number, Id::ROOT, env.keeps_records));
+        state.tree.nonces = NonceRanges::new(env.draw_nonce());
+        state.overrides.transient = start.transient.clone();
+        let mut instance = Self { env, state, blobs: Blobs::default(), encoding_error: None };
+        process::open(&mut instance.begin_step(now), None, 0, start)?;
         Ok(instance)
     }
 
@@ -61,12 +64,12 @@ impl Instance {
         records: Vec<(Vec<u8>, Vec<u8>)>,
     ) -> Result<Self, RestoreError> {
         let (state, blobs) = record::restore(&env, number, records)?;
-        Ok(Self { env, state, blobs })
+        Ok(Self { env, state, blobs, encoding_error: None })
     }
 
-    fn run(&mut self, now: Timestamp) -> Run<'_> {
+    fn begin_step(&mut self, now: Timestamp) -> StepContext<'_> {
         self.state.agenda.begin_step();
-        Run { env: &self.env, state: &mut self.state, now, cause: Effort::RESTED }
+        self.state.step(&self.env, now)
     }
 
     /// Gives it a newer environment, which must have all the definitions that it runs.
@@ -76,15 +79,12 @@ impl Instance {
 
     /// The root instance's id.
     pub fn id(&self) -> InstanceId {
-        self.state.instance_id(Id::ROOT)
+        self.state.tree.instance_id(Id::ROOT)
     }
 
     /// Where the root instance stands.
     pub fn state(&self) -> InstanceState {
-        match self.state.tree.find(Id::ROOT).map(|root| root.phase) {
-            Some(Phase::Ended(state)) => state,
-            _ => InstanceState::Active,
-        }
+        self.state.tree.find(Id::ROOT).map_or(InstanceState::Active, |it| it.phase.instance_state())
     }
 
     /// How many executions it holds, which is a measure of its memory.
@@ -107,9 +107,15 @@ impl Instance {
         if !self.is_idle() && !matches!(command, Command::Cancel(id) if id.is_root()) {
             return Err(RefusalKind::Busy.because("the instance has steps to take first"));
         }
-        let verdict = commands::apply(&mut self.run(now), command);
+        let mut cx = self.begin_step(now);
+        let outcome = commands::apply(&mut cx, command);
+        if let Err(refusal) = &outcome
+            && refusal.kind() == RefusalKind::Internal
+        {
+            incident::on_broken_invariant(&mut cx, Id::ROOT, refusal);
+        }
         self.forget_transient();
-        verdict
+        outcome
     }
 
     /// Takes about `budget` steps at most, timers that are due included, and returns how many.
@@ -119,37 +125,37 @@ impl Instance {
         self.take_steps(budget, now, Some(now))
     }
 
-    /// Like [`Self::advance`], but no timer rings. It is for a host that holds a job's answer
-    /// which came in time, and must get the instance idle to give it.
+    /// Like [`Self::advance`], but no timer fires. It is for a host that holds a job's answer which
+    /// came in time, and must get the instance idle to give it.
     pub fn advance_without_timers(&mut self, budget: u32, now: Timestamp) -> u32 {
         self.take_steps(budget, now, None)
     }
 
-    fn take_steps(&mut self, budget: u32, now: Timestamp, ring_until: Option<Timestamp>) -> u32 {
-        let steps = lifecycle::advance(&mut self.run(now), budget, ring_until);
+    fn take_steps(&mut self, budget: u32, now: Timestamp, timers_until: Option<Timestamp>) -> u32 {
+        let steps = lifecycle::advance(&mut self.begin_step(now), budget, timers_until);
         self.forget_transient();
         steps
     }
 
     fn forget_transient(&mut self) {
-        if !self.state.transient.is_empty() && self.is_idle() {
-            self.state.transient = Map::new();
+        if !self.state.overrides.transient.is_empty() && self.is_idle() {
+            self.state.overrides.transient = Map::new();
         }
     }
 
     /// When it next needs [`Self::advance`], if no command comes.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.state.timers.first().map(|(due, _)| *due)
+        self.state.indexes.timers.first().map(|(due, _)| *due)
     }
 
     /// The names of the signals that something in it awaits.
     pub fn signals(&self) -> impl Iterator<Item = &Name> {
-        self.state.signals.names()
+        self.state.indexes.signals.names()
     }
 
     /// The queues in which a job is ready.
     pub fn job_queues(&self) -> impl Iterator<Item = JobQueue> {
-        self.state.queues.iter().map(|(key, since)| JobQueue {
+        self.state.indexes.queues.iter().map(|(key, since)| JobQueue {
             key: key.clone(),
             since,
             part: None,
@@ -161,8 +167,9 @@ impl Instance {
         &'a self,
         queue: &'a JobQueue,
     ) -> impl Iterator<Item = (InstanceId, JobQueue)> {
-        self.state.queues.entries(&queue.key).filter_map(|(since, id)| {
-            let instance = self.state.instance_id(self.state.tree.find(id)?.home.scope);
+        self.state.indexes.queues.entries(&queue.key).filter_map(|(since, id)| {
+            let instance =
+                self.state.tree.instance_id(self.state.tree.find(id)?.enclosing.instance);
             Some((instance, JobQueue { key: queue.key.clone(), since, part: Some(id) }))
         })
     }
@@ -190,35 +197,53 @@ impl Instance {
         lock: Option<(&Name, Timestamp)>,
         now: Timestamp,
     ) -> Option<JobId> {
-        let entry = self.state.queues.next(&queue.key, queue.part.map(|id| (queue.since, id)))?;
-        let local = self.is_idle().then(|| job::take(&mut self.run(now), entry, lock))?.ok()?;
-        Some(JobId(self.state.global_id(local)))
+        let entry =
+            self.state.indexes.queues.next(&queue.key, queue.part.map(|id| (queue.since, id)))?;
+        if !self.is_idle() || self.encoding_error.is_some() {
+            return None;
+        }
+        let cx = &mut self.begin_step(now);
+        let taken = dispatch::dequeue_job(cx, entry).and_then(|at| job::take(cx, at, lock));
+        let local =
+            taken.inspect_err(|error| incident::on_broken_invariant(cx, entry, error)).ok()?;
+        Some(JobId(cx.tree.global_id(local)))
     }
 
     /// The records that have changed since the last call; none unless it was restored, or its
     /// environment [keeps records](Environment::keeps_records).
+    ///
+    /// # Errors
+    /// Where a record cannot be encoded. The instance then gives out no change, effect or job any
+    /// more, and must be restored from the records that are stored.
+    pub fn try_poll_changes(&mut self) -> Result<Vec<Change>, Refusal> {
+        self.encoding_error.clone().map_or(Ok(()), Err)?;
+        let cx = &mut self.state.step(&self.env, Timestamp::UNIX_EPOCH);
+        record::changes(cx, &mut self.blobs).map_err(|error| {
+            tracing::error!(instance = %cx.tree.instance_id(Id::ROOT), "{error}");
+            self.encoding_error.insert(RefusalKind::Internal.because(error.to_string())).clone()
+        })
+    }
+
+    /// Like [`Self::try_poll_changes`], for a host that leaves the error to the log.
     pub fn poll_changes(&mut self) -> Vec<Change> {
-        let Self { env, state, blobs } = self;
-        record::changes(
-            &mut Run { env, state, now: Timestamp::UNIX_EPOCH, cause: Effort::RESTED },
-            blobs,
-        )
+        self.try_poll_changes().unwrap_or_default()
     }
 
     /// The effects since the last call, in order.
     pub fn poll_effects(&mut self) -> Vec<Effect> {
-        self.state.store_writes = Map::new();
-        std::mem::take(&mut self.state.effects)
+        self.state.overrides.store_writes = Map::new();
+        let effects = std::mem::take(&mut self.state.outputs.effects);
+        if self.encoding_error.is_some() { Vec::new() } else { effects }
     }
 
     /// The facts since the last call, in order, in the environment's [detail](Environment::detail).
     pub fn poll_facts(&mut self) -> Vec<Fact> {
-        std::mem::take(&mut self.state.facts)
+        std::mem::take(&mut self.state.outputs.facts)
     }
 
-    /// Reads it.
+    /// A read-only view of the instance at a time.
     pub fn view(&self, now: Timestamp) -> View<'_> {
-        View(Look { env: &self.env, state: &self.state, now })
+        View(self.state.read(&self.env, now))
     }
 }
 
@@ -242,7 +267,7 @@ impl JobQueue {
         self.key.definition
     }
 
-    /// The element.
+    /// The element whose jobs are in the queue.
     pub fn node(&self) -> thresher_model::NodeId {
         self.key.node
     }

@@ -39,19 +39,14 @@
 //! matching messages to subscriptions is its host's work.
 
 mod command;
-mod container;
 mod effect;
 mod environment;
-mod event;
-mod flow;
+mod executor;
 mod id;
 mod instance;
-mod iteration;
-mod known;
 mod machine;
-mod nonce;
 mod record;
-mod task;
+mod types;
 mod view;
 
 pub use command::{
@@ -67,8 +62,9 @@ pub use machine::write::check_variables;
 pub use record::{Change, RestoreError};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
-pub use view::{
+pub use types::{
     Awaited, Band, Counts, Fact, FactKind, FailedAttempts, Failing, FanOutProgress, Incident,
     IncidentState, InstanceState, Iteration, IterationKind, IterationState, Job, JobStatus,
-    Occupancy, Place, Summary, Task, TaskState, Token, TokenState, View, Wait,
+    Occupancy, Place, Summary, Task, TaskState, Token, TokenState, Wait,
 };
+pub use view::View;

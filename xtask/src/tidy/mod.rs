@@ -1,12 +1,16 @@
 //! `cargo xtask tidy`: the rules of the architecture that a program can check.
 
+mod cycles;
 mod layers;
+mod modules;
 mod vocabulary;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+
+use self::modules::Modules;
 
 const MAX_LINES: usize = 500;
 
@@ -19,9 +23,22 @@ pub(crate) fn run() -> Result<()> {
         faults.extend(check_length(path, &source));
         faults.extend(vocabulary::check(path, &source));
     }
+    faults.extend(vocabulary::check_references(&read_modules(vocabulary::RUNTIME)?));
+    for rule in cycles::CHECKED {
+        faults.extend(cycles::check(&read_modules(rule.folder)?, rule));
+    }
     ensure!(faults.is_empty(), "tidy found:\n{}", faults.join("\n"));
     println!("tidy: the crates and {} files are in order", files.len());
     Ok(())
+}
+
+fn read_modules(folder: &str) -> Result<Modules> {
+    let folder = crate::root().join(folder);
+    let mut sources = Vec::new();
+    for file in rust_files(&folder)? {
+        sources.push((file.strip_prefix(&folder)?.to_owned(), fs::read_to_string(&file)?));
+    }
+    Modules::read(sources.iter().map(|(file, source)| (file.as_path(), source.as_str())))
 }
 
 fn check_length(path: &Path, source: &str) -> Option<String> {

@@ -4,7 +4,10 @@ use std::path::Path;
 
 use proc_macro2::{TokenStream, TokenTree};
 
-const RUNTIME: &str = "crates/runtime/src";
+use super::modules::Modules;
+
+pub(super) const RUNTIME: &str = "crates/runtime/src";
+const DECORATOR: [&str; 2] = ["executor", "iteration"];
 
 /// In lower case and without underscores, as names are when they are compared.
 const WORDS: &[&str] = &[
@@ -20,40 +23,70 @@ const WORDS: &[&str] = &[
 ];
 
 /// The decorator's own state, as exact names. Code that could name it could test for it.
-const STATE: &[&str] = &["Member", "Seat", "Activation", "Decorator", "repeated", "decorators"];
+const STATE: &[&str] = &["Activation", "activation", "activation_mut", "activations"];
 
-/// The files that declare room for that state, each with the names that it needs for that.
-const DECLARERS: &[(&str, &[&str])] = &[
-    ("machine/execution.rs", &["Member", "Seat", "Activation", "repeated"]),
-    ("machine/mod.rs", &["decorators"]),
+/// The places where the rest of the runtime reaches the decorator, each with the names that it
+/// needs for that. Keep this short.
+const SEAMS: &[(&str, &str)] = &[
+    ("executor/mod.rs", "iteration"),
+    // These declare room for its state.
+    (
+        "machine/execution.rs",
+        "iteration Iteration IterationSlot in_iteration Activation activation activation_mut",
+    ),
+    ("machine/context.rs", "iteration Activations activations"),
+    ("machine/process_state.rs", "iteration LatestActivation read_section"),
+    ("executor/process.rs", "activations"),
+    // These serve its attributes to expressions.
+    ("machine/read.rs", "iteration attribute_value all_attributes"),
+    ("machine/write.rs", "iteration attribute_value"),
+    ("executor/call.rs", "iteration snapshot"),
+    // This routes commands to it.
+    ("machine/commands.rs", "iteration materialize_by_id skip set_limit"),
 ];
 
-/// The modules whose subject it is.
-const FOLDERS: &[&str] = &["iteration", "view", "record"];
-
-/// The other files that may use the words, each with its reason. Keep this short.
-const FILES: &[&str] = &[
-    // Declares the module, and exports its types.
-    "lib.rs",
-    // The one place that picks an executor, and through which the rest reaches the decorator.
-    "machine/executor.rs",
-    // The public commands: an operator names an iteration by its ordinal.
+/// The modules whose subject it is: the decorator, the place that picks an executor, and what
+/// shows, stores or addresses iterations.
+const EXEMPT: &[&str] = &[
+    "executor/iteration",
+    "machine/dispatch.rs",
+    "machine/output",
+    "record",
+    "types",
+    "view.rs",
     "command.rs",
+    "lib.rs",
 ];
+
+fn may_name(file: &Path, name: &str) -> bool {
+    let is_seam = |(seam, names): &(&str, &str)| {
+        file == Path::new(seam) && names.split(' ').any(|it| it == name)
+    };
+    EXEMPT.iter().any(|exempt| file.starts_with(exempt)) || SEAMS.iter().any(is_seam)
+}
+
+/// Finds uses of the decorator's items, under whatever name a re-export has given them.
+pub(super) fn check_references(modules: &Modules) -> Vec<String> {
+    let faults = modules.references().filter_map(|it| {
+        let item = it.item.filter(|item| {
+            it.to.get(..2).is_some_and(|to| *to == DECORATOR) && !may_name(it.file, item)
+        })?;
+        Some(format!(
+            "{RUNTIME}/{}:{}: `{item}` belongs to the iteration module",
+            it.file.display(),
+            it.line
+        ))
+    });
+    faults.collect()
+}
 
 pub(super) fn check(path: &Path, source: &str) -> Vec<String> {
     let Ok(inner) = path.strip_prefix(RUNTIME) else { return Vec::new() };
-    if FOLDERS.iter().chain(FILES).any(|allowed| inner.starts_with(allowed)) {
-        return Vec::new();
-    }
-    let declares = |name| {
-        DECLARERS.iter().any(|(file, names)| inner == Path::new(file) && names.contains(name))
-    };
-    let state: Vec<_> = STATE.iter().filter(|name| !declares(name)).copied().collect();
     let path = path.display();
     match source.parse() {
-        Ok(tokens) => uses(tokens, &state)
+        Ok(tokens) => uses(tokens, STATE)
             .iter()
+            .filter(|(_, text)| !may_name(inner, text))
             .map(|(line, text)| format!("{path}:{line}: `{text}` belongs in the iteration module"))
             .collect(),
         Err(error) => vec![format!("{path}: {error}")],
@@ -112,26 +145,46 @@ mod tests {
     #[test]
     fn waits_and_routing_cannot_test_for_the_decorator_by_another_name() {
         let tests = [
-            "at.home.repeated",
-            "run.decorators.forget_process(at.id)",
-            "matches!(at.role, Role::Member(_))",
-            "matches!(host.work, Work::Activation(_))",
-            "holder.awaits() == TokenState::Iterating",
+            "at.enclosing.in_iteration",
+            "cx.indexes.activations.remove_owners(at.id)",
+            "matches!(at.role, Role::Iteration(_))",
+            "matches!(execution.state, ExecutorState::Activation(_))",
+            "executor.awaits() == TokenState::Iterating",
             "!activity.markers.is_empty()",
             r#"reader.get("numberOfInstances").is_some()"#,
         ];
         for test in tests {
-            let faults = check(Path::new("crates/runtime/src/event/catch.rs"), test);
+            let faults = check(Path::new("crates/runtime/src/executor/event/catch.rs"), test);
             assert_eq!(faults.len(), 1, "{test}");
         }
         let record = |source| check(&Path::new(RUNTIME).join("machine/execution.rs"), source).len();
-        assert_eq!((record("Member(Seat)"), record("seat.ordinal")), (0, 1));
+        assert_eq!((record("Iteration(IterationSlot)"), record("slot.ordinal")), (0, 1));
+    }
+
+    #[test]
+    fn a_re_export_does_not_hide_where_an_item_is_from() {
+        for user in [
+            "use crate::machine::dispatch::plain;",
+            "use crate::machine::dispatch::*; fn f() { plain() }",
+        ] {
+            let modules = super::super::modules::of(&[
+                ("lib.rs", ""),
+                ("machine/mod.rs", ""),
+                ("machine/dispatch.rs", "pub use crate::executor::iteration::skip as plain;"),
+                ("executor/mod.rs", ""),
+                ("executor/iteration/mod.rs", "pub fn skip() {}"),
+                ("executor/event.rs", user),
+            ]);
+            let fault =
+                format!("{RUNTIME}/executor/event.rs:1: `skip` belongs to the iteration module");
+            assert_eq!(check_references(&modules), [fault]);
+        }
     }
 
     #[test]
     fn only_some_of_the_runtime_may_use_them() {
         let faults = |path| check(Path::new(path), SOURCE).len();
-        assert_eq!(faults("crates/runtime/src/iteration/window.rs"), 0);
+        assert_eq!(faults("crates/runtime/src/executor/iteration/window.rs"), 0);
         assert_eq!(faults("crates/model/src/node.rs"), 0);
         assert_eq!(faults("crates/runtime/src/viewer.rs"), 4);
         assert_eq!(faults("crates/runtime/src/gateway/record/join.rs"), 4);

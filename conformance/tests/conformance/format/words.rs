@@ -23,7 +23,7 @@ const KINDS: &[(&str, &str)] = &[
     ("x.of.work.job", ".status.locked .status.paused .status=failed .history.failure.delay"),
     ("x.of.work.catch.on", ".message .signal .condition =nothing"),
     ("x.of.work.catch.on.timer.repeat", ".interval .cron"),
-    ("x.of.work.scope", ".interrupted .outcome .ad_hoc .ledger.latest.ended.kind"),
+    ("x.of.work.scope", ".interrupted .outcome .ad_hoc .ledger.latest.ended.total"),
     ("x.of.work.errand", ".signal =delivered .undo"),
     ("x.of.work.activation", ".tolerance .is_closing .has_ended"),
     ("x.of.work.activation.window", ".limit .is_lazy .dormant .since"),

@@ -1,8 +1,4 @@
 //! Shapes and connections from a built process. A shape's position is its node's number.
-//!
-//! The model's enums are open, so each match ends in a plain shape. The lint names any variant
-//! that would fall to it.
-#![deny(clippy::wildcard_enum_match_arm)]
 
 use thresher_model::{self as model, Element, GatewayKind, Marker, Node, NodeId, Process, Trigger};
 
@@ -85,13 +81,6 @@ fn kind(node: &Node) -> Kind {
             GatewayKind::EventBased { instantiate, parallel, .. } => {
                 Gateway::event_based(instantiate, parallel)
             }
-            _ => Gateway::Complex,
-        }),
-        _ => Kind::Activity(Activity {
-            kind: ActivityKind::Task,
-            task: None,
-            repeat: None,
-            for_compensation: false,
         }),
     }
 }
@@ -106,7 +95,6 @@ fn activity(node: &Node, declared: &model::Activity) -> Activity {
             Marker::Loop(_) => Repeat::Loop,
             Marker::MultiInstance(_) if marker.is_parallel() => Repeat::Parallel,
             Marker::MultiInstance(_) => Repeat::Sequential,
-            _ => Repeat::Loop,
         }),
         for_compensation: declared.for_compensation,
     }
@@ -120,15 +108,14 @@ fn event(declared: &model::Event) -> Event {
             model::Position::Throw => Position::Throw,
             model::Position::End => Position::End,
             model::Position::Boundary(_) => Position::Boundary,
-            _ => Position::Catch,
         },
-        symbol: Symbol::of_all(declared.triggers.iter().filter_map(symbol), declared.parallel),
+        symbol: Symbol::of_all(declared.triggers.iter().map(symbol), declared.parallel),
         interrupting: declared.interrupting,
     }
 }
 
-fn symbol(trigger: &Trigger) -> Option<Symbol> {
-    Some(match trigger {
+fn symbol(trigger: &Trigger) -> Symbol {
+    match trigger {
         Trigger::Message(_) => Symbol::Message,
         Trigger::Signal(_) => Symbol::Signal,
         Trigger::Timer(_) => Symbol::Timer,
@@ -139,6 +126,5 @@ fn symbol(trigger: &Trigger) -> Option<Symbol> {
         Trigger::Compensation { .. } => Symbol::Compensation,
         Trigger::Link(_) => Symbol::Link,
         Trigger::Terminate => Symbol::Terminate,
-        _ => return None,
-    })
+    }
 }

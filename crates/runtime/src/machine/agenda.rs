@@ -1,6 +1,6 @@
-//! Whose turn is next.
+//! Which execution takes the next step.
 //!
-//! Turns that one step asks for are taken in the order of asking, and before all older ones. So a
+//! What one step schedules runs in the order of scheduling, and before all that is older. So a
 //! token runs until it waits before its sibling starts, and an activity over a million items never
 //! has more than one of them half open.
 
@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::Id;
 
-/// How soon a turn comes.
+/// How soon a scheduled step is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Lane {
+pub(crate) enum Priority {
     /// Once nothing else can move.
     Deferred,
     Normal,
-    /// Before the normal turns that the same step asks for.
+    /// Before the normal ones that the same step schedules.
     Reaction,
     /// Before anything else, so that nothing sees it half done.
     Urgent,
@@ -25,18 +25,19 @@ pub(crate) enum Lane {
 
 /// A place on the agenda. Each execution stores its own, and the agenda is rebuilt from them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Turn {
+pub(crate) struct AgendaEntry {
     step: u64,
-    pub(crate) lane: Lane,
+    #[serde(rename = "lane")]
+    pub(crate) priority: Priority,
     /// Counts down within a step.
     rank: u32,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Agenda {
-    urgent: Vec<(Turn, Id)>,
-    stack: Vec<(Turn, Id)>,
-    deferred: VecDeque<(Turn, Id)>,
+    urgent: Vec<(AgendaEntry, Id)>,
+    stack: Vec<(AgendaEntry, Id)>,
+    deferred: VecDeque<(AgendaEntry, Id)>,
     /// The part of the stack that is in order.
     settled: usize,
     step: u64,
@@ -44,10 +45,10 @@ pub(crate) struct Agenda {
 }
 
 impl Agenda {
-    pub(crate) fn restore(step: u64, mut turns: Vec<(Turn, Id)>) -> Self {
-        turns.sort_by_key(|(turn, _)| (turn.step, u32::MAX - turn.rank));
+    pub(crate) fn restore(step: u64, mut turns: Vec<(AgendaEntry, Id)>) -> Self {
+        turns.sort_by_key(|(scheduled, _)| (scheduled.step, u32::MAX - scheduled.rank));
         let mut agenda = Self { step, ..Self::default() };
-        turns.into_iter().for_each(|(turn, id)| agenda.place(turn, id));
+        turns.into_iter().for_each(|(scheduled, id)| agenda.place(scheduled, id));
         agenda
     }
 
@@ -61,23 +62,23 @@ impl Agenda {
         self.asked = 0;
     }
 
-    pub(crate) fn push(&mut self, id: Id, lane: Lane) -> Turn {
-        let turn = Turn { step: self.step, lane, rank: u32::MAX - self.asked };
+    pub(crate) fn push(&mut self, id: Id, priority: Priority) -> AgendaEntry {
+        let scheduled = AgendaEntry { step: self.step, priority, rank: u32::MAX - self.asked };
         self.asked = self.asked.saturating_add(1);
-        self.place(turn, id);
-        turn
+        self.place(scheduled, id);
+        scheduled
     }
 
-    fn place(&mut self, turn: Turn, id: Id) {
-        match turn.lane {
-            Lane::Deferred => self.deferred.push_back((turn, id)),
-            Lane::Normal | Lane::Reaction => self.stack.push((turn, id)),
-            Lane::Urgent => self.urgent.push((turn, id)),
+    fn place(&mut self, scheduled: AgendaEntry, id: Id) {
+        match scheduled.priority {
+            Priority::Deferred => self.deferred.push_back((scheduled, id)),
+            Priority::Normal | Priority::Reaction => self.stack.push((scheduled, id)),
+            Priority::Urgent => self.urgent.push((scheduled, id)),
         }
     }
 
-    /// The next turn. It is void if its execution has gone, or has another by now.
-    pub(crate) fn pop(&mut self) -> Option<(Turn, Id)> {
+    /// The next entry. It is stale if its execution has gone, or has another entry by now.
+    pub(crate) fn pop(&mut self) -> Option<(AgendaEntry, Id)> {
         if let Some(urgent) = self.urgent.pop() {
             return Some(urgent);
         }

@@ -2,84 +2,74 @@
 
 use thresher_data_plane::{Map, Name};
 
-use super::executor::{self, make_real};
-use super::{At, Fate, Fault, Phase, Role, Run, incident, teardown, write};
-use crate::id::{GlobalId, Id};
-use crate::{Command, InstanceId, InstanceState, Refusal, RefusalKind};
-use crate::{container, event, task, view};
-
-pub(crate) type Verdict<T = ()> = Result<T, Refusal>;
-
-impl From<Fault> for Refusal {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Gone => RefusalKind::Closed.because("it is no longer open"),
-            Fault::Failed(message) => RefusalKind::Invalid.because(message),
-        }
-    }
-}
+use super::output::choice;
+use super::prelude::*;
+use crate::executor::task::{job, user};
+use crate::executor::{event, iteration, scope};
+use crate::id::GlobalId;
+use crate::{Command, InstanceId, RefusalKind};
 
 /// Returns how many things the command reached.
-pub(crate) fn apply(run: &mut Run<'_>, command: Command) -> Verdict<u64> {
+pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64> {
     match command {
         Command::Job(id, by, action) => {
-            if let Some(local) = run.local_id(id.0) {
-                make_real(run, local, || task::job::check(id, &by, &action, None))?;
+            if let Some(local) = cx.tree.local_id(id.0) {
+                iteration::materialize_by_id(cx, local, || job::check(id, &by, &action, None))?;
             }
-            let at = address(run, "job", id.0)?;
-            task::job::act(run, at, &by, action)?;
+            let at = address(cx, "job", id.0)?;
+            job::act(cx, at, &by, action)?;
         }
         Command::Task(id, by, action) => {
-            let at = address(run, "task", id.0)?;
-            task::user::act(run, at, &by, action)?;
+            let at = address(cx, "task", id.0)?;
+            user::act(cx, at, &by, action)?;
         }
         Command::Deliver { wait: id, name, payload } => {
             write::check_sizes(&payload)?;
-            let at = address(run, "wait", id.0)?;
-            event::deliver(run, at, &name, payload)?;
+            let at = address(cx, "wait", id.0)?;
+            event::deliver(cx, at, &name, payload)?;
         }
         Command::Receive(id, results) => {
             write::check_sizes(&results)?;
-            let at = address(run, "wait", id.0)?;
-            event::receive(run, at, write::without_echo(run, at.id, results))?;
+            let at = address(cx, "wait", id.0)?;
+            event::receive(cx, at, write::without_reserved_names(cx, at.id, results))?;
         }
         Command::Signal(name, payload) => {
             write::check_sizes(&payload)?;
-            return Ok(event::signal_from_outside(run, name, payload)?);
+            return Ok(event::signal_from_outside(cx, name, payload)?);
         }
-        Command::Set { instance, written, removed } => set(run, instance, &written, &removed)?,
-        Command::Retry(choice) => {
-            let chosen: Vec<_> = view::chosen_incidents(run.look(), &choice).collect();
+        Command::Set { instance, written, removed } => set(cx, instance, &written, &removed)?,
+        Command::Retry(wanted) => {
+            let chosen: Vec<_> = choice::chosen_incidents(cx.read(), &wanted).collect();
             if chosen.is_empty() {
                 return Err(RefusalKind::Unknown.because("no open incident matches"));
             }
-            incident::retry(run, &chosen)?;
+            incident::retry(cx, &chosen)?;
             return Ok(chosen.len() as u64);
         }
-        Command::Skip(id, _) | Command::Limit(id, _) => {
-            let at = address(run, "token", id.0)?;
-            executor::of(run.look(), at).steer(run, at, &command)?;
-        }
+        Command::Skip(id, index) => iteration::skip(cx, address(cx, "token", id.0)?, index)?,
+        Command::Limit(id, limit) => iteration::set_limit(cx, address(cx, "token", id.0)?, limit)?,
         Command::Cancel(id) => {
-            let at = active_instance(run, id)?;
-            container::set_outcome(run, at, InstanceState::Cancelled)?;
-            teardown::clear(run, at.id)?;
+            let at = active_instance(cx, id)?;
+            scope::set_outcome(cx.tree, at, Outcome::Cancelled)?;
+            teardown::clear(cx, at.id)?;
         }
         Command::WithTransient(variables, command) => {
             write::check_variables(&variables)?;
-            run.transient = variables;
-            return apply(run, *command);
+            cx.overrides.transient = variables;
+            return apply(cx, *command);
         }
     }
     Ok(1)
 }
 
-fn address<'e>(run: &Run<'e>, what: &str, id: GlobalId) -> Verdict<At<'e>> {
+fn address<'e>(cx: &StepContext<'e>, what: &str, id: GlobalId) -> CommandResult<ExecutionRef<'e>> {
     let unknown = || RefusalKind::Unknown.because(format!("there is no {what} {id}"));
-    match run.at(id.local) {
-        Ok(at) if run.local_id(id).is_some() => Ok(at),
+    match cx.locate(id.local) {
+        Ok(at) if cx.tree.local_id(id).is_some() => Ok(at),
         // The nonce of what has closed may be forgotten, so only the root's is compared.
-        Err(_) if id.root().refers_to(run.global_id(Id::ROOT)) && id.local < run.tree.next_id() => {
+        Err(_)
+            if id.root().refers_to(cx.tree.global_id(Id::ROOT)) && id.local < cx.tree.next_id() =>
+        {
             let message = format!("{what} {id} is not open: it was completed or withdrawn");
             Err(RefusalKind::Closed.because(message))
         }
@@ -87,27 +77,27 @@ fn address<'e>(run: &Run<'e>, what: &str, id: GlobalId) -> Verdict<At<'e>> {
     }
 }
 
-fn active_instance<'e>(run: &Run<'e>, id: InstanceId) -> Verdict<At<'e>> {
+fn active_instance<'e>(cx: &StepContext<'e>, id: InstanceId) -> CommandResult<ExecutionRef<'e>> {
     let ended = || RefusalKind::Closed.because(format!("instance {id} has ended"));
-    let at = address(run, "instance", id.0)
+    let at = address(cx, "instance", id.0)
         .map_err(|refusal| if refusal.kind() == RefusalKind::Closed { ended() } else { refusal })?;
-    let execution = run.tree.get(at.id)?;
-    match (execution.role, execution.phase, execution.fate) {
-        (Role::Process(_), Phase::Working, Fate::Live) => Ok(at),
+    let execution = cx.tree.get(at.id)?;
+    match (execution.role, execution.phase, execution.teardown) {
+        (Role::Process(_), Phase::Working, Teardown::None) => Ok(at),
         (Role::Process(_), ..) => Err(ended()),
         _ => Err(RefusalKind::Unknown.because(format!("there is no instance {id}"))),
     }
 }
 
-fn set(run: &mut Run<'_>, id: InstanceId, variables: &Map, removed: &[Name]) -> Verdict {
+fn set(cx: &mut StepContext, id: InstanceId, variables: &Map, removed: &[Name]) -> CommandResult {
     write::check_variables(variables)?;
-    let at = active_instance(run, id)?;
+    let at = active_instance(cx, id)?;
     for name in removed {
-        run.tree.edit_frame(at.id, name)?.remove(name);
-        event::wake_watchers(run, name, at.id, None)?;
+        cx.tree.edit_frame(at.id, name)?.remove(name);
+        event::notify_conditions(cx, name, at.id, None)?;
     }
     for (name, value) in variables.iter() {
-        write::assign(run, at, name, value, false)?;
+        write::assign(cx, at, name, value, false)?;
     }
     Ok(())
 }

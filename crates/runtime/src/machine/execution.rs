@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Frame, Map, Name};
 use thresher_model::{EdgeId, NodeId};
 
-use super::agenda::Turn;
-use super::executor::{Activation, Seat};
-use super::incident::Trouble;
+use super::agenda::AgendaEntry;
+use super::error::{StepResult, broken};
+use super::incident::OpenIncident;
 use super::tree::Links;
-use crate::container::Scope;
-use crate::event::{Errand, Hook};
+use crate::executor::event::{ArmedTrigger, PendingThrow};
+use crate::executor::iteration::{Activation, IterationSlot};
+use crate::executor::scope::ScopeState;
+use crate::executor::task::{JobState, UserTaskState};
 use crate::id::Id;
-use crate::task::{JobState, Offer};
 use crate::{DefinitionId, InstanceState};
 
 /// One run of one node. What serde skips is derived again on restoring, or stored apart.
@@ -22,29 +23,29 @@ pub(crate) struct Execution {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) role: Role,
     pub(crate) phase: Phase,
-    #[serde(default, skip_serializing_if = "Work::is_idle")]
-    pub(crate) work: Work,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) turn: Option<Turn>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) fate: Fate,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) effort: Effort,
+    #[serde(rename = "work", default, skip_serializing_if = "ExecutorState::is_idle")]
+    pub(crate) state: ExecutorState,
+    #[serde(rename = "turn", default, skip_serializing_if = "is_default")]
+    pub(crate) scheduled: Option<AgendaEntry>,
+    #[serde(rename = "fate", default, skip_serializing_if = "is_default")]
+    pub(crate) teardown: Teardown,
+    #[serde(rename = "effort", default, skip_serializing_if = "is_default")]
+    pub(crate) step_count: StepCount,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) incident: Option<Box<Trouble>>,
-    /// It is ready to go on, and the parent of this execution has no room for it yet.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) held_at: Option<Id>,
+    pub(crate) incident: Option<Box<OpenIncident>>,
+    /// It waits to go on, because the parent of the execution with this id has no room for it.
+    #[serde(rename = "held_at", default, skip_serializing_if = "is_default")]
+    pub(crate) blocked_at: Option<Id>,
     /// The reserved names that the event which started this token carried.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub(crate) snapshot: Map,
     #[serde(skip)]
     pub(crate) frame: Frame,
-    /// Values that no name reads: results before their commit, a payload, a frozen list.
+    /// Values that no name reads: results before their commit, an event's variables, a frozen list.
     #[serde(skip)]
-    pub(crate) carried: Map,
+    pub(crate) payload: Map,
     #[serde(skip)]
-    pub(crate) home: Home,
+    pub(crate) enclosing: Enclosing,
     #[serde(skip)]
     pub(crate) links: Links,
 }
@@ -60,53 +61,53 @@ impl Execution {
             node,
             role,
             phase,
-            work: Work::Idle,
-            turn: None,
-            fate: Fate::Live,
-            effort: Effort::default(),
+            state: ExecutorState::Idle,
+            scheduled: None,
+            teardown: Teardown::None,
+            step_count: StepCount::default(),
             incident: None,
-            held_at: None,
+            blocked_at: None,
             snapshot: Map::new(),
             frame: Frame::default(),
-            carried: Map::new(),
-            home: Home::default(),
+            payload: Map::new(),
+            enclosing: Enclosing::default(),
             links: Links::default(),
         }
     }
 
     /// Whether its parent must wait for it.
     pub(crate) fn keeps_parent_open(&self) -> bool {
-        self.role != Role::Listener && !matches!(self.phase, Phase::Kept | Phase::Ended(_))
+        self.role != Role::Listener && !matches!(self.phase, Phase::Compensable | Phase::Ended(_))
     }
 
     /// Whether it may take a step of its own.
-    pub(crate) fn is_free(&self) -> bool {
-        self.incident.is_none() && self.held_at.is_none()
+    pub(crate) fn is_runnable(&self) -> bool {
+        self.incident.is_none() && self.blocked_at.is_none()
     }
 }
 
 /// The process instance that an execution is part of.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Home {
-    pub(crate) scope: Id,
+pub(crate) struct Enclosing {
+    pub(crate) instance: Id,
     pub(crate) definition: DefinitionId,
-    /// Whether the execution is, or is anywhere inside, a member of a decorator.
-    pub(crate) repeated: bool,
+    /// Whether the execution is an iteration, or is anywhere inside one.
+    pub(crate) in_iteration: bool,
 }
 
-impl Home {
+impl Enclosing {
     pub(super) fn of_child(self, id: Id, role: Role) -> Self {
         match role {
-            Role::Member(_) => Self { repeated: true, ..self },
-            Role::Process(definition) => Self { scope: id, definition, ..self },
+            Role::Iteration(_) => Self { in_iteration: true, ..self },
+            Role::Process(definition) => Self { instance: id, definition, ..self },
             _ => self,
         }
     }
 }
 
-impl Default for Home {
+impl Default for Enclosing {
     fn default() -> Self {
-        Self { scope: Id::ROOT, definition: DefinitionId::default(), repeated: false }
+        Self { instance: Id::ROOT, definition: DefinitionId::default(), in_iteration: false }
     }
 }
 
@@ -117,17 +118,19 @@ pub(crate) enum Role {
     /// It came by a flow or an event, and leaves by the node's flows.
     #[default]
     Token,
-    /// One of the runs of its parent's node.
-    Member(Seat),
+    /// One iteration of its parent's node.
+    #[serde(rename = "member")]
+    Iteration(IterationSlot),
     /// An event that guards its parent.
     Listener,
-    /// A piece of its parent's work that takes several turns.
-    Errand,
+    /// A throw of its parent that takes several steps to deliver.
+    #[serde(rename = "errand")]
+    PendingThrow,
     /// A process instance.
     Process(DefinitionId),
 }
 
-/// What an execution does at its next turn. A retry resumes at the phase that failed.
+/// What an execution does at its next step. A retry resumes at the phase that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Phase {
@@ -137,72 +140,132 @@ pub(crate) enum Phase {
     Binding,
     Starting,
     Working,
-    Finishing,
+    #[serde(rename = "finishing")]
+    Committing,
     Leaving,
     /// It has completed, and is about to be removed.
-    Left,
+    #[serde(rename = "left")]
+    Completed,
     /// It has completed, and stays so that it can be compensated.
-    Kept,
-    /// It is being compensated, for this errand.
-    Undoing(Id),
+    #[serde(rename = "kept")]
+    Compensable,
+    /// It is being compensated, for this pending throw.
+    #[serde(rename = "undoing")]
+    Compensating(Id),
     /// A process instance whose variables are still wanted.
-    Ended(InstanceState),
+    Ended(Outcome),
 }
 
 impl Phase {
-    pub(crate) fn has_completed(self) -> bool {
-        matches!(self, Self::Left | Self::Kept | Self::Undoing(_) | Self::Ended(_))
+    pub(crate) fn instance_state(self) -> InstanceState {
+        match self {
+            Self::Ended(Outcome::Completed) => InstanceState::Completed,
+            Self::Ended(Outcome::Terminated) => InstanceState::Terminated,
+            Self::Ended(Outcome::Cancelled) => InstanceState::Cancelled,
+            _ => InstanceState::Active,
+        }
     }
+
+    pub(crate) fn has_completed(self) -> bool {
+        matches!(self, Self::Completed | Self::Compensable | Self::Compensating(_) | Self::Ended(_))
+    }
+}
+
+/// How a process instance has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Completed,
+    Terminated,
+    Cancelled,
 }
 
 /// The state of an execution's executor.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Work {
+pub(crate) enum ExecutorState {
     #[default]
     Idle,
     Job(JobState),
-    Offer(Box<Offer>),
+    #[serde(rename = "offer")]
+    UserTask(Box<UserTaskState>),
     /// A user task that was completed, and by whom.
-    Answered(Option<Name>),
-    Catch(Vec<Hook>),
+    #[serde(rename = "answered")]
+    CompletedUserTask(Option<Name>),
+    #[serde(rename = "catch")]
+    Wait(Vec<ArmedTrigger>),
     /// An event sub-process that is about to open at this start event.
     Triggered(NodeId),
-    Scope(Scope),
+    Scope(ScopeState),
     /// A complex gateway that has fired on these flows, and absorbs a token from the others.
-    Fired(Vec<EdgeId>),
-    Errand(Box<Errand>),
+    #[serde(rename = "fired")]
+    FiredGateway(Vec<EdgeId>),
+    #[serde(rename = "errand")]
+    PendingThrow(Box<PendingThrow>),
     Activation(Box<Activation>),
 }
 
-impl Work {
+impl ExecutorState {
     fn is_idle(&self) -> bool {
         matches!(self, Self::Idle)
     }
 }
 
+/// Defines how a step gets at the state that its execution must be in.
+macro_rules! state_accessors {
+    ($($variant:ident($state:ty): $get:ident, $get_mut:ident;)+) => {
+        impl Execution {$(
+            pub(crate) fn $get(&self) -> StepResult<&$state> {
+                let ExecutorState::$variant(state) = &self.state else {
+                    return Err(broken(concat!("an execution is no ", stringify!($variant))));
+                };
+                Ok(state)
+            }
+
+            pub(crate) fn $get_mut(&mut self) -> StepResult<&mut $state> {
+                let ExecutorState::$variant(state) = &mut self.state else {
+                    return Err(broken(concat!("an execution is no ", stringify!($variant))));
+                };
+                Ok(state)
+            }
+        )+}
+    };
+}
+
+state_accessors! {
+    Job(JobState): job, job_mut;
+    UserTask(UserTaskState): user_task, user_task_mut;
+    Wait([ArmedTrigger]): triggers, triggers_mut;
+    Scope(ScopeState): scope, scope_mut;
+    PendingThrow(PendingThrow): pending_throw, pending_throw_mut;
+    Activation(Activation): activation, activation_mut;
+}
+
 /// Whether an execution is being torn down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Fate {
+pub(crate) enum Teardown {
     #[default]
-    Live,
-    /// Everything inside it goes, and then it takes a turn.
-    Clearing,
-    /// It goes, with everything inside it.
-    Doomed,
+    None,
+    /// Everything inside it is removed, and then it takes a step.
+    #[serde(rename = "clearing")]
+    Children,
+    /// It is removed, with everything inside it.
+    #[serde(rename = "doomed")]
+    Whole,
 }
 
 /// The steps that a token has taken since it last waited.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Effort {
+pub(crate) struct StepCount {
     pub(crate) steps: u32,
-    /// Whether it has waited since the member that it is in began.
-    pub(crate) rested: bool,
+    /// Whether it has waited since the iteration that it is in began.
+    #[serde(rename = "rested")]
+    pub(crate) has_waited: bool,
 }
 
-impl Effort {
-    pub(crate) const RESTED: Self = Self { steps: 0, rested: true };
+impl StepCount {
+    pub(crate) const AFTER_WAIT: Self = Self { steps: 0, has_waited: true };
 
     pub(crate) fn plus(self, steps: u32) -> Self {
         Self { steps: self.steps.saturating_add(steps), ..self }

@@ -1,14 +1,13 @@
 //! Steps that failed, and wait for an operator.
 
-use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Map, Name, Timestamp};
+use std::fmt::Display;
 
-use super::agenda::Lane;
-use super::executor::{self, Ailing, Executor};
-use super::{At, Effort, Fault, Run, Step, read};
-use crate::id::Id;
-use crate::view::report;
-use crate::{Failure, IncidentState};
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Map, Timestamp};
+
+use super::prelude::*;
+use super::read;
+use crate::{Failure, Incident, IncidentState};
 
 /// The most bytes that an incident keeps of one value, and of all.
 const VALUE_KEPT: u64 = 2_000;
@@ -19,7 +18,7 @@ const DETAILS_KEPT: usize = 64_000;
 
 /// An open incident, as its execution holds it.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Trouble {
+pub(crate) struct OpenIncident {
     pub(crate) id: Id,
     pub(crate) message: String,
     pub(crate) details: Option<String>,
@@ -29,53 +28,52 @@ pub(crate) struct Trouble {
 }
 
 /// Cuts a failure's texts to what is worth storing.
-pub(crate) fn abridged(mut failure: Failure) -> Failure {
+pub(crate) fn truncated(mut failure: Failure) -> Failure {
     let cut = |text: &mut String, most: usize| text.truncate(text.floor_char_boundary(most));
     cut(&mut failure.message, MESSAGE_KEPT);
     failure.details.iter_mut().for_each(|details| cut(details, DETAILS_KEPT));
     failure
 }
 
-/// Makes an incident of a step that failed.
-pub(crate) fn on_fault(run: &mut Run<'_>, id: Id, outcome: Step) {
-    if let Err(Fault::Failed(message)) = outcome {
-        // This fails only where the execution has gone, and then there is nothing to stop.
-        let _ = raise(run, id, abridged(Failure::new(message)), 1);
+/// Makes an incident of a step of `id` that did not go through.
+pub(crate) fn on_error(cx: &mut StepContext, id: Id, outcome: StepResult) {
+    let outcome = match outcome {
+        Err(StepError::Failed(message)) => raise(cx, id, truncated(Failure::new(message)), 1),
+        other => other,
+    };
+    match outcome {
+        Ok(()) => {}
+        Err(StepError::Gone(removed)) if removed == id => {}
+        Err(error) => on_broken_invariant(cx, id, &error),
     }
 }
 
-/// Tells everything around an execution, innermost first, until one answers `true`.
-pub(super) fn outward(
-    run: &mut Run<'_>,
-    id: Id,
-    mut tell: impl FnMut(&mut Run<'_>, &dyn Executor, At<'_>, Id) -> Step<bool>,
-) -> Step<bool> {
-    let mut child = run.at(id)?;
-    while child.parent.is_some() {
-        let (holder, parent) = executor::around(run, child)?;
-        if tell(run, holder, parent, child.id)? {
-            return Ok(true);
-        }
-        child = parent;
+/// Logs a fault of this crate, and opens an incident that no tolerance hides: at `id`, or at the
+/// root if that fails.
+pub(crate) fn on_broken_invariant(cx: &mut StepContext, id: Id, finding: &dyn Display) {
+    let message = format!("{}: {finding}", Incident::BROKEN_INVARIANT);
+    tracing::error!(execution = %cx.tree.global_id(id), "{message}");
+    let mut open_at = |id| open(cx, id, Failure::new(&message), 1);
+    if let Err(error) = open_at(id).or_else(|_| open_at(Id::ROOT)) {
+        tracing::error!("no incident could be opened for it: {error}");
     }
-    Ok(false)
 }
 
-pub(crate) fn raise(run: &mut Run<'_>, id: Id, failure: Failure, attempts: u32) -> Step {
-    let Failure { message, details, .. } = failure;
-    if outward(run, id, |run, holder, at, child| holder.absorbs(run, at, child, &message))? {
-        return Ok(());
+/// Opens an incident, unless an activity around the execution tolerates the failure.
+pub(crate) fn raise(cx: &mut StepContext, id: Id, failure: Failure, attempts: u32) -> StepResult {
+    match dispatch::notify(cx, id, id, EventKind::Failed(&failure.message))? {
+        Some(_) => Ok(()),
+        None => open(cx, id, failure, attempts),
     }
-    let at = run.at(id)?;
-    if run.tree.get(id)?.incident.is_some() {
-        close(run, at, IncidentState::Cancelled)?;
-    }
-    if run.tree.edit(id)?.held_at.take().is_some() {
-        ail(run, id, Ailing::Withdrawn(id))?;
-    }
-    ail(run, id, Ailing::Opened(&message))?;
+}
+
+fn open(cx: &mut StepContext, id: Id, failure: Failure, attempts: u32) -> StepResult {
+    let (at, Failure { message, details, .. }) = (cx.locate(id)?, failure);
+    close(cx, at, IncidentState::Cancelled)?;
+    unblock(cx, id)?;
+    notify_enclosing(cx, id, IncidentChange::Opened(&message))?;
     let mut room = DATA_KEPT;
-    let seen = read::everything(run.look(), id);
+    let seen = read::all_variables(cx.read(), id);
     let small = seen.iter().filter(|(name, value)| {
         let weight = value.weight() + name.len() as u64;
         let fits = weight <= VALUE_KEPT.min(room);
@@ -85,53 +83,53 @@ pub(crate) fn raise(run: &mut Run<'_>, id: Id, failure: Failure, attempts: u32) 
     let data = small.map(|(name, value)| (name.clone(), value.clone())).collect();
     // It is stored with its execution, and again as the host's row.
     let texts = message.len() + details.as_ref().map_or(0, String::len);
-    run.tree.weigh(|backlog| backlog.add(2 * (texts as u64 + DATA_KEPT - room)));
-    let (incident, opened) = (run.tree.reserve(1), run.now);
-    let trouble = Trouble { id: incident, message, details, attempts, opened, data };
-    run.incidents.insert(incident, id);
-    run.tree.edit(id)?.incident = Some(Box::new(trouble));
-    report::incident(run, at, IncidentState::Open)
+    cx.tree.estimate_write(|backlog| backlog.add(2 * (texts as u64 + DATA_KEPT - room)));
+    let (incident, opened) = (cx.tree.reserve(1), cx.now);
+    let open = OpenIncident { id: incident, message, details, attempts, opened, data };
+    cx.indexes.incidents.insert(incident, id);
+    cx.tree.edit(id)?.incident = Some(Box::new(open));
+    emit::incident(cx, at, IncidentState::Open)
 }
 
-pub(crate) fn note_failed_attempt(run: &mut Run<'_>, id: Id, cause: &Name) -> Step {
-    outward(run, id, |run, holder, at, _| holder.attempt_failed(run, at, cause).map(|()| false))
-        .map(drop)
+fn notify_enclosing(cx: &mut StepContext, id: Id, change: IncidentChange) -> StepResult {
+    dispatch::notify(cx, id, id, EventKind::Incident(change)).map(drop)
 }
 
-pub(super) fn ail(run: &mut Run<'_>, id: Id, how: Ailing<'_>) -> Step {
-    outward(run, id, |run, holder, at, child| {
-        holder.child_ailing(run, at, child, how).map(|()| false)
-    })
-    .map(drop)
+/// Takes an execution out of the queue in which it waits to be readmitted, if it is in one.
+pub(super) fn unblock(cx: &mut StepContext, id: Id) -> StepResult {
+    if cx.tree.get(id)?.blocked_at.is_none() {
+        return Ok(());
+    }
+    cx.tree.edit(id)?.blocked_at = None;
+    notify_enclosing(cx, id, IncidentChange::Withdrawn)
 }
 
-pub(crate) fn close(run: &mut Run<'_>, at: At<'_>, state: IncidentState) -> Step {
-    report::incident(run, at, state)?;
-    let trouble = run.tree.edit(at.id)?.incident.take().ok_or(Fault::Gone)?;
-    run.incidents.remove(&trouble.id);
+/// Closes an execution's incident, if it has one.
+pub(crate) fn close(cx: &mut StepContext, at: ExecutionRef, state: IncidentState) -> StepResult {
+    let Some(open) = &cx.tree.get(at.id)?.incident else { return Ok(()) };
+    cx.indexes.incidents.remove(&open.id);
+    emit::incident(cx, at, state)?;
+    cx.tree.edit(at.id)?.incident = None;
     let is_retried = state == IncidentState::Resolved;
-    ail(run, at.id, if is_retried { Ailing::Retried } else { Ailing::Cancelled })
+    let change = if is_retried { IncidentChange::Retried } else { IncidentChange::Cancelled };
+    notify_enclosing(cx, at.id, change)
 }
 
 /// Closes the incidents of these executions, and lets each take its failed step again.
-pub(crate) fn retry(run: &mut Run<'_>, failed: &[Id]) -> Step {
+pub(crate) fn retry(cx: &mut StepContext, failed: &[Id]) -> StepResult {
     // All close first, since what is around one may ask whether others are open.
     for &id in failed {
-        close(run, run.at(id)?, IncidentState::Resolved)?;
-        run.tree.edit(id)?.effort = Effort::RESTED;
+        close(cx, cx.locate(id)?, IncidentState::Resolved)?;
+        cx.tree.edit(id)?.step_count = StepCount::AFTER_WAIT;
     }
-    failed.iter().try_for_each(|id| readmit(run, *id))
+    failed.iter().try_for_each(|id| readmit(cx, *id))
 }
 
-/// Gives a retried execution its turn, if everything around it has room. Those that have let it
-/// pass before are not asked again.
-pub(crate) fn readmit(run: &mut Run<'_>, id: Id) -> Step {
-    let from = run.tree.get(id)?.held_at.map_or(Ok(id), |child| run.at(child)?.parent())?;
-    let mut held_at = None;
-    let is_held = outward(run, from, |run, holder, at, child| {
-        held_at = (!holder.readmits(run, at, child, id)?).then_some(child);
-        Ok(held_at.is_some())
-    })?;
-    run.tree.edit(id)?.held_at = held_at;
-    if is_held { Ok(()) } else { run.schedule(id, Lane::Normal) }
+/// Schedules a retried or blocked execution, if everything around it has room. The parents that
+/// have admitted it before are not asked again.
+pub(crate) fn readmit(cx: &mut StepContext, id: Id) -> StepResult {
+    let from = cx.tree.get(id)?.blocked_at.map_or(Ok(id), |child| cx.locate(child)?.parent())?;
+    let blocked_at = dispatch::notify(cx, from, id, EventKind::Resuming)?;
+    cx.tree.edit(id)?.blocked_at = blocked_at;
+    if blocked_at.is_some() { Ok(()) } else { cx.schedule(id, Priority::Normal) }
 }

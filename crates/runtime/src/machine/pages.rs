@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Execution;
-use crate::id::Id;
+use super::prelude::*;
 
 const PAGE: u64 = 32;
 
@@ -111,14 +110,14 @@ impl Pages {
         all.filter(move |id| ids.contains(id))
     }
 
-    /// How many executions there are in each run of `size` ids of a range.
+    /// How many executions there are in each bucket of `size` ids of a range.
     pub(super) fn count_by(&self, ids: Range<u64>, size: u64) -> Vec<u64> {
         let mut counts = vec![0; (ids.end - ids.start).div_ceil(size) as usize];
-        let run = |id: u64| ids.contains(&id).then(|| ((id - ids.start) / size) as usize);
+        let bucket = |id: u64| ids.contains(&id).then(|| ((id - ids.start) / size) as usize);
         for (first, page) in self.touched_by(&ids) {
-            match run(first).filter(|it| run(first + PAGE - 1) == Some(*it)) {
+            match bucket(first).filter(|it| bucket(first + PAGE - 1) == Some(*it)) {
                 Some(whole) => counts[whole] += page.used,
-                None => page.ids(first).filter_map(run).for_each(|it| counts[it] += 1),
+                None => page.ids(first).filter_map(bucket).for_each(|it| counts[it] += 1),
             }
         }
         counts

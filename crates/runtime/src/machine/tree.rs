@@ -6,11 +6,12 @@ use std::ops::Range;
 use thresher_data_plane::scope::Scopes;
 use thresher_data_plane::{Frame, Name};
 
-use super::execution::{Execution, Phase, Role};
 use super::pages::Pages;
-use super::{Fault, Step, failed};
-use crate::id::Id;
-use crate::record::Backlog;
+use super::prelude::*;
+use super::write_estimate::WriteEstimate;
+use crate::InstanceId;
+use crate::id::GlobalId;
+use crate::id::nonce::NonceRanges;
 
 /// An execution's place among its relatives, and in the journal.
 #[derive(Debug, Default)]
@@ -48,20 +49,38 @@ pub(crate) struct Journal {
     pub(crate) removed: Vec<Id>,
     /// The root's variables have a record each.
     pub(crate) variables: BTreeSet<Name>,
-    backlog: Backlog,
+    backlog: WriteEstimate,
 }
 
 #[derive(Debug)]
 pub(crate) struct Tree {
+    /// The number of the root instance.
+    pub(crate) root: u64,
+    pub(crate) nonces: NonceRanges,
     pages: Pages,
     next_id: Id,
     journal: Option<Journal>,
 }
 
 impl Tree {
-    pub(crate) fn new(next_id: Id, journalled: bool) -> Self {
+    pub(crate) fn new(root: u64, next_id: Id, journalled: bool) -> Self {
         let journal = journalled.then(Journal::default);
-        Self { pages: Pages::default(), next_id, journal }
+        Self { root, nonces: NonceRanges::default(), pages: Pages::default(), next_id, journal }
+    }
+
+    pub(crate) fn instance_id(&self, local: Id) -> InstanceId {
+        InstanceId(self.global_id(local))
+    }
+
+    #[inline]
+    pub(crate) fn global_id(&self, local: Id) -> GlobalId {
+        GlobalId { root: self.root, local, nonces: self.nonces.of(local) }
+    }
+
+    /// The number of a caller's id, unless the id is of other work that had the same number.
+    #[inline]
+    pub(crate) fn local_id(&self, id: GlobalId) -> Option<Id> {
+        id.refers_to(self.global_id(id.local)).then_some(id.local)
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -85,14 +104,14 @@ impl Tree {
     }
 
     #[inline]
-    pub(crate) fn get(&self, id: Id) -> Step<&Execution> {
-        self.find(id).ok_or(Fault::Gone)
+    pub(crate) fn get(&self, id: Id) -> StepResult<&Execution> {
+        self.find(id).ok_or(StepError::Gone(id))
     }
 
     /// For a change that its record must show.
     #[inline]
-    pub(crate) fn edit(&mut self, id: Id) -> Step<&mut Execution> {
-        let execution = self.pages.get_mut(id).ok_or(Fault::Gone)?;
+    pub(crate) fn edit(&mut self, id: Id) -> StepResult<&mut Execution> {
+        let execution = self.pages.get_mut(id).ok_or(StepError::Gone(id))?;
         if let Some(journal) = &mut self.journal
             && !std::mem::replace(&mut execution.links.is_dirty, true)
         {
@@ -103,12 +122,12 @@ impl Tree {
 
     /// For a change that a restart may forget or derives again.
     #[inline]
-    pub(crate) fn edit_unrecorded(&mut self, id: Id) -> Step<&mut Execution> {
-        self.pages.get_mut(id).ok_or(Fault::Gone)
+    pub(crate) fn edit_unrecorded(&mut self, id: Id) -> StepResult<&mut Execution> {
+        self.pages.get_mut(id).ok_or(StepError::Gone(id))
     }
 
     /// For a change of one name in a frame.
-    pub(crate) fn edit_frame(&mut self, id: Id, name: &Name) -> Step<&mut Frame> {
+    pub(crate) fn edit_frame(&mut self, id: Id, name: &Name) -> StepResult<&mut Frame> {
         if id != Id::ROOT {
             return Ok(&mut self.edit(id)?.frame);
         }
@@ -123,7 +142,7 @@ impl Tree {
     }
 
     /// Adds an execution as its parent's last child.
-    pub(crate) fn insert(&mut self, id: Id, mut execution: Execution) -> Step {
+    pub(crate) fn insert(&mut self, id: Id, mut execution: Execution) -> StepResult {
         if let Some(journal) = &mut self.journal {
             execution.links.is_dirty = true;
             journal.changed.push(id);
@@ -133,34 +152,34 @@ impl Tree {
 
     /// Moves a last child to just before a sibling. Siblings must stand in the order of their
     /// ids, as they do after a restart.
-    pub(crate) fn move_before(&mut self, id: Id, sibling: Id) -> Step {
+    pub(crate) fn move_before(&mut self, id: Id, sibling: Id) -> StepResult {
         let before = self.edit_unrecorded(sibling)?.links.previous.replace(id);
         let moved = self.edit_unrecorded(id)?;
-        let (parent, last) = (moved.parent, moved.links.previous);
+        let (parent, last) = (moved.parent.unwrap_or(id), moved.links.previous);
         (moved.links.previous, moved.links.next) = (before, Some(sibling));
-        self.links(last).ok_or(Fault::Gone)?.next = None;
-        self.links(parent).ok_or(Fault::Gone)?.last = last;
+        self.links(last).ok_or(broken("a moved child has no sibling"))?.next = None;
+        self.edit_unrecorded(parent)?.links.last = last;
         match self.links(before) {
             Some(before) => before.next = Some(id),
-            None => self.links(parent).ok_or(Fault::Gone)?.first = Some(id),
+            None => self.edit_unrecorded(parent)?.links.first = Some(id),
         }
         Ok(())
     }
 
     /// Adds an execution that was read from its record.
-    pub(crate) fn restore(&mut self, id: Id, mut execution: Execution) -> Step {
+    pub(crate) fn restore(&mut self, id: Id, mut execution: Execution) -> StepResult {
         execution.links.is_stored = true;
         self.link(id, execution)
     }
 
-    fn link(&mut self, id: Id, mut execution: Execution) -> Step {
+    fn link(&mut self, id: Id, mut execution: Execution) -> StepResult {
         // Only damaged records lead here. Linked twice, an id would make a walk endless.
         if self.find(id).is_some() {
-            return failed("two things have the same id");
+            return Err(broken("two executions have the same id"));
         }
         if let Some(parent) = execution.parent {
             let parent = self.edit_unrecorded(parent)?;
-            execution.home = parent.home;
+            execution.enclosing = parent.enclosing;
             execution.links.previous = parent.links.last.replace(id);
             parent.links.first.get_or_insert(id);
             parent.links.open_children += u32::from(execution.keeps_parent_open());
@@ -168,14 +187,14 @@ impl Tree {
                 previous.next = Some(id);
             }
         }
-        execution.home = execution.home.of_child(id, execution.role);
+        execution.enclosing = execution.enclosing.of_child(id, execution.role);
         self.pages.insert(id, Box::new(execution));
         Ok(())
     }
 
     /// Takes out an execution that has no children.
-    pub(crate) fn remove(&mut self, id: Id) -> Step<Box<Execution>> {
-        let execution = self.pages.remove(id).ok_or(Fault::Gone)?;
+    pub(crate) fn remove(&mut self, id: Id) -> StepResult<Box<Execution>> {
+        let execution = self.pages.remove(id).ok_or(StepError::Gone(id))?;
         let Links { previous, next, is_stored, .. } = execution.links;
         if let Some(links) = self.links(previous) {
             links.next = next;
@@ -196,7 +215,7 @@ impl Tree {
     }
 
     /// Changes a phase, and with it whether the parent waits.
-    pub(crate) fn set_phase(&mut self, id: Id, phase: Phase) -> Step {
+    pub(crate) fn set_phase(&mut self, id: Id, phase: Phase) -> StepResult {
         let execution = self.edit(id)?;
         let was_open = execution.keeps_parent_open();
         execution.phase = phase;
@@ -271,14 +290,14 @@ impl Tree {
         self.journal.is_some()
     }
 
-    /// Tells the backlog of something that will be stored, if anything is.
-    pub(crate) fn weigh(&mut self, add: impl FnOnce(&mut Backlog)) {
+    /// Adds to the estimate of the next commit, if records are kept.
+    pub(crate) fn estimate_write(&mut self, add: impl FnOnce(&mut WriteEstimate)) {
         if let Some(journal) = &mut self.journal {
             add(&mut journal.backlog);
         }
     }
 
-    pub(crate) fn is_backlog_full(&self) -> bool {
+    pub(crate) fn is_commit_full(&self) -> bool {
         self.journal.as_ref().is_some_and(|journal| journal.backlog.is_full())
     }
 

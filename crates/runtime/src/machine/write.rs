@@ -4,13 +4,12 @@ use thresher_data_plane::{Context, Hold, MAX_DEPTH, Map, Name, Value, scope};
 use thresher_model::reserved::is_reserved;
 use thresher_model::{MAX_NAME, Mapping};
 
-use super::executor::{self, published};
-use super::read::{Reader, blame};
-use super::{At, Fault, Run, Step, failed};
-use crate::id::Id;
-use crate::{Effect, Refusal, RefusalKind, event};
+use super::prelude::*;
+use crate::executor::event;
+use crate::executor::iteration::attribute_value;
+use crate::{Effect, Refusal, RefusalKind};
 
-/// Holds variables from outside against the reserved names and the limits.
+/// Checks variables from outside against the reserved names and the limits.
 ///
 /// # Errors
 /// With the first variable that is refused.
@@ -34,8 +33,8 @@ pub(crate) fn check_sizes(variables: &Map) -> Result<(), Refusal> {
 }
 
 /// Results without the engine's own names, which workers send back with their input.
-pub(crate) fn without_echo(run: &Run<'_>, id: Id, results: Map) -> Map {
-    let is_echo = |name: &str| is_reserved(name) || published(run.look(), id, name).is_some();
+pub(crate) fn without_reserved_names(cx: &StepContext, id: Id, results: Map) -> Map {
+    let is_echo = |name: &str| is_reserved(name) || attribute_value(cx.read(), id, name).is_some();
     if !results.iter().any(|(name, _)| is_echo(name)) {
         return results;
     }
@@ -45,49 +44,49 @@ pub(crate) fn without_echo(run: &Run<'_>, id: Id, results: Map) -> Map {
 
 /// Writes a name from the frame of `from` outward. An `export` passes what that frame owns.
 pub(crate) fn assign(
-    run: &mut Run<'_>,
-    from: At<'_>,
+    cx: &mut StepContext,
+    from: ExecutionRef,
     name: &Name,
     value: &Value,
     export: bool,
-) -> Step {
+) -> StepResult {
     let is_store = from.process.declared().stores.contains(name);
-    run.tree.weigh(|backlog| backlog.add_shared(value));
-    for landing in scope::landings(&run.tree, from.id, name, export) {
-        if is_store && landing.at == from.home.scope {
-            run.store_writes.insert(name.clone(), value.clone());
-            run.effects.push(Effect::Store(name.clone(), value.clone()));
+    cx.tree.estimate_write(|backlog| backlog.add_shared(value));
+    for landing in scope::landings(cx.tree, from.id, name, export) {
+        if is_store && landing.at == from.enclosing.instance {
+            cx.overrides.store_writes.insert(name.clone(), value.clone());
+            cx.outputs.effects.push(Effect::Store(name.clone(), value.clone()));
         } else if !(is_store && landing.hold == Hold::Copy) {
-            let slot = run.tree.edit_frame(landing.at, name)?.entry(name, landing.hold);
+            let slot = cx.tree.edit_frame(landing.at, name)?.entry(name, landing.hold);
             (slot.value, slot.mark) = (Some(value.clone()), landing.mark);
         }
-        event::wake_watchers(run, name, landing.at, landing.mark)?;
+        event::notify_conditions(cx, name, landing.at, landing.mark)?;
     }
     Ok(())
 }
 
 /// Makes a frame hold a name with this value.
-pub(crate) fn hold(run: &mut Run<'_>, id: Id, name: &Name, value: Value) -> Step {
-    run.tree.weigh(|backlog| backlog.add_shared(&value));
-    let slot = run.tree.edit_frame(id, name)?.entry(name, Hold::Own);
+pub(crate) fn hold(tree: &mut Tree, id: Id, name: &Name, value: Value) -> StepResult {
+    tree.estimate_write(|backlog| backlog.add_shared(&value));
+    let slot = tree.edit_frame(id, name)?.entry(name, Hold::Own);
     (slot.value, slot.mark) = (Some(value), None);
     Ok(())
 }
 
 /// The value of a mapping's source; `None` where it writes nothing.
-fn evaluate(reader: &Reader<'_>, what: &str, mapping: &Mapping) -> Step<Option<Value>> {
+fn evaluate(evaluator: &Evaluator, what: &str, mapping: &Mapping) -> StepResult<Option<Value>> {
     let Mapping { target, path, source, .. } = mapping;
     if path.len() > MAX_DEPTH as usize {
         return failed(format!("the {what} `{target}` is nested deeper than {MAX_DEPTH} levels"));
     }
-    match source.evaluate(reader) {
+    match source.evaluate(evaluator) {
         Err(error) if mapping.optional && error.is_unset() => Ok(None),
         outcome => outcome.map(Some).map_err(|error| mapping_error(what, mapping, error)),
     }
 }
 
-fn mapping_error(what: &str, mapping: &Mapping, cause: impl std::fmt::Display) -> Fault {
-    blame(format!("{what} `{}` from", mapping.target), &mapping.source, cause)
+fn mapping_error(what: &str, mapping: &Mapping, cause: impl std::fmt::Display) -> StepError {
+    expression_error(format!("{what} `{}` from", mapping.target), &mapping.source, cause)
 }
 
 /// Gives a mapping's target in `targets` its new value. Where that is a part of the variable and
@@ -98,7 +97,7 @@ fn set_target(
     mapping: &Mapping,
     value: Value,
     old: impl FnOnce() -> Option<Value>,
-) -> Step {
+) -> StepResult {
     let value = match &mapping.path[..] {
         [] => value,
         path => with_part(targets.get(&mapping.target).cloned().or_else(old), path, value),
@@ -109,21 +108,21 @@ fn set_target(
 }
 
 /// Evaluates mappings in order, and returns their targets. Each reads what the first one does,
-/// which is `readable` over the reader's variables, with the changes of those before it.
+/// which is `readable` over the execution's variables, with the changes of those before it.
 fn evaluate_in_order(
-    reader: Reader<'_>,
+    evaluator: Evaluator,
     what: &str,
     mappings: &[Mapping],
     mut readable: Map,
     old: impl Fn(&Name) -> Option<Value>,
-) -> Step<Map> {
+) -> StepResult<Map> {
     let mut targets = Map::new();
     for (index, mapping) in mappings.iter().enumerate() {
         let overlay = |name: &str| readable.get(name).cloned();
-        let Some(value) = evaluate(&reader.under(&overlay), what, mapping)? else { continue };
+        let Some(value) = evaluate(&evaluator.under(&overlay), what, mapping)? else { continue };
         if index + 1 < mappings.len() {
             set_target(&mut readable, what, mapping, value.clone(), || {
-                reader.get(&mapping.target)
+                evaluator.get(&mapping.target)
             })?;
         }
         set_target(&mut targets, what, mapping, value, || old(&mapping.target))?;
@@ -142,13 +141,13 @@ fn with_part(whole: Option<Value>, path: &[Name], part: Value) -> Value {
 
 /// Evaluates mappings whose targets lie elsewhere, so that none reads another's.
 pub(crate) fn evaluate_all(
-    reader: &Reader<'_>,
+    evaluator: &Evaluator,
     what: &str,
     mappings: &[Mapping],
     mut into: Map,
-) -> Step<Map> {
+) -> StepResult<Map> {
     for mapping in mappings {
-        if let Some(value) = evaluate(reader, what, mapping)? {
+        if let Some(value) = evaluate(evaluator, what, mapping)? {
             set_target(&mut into, what, mapping, value, || None)?;
         }
     }
@@ -156,31 +155,32 @@ pub(crate) fn evaluate_all(
 }
 
 /// Fills an execution's frame, afresh if it is retried.
-pub(crate) fn bind_inputs(run: &mut Run<'_>, at: At<'_>) -> Step {
+pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let io = at.node.io();
     let names = io.inputs.iter().map(|it| &it.target).chain(io.data.iter().map(|it| &it.name));
     for name in names {
-        match run.tree.get(at.id)?.frame.slot(name).map(|slot| slot.hold) {
-            Some(Hold::Own) => drop(run.tree.edit_frame(at.id, name)?.remove(name)),
+        match cx.tree.get(at.id)?.frame.slot(name).map(|slot| slot.hold) {
+            Some(Hold::Own) => drop(cx.tree.edit_frame(at.id, name)?.remove(name)),
             Some(Hold::Pinned) => {
-                let (holder, parent) = executor::around(run, at)?;
-                let first = holder.frame_of_child(run.look(), parent, at).get(name).cloned();
-                run.tree.edit_frame(at.id, name)?.entry(name, Hold::Pinned).value = first;
+                let (hooks, parent) = dispatch::parent(cx.read(), at)?;
+                let first = hooks.initial_frame(cx.tree, parent, at).get(name).cloned();
+                cx.tree.edit_frame(at.id, name)?.entry(name, Hold::Pinned).value = first;
             }
             _ => {}
         }
     }
-    let frame = &run.tree.get(at.id)?.frame;
-    let (reader, held) = (Reader::new(run.look(), at.id), |name: &Name| frame.get(name).cloned());
-    for (name, value) in evaluate_in_order(reader, "input", &io.inputs, Map::new(), held)?.iter() {
-        hold(run, at.id, name, value.clone())?;
+    let frame = &cx.tree.get(at.id)?.frame;
+    let (evaluator, held) = (cx.evaluator(at.id), |name: &Name| frame.get(name).cloned());
+    for (name, value) in evaluate_in_order(evaluator, "input", &io.inputs, Map::new(), held)?.iter()
+    {
+        hold(cx.tree, at.id, name, value.clone())?;
     }
-    declare_data(run, at)
+    declare_data(cx.tree, at)
 }
 
-pub(crate) fn declare_data(run: &mut Run<'_>, at: At<'_>) -> Step {
+pub(crate) fn declare_data(tree: &mut Tree, at: ExecutionRef) -> StepResult {
     for data in &at.node.io().data {
-        let slot = run.tree.edit_frame(at.id, &data.name)?.entry(&data.name, Hold::Own);
+        let slot = tree.edit_frame(at.id, &data.name)?.entry(&data.name, Hold::Own);
         if slot.value.is_none() {
             slot.value.clone_from(&data.initial);
         }
@@ -189,39 +189,39 @@ pub(crate) fn declare_data(run: &mut Run<'_>, at: At<'_>) -> Step {
 }
 
 /// The values of an element's inputs, which are what it sends.
-pub(crate) fn payload(run: &Run<'_>, at: At<'_>) -> Step<Map> {
-    let frame = &run.tree.get(at.id)?.frame;
+pub(crate) fn payload(tree: &Tree, at: ExecutionRef) -> StepResult<Map> {
+    let frame = &tree.get(at.id)?.frame;
     let targets = at.node.io().inputs.iter().map(|input| &input.target);
     Ok(targets.filter_map(|name| Some((name.clone(), frame.get(name)?.clone()))).collect())
 }
 
-/// Writes an execution's carried results and its outputs, all or nothing.
-pub(crate) fn commit(run: &mut Run<'_>, at: At<'_>) -> Step {
-    let results = run.tree.get(at.id)?.carried.clone();
-    commit_results(run, at, &results)?;
-    run.tree.edit(at.id)?.carried = Map::new();
+/// Writes an execution's results and its outputs, all or nothing.
+pub(crate) fn commit(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let results = cx.tree.get(at.id)?.payload.clone();
+    commit_results(cx, at, &results)?;
+    cx.tree.edit(at.id)?.payload = Map::new();
     Ok(())
 }
 
-fn commit_results(run: &mut Run<'_>, at: At<'_>, results: &Map) -> Step {
+fn commit_results(cx: &mut StepContext, at: ExecutionRef, results: &Map) -> StepResult {
     let io = at.node.io();
-    let (reader, frame) = (Reader::new(run.look(), at.id), &run.tree.get(at.id)?.frame);
+    let (evaluator, frame) = (cx.evaluator(at.id), &cx.tree.get(at.id)?.frame);
     // The old value is in the frame where the new one will land, or is a result that lands there.
     let old = |name: &Name| match frame.slot(name).map(|slot| slot.hold) {
         Some(Hold::Pinned) => results.get(name).or(frame.get(name)).cloned(),
-        Some(Hold::Own) => scope::read_for_export(&run.tree, at.id, name).cloned(),
-        _ => results.get(name).filter(|_| !io.confined).cloned().or_else(|| reader.get(name)),
+        Some(Hold::Own) => scope::read_for_export(cx.tree, at.id, name).cloned(),
+        _ => results.get(name).filter(|_| !io.confined).cloned().or_else(|| evaluator.get(name)),
     };
-    let outputs = evaluate_in_order(reader, "output", &io.outputs, results.clone(), old)?;
+    let outputs = evaluate_in_order(evaluator, "output", &io.outputs, results.clone(), old)?;
     for (name, value) in results.iter() {
         if is_reserved(name) {
             // Only a behavior event's payload gets here with such a name.
-            run.tree.edit(at.id)?.snapshot.insert(name.clone(), value.clone());
+            cx.tree.edit(at.id)?.snapshot.insert(name.clone(), value.clone());
         } else if io.confined {
-            hold(run, at.id, name, value.clone())?;
+            hold(cx.tree, at.id, name, value.clone())?;
         } else {
-            assign(run, at, name, value, false)?;
+            assign(cx, at, name, value, false)?;
         }
     }
-    outputs.iter().try_for_each(|(name, value)| assign(run, at, name, value, true))
+    outputs.iter().try_for_each(|(name, value)| assign(cx, at, name, value, true))
 }

@@ -4,10 +4,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Value;
 
-use super::{BLOB, Change, encode, key, put};
+use super::{BLOB, encode, key, put};
+use crate::Change;
+use crate::machine::prelude::*;
+use crate::machine::write_estimate::shared_identity;
 
-/// The weight from which a value is stored apart.
-const LARGE: u64 = 400;
 const PART_BYTES: usize = 1 << 18;
 
 /// A value in a record.
@@ -33,12 +34,8 @@ pub(crate) struct Blobs {
     /// The blobs that each record refers to.
     referrers: FxHashMap<Vec<u8>, Vec<u64>>,
     /// Those that lost a reference since the last sweep.
-    doubtful: Vec<u64>,
+    maybe_unused: Vec<u64>,
     last: u64,
-}
-
-pub(super) fn address(value: &Value) -> Option<usize> {
-    value.identity().filter(|_| value.weight() >= LARGE)
 }
 
 impl Blobs {
@@ -48,38 +45,39 @@ impl Blobs {
         referrer: &[u8],
         value: &Value,
         changes: &mut Vec<Change>,
-    ) -> Stored {
-        let Some(address) = address(value) else { return Stored::Inline(value.clone()) };
-        let number = self.by_address.get(&address).copied().unwrap_or_else(|| {
-            let number = self.last + 1;
-            for (part, bytes) in (0..).zip(encode(value).chunks(PART_BYTES)) {
+    ) -> StepResult<Stored> {
+        let Some(address) = shared_identity(value) else {
+            return Ok(Stored::Inline(value.clone()));
+        };
+        let number = self.by_address.get(&address).copied().unwrap_or(self.last + 1);
+        if number > self.last {
+            for (part, bytes) in (0..).zip(encode(value)?.chunks(PART_BYTES)) {
                 changes.push(put(key(BLOB, &[number, part]), bytes.to_vec()));
             }
             self.add(number, value.clone());
-            number
-        });
+        }
         self.refer(referrer, number);
-        Stored::Blob(number)
+        Ok(Stored::Blob(number))
     }
 
     pub(super) fn add(&mut self, number: u64, value: Value) {
         self.last = self.last.max(number);
-        self.by_address.extend(address(&value).map(|address| (address, number)));
+        self.by_address.extend(shared_identity(&value).map(|address| (address, number)));
         self.blobs.insert(number, Blob { value, references: 0 });
     }
 
-    fn refer(&mut self, referrer: &[u8], number: u64) -> Option<&Value> {
+    fn refer(&mut self, referrer: &[u8], number: u64) -> Option<Value> {
         let blob = self.blobs.get_mut(&number)?;
         blob.references += 1;
         self.referrers.entry(referrer.to_vec()).or_default().push(number);
-        Some(&blob.value)
+        Some(blob.value.clone())
     }
 
-    /// The value that the record `referrer` holds; `None` if its blob is missing.
-    pub(super) fn load(&mut self, referrer: &[u8], stored: Stored) -> Option<Value> {
+    /// The value that the record `referrer` holds.
+    pub(super) fn load(&mut self, referrer: &[u8], stored: Stored) -> StepResult<Value> {
         match stored {
-            Stored::Inline(value) => Some(value),
-            Stored::Blob(number) => self.refer(referrer, number).cloned(),
+            Stored::Inline(value) => Ok(value),
+            Stored::Blob(number) => self.refer(referrer, number).ok_or(broken("a blob is missing")),
         }
     }
 
@@ -87,15 +85,16 @@ impl Blobs {
     pub(super) fn release(&mut self, referrer: &[u8]) {
         for number in self.referrers.remove(referrer).into_iter().flatten() {
             self.blobs.entry(number).and_modify(|blob| blob.references -= 1);
-            self.doubtful.push(number);
+            self.maybe_unused.push(number);
         }
     }
 
     /// Deletes the blobs that nothing refers to any more.
     pub(super) fn sweep(&mut self, changes: &mut Vec<Change>) {
-        for number in self.doubtful.drain(..) {
+        for number in self.maybe_unused.drain(..) {
             if self.blobs.get(&number).is_some_and(|blob| blob.references == 0) {
-                let address = self.blobs.remove(&number).and_then(|blob| address(&blob.value));
+                let address =
+                    self.blobs.remove(&number).and_then(|blob| shared_identity(&blob.value));
                 address.map(|address| self.by_address.remove(&address));
                 changes.push(Change::DeletePrefix(key(BLOB, &[number])));
             }

@@ -7,13 +7,12 @@
 //! |---|---|
 //! | `b` blob, part | a part of a large value, which any number of records refer to |
 //! | `h` | the format's version, the counters, the root's nonce, and how many records there are |
-//! | `l` host, part | results that were staged together |
+//! | `l` token, part | results that were staged together |
 //! | `n` id | the nonce of the ids from this one on |
 //! | `o` instance, node, ordinal | who holds or answered an iteration |
 //! | `v` name | a variable of the root's process scope |
 //! | `x` id | an execution, with its frame |
 
-mod backlog;
 mod blob;
 mod restore;
 mod save;
@@ -23,15 +22,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Hold, Mark, Name};
 
-pub(crate) use self::backlog::Backlog;
 pub(crate) use self::blob::Blobs;
 use self::blob::Stored;
 pub use self::restore::RestoreError;
 pub(crate) use self::restore::restore;
 pub(crate) use self::save::changes;
-use crate::id::Id;
-use crate::machine::State;
-use crate::machine::execution::is_default;
+use crate::machine::prelude::*;
 
 const VERSION: u32 = 2;
 
@@ -60,9 +56,9 @@ fn key(kind: u8, numbers: &[u64]) -> Vec<u8> {
     std::iter::once(kind).chain(numbers.iter().flat_map(|number| number.to_be_bytes())).collect()
 }
 
-fn encode(body: &impl Serialize) -> Vec<u8> {
-    // Writing these types to memory cannot fail, and an empty body is refused on restoring.
-    rmp_serde::to_vec_named(body).unwrap_or_default()
+fn encode(body: &impl Serialize) -> StepResult<Vec<u8>> {
+    rmp_serde::to_vec_named(body)
+        .or_else(|error| failed(format!("cannot encode a record: {error}")))
 }
 
 fn checksum(key: &[u8], body: &[u8]) -> [u8; 4] {
@@ -78,9 +74,9 @@ fn put(key: Vec<u8>, mut body: Vec<u8>) -> Change {
 }
 
 /// How many executions, variables and owners there are. Nothing else would miss a lost one.
-fn census(state: &State) -> [u64; 3] {
-    let variables = state.tree.find(Id::ROOT).map_or(0, |root| root.frame.slots().len());
-    [state.tree.len(), variables as u64, state.decorators.owners.len() as u64]
+fn record_counts(cx: ReadContext) -> [u64; 3] {
+    let variables = cx.tree.find(Id::ROOT).map_or(0, |root| root.frame.slots().len());
+    [cx.tree.len(), variables as u64, cx.indexes.activations.owners.len() as u64]
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,7 +84,8 @@ struct Header {
     version: u32,
     next_id: Id,
     step: u64,
-    census: [u64; 3],
+    #[serde(rename = "census")]
+    record_counts: [u64; 3],
     #[serde(default, skip_serializing_if = "is_default")]
     nonce: u64,
     /// How many records of later nonces there are.
@@ -108,6 +105,6 @@ struct ExecutionRecord<E> {
     /// Without the slots that an iteration has from its start, unless they have changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     slots: Vec<SlotRecord>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    carried: Vec<(Name, Stored)>,
+    #[serde(rename = "carried", default, skip_serializing_if = "Vec::is_empty")]
+    payload: Vec<(Name, Stored)>,
 }

@@ -6,18 +6,20 @@ use serde::de::DeserializeOwned;
 use thresher_data_plane::{Frame, MAX_DEPTH, Name, Timestamp};
 use thresher_model::NodeId;
 
+use super::blob::Blobs;
 use super::{
-    BLOB, Blobs, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord,
-    VARIABLE, VERSION, census, checksum,
+    BLOB, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord, VARIABLE,
+    VERSION, checksum, record_counts,
 };
-use crate::id::Id;
-use crate::iteration::{self, Entry, OwnerKey};
+use crate::executor::iteration::{OwnerKey, ResultEntry};
+use crate::executor::task::job;
+use crate::executor::task::job::Status;
+use crate::executor::{event, flow, iteration};
+use crate::id::nonce::NonceRanges;
 use crate::machine::agenda::Agenda;
-use crate::machine::tree::Tree;
-use crate::machine::{At, Effort, Execution, Fault, Phase, Role, Run, State, Step, Work, failed};
-use crate::nonce::NonceRanges;
-use crate::task::job::{self, Status};
-use crate::{DefinitionId, Environment, event, flow};
+use crate::machine::context::State;
+use crate::machine::prelude::*;
+use crate::{DefinitionId, Environment};
 
 /// No instance gets this far, and counting on from here cannot overflow.
 const HIGHEST_COUNT: u64 = 1 << 62;
@@ -37,29 +39,26 @@ pub enum RestoreError {
     Damaged(String),
 }
 
-impl From<Fault> for RestoreError {
-    fn from(fault: Fault) -> Self {
-        Self::Damaged(match fault {
-            Fault::Gone => "one refers to something that is missing".to_owned(),
-            Fault::Failed(message) => message,
-        })
+impl From<StepError> for RestoreError {
+    fn from(error: StepError) -> Self {
+        Self::Damaged(error.to_string())
     }
 }
 
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Step<T> {
+fn decode<T: DeserializeOwned>(body: &[u8]) -> StepResult<T> {
     let mut from = rmp_serde::Deserializer::from_read_ref(body);
     from.set_max_depth(MAX_DEPTH as usize + 16);
     T::deserialize(&mut from).or_else(|error| failed(error.to_string()))
 }
 
 /// The first number in a key.
-fn number(key: &[u8]) -> Step<u64> {
-    let bytes = key.get(1..).and_then(<[u8]>::first_chunk).ok_or(Fault::Gone)?;
+fn number(key: &[u8]) -> StepResult<u64> {
+    let bytes = key.get(1..).and_then(<[u8]>::first_chunk).ok_or(broken("a key is too short"))?;
     Ok(u64::from_be_bytes(*bytes))
 }
 
-fn id(key: &[u8]) -> Step<Id> {
-    Id::new(number(key)?).ok_or(Fault::Gone)
+fn id(key: &[u8]) -> StepResult<Id> {
+    Id::new(number(key)?).ok_or(broken("a key has the id 0"))
 }
 
 type Record = (Vec<u8>, Vec<u8>);
@@ -73,57 +72,62 @@ pub(crate) fn restore(
     check_version(&records)?;
     records.iter_mut().try_for_each(strip_checksum)?;
     let of_kind = |kind: u8| records.iter().filter(move |(key, _)| key.first() == Some(&kind));
-    let header: Header = decode(&of_kind(HEADER).next().ok_or(Fault::Gone)?.1)?;
+    let header: Header = decode(&of_kind(HEADER).next().ok_or(broken("the header is missing"))?.1)?;
     if header.step.max(header.next_id.get()) > HIGHEST_COUNT {
         return Err(RestoreError::Damaged("the header counts more than can have been".to_owned()));
     }
     let mut blobs = read_blobs(&of_kind(BLOB).collect::<Vec<_>>())?;
-    let mut logs: BTreeMap<Id, Vec<Vec<Entry>>> = BTreeMap::new();
+    let mut logs: BTreeMap<Id, Vec<Vec<ResultEntry>>> = BTreeMap::new();
     for (key, body) in of_kind(LOG) {
         logs.entry(id(key)?).or_default().push(decode(body)?);
     }
-    let mut state = State::new(root, Tree::new(header.next_id, true));
-    state.delegated = header.delegated;
-    let run =
-        &mut Run { env, state: &mut state, now: Timestamp::UNIX_EPOCH, cause: Effort::RESTED };
+    let mut state = State::new(Tree::new(root, header.next_id, true));
+    state.overrides.delegated = header.delegated;
+    let cx = &mut state.step(env, Timestamp::UNIX_EPOCH);
     let (mut turns, mut were_running) = (Vec::new(), Vec::new());
     for (key, body) in of_kind(EXECUTION) {
-        let at = read_execution(run, &mut blobs, key, body)?;
-        if let Work::Job(job) = &mut run.tree.edit_unrecorded(at.id)?.work
+        let at = read_execution(cx, &mut blobs, key, body)?;
+        if let ExecutorState::Job(job) = &mut cx.tree.edit_unrecorded(at.id)?.state
             && let Status::Running(_) = job.status
         {
             job.status = Status::Ready;
             were_running.push(at);
         }
-        turns.extend(run.tree.get(at.id)?.turn.map(|turn| (turn, at.id)));
-        index(run, at, logs.remove(&at.id).unwrap_or_default())?;
+        turns.extend(cx.tree.get(at.id)?.scheduled.map(|scheduled| (scheduled, at.id)));
+        index(cx, at, logs.remove(&at.id).unwrap_or_default())?;
     }
-    let frame = &mut run.tree.edit_unrecorded(Id::ROOT)?.frame;
+    let frame = &mut cx.tree.edit_unrecorded(Id::ROOT)?.frame;
     for (key, body) in of_kind(VARIABLE) {
         fill(frame, &mut blobs, key, decode(body)?)?;
     }
     let owners = of_kind(OWNER).map(|(_, body)| decode::<(OwnerKey, Name)>(body));
-    run.decorators.owners = owners.collect::<Step<_>>()?;
+    cx.indexes.activations.owners = owners.collect::<StepResult<_>>()?;
     let nonces = of_kind(NONCE).map(|(key, body)| Ok((id(key)?, decode(body)?)));
-    let nonces: Vec<_> = nonces.collect::<Step<_>>()?;
-    if census(run) != header.census || nonces.len() as u64 != header.later_nonces {
+    let nonces: Vec<_> = nonces.collect::<StepResult<_>>()?;
+    if record_counts(cx.read()) != header.record_counts
+        || nonces.len() as u64 != header.later_nonces
+    {
         return Err(RestoreError::Damaged("they are not as many as were written".to_owned()));
     }
     let fresh = (header.next_id, env.draw_nonce());
-    run.nonces =
-        NonceRanges::restore(header.nonce, &nonces, |first, end| uses_any(run, first, end), fresh);
-    run.agenda = Agenda::restore(header.step, turns);
+    cx.tree.nonces = NonceRanges::restore(
+        header.nonce,
+        &nonces,
+        |first, end| uses_any(cx.read(), first, end),
+        fresh,
+    );
+    *cx.agenda = Agenda::restore(header.step, turns);
     // The host has the subscriptions that indexing has just asked for.
-    run.effects.clear();
-    were_running.into_iter().rev().try_for_each(|at| job::offer_after_restart(run, at))?;
+    cx.outputs.effects.clear();
+    were_running.into_iter().rev().try_for_each(|at| job::offer_after_restart(cx, at))?;
     Ok((state, blobs))
 }
 
 /// Whether an execution, an incident or an iteration that is yet to begin has an id in this range.
-fn uses_any(state: &State, first: Id, end: Id) -> bool {
-    state.tree.ids_in(first.get()..end.get()).next().is_some()
-        || state.incidents.range(first..end).next().is_some()
-        || state.decorators.hosts.range(first..end).next().is_some()
+fn uses_any(cx: ReadContext, first: Id, end: Id) -> bool {
+    cx.tree.ids_in(first.get()..end.get()).next().is_some()
+        || cx.indexes.incidents.range(first..end).next().is_some()
+        || cx.indexes.activations.running.range(first..end).next().is_some()
 }
 
 /// Comes before all else, since a later format may differ in all else.
@@ -139,7 +143,7 @@ fn check_version(records: &[Record]) -> Result<(), RestoreError> {
     }
 }
 
-fn strip_checksum((key, body): &mut Record) -> Step {
+fn strip_checksum((key, body): &mut Record) -> StepResult {
     match body.split_last_chunk() {
         Some((content, sum)) if *sum == checksum(key, content) => body.truncate(content.len()),
         _ => return failed(format!("`{}` does not match its checksum", key.escape_ascii())),
@@ -147,7 +151,7 @@ fn strip_checksum((key, body): &mut Record) -> Step {
     Ok(())
 }
 
-fn read_blobs(parts: &[&Record]) -> Step<Blobs> {
+fn read_blobs(parts: &[&Record]) -> StepResult<Blobs> {
     let mut blobs = Blobs::default();
     for parts in parts.chunk_by(|left, right| left.0.get(..9) == right.0.get(..9)) {
         let bytes = parts.iter().map(|(_, body)| body.as_slice()).collect::<Vec<_>>().concat();
@@ -160,67 +164,68 @@ fn read_blobs(parts: &[&Record]) -> Step<Blobs> {
     Ok(blobs)
 }
 
-fn fill(frame: &mut Frame, blobs: &mut Blobs, key: &[u8], record: SlotRecord) -> Step {
+fn fill(frame: &mut Frame, blobs: &mut Blobs, key: &[u8], record: SlotRecord) -> StepResult {
     let SlotRecord(name, stored, hold, mark) = record;
     let slot = frame.entry(&name, hold);
-    slot.value = stored.map(|stored| blobs.load(key, stored).ok_or(Fault::Gone)).transpose()?;
+    slot.value = stored.map(|stored| blobs.load(key, stored)).transpose()?;
     slot.mark = mark;
     Ok(())
 }
 
 fn read_execution<'e>(
-    run: &mut Run<'e>,
+    cx: &mut StepContext<'e>,
     blobs: &mut Blobs,
     key: &[u8],
     body: &[u8],
-) -> Result<At<'e>, RestoreError> {
-    let ExecutionRecord::<Execution> { of: mut execution, slots, carried } = decode(body)?;
+) -> Result<ExecutionRef<'e>, RestoreError> {
+    let ExecutionRecord::<Execution> { of: mut execution, slots, payload } = decode(body)?;
     let id = id(key)?;
     let is_process = matches!(execution.role, Role::Process(_));
-    if id >= run.tree.next_id() || execution.parent.is_none() != (id == Id::ROOT && is_process) {
-        return Err(Fault::Gone.into());
+    if id >= cx.tree.next_id() || execution.parent.is_none() != (id == Id::ROOT && is_process) {
+        return Err(broken("an execution is out of place").into());
     }
     if let Role::Process(definition) = execution.role {
-        run.env.process(definition).ok_or(RestoreError::Undefined(definition))?;
+        cx.env.process(definition).ok_or(RestoreError::Undefined(definition))?;
     }
-    if let (Role::Member(seat), Some(host)) = (execution.role, execution.parent) {
+    if let (Role::Iteration(slot), Some(activity)) = (execution.role, execution.parent) {
         execution.frame =
-            iteration::opening_frame(run.at(host)?, run.tree.get(host)?, seat.ordinal);
+            iteration::opening_frame(cx.locate(activity)?, cx.tree.get(activity)?, slot.ordinal);
     }
     slots.into_iter().try_for_each(|slot| fill(&mut execution.frame, blobs, key, slot))?;
-    let carried = carried.into_iter().map(|(name, stored)| Some((name, blobs.load(key, stored)?)));
-    execution.carried = carried.collect::<Option<_>>().ok_or(Fault::Gone)?;
-    run.tree.restore(id, execution)?;
-    Ok(run.at(id)?)
+    let payload = payload.into_iter().map(|(name, stored)| Ok((name, blobs.load(key, stored)?)));
+    execution.payload = payload.collect::<StepResult<_>>()?;
+    cx.tree.restore(id, execution)?;
+    Ok(cx.locate(id)?)
 }
 
-fn index(run: &mut Run<'_>, at: At<'_>, log: Vec<Vec<Entry>>) -> Step {
-    let execution = run.tree.get(at.id)?;
+fn index(cx: &mut StepContext, at: ExecutionRef, log: Vec<Vec<ResultEntry>>) -> StepResult {
+    let execution = cx.tree.get(at.id)?;
     check_references(at, execution)?;
-    let (incident, held_at) = (execution.incident.as_ref().map(|it| it.id), execution.held_at);
-    match execution.work {
-        Work::Job(_) => job::index(run, at)?,
-        Work::Catch(_) => event::reindex(run, at)?,
-        Work::Activation(_) => iteration::restore_host(run, at, log)?,
+    let (incident, blocked_at) =
+        (execution.incident.as_ref().map(|it| it.id), execution.blocked_at);
+    match execution.state {
+        ExecutorState::Job(_) => job::index(cx, at)?,
+        ExecutorState::Wait(_) => event::reindex(cx, at)?,
+        ExecutorState::Activation(_) => iteration::restore_activation(cx, at, log)?,
         _ => {}
     }
-    if let Role::Member(seat) = at.role {
-        iteration::restore_member(run, at, seat)?;
+    if let Role::Iteration(slot) = at.role {
+        iteration::restore_iteration(cx.tree, at, slot)?;
     }
-    run.incidents.extend(incident.map(|incident| (incident, at.id)));
-    if incident.is_some() || held_at.is_some() {
-        iteration::restore_retry(run, at.id, held_at)?;
+    cx.indexes.incidents.extend(incident.map(|incident| (incident, at.id)));
+    if incident.is_some() || blocked_at.is_some() {
+        iteration::restore_retry(cx.tree, at.id, blocked_at)?;
     }
-    flow::occupy(run, at)
+    flow::register_token(cx, at)
 }
 
 /// Steps index the process by these numbers without a check.
-fn check_references(at: At<'_>, execution: &Execution) -> Step {
+fn check_references(at: ExecutionRef, execution: &Execution) -> StepResult {
     let is_node = |node: &NodeId| at.process.get(*node).is_some();
-    let is_sound = match (&execution.work, execution.phase) {
+    let is_sound = match (&execution.state, execution.phase) {
         (_, Phase::Joining(Some(edge))) => at.node.incoming.contains(&edge),
-        (Work::Triggered(start), _) => is_node(start),
-        (Work::Scope(scope), _) => scope.pending().all(is_node),
+        (ExecutorState::Triggered(start), _) => is_node(start),
+        (ExecutorState::Scope(scope), _) => scope.pending().all(is_node),
         _ => true,
     };
     if is_sound { Ok(()) } else { failed(format!("`{}` is not as in its process", at.node.id)) }

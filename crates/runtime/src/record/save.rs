@@ -2,13 +2,14 @@
 
 use thresher_data_plane::{Frame, Slot};
 
+use super::blob::Blobs;
 use super::{
-    Blobs, Change, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord,
-    VARIABLE, VERSION, census, encode, key, put,
+    EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord, VARIABLE, VERSION,
+    encode, key, put, record_counts,
 };
-use crate::id::Id;
-use crate::iteration::{OwnerKey, opening_frame};
-use crate::machine::{Look, Role, Run, Work};
+use crate::Change;
+use crate::executor::iteration::opening_frame;
+use crate::machine::prelude::*;
 
 /// The entries of one log record, which keeps a record small where a slice stages many.
 const ENTRIES_PER_RECORD: usize = 4096;
@@ -18,45 +19,57 @@ struct Writer<'a> {
     changes: Vec<Change>,
 }
 
-pub(crate) fn changes(run: &mut Run<'_>, blobs: &mut Blobs) -> Vec<Change> {
-    let owners = std::mem::take(&mut run.decorators.changed_owners);
-    let void_logs = std::mem::take(&mut run.decorators.void_logs);
-    if !run.tree.is_journalled() {
-        return Vec::new();
+pub(crate) fn changes(cx: &mut StepContext, blobs: &mut Blobs) -> StepResult<Vec<Change>> {
+    let owners = std::mem::take(&mut cx.indexes.activations.changed_owners);
+    let obsolete_logs = std::mem::take(&mut cx.indexes.activations.obsolete_logs);
+    if !cx.tree.is_journalled() {
+        return Ok(Vec::new());
     }
-    let journal = run.tree.take_journal();
+    let journal = cx.tree.take_journal();
     let mut writer = Writer { blobs, changes: Vec::new() };
     for id in journal.changed {
-        writer.log(run, id);
-        writer.execution(run.look(), id);
+        writer.log(cx.tree, id)?;
+        writer.execution(cx.read(), id)?;
     }
     for id in journal.removed {
         writer.delete(key(EXECUTION, &[id.get()]));
     }
     for name in journal.variables {
         let key = [&[VARIABLE], name.as_bytes()].concat();
-        match run.tree.find(Id::ROOT).and_then(|root| root.frame.slot(&name)) {
-            Some(slot) => writer.variable(key, slot),
+        match cx.tree.get(Id::ROOT)?.frame.slot(&name) {
+            Some(slot) => writer.variable(key, slot)?,
             None => writer.delete(key),
         }
     }
-    owners.into_iter().for_each(|owner| writer.owner(run.look(), owner));
     let Writer { blobs, mut changes } = writer;
-    changes.extend(void_logs.into_iter().map(|host| Change::DeletePrefix(key(LOG, &[host.get()]))));
+    for owner in owners {
+        let key = key(OWNER, &[owner.0.get(), owner.1.index().into(), owner.2]);
+        changes.push(match cx.indexes.activations.owners.get(&owner) {
+            Some(name) => put(key, encode(&(owner, name))?),
+            None => Change::Delete(key),
+        });
+    }
+    changes.extend(obsolete_logs.iter().map(|id| Change::DeletePrefix(key(LOG, &[id.get()]))));
     blobs.sweep(&mut changes);
     if !changes.is_empty() {
-        let (next_id, step, delegated) =
-            (run.tree.next_id(), run.agenda.step(), run.delegated.clone());
-        let (dropped, begun) = run.nonces.take_changes(next_id);
+        let next_id = cx.tree.next_id();
+        let (dropped, begun) = cx.tree.nonces.take_changes(next_id);
         changes.extend(dropped.iter().map(|first| Change::Delete(key(NONCE, &[first.get()]))));
-        changes.extend(begun.map(|(first, nonce)| put(key(NONCE, &[first.get()]), encode(&nonce))));
-        let (nonce, later_nonces, census) =
-            (run.nonces.root, run.nonces.stored_count(), census(run));
-        let header =
-            Header { version: VERSION, next_id, step, census, nonce, later_nonces, delegated };
-        changes.push(put(vec![HEADER], encode(&header)));
+        if let Some((first, nonce)) = begun {
+            changes.push(put(key(NONCE, &[first.get()]), encode(&nonce)?));
+        }
+        let header = Header {
+            version: VERSION,
+            next_id,
+            step: cx.agenda.step(),
+            record_counts: record_counts(cx.read()),
+            nonce: cx.tree.nonces.root,
+            later_nonces: cx.tree.nonces.stored_count(),
+            delegated: cx.overrides.delegated.clone(),
+        };
+        changes.push(put(vec![HEADER], encode(&header)?));
     }
-    changes
+    Ok(changes)
 }
 
 impl Writer<'_> {
@@ -65,53 +78,45 @@ impl Writer<'_> {
         self.changes.push(Change::Delete(key));
     }
 
-    fn slot(&mut self, referrer: &[u8], slot: &Slot) -> SlotRecord {
+    fn slot(&mut self, referrer: &[u8], slot: &Slot) -> StepResult<SlotRecord> {
         let value = slot.value.as_ref().map(|it| self.blobs.store(referrer, it, &mut self.changes));
-        SlotRecord(slot.name.clone(), value, slot.hold, slot.mark)
+        Ok(SlotRecord(slot.name.clone(), value.transpose()?, slot.hold, slot.mark))
     }
 
-    fn variable(&mut self, key: Vec<u8>, slot: &Slot) {
+    fn variable(&mut self, key: Vec<u8>, slot: &Slot) -> StepResult {
         self.blobs.release(&key);
-        let body = encode(&self.slot(&key, slot));
+        let body = encode(&self.slot(&key, slot)?)?;
         self.changes.push(put(key, body));
+        Ok(())
     }
 
-    fn log(&mut self, run: &mut Run<'_>, id: Id) {
-        let Ok(execution) = run.tree.edit_unrecorded(id) else { return };
-        let Work::Activation(activation) = &mut execution.work else { return };
-        for (part, entries) in activation.staging.take_chunks(ENTRIES_PER_RECORD) {
-            self.changes.push(put(key(LOG, &[id.get(), part.into()]), encode(&entries)));
+    fn log(&mut self, tree: &mut Tree, id: Id) -> StepResult {
+        let activation = tree.edit_unrecorded(id).and_then(Execution::activation_mut);
+        let Ok(activation) = activation else { return Ok(()) };
+        for (part, entries) in activation.results.take_chunks(ENTRIES_PER_RECORD) {
+            self.changes.push(put(key(LOG, &[id.get(), part.into()]), encode(&entries)?));
         }
+        Ok(())
     }
 
-    fn execution(&mut self, look: Look<'_, '_>, id: Id) {
-        let Some(execution) = look.tree.find(id) else { return };
+    fn execution(&mut self, cx: ReadContext, id: Id) -> StepResult {
+        let Some(execution) = cx.tree.find(id) else { return Ok(()) };
         let key = key(EXECUTION, &[id.get()]);
         self.blobs.release(&key);
-        let given =
-            match (execution.role, execution.parent.and_then(|it| look.tree.find(it)), look.at(id))
-            {
-                (Role::Member(seat), Some(host), Ok(at)) => opening_frame(at, host, seat.ordinal),
-                _ => Frame::default(),
-            };
-        let own = execution
-            .frame
-            .slots()
-            .iter()
-            .filter(|it| id != Id::ROOT && given.slot(&it.name) != Some(it));
-        let slots = own.map(|slot| self.slot(&key, slot)).collect();
-        let carried = execution.carried.iter();
-        let carried =
-            carried.map(|(name, it)| (name.clone(), self.blobs.store(&key, it, &mut self.changes)));
-        let body = encode(&ExecutionRecord { of: execution, slots, carried: carried.collect() });
-        self.changes.push(put(key, body));
-    }
-
-    fn owner(&mut self, look: Look<'_, '_>, owner: OwnerKey) {
-        let key = key(OWNER, &[owner.0.get(), owner.1.index().into(), owner.2]);
-        self.changes.push(match look.decorators.owners.get(&owner) {
-            Some(name) => put(key, encode(&(owner, name))),
-            None => Change::Delete(key),
-        });
+        let derived = match (execution.role, execution.parent) {
+            (Role::Iteration(slot), Some(activity)) => {
+                opening_frame(cx.resolve(id, execution)?, cx.tree.get(activity)?, slot.ordinal)
+            }
+            _ => Frame::default(),
+        };
+        let slots = execution.frame.slots().iter();
+        let own = slots.filter(|it| id != Id::ROOT && derived.slot(&it.name) != Some(it));
+        let slots = own.map(|slot| self.slot(&key, slot)).collect::<StepResult<_>>()?;
+        let mut payload = Vec::new();
+        for (name, value) in execution.payload.iter() {
+            payload.push((name.clone(), self.blobs.store(&key, value, &mut self.changes)?));
+        }
+        self.changes.push(put(key, encode(&ExecutionRecord { of: execution, slots, payload })?));
+        Ok(())
     }
 }

@@ -1,0 +1,99 @@
+//! Iterations that end without completing, and what an operator can do to a running activation.
+
+use thresher_data_plane::Name;
+
+use super::activation::{
+    Activation, IterationSlot, activation, activation_mut, find_iteration, marker,
+};
+use super::results::ResultEntry;
+use super::{IterationRef, attributes, report_failure, results, throttle, window};
+use crate::machine::prelude::*;
+use crate::{FactKind, IncidentState, RefusalKind};
+
+/// An iteration has ended without completing.
+pub(super) fn count_terminated(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    iteration: Id,
+    slot: IterationSlot,
+) -> StepResult {
+    let state = activation_mut(cx.tree, at.id)?;
+    state.window.release(slot);
+    // The activity's incident was about this iteration's completion, so nothing is left to retry.
+    if state.completions.forget(iteration, slot) {
+        incident::close(cx, at, IncidentState::Cancelled)?;
+    }
+    // One that was cut off has no entry yet, and a teardown can outlast a slice.
+    if !activation(cx.tree, at.id)?.results.terminated().contains_key(&slot.ordinal) {
+        results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, None))?;
+    }
+    count(cx, at, slot.ordinal)
+}
+
+fn count(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> StepResult {
+    activation_mut(cx.tree, at.id)?.terminated += 1;
+    emit::in_detail(cx, at, || FactKind::IterationsTerminated { ordinals: ordinal..ordinal + 1 });
+    attributes::notify_count_watchers(cx, at)
+}
+
+/// Lets an iteration fail for good, if the tolerance is not used up.
+pub(super) fn tolerate(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    IterationRef { id, slot }: IterationRef,
+    cause: &str,
+) -> StepResult<bool> {
+    if activation(cx.tree, at.id)?.tolerance == 0 {
+        return Ok(false);
+    }
+    activation_mut(cx.tree, at.id)?.tolerance -= 1;
+    report_failure(cx, at, slot.ordinal, cause);
+    results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, Some(Name::from(cause))))?;
+    teardown::terminate(cx, id).map(|()| true)
+}
+
+fn running<'t>(tree: &'t Tree, at: ExecutionRef) -> CommandResult<&'t Activation> {
+    activation(tree, at.id).ok().filter(|state| !state.has_ended).ok_or_else(|| {
+        RefusalKind::Closed.because(format!("`{}` is no running loop or fan-out", at.node.id))
+    })
+}
+
+pub(crate) fn skip(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> CommandResult {
+    let state = running(cx.tree, at)?;
+    let refuse = |kind: RefusalKind, why: &str| {
+        Err(kind.because(format!("iteration {ordinal} of `{}` {why}", at.node.id)))
+    };
+    if ordinal >= state.width() {
+        return refuse(RefusalKind::Unknown, "does not exist");
+    }
+    let open = find_iteration(cx.tree, at.id, ordinal).filter(|(_, it)| !it.phase.has_completed());
+    let open = open.map(|(id, _)| id);
+    if open.is_none() && !state.window.is_untouched(ordinal) {
+        return refuse(RefusalKind::Closed, "has already ended");
+    }
+    results::log(cx.tree, at.id, ResultEntry::Terminated(ordinal, None))?;
+    if let Some(iteration) = open {
+        return Ok(teardown::terminate(cx, iteration)?);
+    }
+    window::skip_untouched(cx, at, ordinal)?;
+    count(cx, at, ordinal)?;
+    Ok(cx.schedule(at.id, Priority::Normal)?)
+}
+
+pub(crate) fn set_limit(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    limit: Option<u64>,
+) -> CommandResult {
+    running(cx.tree, at)?;
+    if !marker(at)?.is_parallel() {
+        let message = format!("`{}` runs its iterations one after another", at.node.id);
+        return Err(RefusalKind::Invalid.because(message));
+    }
+    if limit == Some(0) {
+        return Err(RefusalKind::Invalid.because("a concurrency limit must be at least 1"));
+    }
+    activation_mut(cx.tree, at.id)?.window.limit = limit;
+    throttle::begin(cx, at)?;
+    Ok(cx.schedule(at.id, Priority::Normal)?)
+}

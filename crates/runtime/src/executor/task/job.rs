@@ -1,0 +1,419 @@
+//! Work for the host or for a worker: its locks, attempts and outcomes.
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Duration, Map, Name, Timestamp};
+use thresher_model::MAX_NAME;
+
+use super::queue::QueueKey;
+use crate::executor::event;
+use crate::machine::prelude::*;
+use crate::{BpmnError, Claimant, Effect, Failure, JobAction, JobId, RefusalKind};
+
+pub(crate) const DEFAULT_ATTEMPTS: u32 = 3;
+const LONGEST_DEFAULT_PAUSE_SECONDS: u64 = 3600;
+const SHORT_CAUSE_BYTES: usize = 300;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct JobState {
+    pub(crate) topic: Name,
+    /// The step at which it was first offered.
+    since: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) history: Option<Box<History>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    #[default]
+    Ready,
+    /// With the host, until its time-out if it has one. A restart makes it ready again.
+    Running(Option<Timestamp>),
+    Locked(Timestamp),
+    /// Between two attempts.
+    Paused(Timestamp),
+    /// In an incident, or retried and not offered again yet.
+    Failed,
+    /// Out of its queue, until the concurrency limit around it has room.
+    Withheld,
+}
+
+/// What most jobs never have.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct History {
+    /// Who locked it last. An expired lock still lets that worker finish.
+    pub(crate) worker: Option<Name>,
+    pub(crate) failures: u32,
+    pub(crate) retries: Option<u32>,
+    pub(crate) failure: Option<LastFailure>,
+    pub(crate) priority: Option<i64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LastFailure {
+    pub(crate) message: String,
+    pub(crate) details: Option<String>,
+    pub(crate) retries: Option<u32>,
+    pub(crate) delay: Option<Duration>,
+}
+
+impl JobState {
+    pub(crate) fn is_open(&self) -> bool {
+        !matches!(self.status, Status::Failed | Status::Withheld)
+    }
+
+    /// Its position in its queue. A job that has been tried goes before all untried ones.
+    fn position(&self) -> u64 {
+        let was_tried = |it: &History| it.failure.is_some() || it.worker.is_some();
+        if self.history.as_deref().is_some_and(was_tried) { 0 } else { self.since }
+    }
+
+    fn queue(&self, at: ExecutionRef) -> QueueKey {
+        let own_priority = self.history.as_ref().and_then(|history| history.priority);
+        QueueKey { own_priority, ..QueueKey::new(at, self.topic.clone()) }
+    }
+}
+
+impl Status {
+    fn deadline(self) -> Option<Timestamp> {
+        match self {
+            Self::Running(deadline) => deadline,
+            Self::Locked(until) | Self::Paused(until) => Some(until),
+            Self::Ready | Self::Failed | Self::Withheld => None,
+        }
+    }
+}
+
+fn history(tree: &mut Tree, id: Id) -> StepResult<&mut History> {
+    Ok(tree.edit(id)?.job_mut()?.history.get_or_insert_default())
+}
+
+/// The topic that the node's jobs have, where that needs no context.
+pub(crate) fn fixed_topic(at: ExecutionRef) -> Option<Name> {
+    match at.node.job().and_then(|job| job.topic.as_ref()) {
+        Some(topic) => topic.as_constant()?.as_str().map(Name::from),
+        None => Some(at.node.id.clone()),
+    }
+}
+
+pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let topic = match at.node.job().and_then(|job| job.topic.as_ref()) {
+        Some(topic) => cx.evaluator(at.id).name("topic", topic)?,
+        None => at.node.id.clone(),
+    };
+    let since = cx.tree.get(at.id)?.job().map_or(cx.agenda.step(), |earlier| earlier.since);
+    prepare(cx, at, topic, since)?;
+    make_ready(cx, at)
+}
+
+/// Puts a job that is in no index into its queue, unless a concurrency limit holds it back.
+fn make_ready(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    // It is no open work while the activities around it decide.
+    enter(cx, at, Status::Withheld)?;
+    if lifecycle::may_offer(cx, at)? {
+        return enter(cx, at, Status::Ready);
+    }
+    cx.tree.set_phase(at.id, Phase::Starting)
+}
+
+/// Offers a job again that the host had taken when the instance was last stored.
+pub(crate) fn offer_after_restart(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    if cx.tree.get(at.id)?.job()?.status != Status::Ready {
+        return Ok(());
+    }
+    unindex(cx, at)?;
+    make_ready(cx, at)
+}
+
+/// Takes a job that nobody has taken out of its queue.
+pub(super) fn withhold(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    unindex(cx, at)?;
+    enter(cx, at, Status::Withheld)
+}
+
+/// Makes an execution a job, in no queue yet.
+pub(crate) fn prepare(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    topic: Name,
+    since: u64,
+) -> StepResult {
+    remember_delegation(cx, at);
+    let work = &mut cx.tree.edit(at.id)?.state;
+    let mut history =
+        if let ExecutorState::Job(failed) = work { failed.history.take() } else { None };
+    if let Some(history) = history.as_mut().filter(|history| history.retries == Some(0)) {
+        (history.retries, history.failures) = (None, 0);
+    }
+    *work = ExecutorState::Job(JobState { topic, since, status: Status::Ready, history });
+    Ok(())
+}
+
+pub(crate) fn remember_delegation(cx: &mut StepContext, at: ExecutionRef) {
+    if at.node.job().is_none() && !cx.overrides.delegated.contains(&at.node.id) {
+        cx.overrides.delegated.insert(at.node.id.clone());
+    }
+}
+
+pub(crate) fn index(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let job = cx.tree.get(at.id)?.job()?;
+    let (since, status) = (job.position(), job.status);
+    if let Some(deadline) = status.deadline() {
+        cx.indexes.timers.insert((deadline, at.id));
+    } else if status == Status::Ready {
+        let key = job.queue(at);
+        cx.indexes.queues.insert(key, since, at.id);
+    }
+    Ok(())
+}
+
+pub(crate) fn unindex(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Status> {
+    let job = cx.tree.get(at.id)?.job()?;
+    let (since, status) = (job.position(), job.status);
+    if let Some(deadline) = status.deadline() {
+        cx.indexes.timers.remove(&(deadline, at.id));
+    } else if status == Status::Ready {
+        let key = job.queue(at);
+        cx.indexes.queues.remove(&key, since, at.id);
+    }
+    Ok(status)
+}
+
+/// Puts a job that is in no index into a status.
+fn enter(cx: &mut StepContext, at: ExecutionRef, status: Status) -> StepResult {
+    let execution = match status {
+        Status::Running(_) => cx.tree.edit_unrecorded(at.id)?,
+        _ => cx.tree.edit(at.id)?,
+    };
+    execution.job_mut()?.status = status;
+    if status == Status::Running(None) { Ok(()) } else { index(cx, at) }
+}
+
+/// Ends the current attempt, and tells the host if the attempt is its own and it did not end it.
+fn end_attempt(cx: &mut StepContext, at: ExecutionRef, by: &Claimant) -> StepResult {
+    if matches!(unindex(cx, at)?, Status::Running(_)) && *by != Claimant::Host {
+        let id = JobId(cx.tree.global_id(at.id));
+        cx.outputs.effects.push(Effect::Abandon(id));
+    }
+    Ok(())
+}
+
+pub(crate) fn withdraw(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    end_attempt(cx, at, &Claimant::Administrator)
+}
+
+/// Gives a job that is in no queue to a worker until a time, or else to the host.
+pub(crate) fn take(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    lock: Option<(&Name, Timestamp)>,
+) -> StepResult<Id> {
+    let status = if let Some((worker, until)) = lock {
+        history(cx.tree, at.id)?.worker = Some(worker.clone());
+        Status::Locked(until)
+    } else {
+        Status::Running(at.node.job().and_then(|job| job.timeout?.after(cx.now)))
+    };
+    enter(cx, at, status)?;
+    Ok(at.id)
+}
+
+/// A lock, a pause or a time-out has run out.
+pub(crate) fn on_timer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    if let Status::Running(_) = cx.tree.get(at.id)?.job()?.status {
+        let timeout = at.node.job().and_then(|job| job.timeout).unwrap_or_default();
+        withdraw(cx, at)?;
+        return fail(cx, at, Failure::new(format!("the handler timed out after {timeout}")));
+    }
+    make_ready(cx, at)
+}
+
+pub(crate) fn act(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    by: &Claimant,
+    action: JobAction,
+) -> CommandResult {
+    let status = check_action(cx.tree, at, by, &action)?;
+    match action {
+        JobAction::Complete(results) => complete(cx, at, by, results, &Map::new())?,
+        JobAction::CompleteWithLocals(results, locals) => complete(cx, at, by, results, &locals)?,
+        JobAction::Fail(failure) => {
+            end_attempt(cx, at, by)?;
+            fail(cx, at, failure)?;
+        }
+        JobAction::FailWithVariables(failure, variables, locals) => {
+            end_attempt(cx, at, by)?;
+            keep_locals(cx, at, &locals)?;
+            for (name, value) in write::without_reserved_names(cx, at.id, variables).iter() {
+                write::assign(cx, at, name, value, false)?;
+            }
+            fail(cx, at, failure)?;
+        }
+        JobAction::Throw(error) => {
+            end_attempt(cx, at, by)?;
+            throw(cx, at, error)?;
+        }
+        JobAction::Lock(until) | JobAction::Extend(until) => {
+            end_attempt(cx, at, by)?;
+            if let Claimant::Worker(worker) = by {
+                history(cx.tree, at.id)?.worker = Some(worker.clone());
+            }
+            enter(cx, at, Status::Locked(until))?;
+        }
+        JobAction::Unlock => {
+            end_attempt(cx, at, by)?;
+            history(cx.tree, at.id)?.worker = None;
+            make_ready(cx, at)?;
+        }
+        JobAction::SetRetries(0) if status == Status::Failed => {}
+        JobAction::SetRetries(0) => {
+            end_attempt(cx, at, by)?;
+            fail(cx, at, Failure::fatal("its retries were set to zero"))?;
+        }
+        JobAction::SetRetries(retries) => {
+            history(cx.tree, at.id)?.retries = Some(retries);
+            if cx.tree.get(at.id)?.incident.is_some() {
+                incident::retry(cx, &[at.id])?;
+            }
+        }
+        JobAction::SetPriority(priority) => {
+            unindex(cx, at)?;
+            history(cx.tree, at.id)?.priority = Some(priority);
+            index(cx, at)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_action(
+    tree: &Tree,
+    at: ExecutionRef,
+    by: &Claimant,
+    action: &JobAction,
+) -> CommandResult<Status> {
+    let id = JobId(tree.global_id(at.id));
+    let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
+    let Ok(job) = tree.get(at.id)?.job() else {
+        return match tree.get(at.id)?.phase {
+            Phase::Working => refuse(RefusalKind::Unknown, "does not exist"),
+            _ => refuse(RefusalKind::Closed, "is not open"),
+        };
+    };
+    check(id, by, action, Some(job)).map(|()| job.status)
+}
+
+/// Whether an action is in order. `None` stands for a job that nobody has touched yet.
+pub(crate) fn check(
+    id: JobId,
+    by: &Claimant,
+    action: &JobAction,
+    job: Option<&JobState>,
+) -> CommandResult {
+    check_claim(id, by, action, job)?;
+    match action {
+        JobAction::Complete(results) => write::check_sizes(results),
+        JobAction::CompleteWithLocals(results, locals)
+        | JobAction::FailWithVariables(_, results, locals) => {
+            write::check_sizes(results).and(write::check_sizes(locals))
+        }
+        JobAction::Throw(error) => write::check_sizes(&error.variables),
+        _ => Ok(()),
+    }
+}
+
+fn check_claim(
+    id: JobId,
+    by: &Claimant,
+    action: &JobAction,
+    job: Option<&JobState>,
+) -> CommandResult {
+    let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
+    let holder = || job?.history.as_ref()?.worker.as_ref();
+    match (action, by, job.map_or(Status::Ready, |job| job.status)) {
+        (JobAction::SetRetries(1..) | JobAction::SetPriority(_), ..) => Ok(()),
+        (.., Status::Withheld) => {
+            refuse(RefusalKind::Closed, "is held back by its activity's concurrency limit")
+        }
+        (JobAction::SetRetries(0), ..) => Ok(()),
+        (.., Status::Failed) => refuse(RefusalKind::Closed, "has failed, and awaits a retry"),
+        (_, Claimant::Administrator, _) | (_, Claimant::Host, Status::Running(_)) => Ok(()),
+        (_, Claimant::Worker(name), _) if name.len() > MAX_NAME => {
+            refuse(RefusalKind::Invalid, "cannot be held by a worker with so long a name")
+        }
+        (_, Claimant::Host, _) | (.., Status::Running(_)) => {
+            refuse(RefusalKind::NotYours, "was taken by someone else")
+        }
+        (JobAction::Lock(_), _, Status::Ready | Status::Paused(_)) => Ok(()),
+        (_, Claimant::Worker(name), _) if holder() != Some(name) => {
+            refuse(RefusalKind::NotYours, &format!("is not locked by worker `{name}`"))
+        }
+        (JobAction::Extend(_), _, Status::Ready | Status::Paused(_)) => {
+            refuse(RefusalKind::NotYours, "has a lock that has expired")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn keep_locals(cx: &mut StepContext, at: ExecutionRef, locals: &Map) -> StepResult {
+    let locals = write::without_reserved_names(cx, at.id, locals.clone());
+    locals.iter().try_for_each(|(name, value)| write::hold(cx.tree, at.id, name, value.clone()))
+}
+
+fn complete(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    by: &Claimant,
+    results: Map,
+    locals: &Map,
+) -> StepResult {
+    end_attempt(cx, at, by)?;
+    keep_locals(cx, at, locals)?;
+    cx.tree.edit(at.id)?.state = ExecutorState::Idle;
+    let results = write::without_reserved_names(cx, at.id, results);
+    lifecycle::complete(cx, at, results)
+}
+
+fn fail(cx: &mut StepContext, at: ExecutionRef, failure: Failure) -> StepResult {
+    let (declared, now) = (at.node.job(), cx.now);
+    let failure = incident::truncated(failure);
+    let history = history(cx.tree, at.id)?;
+    let before = history.retries.or(declared.and_then(|job| job.attempts));
+    let retries = failure.retries.unwrap_or(before.unwrap_or(DEFAULT_ATTEMPTS).saturating_sub(1));
+    history.failures = history.failures.saturating_add(1);
+    (history.retries, history.worker) = (Some(retries), None);
+    let Failure { message, details, retries: asked, delay } = failure.clone();
+    history.failure = Some(LastFailure { message, details, retries: asked, delay });
+    let failures = history.failures;
+    dispatch::notify(cx, at.id, at.id, EventKind::AttemptFailed(&short_cause(&failure.message)))?;
+    if retries == 0 {
+        enter(cx, at, Status::Failed)?;
+        cx.tree.edit(at.id)?.phase = Phase::Binding;
+        return incident::raise(cx, at.id, failure, failures);
+    }
+    let declared = declared.map_or(&[][..], |job| &job.backoff);
+    let pause = failure.delay.or(declared.get(failures as usize - 1).or(declared.last()).copied());
+    let until =
+        pause.unwrap_or_else(|| default_pause(failures)).after(now).unwrap_or(Timestamp::MAX);
+    if until <= now { make_ready(cx, at) } else { enter(cx, at, Status::Paused(until)) }
+}
+
+pub(crate) fn short_cause(message: &str) -> Name {
+    message[..message.floor_char_boundary(SHORT_CAUSE_BYTES)].into()
+}
+
+fn default_pause(failures: u32) -> Duration {
+    let seconds = 2u64.saturating_pow(failures - 1).min(LONGEST_DEFAULT_PAUSE_SECONDS);
+    std::time::Duration::from_secs(seconds).into()
+}
+
+fn throw(cx: &mut StepContext, at: ExecutionRef, error: BpmnError) -> StepResult {
+    enter(cx, at, Status::Failed)?;
+    match event::throw_from_task(cx, at, error) {
+        Err(StepError::Failed(uncaught)) => fail(cx, at, Failure::fatal(uncaught)),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,208 @@
+//! Work for a person: who may do it, and who holds it.
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{Name, Timestamp, Value};
+use thresher_model::{Formula, MAX_NAME, TimerKind, UserTask};
+
+use crate::executor::event;
+use crate::machine::prelude::*;
+use crate::types::is_eligible;
+use crate::{Actor, RefusalKind, TaskAction, TaskId, TaskState, User};
+
+/// The most candidates of one task, users or groups.
+const MAX_CANDIDATES: usize = 10_000;
+
+/// Who may do a task, as evaluated when it was offered, and who holds it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct UserTaskState {
+    pub(crate) assignee: Option<Name>,
+    pub(crate) users: Vec<Name>,
+    pub(crate) groups: Vec<Name>,
+    pub(crate) holder: Option<Name>,
+    pub(crate) title: Option<Name>,
+    pub(crate) due: Option<Timestamp>,
+    pub(crate) created: Timestamp,
+}
+
+impl UserTaskState {
+    fn named(&self) -> Vec<Name> {
+        self.holder.iter().chain(&self.assignee).cloned().collect()
+    }
+
+    fn admits(&self, user: &User) -> bool {
+        is_eligible(self.assignee.as_ref(), &self.users, &self.groups, user)
+    }
+}
+
+pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> StepResult {
+    let evaluator = cx.evaluator(at.id);
+    let assignee = task.assignee.as_ref().map(|it| assignee(&evaluator, it)).transpose()?;
+    let users = candidates(&evaluator, "candidate users", &task.users)?;
+    let groups = candidates(&evaluator, "candidate groups", &task.groups)?;
+    if assignee.is_none()
+        && (users.is_empty() && groups.is_empty())
+        && let Some(declared) = task.users.first().or(task.groups.first())
+    {
+        return Err(expression_error("candidates", declared, "it yields nobody"));
+    }
+    // A title that cannot be evaluated is no reason to hold up the work.
+    let title = task.title.as_ref().and_then(|title| evaluator.name("title", title).ok());
+    let due = task.due.as_ref().map(|it| due(&evaluator, it, cx.now)).transpose()?.flatten();
+    let holder = assignee.clone();
+    let offer =
+        UserTaskState { assignee, users, groups, holder: None, title, due, created: cx.now };
+    cx.tree.edit(at.id)?.state = ExecutorState::UserTask(Box::new(offer));
+    set_holder(cx, at, holder, false)
+}
+
+fn assignee(evaluator: &Evaluator, formula: &Formula) -> StepResult<Name> {
+    let value = evaluator.value("assignee", formula)?;
+    if value.is_null() || value.as_str().is_some_and(|name| name.trim().is_empty()) {
+        return Err(expression_error("assignee", formula, "it yields nobody"));
+    }
+    Ok(evaluator.name("assignee", formula)?.trim().into())
+}
+
+fn candidates(evaluator: &Evaluator, what: &str, formulas: &[Formula]) -> StepResult<Vec<Name>> {
+    let mut names = Vec::new();
+    for formula in formulas {
+        let value = evaluator.value(what, formula)?;
+        for part in value.as_list().map_or(std::slice::from_ref(&value), |list| list) {
+            if let Value::List(_) | Value::Map(_) = part.plain() {
+                return Err(expression_error(what, formula, format!("{} is no name", part.kind())));
+            }
+            let text = if part.is_null() { String::new() } else { part.to_string() };
+            names
+                .extend(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Name::from));
+            if names.len() > MAX_CANDIDATES {
+                return failed(format!("there are more {what} than the limit of {MAX_CANDIDATES}"));
+            }
+        }
+    }
+    if names.iter().any(|name| name.len() > MAX_NAME) {
+        return failed(format!("one of the {what} is longer than the limit of {MAX_NAME} bytes"));
+    }
+    let mut seen = std::collections::BTreeSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    Ok(names)
+}
+
+fn due(evaluator: &Evaluator, formula: &Formula, now: Timestamp) -> StepResult<Option<Timestamp>> {
+    let value = evaluator.value("due date", formula)?;
+    if value.is_null() {
+        return Ok(None);
+    }
+    let alarm = TimerKind::Duration.first(&value, now).or(TimerKind::Date.first(&value, now));
+    Ok(alarm.map_err(|why| expression_error("due date", formula, why))?.map(|alarm| alarm.due()))
+}
+
+fn set_holder(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    holder: Option<Name>,
+    as_assignee: bool,
+) -> StepResult {
+    dispatch::notify(cx, at.id, at.id, EventKind::HolderChanged(holder.as_ref()))?;
+    let offer = cx.tree.edit(at.id)?.user_task_mut()?;
+    let former = offer.named();
+    if as_assignee {
+        offer.assignee.clone_from(&holder);
+    }
+    offer.holder = holder;
+    emit::task(cx, at, TaskState::Open, None, former)
+}
+
+pub(crate) fn close(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    state: TaskState,
+    by: Option<&Name>,
+) -> StepResult {
+    let former = cx.tree.get(at.id)?.user_task()?.named();
+    emit::task(cx, at, state, by, former)?;
+    let is_answered = state == TaskState::Completed;
+    dispatch::notify(cx, at.id, at.id, EventKind::HolderChanged(by.filter(|_| is_answered)))?;
+    let work = if is_answered {
+        ExecutorState::CompletedUserTask(by.cloned())
+    } else {
+        ExecutorState::Idle
+    };
+    cx.tree.edit(at.id)?.state = work;
+    Ok(())
+}
+
+pub(crate) fn act(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    by: &Actor,
+    action: TaskAction,
+) -> CommandResult {
+    let has_assignee = check_action(cx.tree, at, by, &action)?;
+    match action {
+        TaskAction::Claim => set_holder(cx, at, by.name().cloned(), false)?,
+        TaskAction::Unclaim => set_holder(cx, at, None, false)?,
+        TaskAction::Reassign(User { name, .. }) | TaskAction::Assign(name) => {
+            set_holder(cx, at, Some(name), has_assignee)?;
+        }
+        TaskAction::Complete(results) => {
+            write::check_sizes(&results)?;
+            close(cx, at, TaskState::Completed, by.name())?;
+            process_state::record_completer(cx.tree, at, by.name())?;
+            let results = write::without_reserved_names(cx, at.id, results);
+            lifecycle::complete(cx, at, results)?;
+        }
+        TaskAction::Throw(error) => {
+            write::check_sizes(&error.variables)?;
+            close(cx, at, TaskState::Failed, by.name())?;
+            cx.tree.edit(at.id)?.phase = Phase::Binding;
+            let outcome = event::throw_from_task(cx, at, error);
+            incident::on_error(cx, at.id, outcome);
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether the task has an assignee.
+fn check_action(
+    tree: &Tree,
+    at: ExecutionRef,
+    by: &Actor,
+    action: &TaskAction,
+) -> CommandResult<bool> {
+    let id = TaskId(tree.global_id(at.id));
+    let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("task {id} {why}")));
+    let ExecutorState::UserTask(offer) = &tree.get(at.id)?.state else {
+        return refuse(RefusalKind::Closed, "is not open");
+    };
+    let named = match action {
+        TaskAction::Reassign(User { name, .. }) | TaskAction::Assign(name) => Some(name),
+        _ => by.name(),
+    };
+    if named.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME) {
+        return refuse(
+            RefusalKind::Invalid,
+            &format!("needs a user name of 1 to {MAX_NAME} bytes"),
+        );
+    }
+    let holds = offer.holder.is_some() && offer.holder.as_ref() == by.name();
+    let not_yours = |why: &str| refuse(RefusalKind::NotYours, why);
+    match (action, by, &offer.holder) {
+        (TaskAction::Claim, Actor::Administrator(None), _) => {
+            refuse(RefusalKind::Invalid, "can only be claimed under a name")
+        }
+        (TaskAction::Claim, _, Some(holder)) if !holds => {
+            not_yours(&format!("is held by {holder}"))
+        }
+        (TaskAction::Claim, Actor::User(user), None) if !offer.admits(user) => {
+            not_yours(&format!("is not offered to {}", user.name))
+        }
+        (TaskAction::Claim, ..) => Ok(offer.assignee.is_some()),
+        (TaskAction::Assign(_), Actor::User(_), _) => not_yours("needs an administrator for that"),
+        (_, Actor::User(_), Some(holder)) if !holds => not_yours(&format!("is held by {holder}")),
+        (_, Actor::User(user), None) => not_yours(&format!("is not claimed by {}", user.name)),
+        (TaskAction::Reassign(to), ..) if offer.assignee.is_none() && !offer.admits(to) => {
+            not_yours(&format!("is not offered to {}", to.name))
+        }
+        _ => Ok(offer.assignee.is_some()),
+    }
+}

@@ -1,0 +1,130 @@
+//! The one place that picks an execution's [`Executor`] and its [`Parent`].
+//!
+//! The matches on the model have no wildcard, so a new kind of element does not compile until it
+//! has an executor.
+
+use thresher_model::{Element, GatewayKind, Position, SubProcessKind, Work};
+
+use super::prelude::*;
+use crate::TokenState;
+use crate::executor::call::CallActivity;
+use crate::executor::event::compensation::Compensation;
+use crate::executor::event::{CatchEvent, EventGateway, PendingThrowExecutor};
+use crate::executor::iteration::Decorator;
+use crate::executor::process::ProcessExecutor;
+use crate::executor::sub_process::{AdHocSubProcess, SubProcess};
+use crate::executor::task::{TaskExecutor, job};
+use crate::executor::throw::ThrowEvent;
+use crate::executor::{event, iteration, task};
+
+/// A node that does nothing but take its flows.
+struct PassThrough;
+
+impl Executor for PassThrough {
+    fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+        lifecycle::finish(cx, at)
+    }
+
+    fn awaits(&self) -> TokenState {
+        TokenState::Executing
+    }
+}
+
+struct PlainParent;
+
+impl Parent for PlainParent {}
+
+pub(crate) fn executor(cx: ReadContext, at: ExecutionRef) -> &'static dyn Executor {
+    use GatewayKind::{Complex, EventBased, Exclusive, Inclusive, Parallel};
+    use SubProcessKind::{AdHoc, Embedded, Event, Transaction};
+    match cx.tree.find(at.id) {
+        Some(Execution { phase: Phase::Compensating(_), .. }) => return &Compensation,
+        Some(Execution { state: ExecutorState::Job(_), .. }) => return &TaskExecutor,
+        _ => {}
+    }
+    match (at.role, at.node.element()) {
+        (Role::PendingThrow, _) => &PendingThrowExecutor,
+        (Role::Listener, _) => &CatchEvent,
+        (Role::Process(_), _) | (_, None) => &ProcessExecutor,
+        (_, Some(Element::Activity(activity))) => match &activity.work {
+            _ if !has_frame(at) => &Decorator,
+            Work::SubProcess(it) => match it.kind {
+                Embedded | Event | Transaction | AdHoc(_) => &SubProcess,
+            },
+            Work::Call(_) | Work::Receive { .. } if task::is_job(cx, at) => &TaskExecutor,
+            Work::Call(_) => &CallActivity,
+            Work::Receive { .. } => &CatchEvent,
+            Work::Pass | Work::Script(_) | Work::Job(_) | Work::Send(_) | Work::User(_) => {
+                &TaskExecutor
+            }
+        },
+        (_, Some(Element::Event(it))) => match it.position {
+            Position::Throw | Position::End => &ThrowEvent,
+            Position::Catch if it.triggers.iter().any(event::is_awaited) => &CatchEvent,
+            Position::Start | Position::Catch | Position::Boundary(_) => &PassThrough,
+        },
+        (_, Some(Element::Gateway(it))) => match it.kind {
+            EventBased { .. } => &EventGateway,
+            Exclusive | Parallel | Inclusive | Complex(_) => &PassThrough,
+        },
+    }
+}
+
+/// An execution's parent, with what that does about its children.
+pub(crate) fn parent<'e>(
+    cx: ReadContext<'e, '_>,
+    child: ExecutionRef,
+) -> StepResult<(&'static dyn Parent, ExecutionRef<'e>)> {
+    let id = child.parent()?;
+    let execution = cx.tree.get(id)?;
+    let hooks: &dyn Parent = match (&execution.state, child.role) {
+        _ if matches!(execution.phase, Phase::Compensating(_)) => &PlainParent,
+        (ExecutorState::Activation(_), _) => &Decorator,
+        (ExecutorState::Scope(scope), _) if scope.ad_hoc.is_some() => &AdHocSubProcess,
+        (_, Role::Process(_)) => &CallActivity,
+        _ => &PlainParent,
+    };
+    Ok((hooks, cx.resolve(id, execution)?))
+}
+
+/// Tells the parents around `from` of an event at `source`, innermost first, until one takes
+/// charge. Returns that parent's child.
+pub(crate) fn notify(
+    cx: &mut StepContext,
+    from: Id,
+    source: Id,
+    kind: EventKind,
+) -> StepResult<Option<Id>> {
+    let mut child = cx.locate(from)?;
+    // Outside iterations no parent listens.
+    while child.enclosing.in_iteration {
+        let (hooks, at) = parent(cx.read(), child)?;
+        if hooks.notify(cx, at, ChildEvent { child: child.id, source, kind })? {
+            return Ok(Some(child.id));
+        }
+        child = at;
+    }
+    Ok(None)
+}
+
+/// Whether the node's inputs and outputs are this execution's, and not its children's.
+pub(crate) fn has_frame(at: ExecutionRef) -> bool {
+    at.role != Role::Token || at.node.activity().is_none_or(|it| it.marker().is_none())
+}
+
+/// Whether a completed execution may be compensated.
+pub(crate) fn is_compensable(execution: &Execution) -> bool {
+    !matches!(&execution.state, ExecutorState::Activation(it) if it.has_terminated_any())
+}
+
+/// Whether its completed children are compensated side by side, whatever their nodes.
+pub(crate) fn compensates_in_parallel(at: ExecutionRef) -> bool {
+    !has_frame(at)
+        && at.node.activity().and_then(|it| it.marker()).is_some_and(|it| it.is_parallel())
+}
+
+/// Takes the job that a queue's entry stands for out of that queue.
+pub(crate) fn dequeue_job<'e>(cx: &mut StepContext<'e>, entry: Id) -> StepResult<ExecutionRef<'e>> {
+    let at = cx.locate(entry)?;
+    if has_frame(at) { job::unindex(cx, at).map(|_| at) } else { iteration::next_job(cx, at) }
+}

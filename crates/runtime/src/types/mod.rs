@@ -1,0 +1,15 @@
+//! The plain data that views, effects and facts are made of. No record contains any of it.
+
+mod fact;
+mod instance;
+mod iteration;
+
+pub use self::fact::{Fact, FactKind};
+pub(crate) use self::instance::is_eligible;
+pub use self::instance::{
+    Awaited, FailedAttempts, Incident, IncidentState, InstanceState, Job, JobStatus, Occupancy,
+    Place, Summary, Task, TaskState, Token, TokenState, Wait,
+};
+pub use self::iteration::{
+    Band, Counts, Failing, FanOutProgress, Iteration, IterationKind, IterationState,
+};
