@@ -12,6 +12,7 @@ pub struct Range(Arc<Ends>);
 struct Ends {
     start: Bound<Value>,
     end: Bound<Value>,
+    is_equal: Option<bool>,
     size: Size,
 }
 
@@ -25,9 +26,19 @@ fn value_of(end: Bound<&Value>) -> Option<&Value> {
 impl Range {
     /// The range between two ends.
     pub fn new(start: Bound<Value>, end: Bound<Value>) -> Self {
+        Self::of(start, end, None)
+    }
+
+    /// FEEL's `= value`, or where it is not to be equal, `!= value`. Both ends are that value.
+    pub fn equality(value: Value, is_equal: bool) -> Self {
+        let end = if is_equal { Bound::Included(value) } else { Bound::Excluded(value) };
+        Self::of(end.clone(), end, Some(is_equal))
+    }
+
+    fn of(start: Bound<Value>, end: Bound<Value>, is_equal: Option<bool>) -> Self {
         let values = [start.as_ref(), end.as_ref()].into_iter().filter_map(value_of);
         let size = values.fold(Size::EMPTY, |size, value| size.plus("", value));
-        Self(Arc::new(Ends { start, end, size }))
+        Self(Arc::new(Ends { start, end, is_equal, size }))
     }
 
     /// Its lower end.
@@ -38,6 +49,21 @@ impl Range {
     /// Its upper end.
     pub fn end(&self) -> Bound<&Value> {
         self.0.end.as_ref()
+    }
+
+    /// The value of its lower end, if it has one.
+    pub fn start_value(&self) -> Option<&Value> {
+        value_of(self.start())
+    }
+
+    /// The value of its upper end, if it has one.
+    pub fn end_value(&self) -> Option<&Value> {
+        value_of(self.end())
+    }
+
+    /// For an [`equality`](Self::equality), which of the two it is.
+    pub fn is_equal(&self) -> Option<bool> {
+        self.0.is_equal
     }
 
     /// What expressions and JSON see of it: `start`, `end`, `start included` and `end included`.
@@ -59,7 +85,8 @@ impl Range {
 
 impl PartialEq for Range {
     fn eq(&self, other: &Self) -> bool {
-        self.start() == other.start() && self.end() == other.end()
+        (self.start(), self.end(), self.is_equal())
+            == (other.start(), other.end(), other.is_equal())
     }
 }
 
@@ -71,6 +98,9 @@ impl fmt::Display for Range {
             _ => excluded,
         };
         match (value_of(self.start()), value_of(self.end())) {
+            (Some(value), _) if self.is_equal().is_some() => {
+                f.write_str(sign(self.start(), "= ", "!= ")).and_then(|()| value.write_quoted(f))
+            }
             (Some(start), Some(end)) => {
                 f.write_str(sign(self.start(), "[", "("))?;
                 start.write_quoted(f)?;

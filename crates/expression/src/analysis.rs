@@ -70,10 +70,11 @@ impl Node {
     pub(crate) fn kinds(&self) -> Kinds {
         match self {
             Self::Constant(value) => Kinds::of(value),
-            Self::Path(_) | Self::TooDeep => Kinds::ANY,
+            Self::Path(_) | Self::Form(_) | Self::TooDeep => Kinds::ANY,
+            Self::Let(_, result) => result.kinds(),
             Self::List(_) | Self::Loop { purpose: Purpose::Collect, .. } => Kinds::LIST,
             Self::Loop { .. } => Kinds::BOOLEAN,
-            Self::Map { .. } => Kinds::OTHER,
+            Self::Map { .. } | Self::Lambda(_) | Self::FunctionNamed(..) => Kinds::OTHER,
             Self::Call(invocation) => invocation.function.yields,
             Self::Chain(first, steps) => steps.iter().fold(first.kinds(), Self::kinds_after),
             Self::Branch { arms, otherwise, .. } => {
@@ -93,9 +94,9 @@ impl Node {
                 Kinds(function.yields.0 & (shared & !Kinds::NUMBER.0 | number.0))
             }
             Step::Apply(invocation) => invocation.function.yields,
-            Step::Logic { .. } => Kinds::BOOLEAN,
-            Step::Filter(_) | Step::Sort { .. } => Kinds::LIST,
-            Step::Key(..) | Step::Index(..) => Kinds::ANY,
+            Step::Logic { .. } | Step::InstanceOf(_) => Kinds::BOOLEAN,
+            Step::Filter(_) => Kinds::LIST,
+            Step::Key(..) | Step::Index(..) | Step::Invoke(_) | Step::Coerce(_) => Kinds::ANY,
         }
     }
 
@@ -162,8 +163,19 @@ impl<'a> Names<'a> {
         let outer = self.bound.stack.len();
         match node {
             Node::Constant(_) | Node::TooDeep => {}
-            Node::Path(path) if self.bound.has(&path.root) => {}
-            Node::Path(path) => _ = self.free.insert(path.root.clone()),
+            Node::Path(path) => self.read(&path.root),
+            Node::FunctionNamed(_, name) => self.read(name),
+            Node::Lambda(lambda) => {
+                self.bound.extend(lambda.name.as_deref());
+                lambda.free.iter().for_each(|name| self.read(name));
+            }
+            Node::Let(entries, result) => {
+                self.visit_entries(entries, true)?;
+                self.visit(result)?;
+            }
+            Node::Form(form) => {
+                form.terms().into_iter().try_for_each(|term| self.visit(&term.0))?
+            }
             Node::List(items) => items.iter().try_for_each(|item| self.visit(item))?,
             Node::Map { entries, scoped } => self.visit_entries(entries, *scoped)?,
             Node::Call(invocation) => self.visit_call(invocation)?,
@@ -189,6 +201,12 @@ impl<'a> Names<'a> {
         Some(())
     }
 
+    fn read(&mut self, name: &Name) {
+        if !self.bound.has(name) {
+            self.free.insert(name.clone());
+        }
+    }
+
     fn visit_entries(&mut self, entries: &'a [(Name, Node)], binding: bool) -> Option<()> {
         entries.iter().try_for_each(|(name, node)| {
             self.visit(node)?;
@@ -211,16 +229,13 @@ impl<'a> Names<'a> {
         let outer = self.bound.stack.len();
         match step {
             Step::Apply(invocation) => self.visit_call(invocation)?,
-            Step::Key(..) => {}
+            Step::Key(..) | Step::InstanceOf(_) | Step::Coerce(_) => {}
             Step::Logic { operand, .. } | Step::Index(_, operand) => self.visit(operand)?,
             Step::Filter(condition) => {
                 self.bound.extend([ITEM]);
                 self.visit(condition)?;
             }
-            Step::Sort { left, right, precedes } => {
-                self.bound.extend([left.as_str(), right.as_str()]);
-                self.visit(precedes)?;
-            }
+            Step::Invoke(arguments) => arguments.values.iter().try_for_each(|it| self.visit(it))?,
         }
         self.bound.truncate(outer);
         Some(())

@@ -95,7 +95,9 @@ impl EvalError {
         Self(Box::new(Cause::Misfit(message.to_string())))
     }
 
-    pub(crate) fn fatal(message: impl Display) -> Self {
+    /// An error that ends the evaluation in every language.
+    #[doc(hidden)]
+    pub fn fatal(message: impl Display) -> Self {
         Self(Box::new(Cause::Fatal(message.to_string())))
     }
 

@@ -37,7 +37,7 @@ impl Expression {
     /// When the text is no expression, calls what does not exist here, or is past a limit.
     pub fn parse_as(text: &str, language: Language) -> Result<Self, ParseError> {
         let language = Language::of_text(text).unwrap_or(language);
-        let tree = syntax::parse(text, language)?;
+        let tree = syntax::parse(text, language, &syntax::Scope::default())?;
         Ok(Self::new(Origin::Source { text: text.into(), language }, tree, 0))
     }
 

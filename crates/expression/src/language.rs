@@ -11,8 +11,10 @@ pub enum Language {
     Native,
     /// The Java Unified Expression Language of Camunda 7, Operaton, Flowable and Activiti.
     Juel,
-    /// The expression language of DMN and Camunda 8.
+    /// FEEL as Camunda has it.
     Feel,
+    /// FEEL as DMN 1.5 defines it. It is stricter than Camunda's, and its names may have signs.
+    StandardFeel,
     /// The part of XPath 1.0 that needs no XML document.
     XPath,
 }
@@ -35,6 +37,11 @@ impl Language {
         }
     }
 
+    /// Whether it is a dialect of FEEL.
+    pub fn is_feel(self) -> bool {
+        matches!(self, Self::Feel | Self::StandardFeel)
+    }
+
     /// The language that a text shows by itself: JUEL if it has `${` or `#{`, FEEL if it starts
     /// with `=`. A text with both is FEEL only where a quote comes before the brace.
     pub fn of_text(text: &str) -> Option<Self> {
@@ -53,7 +60,7 @@ impl fmt::Display for Language {
         f.write_str(match self {
             Self::Native => "native",
             Self::Juel => "JUEL",
-            Self::Feel => "FEEL",
+            Self::Feel | Self::StandardFeel => "FEEL",
             Self::XPath => "XPath",
         })
     }

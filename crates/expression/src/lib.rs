@@ -33,11 +33,15 @@ mod library;
 mod limits;
 mod origin;
 mod syntax;
+#[doc(hidden)]
+pub mod term;
 mod tree;
 
 pub use analysis::Type;
 pub use error::{EvalError, ParseError, ParseErrorKind};
 pub use expression::Expression;
 pub use language::Language;
-pub use limits::{MAX_ITEMS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES, MAX_WORK};
+pub use limits::{
+    MAX_CALL_DEPTH, MAX_ITEMS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES, MAX_WORK,
+};
 pub use thresher_data_plane as data;

@@ -13,6 +13,10 @@ pub const MAX_SOURCE_BYTES: usize = 256 * 1024;
 /// `else if` is kept flat, so it counts as one level however long it is.
 pub const MAX_NESTING: usize = 64;
 
+/// How deeply one evaluation may nest, through all the functions that it calls. A function that
+/// calls itself takes about four levels each time.
+pub const MAX_CALL_DEPTH: u32 = 512;
+
 /// The steps that one evaluation may take. A step is an operation, a list item that is read or
 /// written, or eight bytes of text.
 pub const MAX_WORK: u64 = 60_000_000;
@@ -25,17 +29,38 @@ pub const MAX_TEXT_BYTES: usize = 64 * 1024 * 1024;
 
 const BYTES_PER_STEP: u64 = 8;
 
-/// The steps that an evaluation has left.
-pub(crate) struct Meter(Cell<u64>);
+/// The steps and the levels that an evaluation has left.
+pub(crate) struct Meter {
+    steps: Cell<u64>,
+    levels: Cell<u32>,
+}
+
+/// A level of nesting, which is given back when this is dropped.
+pub(crate) struct Level<'a>(&'a Cell<u32>);
+
+impl Drop for Level<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.set(self.0.get() + 1);
+    }
+}
 
 impl Meter {
     pub(crate) fn new() -> Self {
-        Self(Cell::new(MAX_WORK))
+        Self { steps: Cell::new(MAX_WORK), levels: Cell::new(MAX_CALL_DEPTH) }
+    }
+
+    /// Takes a step and a level. Every recursion of the evaluator passes through here.
+    #[inline]
+    pub(crate) fn descend(&self) -> Outcome<Level<'_>> {
+        self.spend(1)?;
+        self.levels.set(self.levels.get().checked_sub(1).ok_or_else(too_many_calls)?);
+        Ok(Level(&self.levels))
     }
 
     #[inline]
     pub(crate) fn spend(&self, steps: usize) -> Outcome<()> {
-        self.0.set(self.0.get().checked_sub(steps as u64).ok_or_else(exhausted)?);
+        self.steps.set(self.steps.get().checked_sub(steps as u64).ok_or_else(exhausted)?);
         Ok(())
     }
 
@@ -79,6 +104,11 @@ impl Meter {
 #[cold]
 fn exhausted() -> EvalError {
     EvalError::fatal(format_args!("the expression takes more than the limit of {MAX_WORK} steps"))
+}
+
+#[cold]
+fn too_many_calls() -> EvalError {
+    EvalError::fatal(format_args!("calls nest deeper than the limit of {MAX_CALL_DEPTH} levels"))
 }
 
 pub(crate) fn check_items(items: usize) -> Outcome<()> {

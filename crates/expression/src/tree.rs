@@ -3,10 +3,14 @@
 //! Where languages differ in what an operator does, their parsers pick different functions. Where
 //! they differ in what is missing or true, the node names its language.
 
+use std::sync::Arc;
+
 use thresher_data_plane::{Name, Value};
 
 use crate::Language;
 use crate::library::Function;
+use crate::library::feel::types::FeelType;
+use crate::term::Form;
 
 #[derive(Clone)]
 pub(crate) enum Node {
@@ -34,6 +38,12 @@ pub(crate) enum Node {
         domains: Vec<(Name, Node)>,
         body: Box<Node>,
     },
+    Lambda(Arc<Lambda>),
+    /// The function that the expression bound to a name, or else the library's.
+    FunctionNamed(Language, Name),
+    /// Names with their values, each seeing those before it, and the result that sees them all.
+    Let(Vec<(Name, Node)>, Box<Node>),
+    Form(Arc<dyn Form>),
     /// Null where the inner node reads what is not set.
     OrNull(Box<Node>),
     Through(Lens, Box<Node>),
@@ -70,12 +80,39 @@ pub(crate) enum Step {
     Index(Language, Node),
     /// Keeps the items for which a condition holds.
     Filter(Node),
-    /// Orders a list by whether one item precedes another.
-    Sort {
-        left: Name,
-        right: Name,
-        precedes: Node,
-    },
+    /// Calls the value so far.
+    Invoke(Arguments),
+    InstanceOf(FeelType),
+    /// Converts to a type, or gives null.
+    Coerce(FeelType),
+}
+
+#[derive(Clone)]
+pub(crate) struct Arguments {
+    /// One for each value, or none in a call by position.
+    pub(crate) labels: Vec<Name>,
+    pub(crate) values: Vec<Node>,
+}
+
+/// The definition of a function.
+#[derive(Clone)]
+pub(crate) struct Lambda {
+    /// The name by which it can call itself.
+    pub(crate) name: Option<Name>,
+    pub(crate) parameters: Vec<(Name, FeelType)>,
+    pub(crate) body: Node,
+    /// The names that its body reads, other than its parameters.
+    pub(crate) free: Vec<Name>,
+}
+
+impl Lambda {
+    pub(crate) fn new(parameters: Vec<(Name, FeelType)>, body: Node) -> Self {
+        let mut free = body.free_names().unwrap_or_default();
+        for (parameter, _) in &parameters {
+            free.remove(parameter);
+        }
+        Self { name: None, parameters, body, free: free.into_iter().collect() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +134,9 @@ pub(crate) const ITEM: &str = "item";
 
 /// The name by which the body of a `for` reads its results so far.
 pub(crate) const PARTIAL: &str = "partial";
+
+/// The name by which a unary test reads the value that it tests.
+pub(crate) const INPUT: &str = "?";
 
 impl Lens {
     pub(crate) fn target(&self) -> &Name {
@@ -140,6 +180,14 @@ impl Node {
 
     pub(crate) fn call(language: Language, function: &'static Function, with: Vec<Self>) -> Self {
         Self::Call(Invocation { language, function, arguments: with })
+    }
+
+    /// The node as the entry `name` of a context. A function can call itself by that.
+    pub(crate) fn called(mut self, name: Name) -> Self {
+        if let Self::Lambda(lambda) = &mut self {
+            Arc::make_mut(lambda).name = Some(name);
+        }
+        self
     }
 
     pub(crate) fn then(self, step: Step) -> Self {

@@ -28,50 +28,39 @@
 //! called process exists is found out when it is called.
 
 mod cursor;
-mod diagnostic;
 mod dialect;
 #[doc(hidden)]
 pub mod notation;
 mod problem;
 mod standard;
 mod unread;
-mod xml;
 
 use std::sync::Arc;
 
 use thresher_data_plane::Name;
 use thresher_model::Process;
 
-pub use diagnostic::{Diagnostic, Severity};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
+pub use thresher_xml::{
+    Diagnostic, MAX_FILE_BYTES, MAX_NAMESPACE_BYTES, MAX_XML_DEPTH, MAX_XML_NAMESPACES,
+    MAX_XML_NODES, Severity,
+};
 
-/// The largest file that is read, in bytes.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
-
-/// How deeply XML elements may nest.
-pub const MAX_XML_DEPTH: usize = 128;
-
-/// The most XML elements and attributes that a file may have, together.
-pub const MAX_XML_NODES: usize = 1_000_000;
-
-/// The most namespace declarations that an element and those around it may have, together.
-pub const MAX_XML_NAMESPACES: usize = 128;
-
-/// The longest name of a namespace, in bytes.
-pub const MAX_NAMESPACE_BYTES: usize = 1024;
+/// The namespace of BPMN's semantic elements.
+const BPMN: &str = "http://www.omg.org/spec/BPMN/20100524/MODEL";
 
 /// The most bytes that a file's references may lead to, an element counting once for each.
 pub const MAX_REFERENCED_BYTES: usize = 128 << 20;
 
 /// Reads a BPMN file. Whatever is wrong with it is among the [diagnostics](Import::diagnostics).
 pub fn read(bytes: &[u8]) -> Import {
-    let (source, fault) = xml::decode(bytes);
-    let (processes, mut diagnostics) = match fault.map_or_else(|| xml::parse(&source), Err) {
+    let (source, document) = thresher_xml::read(bytes);
+    let (processes, mut diagnostics) = match document {
         Ok(document) => standard::definitions(&source, &document),
-        Err(fault) => (Vec::new(), vec![fault.into()]),
+        Err(fault) => (Vec::new(), vec![*fault]),
     };
-    diagnostic::arrange(&mut diagnostics, &source);
+    thresher_xml::arrange(&mut diagnostics, &source);
     Import { source, processes, diagnostics }
 }
 

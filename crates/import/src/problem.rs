@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use thresher_data_plane::Name;
 use thresher_model::{Problem, reserved};
+use thresher_xml::Element;
 
 use crate::Diagnostic;
 use crate::cursor::{Tag, is_node};
-use crate::xml::Element;
 
 /// Where a dialect writes what the model calls by its standard name.
 const SPELLINGS: &[(&str, &[&str])] = &[
@@ -52,7 +52,7 @@ pub(crate) fn locate(
         };
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
         let located = Diagnostic::error(problem.code, span, message, &problem.help);
-        Diagnostic { element: Some(problem.element.to_string()), ..located }
+        located.about(Some(&problem.element), crate::Severity::Error)
     };
     let mut seen = BTreeSet::new();
     problems.iter().filter(|it| !follows(it) && seen.insert(&it.message)).map(diagnostic).collect()

@@ -1,11 +1,12 @@
 //! Reports what no reader has taken, and ids that are used twice.
 
+use thresher_xml::{Attribute, Element, quote};
+
+use crate::BPMN;
 use crate::Severity;
 use crate::cursor::{Place, Tag, is_node};
-use crate::diagnostic::quote;
 use crate::dialect::{self, thresher};
 use crate::standard::marker;
-use crate::xml::{Attribute, BPMN, Element};
 
 /// BPMN elements that have no bearing on execution, with all that is in them.
 const DESCRIPTIVE: &[&str] = &[

@@ -48,7 +48,7 @@ pub use problem::{BuildError, Problem};
 pub use reach::NodeSet;
 pub use thresher_data_plane as data;
 pub use thresher_expression as expression;
-pub use timer::{Alarm, Timer, TimerKind};
+pub use timer::{Alarm, CronDialect, Timer, TimerKind, due_date};
 pub use work::{AdHoc, Call, Job, Script, SubProcess, SubProcessKind, UserTask, Work};
 
 /// The most elements that a process may have, those of its sub-processes included.

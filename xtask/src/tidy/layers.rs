@@ -12,7 +12,9 @@ const LAYERS: &[(&str, &str)] = &[
     ("data-plane", ""),
     ("expression", "data-plane"),
     ("model", "data-plane expression"),
-    ("import", "data-plane expression model"),
+    ("xml", ""),
+    ("import", "data-plane expression model xml"),
+    ("dmn", "data-plane expression xml"),
     ("runtime", "data-plane expression model"),
     ("store", "runtime"),
     ("thresher", "data-plane expression model import runtime store"),
@@ -23,7 +25,7 @@ const LAYERS: &[(&str, &str)] = &[
 ];
 
 /// The crates that are usable alone, and what must be nowhere in their trees.
-const STANDALONE: &[&str] = &["data-plane", "expression", "model", "import", "runtime"];
+const STANDALONE: &[&str] = &["data-plane", "expression", "model", "import", "dmn", "runtime"];
 const HEAVY: &[&str] = &["tokio", "sqlite", "postgres", "sqlx"];
 
 #[derive(Deserialize)]

@@ -24,6 +24,7 @@ const BYTES: u8 = b'b';
 /// Its name, media type, encoding and content.
 const FILE: u8 = b'F';
 /// Its start and whether that is included, and the same for its end. Null there is no end at all.
+/// An equality has only the first two.
 const RANGE: u8 = b'R';
 /// Its type, details and value.
 const TYPED: u8 = b'T';
@@ -83,7 +84,9 @@ fn write_binary<S: Serializer>(value: &Value, to: S) -> Result<S::Ok, S::Error> 
                 Bound::Excluded(value) => [value.clone(), false.into()],
                 Bound::Unbounded => [Value::Null, Value::Null],
             };
-            (RANGE, [parts(range.start()), parts(range.end())].concat())
+            let ends = [range.start(), range.end()];
+            let ends = ends.into_iter().take(if range.is_equal().is_some() { 1 } else { 2 });
+            (RANGE, ends.flat_map(parts).collect())
         }
         Value::Typed(typed) => {
             let (tag, content) =
@@ -136,6 +139,7 @@ fn assembled(tag: u8, parts: &[Value]) -> Option<Value> {
         (RANGE, [start, has_start, end, has_end]) => {
             Range::new(bound(start, has_start), bound(end, has_end)).into()
         }
+        (RANGE, [value, Value::Bool(is_equal)]) => Range::equality(value.clone(), *is_equal).into(),
         (TYPED, [Value::Text(name), Value::Map(info), value]) => {
             Typed::new(name.clone(), info.clone(), value.clone()).into()
         }

@@ -359,6 +359,8 @@ impl PartialEq for Time {
     }
 }
 
+impl Eq for Time {}
+
 impl PartialOrd for Time {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.instant().cmp(&other.instant()))

@@ -8,7 +8,8 @@ use thresher_data_plane::*;
 fn every_kind() -> Map {
     let info = Map::from_iter([("objectTypeName", "java.util.ArrayList")]);
     let file = File::new("a.pdf", &b"%PDF"[..]).with_media_type(Some("application/pdf".into()));
-    let kinds: [Value; 10] = [
+    let kinds: [Value; 11] = [
+        Range::equality(1.into(), false).into(),
         "19.90".parse::<Number>().unwrap().into(),
         "2030-07-01T10:00:00@Europe/Berlin".parse::<Time>().unwrap().into(),
         "P0Y".parse::<Duration>().unwrap().into(),

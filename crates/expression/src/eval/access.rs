@@ -2,7 +2,7 @@
 
 use thresher_data_plane::{Name, Value};
 
-use super::{Binding, Evaluator};
+use super::{Binding, Evaluator, function};
 use crate::Language;
 use crate::error::{EvalError, Outcome, excerpt};
 use crate::library::{juel, list, temporal};
@@ -20,7 +20,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn bound(&self, wanted: &Name) -> Option<&Value> {
+    pub(super) fn bound(&self, wanted: &Name) -> Option<&Value> {
         self.bindings.iter().rev().find_map(|binding| match binding {
             Binding::Named(name, value) => (name == wanted).then_some(value),
             Binding::Item(item) => {
@@ -28,6 +28,10 @@ impl Evaluator<'_> {
                 entry.or((wanted == ITEM).then_some(item))
             }
         })
+    }
+
+    fn is_filtering(&self) -> bool {
+        self.bindings.iter().any(|binding| matches!(binding, Binding::Item(_)))
     }
 
     /// A source knows only keys of maps. The rest of a path, such as FEEL's `.year`, is read from
@@ -42,7 +46,11 @@ impl Evaluator<'_> {
         match path.language {
             Language::Native => Err(EvalError::unset(&path.root, &path.keys)),
             Language::Juel => Err(EvalError::unset(&path.root, &[])),
-            Language::Feel | Language::XPath => Ok(Value::Null),
+            // Under a filter it is more likely a key that this item lacks.
+            Language::StandardFeel if path.keys.is_empty() && !self.is_filtering() => {
+                Ok(function::builtin(path.language, &path.root).into())
+            }
+            Language::Feel | Language::StandardFeel | Language::XPath => Ok(Value::Null),
         }
     }
 
@@ -64,16 +72,19 @@ impl Evaluator<'_> {
     pub(super) fn member(&self, language: Language, value: &Value, key: &str) -> Outcome {
         match (language, value.plain()) {
             (_, Value::File(file)) => self.member(language, &file.properties().into(), key),
+            (_, Value::Range(range)) => self.member(language, &range.properties().into(), key),
             (Language::Native, Value::Map(map)) => {
                 map.get(key).cloned().ok_or_else(|| EvalError::no_key(key))
             }
             (_, Value::Map(map)) => Ok(map.get(key).cloned().into()),
-            (Language::Feel, Value::List(items)) => {
+            (Language::Feel | Language::StandardFeel, Value::List(items)) => {
                 self.meter.reserve_items(items.len())?;
                 let projected = items.iter().map(|item| self.member(language, item, key));
                 Ok(projected.collect::<Outcome<Vec<_>>>()?.into())
             }
-            (Language::Feel, _) => Ok(temporal::property(value.plain(), key).into()),
+            (Language::Feel | Language::StandardFeel, _) => {
+                Ok(temporal::property(value.plain(), key).into())
+            }
             (Language::XPath, _) | (Language::Juel, Value::Null) => Ok(Value::Null),
             (Language::Juel, Value::List(items)) if key.parse::<usize>().is_ok() => {
                 Ok(key.parse().ok().and_then(|index: usize| items.get(index)).cloned().into())
@@ -86,13 +97,13 @@ impl Evaluator<'_> {
         let index = self.value(node)?;
         match (language, value.plain(), index.plain()) {
             (_, Value::Map(_), Value::Text(key)) => self.member(language, &value, key),
-            (Language::Feel, _, Value::Number(position)) => {
+            (Language::Feel | Language::StandardFeel, _, Value::Number(position)) => {
                 let items = list::items_of(&value);
                 let index = position.as_i64().and_then(|it| list::index_at(it, items.len()));
                 Ok(index.map(|index| items[index].clone()).into())
             }
             // Only its value tells that `items[flag]` is a filter.
-            (Language::Feel, ..) => self.filter(&value, node),
+            (Language::Feel | Language::StandardFeel, ..) => self.filter(&value, node),
             (Language::Juel, Value::Null, _) | (Language::Juel, _, Value::Null) => Ok(Value::Null),
             (Language::Juel, Value::Map(_), _) => {
                 self.member(language, &value, &juel::to_text(self.meter, &index)?)

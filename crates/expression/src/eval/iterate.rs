@@ -1,10 +1,13 @@
 //! The forms that evaluate a node once for each item.
 
-use thresher_data_plane::{List, Name, Value};
+use std::ops::Bound;
+
+use thresher_data_plane::{List, Name, Range, Time, TimeForm, Value};
 
 use super::{Binding, Evaluator, bounded};
+use crate::Language;
 use crate::error::Outcome;
-use crate::library::{list, range::Range};
+use crate::library::{list, range};
 use crate::limits::check_items;
 use crate::tree::{Node, PARTIAL, Purpose};
 
@@ -13,6 +16,8 @@ struct Progress<'a> {
     purpose: Purpose,
     body: &'a Node,
     results: List,
+    /// Whether a quantifier's condition was neither true nor false for some item.
+    is_unknown: bool,
 }
 
 /// How a loop goes on: `Some` ends it with that value.
@@ -25,27 +30,31 @@ impl Evaluator<'_> {
         domains: &[(Name, Node)],
         body: &Node,
     ) -> Outcome {
-        let mut progress = Progress { purpose, body, results: List::new() };
+        let mut progress = Progress { purpose, body, results: List::new(), is_unknown: false };
         Ok(match (self.run_over(domains, &mut progress)?, purpose) {
             (Some(exit), _) => exit,
             (None, Purpose::Collect) => progress.results.into(),
+            (None, _) if progress.is_unknown => Value::Null,
             (None, quantifier) => (quantifier == Purpose::All).into(),
         })
     }
 
     fn run_over(&mut self, domains: &[(Name, Node)], progress: &mut Progress) -> Outcome<Exit> {
-        let Some(((name, domain), inner)) = domains.split_first() else {
+        let Some(((name, node), inner)) = domains.split_first() else {
             return self.run_body(progress);
         };
-        let domain = self.value(domain)?;
-        let Some(items) = Items::of(&domain) else { return Ok(Some(Value::Null)) };
+        let _level = self.meter.descend()?;
+        let domain = self.value(node)?;
+        let Some(items) = Items::of(&domain, may_descend(node)) else {
+            return Ok(Some(Value::Null));
+        };
         if progress.purpose == Purpose::Collect {
             check_items(items.len())?;
         }
         for index in 0..items.len() {
             self.meter.spend(1)?;
             let exit = self.scoped(|this| {
-                this.bindings.push(Binding::Named(name.clone(), items.at(index)));
+                this.bind(name.clone(), items.at(index));
                 this.run_over(inner, progress)
             })?;
             if exit.is_some() {
@@ -57,12 +66,14 @@ impl Evaluator<'_> {
 
     fn run_body(&mut self, progress: &mut Progress) -> Outcome<Exit> {
         if progress.purpose != Purpose::Collect {
-            let holds = self.value(progress.body)? == Value::Bool(true);
-            return Ok((holds == (progress.purpose == Purpose::Any)).then(|| holds.into()));
+            let truth = self.value(progress.body)?.as_bool();
+            progress.is_unknown |= truth.is_none();
+            return Ok(truth
+                .filter(|it| *it == (progress.purpose == Purpose::Any))
+                .map(Value::from));
         }
         let result = self.scoped(|this| {
-            let partial = progress.results.clone().into();
-            this.bindings.push(Binding::Named(Name::new_static(PARTIAL), partial));
+            this.bind(Name::new_static(PARTIAL), progress.results.clone().into());
             this.value(progress.body)
         })?;
         let results = &mut progress.results;
@@ -79,47 +90,62 @@ impl Evaluator<'_> {
         }
         let mut kept = Vec::new();
         for item in list::items_of(value) {
-            let verdict = self.scoped(|this| {
-                this.bindings.push(Binding::Item(item.clone()));
-                this.value(condition)
-            })?;
-            if verdict == Value::Bool(true) {
+            if self.for_item(item, condition)?.as_bool() == Some(true) {
                 self.meter.push(&mut kept, item.clone())?;
             }
         }
         Ok(kept.into())
     }
 
-    pub(super) fn sort(&mut self, value: &Value, names: [&Name; 2], precedes: &Node) -> Outcome {
-        let Some(items) = value.as_list() else { return Ok(Value::Null) };
-        let sorted = list::merge_sort(items, |left, right| {
-            self.scoped(|this| {
-                this.bindings.push(Binding::Named(names[0].clone(), left.clone()));
-                this.bindings.push(Binding::Named(names[1].clone(), right.clone()));
-                Ok(this.value(precedes)? == Value::Bool(true))
-            })
-        })?;
-        Ok(sorted.into())
+    fn for_item(&mut self, item: &Value, node: &Node) -> Outcome {
+        self.scoped(|this| {
+            this.bindings.push(Binding::Item(item.clone()));
+            this.value(node)
+        })
     }
+}
+
+/// To the standard `3..1` counts down, but `[3..1]` is no range.
+fn may_descend(domain: &Node) -> bool {
+    !matches!(domain, Node::Call(call)
+        if call.language == Language::StandardFeel && std::ptr::eq(call.function, &raw const range::NEW))
 }
 
 /// What a loop runs over. A range is counted through and never built.
 enum Items<'a> {
-    Listed(&'a [Value]),
-    Counted { first: i128, step: i128, len: usize },
+    Listed(&'a List),
+    /// Whole numbers, or with `days_from`, the dates so many days after that one.
+    Counted {
+        first: i128,
+        step: i128,
+        len: usize,
+        days_from: Option<Time>,
+    },
 }
 
 impl<'a> Items<'a> {
-    fn of(domain: &'a Value) -> Option<Self> {
-        if let Some(items) = domain.as_list() {
-            return Some(Self::Listed(items));
+    fn of(domain: &'a Value, may_descend: bool) -> Option<Self> {
+        match domain.plain() {
+            Value::List(items) => Some(Self::Listed(items)),
+            Value::Range(range) => Self::counted(range, may_descend),
+            _ => None,
         }
-        let Range { start, end } = Range::of(domain)?;
-        let (from, to) = (i128::from(start.value.as_i64()?), i128::from(end.value.as_i64()?));
-        let step = if from <= to { 1 } else { -1 };
-        let len = (to - from).abs() - 1 + i128::from(start.included) + i128::from(end.included);
-        let first = if start.included { from } else { from + step };
-        Some(Self::Counted { first, step, len: len.max(0).try_into().unwrap_or(usize::MAX) })
+    }
+
+    fn counted(range: &Range, may_descend: bool) -> Option<Self> {
+        let (start, end) = (range.start_value()?, range.end_value()?);
+        let date = |end: &Value| end.as_time().filter(|time| time.form() == TimeForm::Date);
+        let (from, to): (i128, i128) = match date(start).zip(date(end)) {
+            Some((start, end)) => (0, (end.duration_since(start).as_hours() / 24).into()),
+            None => (start.as_i64()?.into(), end.as_i64()?.into()),
+        };
+        let step = if from <= to { 1 } else { may_descend.then_some(-1)? };
+        let [has_start, has_end] =
+            [range.start(), range.end()].map(|end| matches!(end, Bound::Included(_)));
+        let len = (to - from).abs() - 1 + i128::from(has_start) + i128::from(has_end);
+        let first = if has_start { from } else { from + step };
+        let len = len.max(0).try_into().unwrap_or(usize::MAX);
+        Some(Self::Counted { first, step, len, days_from: date(start) })
     }
 
     fn len(&self) -> usize {
@@ -131,9 +157,13 @@ impl<'a> Items<'a> {
 
     fn at(&self, index: usize) -> Value {
         match self {
-            Self::Listed(items) => items[index].clone(),
-            Self::Counted { first, step, .. } => {
-                i64::try_from(first + step * index as i128).ok().into()
+            Self::Listed(items) => items.get(index).cloned().into(),
+            Self::Counted { first, step, days_from, .. } => {
+                let count = i64::try_from(first + step * index as i128).ok();
+                match days_from {
+                    Some(start) => count.and_then(|days| start.checked_add_days(days)).into(),
+                    None => count.into(),
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The evaluator.
 
 mod access;
+mod function;
 mod iterate;
 mod lens;
 mod truth;
@@ -12,19 +13,29 @@ pub(crate) use truth::{truth, verdict};
 
 use crate::Language;
 use crate::error::{EvalError, Outcome, too_large};
-use crate::library::{Call, Patterns};
+use crate::library::feel::types::{Constraints, FeelType, TypeDefinition};
+use crate::library::{Call, Function, Patterns};
 use crate::limits::{Meter, too_deep};
 use crate::tree::{Invocation, Node, Step};
 
 pub(crate) fn evaluate(tree: &Node, context: &dyn Context) -> Outcome {
-    let (meter, patterns) = (Meter::new(), Patterns::default());
-    Evaluator { context, meter: &meter, patterns: &patterns, bindings: Vec::new() }.value(tree)
+    storable(Evaluator::with(context, &[], |evaluator| evaluator.value(tree))?)
 }
 
-struct Evaluator<'a> {
-    context: &'a dyn Context,
-    meter: &'a Meter,
+/// A function cannot leave the evaluation that made it.
+pub(crate) fn storable(result: Value) -> Outcome {
+    if result.has_function() {
+        return Err(EvalError::fatal("the result has a function in it, which must be called"));
+    }
+    Ok(result)
+}
+
+/// An evaluation that is under way. All that it evaluates shares one limit of work.
+pub struct Evaluator<'a> {
+    pub(crate) context: &'a dyn Context,
+    pub(crate) meter: &'a Meter,
     patterns: &'a Patterns,
+    pub(crate) types: &'a [TypeDefinition],
     /// The names that the expression itself gave values, innermost last.
     bindings: Vec<Binding>,
 }
@@ -36,34 +47,70 @@ enum Binding {
 }
 
 impl Evaluator<'_> {
-    fn value(&mut self, node: &Node) -> Outcome {
-        self.meter.spend(1)?;
+    /// Runs `work` with a fresh evaluator.
+    pub fn with<T>(
+        context: &dyn Context,
+        types: &[TypeDefinition],
+        work: impl FnOnce(&mut Evaluator) -> T,
+    ) -> T {
+        let (meter, patterns) = (&Meter::new(), &Patterns::default());
+        work(&mut Evaluator { context, meter, patterns, types, bindings: Vec::new() })
+    }
+
+    /// Gives a name a value until the end of the enclosing [`scoped`](Self::scoped).
+    pub fn bind(&mut self, name: Name, value: Value) {
+        self.bindings.push(Binding::Named(name, value));
+    }
+
+    /// Runs `body`, and forgets the names that it bound.
+    pub fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.bindings.len();
+        let result = body(self);
+        self.bindings.truncate(outer);
+        result
+    }
+
+    /// Runs `body` one level deeper, where it sees none of the names that are bound here.
+    ///
+    /// # Errors
+    /// Those of `body`, and past the limit of depth.
+    pub fn isolated<T>(&self, body: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let _level = self.meter.descend()?;
+        body(&mut Evaluator { bindings: Vec::new(), ..*self })
+    }
+
+    /// Each arm is a call of its own, which keeps the frame small that every level has.
+    pub(crate) fn value(&mut self, node: &Node) -> Outcome {
+        let _level = self.meter.descend()?;
         match node {
             Node::Constant(value) => Ok(value.clone()),
             Node::Path(path) => self.path(path),
             Node::List(items) => self.list(items),
             Node::Map { entries, scoped } => self.scoped(|this| this.map(entries, *scoped)),
             Node::Call(invocation) => self.call(None, invocation),
-            Node::Chain(first, steps) => {
-                let mut value = self.value(first)?;
-                for step in steps {
-                    value = self.step(value, step)?;
-                }
-                Ok(value)
-            }
+            Node::Chain(first, steps) => self.chain(first, steps),
             Node::Branch { language, arms, otherwise } => self.branch(*language, arms, otherwise),
             Node::Loop { purpose, domains, body } => self.run_loop(*purpose, domains, body),
-            Node::OrNull(inner) => match self.value(inner) {
-                Err(error) if error.is_unset() => Ok(Value::Null),
-                outcome => outcome,
-            },
+            Node::Lambda(lambda) => self.close_over(lambda),
+            Node::FunctionNamed(language, name) => Ok(self.function_named(*language, name)),
+            Node::Let(entries, result) => self.scoped(|this| this.after(entries, result)),
+            Node::Form(form) => form.evaluate(self),
+            Node::OrNull(inner) => self.or_null(inner),
             Node::Through(lens, inner) => self.through(lens, inner),
             Node::TooDeep => Err(EvalError::fatal(too_deep())),
         }
     }
 
+    fn chain(&mut self, first: &Node, steps: &[Step]) -> Outcome {
+        let mut value = self.value(first)?;
+        for step in steps {
+            self.meter.spend(1)?;
+            value = self.step(value, step)?;
+        }
+        Ok(value)
+    }
+
     fn step(&mut self, value: Value, step: &Step) -> Outcome {
-        self.meter.spend(1)?;
         match step {
             Step::Apply(invocation) => self.call(Some(value), invocation),
             Step::Logic { language, decisive, operand } => {
@@ -72,16 +119,24 @@ impl Evaluator<'_> {
             Step::Key(language, key) => self.member(*language, &value, key),
             Step::Index(language, index) => self.index(*language, value, index),
             Step::Filter(condition) => self.filter(&value, condition),
-            Step::Sort { left, right, precedes } => self.sort(&value, [left, right], precedes),
+            Step::Invoke(arguments) => self.invoke(&value, arguments),
+            Step::InstanceOf(wanted) => self.is_instance(&value, wanted),
+            Step::Coerce(wanted) => self.coerce(value, wanted).map(Value::from),
         }
     }
 
-    /// Runs `body`, and forgets the names that it bound.
-    fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.bindings.len();
-        let result = body(self);
-        self.bindings.truncate(outer);
-        result
+    fn is_instance(&mut self, value: &Value, wanted: &FeelType) -> Outcome {
+        if value.is_null() {
+            return Ok((*wanted == FeelType::Null).into());
+        }
+        self.conforms(value, wanted, Constraints::Ignored).map(Value::from)
+    }
+
+    fn or_null(&mut self, inner: &Node) -> Outcome {
+        match self.value(inner) {
+            Err(error) if error.is_unset() => Ok(Value::Null),
+            outcome => outcome,
+        }
     }
 
     fn list(&mut self, items: &[Node]) -> Outcome {
@@ -97,11 +152,19 @@ impl Evaluator<'_> {
         for (key, node) in entries {
             let value = self.value(node)?;
             if scoped {
-                self.bindings.push(Binding::Named(key.clone(), value.clone()));
+                self.bind(key.clone(), value.clone());
             }
             values.push((key.clone(), value));
         }
         bounded(Value::Map(values.into()))
+    }
+
+    fn after(&mut self, entries: &[(Name, Node)], result: &Node) -> Outcome {
+        for (name, node) in entries {
+            let value = self.value(node)?;
+            self.bind(name.clone(), value);
+        }
+        self.value(result)
     }
 
     fn call(&mut self, first: Option<Value>, invocation: &Invocation) -> Outcome {
@@ -112,12 +175,29 @@ impl Evaluator<'_> {
         for argument in &invocation.arguments {
             arguments.push(self.value(argument)?);
         }
-        let Self { context, meter, patterns, .. } = *self;
-        let function = invocation.function;
-        match (function.run)(&Call { function, arguments: &arguments, context, meter, patterns }) {
-            Err(error) if error.is_misfit() && answers_null(invocation, &arguments) => {
-                Ok(Value::Null)
-            }
+        self.run(invocation.language, invocation.function, &mut arguments)
+    }
+
+    pub(crate) fn run(
+        &self,
+        language: Language,
+        function: &'static Function,
+        arguments: &mut [Value],
+    ) -> Outcome {
+        if language == Language::StandardFeel
+            && let Some(single) = arguments.first_mut()
+            && !matches!(single.plain(), Value::Null | Value::List(_))
+            && function.takes_list_first
+        {
+            *single = vec![std::mem::take(single)].into();
+        }
+        let Self { context, meter, patterns, types, .. } = *self;
+        let call = Call { language, function, arguments, context, meter, patterns, types };
+        if language == Language::Juel && call.value(0).is_null() && function.is_method() {
+            return Err(call.refuses("is called on null"));
+        }
+        match (function.run)(&call) {
+            Err(error) if error.is_misfit() && language.is_feel() => Ok(Value::Null),
             outcome => bounded(outcome?),
         }
     }
@@ -142,15 +222,8 @@ impl Evaluator<'_> {
     }
 }
 
-/// Whether arguments that do not fit give null: always in FEEL, and in JUEL for a method of null.
-fn answers_null(invocation: &Invocation, arguments: &[Value]) -> bool {
-    let is_method = invocation.function.parameters().next() == Some("this");
-    invocation.language == Language::Feel
-        || (is_method && arguments.first().is_some_and(Value::is_null))
-}
-
 /// Parts are shared, so a few steps can build a value that is too large ever to be written out.
-fn bounded(value: Value) -> Outcome {
+pub(crate) fn bounded(value: Value) -> Outcome {
     value.check_size().map_err(too_large)?;
     Ok(value)
 }

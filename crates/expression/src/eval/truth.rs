@@ -9,7 +9,7 @@ use crate::error::{EvalError, Outcome};
 pub(crate) fn truth(language: Language, value: &Value, place: &str) -> Outcome<Option<bool>> {
     Ok(Some(match (language, value.plain()) {
         (_, Value::Bool(truth)) => *truth,
-        (Language::Feel, _) => return Ok(None),
+        (Language::Feel | Language::StandardFeel, _) => return Ok(None),
         (Language::Juel | Language::XPath, Value::Null) => false,
         (Language::Juel, Value::Text(text)) => text.eq_ignore_ascii_case("true"),
         (Language::XPath, Value::Text(text)) => !text.is_empty(),
@@ -24,7 +24,9 @@ pub(crate) fn truth(language: Language, value: &Value, place: &str) -> Outcome<O
 pub(crate) fn verdict(language: Language, value: &Value) -> Outcome<bool> {
     const PLACE: &str = "a condition";
     let taken = match (language, value.plain()) {
-        (_, Value::Bool(_)) | (Language::Feel, Value::Null) | (Language::XPath, _) => true,
+        (_, Value::Bool(_))
+        | (Language::Feel | Language::StandardFeel, Value::Null)
+        | (Language::XPath, _) => true,
         (Language::Juel, Value::Text(text)) => {
             ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
         }

@@ -1,29 +1,47 @@
 use std::fmt::Display;
 
-use thresher_data_plane::{Context, List, Map, Name, Number, Time, Value};
+use thresher_data_plane::{Context, List, Map, Name, Number, Rounding, Time, Value};
 
+use super::feel::types::TypeDefinition;
 use super::{Function, Patterns};
+use crate::Language;
 use crate::error::{EvalError, Outcome};
 use crate::limits::Meter;
 
 /// A function at work. Taking an argument as text, a list or a map pays for one pass over it.
 pub(crate) struct Call<'a> {
+    pub(crate) language: Language,
     pub(crate) function: &'static Function,
     pub(crate) arguments: &'a [Value],
     pub(crate) context: &'a dyn Context,
     pub(crate) meter: &'a Meter,
     pub(crate) patterns: &'a Patterns,
+    pub(crate) types: &'a [TypeDefinition],
 }
 
 impl<'a> Call<'a> {
     /// An argument without its declared type; null where it was left out.
-    pub(super) fn value(&self, index: usize) -> &'a Value {
+    pub(crate) fn value(&self, index: usize) -> &'a Value {
         self.passed_on(index).plain()
     }
 
     /// An argument that goes into the result unchanged, and so keeps its declared type.
     pub(super) fn passed_on(&self, index: usize) -> &'a Value {
         self.arguments.get(index).unwrap_or(&Value::Null)
+    }
+
+    /// An argument that should be no list. Standard FEEL takes a list of one for its item.
+    pub(super) fn single(&self, index: usize) -> &'a Value {
+        match self.value(index) {
+            Value::List(items) if self.is_standard() && items.len() == 1 => {
+                items.first().map_or(&Value::Null, Value::plain)
+            }
+            other => other,
+        }
+    }
+
+    pub(super) fn is_standard(&self) -> bool {
+        self.language == Language::StandardFeel
     }
 
     pub(super) fn pair(&self) -> (&'a Value, &'a Value) {
@@ -40,11 +58,17 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn number(&self, index: usize) -> Outcome<Number> {
-        self.value(index).as_number().ok_or_else(|| self.needs(index, "a number"))
+        self.single(index).as_number().ok_or_else(|| self.needs(index, "a number"))
     }
 
     pub(super) fn whole(&self, index: usize) -> Outcome<i64> {
-        self.value(index).as_i64().ok_or_else(|| self.needs(index, "a whole number"))
+        let number = self.number(index).ok();
+        // The standard drops the fraction of a position, a length or a scale.
+        let cut = || number.filter(|_| self.is_standard())?.round(0, Rounding::Down)?.as_i64();
+        number
+            .and_then(Number::as_i64)
+            .or_else(cut)
+            .ok_or_else(|| self.needs(index, "a whole number"))
     }
 
     pub(super) fn count(&self, index: usize) -> Outcome<usize> {
@@ -52,7 +76,7 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn text(&self, index: usize) -> Outcome<&'a Name> {
-        let Value::Text(text) = self.value(index) else { return Err(self.needs(index, "text")) };
+        let Value::Text(text) = self.single(index) else { return Err(self.needs(index, "text")) };
         self.meter.spend_bytes(text.len() as u64)?;
         Ok(text)
     }
@@ -64,13 +88,13 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn map(&self, index: usize) -> Outcome<&'a Map> {
-        let map = self.value(index).as_map().ok_or_else(|| self.needs(index, "a map"))?;
+        let map = self.single(index).as_map().ok_or_else(|| self.needs(index, "a map"))?;
         self.meter.spend(map.len())?;
         Ok(map)
     }
 
     pub(super) fn time(&self, index: usize) -> Outcome<Time> {
-        let Value::Time(time) = self.value(index) else { return Err(self.needs(index, "a time")) };
+        let Value::Time(time) = self.single(index) else { return Err(self.needs(index, "a time")) };
         Ok(*time)
     }
 
@@ -82,7 +106,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(super) fn needs(&self, index: usize, wanted: &str) -> EvalError {
+    pub(crate) fn needs(&self, index: usize, wanted: &str) -> EvalError {
         let parameter = self.function.parameters().take(index + 1).last().unwrap_or("its operand");
         let found = match self.value(index) {
             Value::Number(number) => format!("the number {number}"),
@@ -97,7 +121,7 @@ impl<'a> Call<'a> {
         self.refuses(format_args!("cannot take {}", kinds.join(" and ")))
     }
 
-    pub(super) fn refuses(&self, predicate: impl Display) -> EvalError {
+    pub(crate) fn refuses(&self, predicate: impl Display) -> EvalError {
         EvalError::misfit(format_args!("`{}` {predicate}", self.function.name()))
     }
 

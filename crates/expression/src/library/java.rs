@@ -2,7 +2,7 @@
 //! parameter of each is the value that it is called on.
 
 use jiff::SignedDuration;
-use thresher_data_plane::{Duration, Name, Rounding, Value};
+use thresher_data_plane::{Duration, Name, Rounding, Timestamp, Value};
 
 use super::{
     ANY, BOOLEAN, Call, LIST, Library, NUMBER, OTHER, TEXT, def, juel, list, map, number, operator,
@@ -72,19 +72,23 @@ pub(crate) static METHODS: Library = Library(&[&[
     def("isBefore(this, other)", BOOLEAN, |call| Ok((order(call)? < 0).into())),
     def("after(this, other)", BOOLEAN, |call| Ok((order(call)? > 0).into())),
     def("isAfter(this, other)", BOOLEAN, |call| Ok((order(call)? > 0).into())),
-    def("getTime(this)", NUMBER, |call| Ok(call.time(0)?.timestamp().as_millisecond().into())),
+    def("getTime(this)", NUMBER, |call| {
+        let since =
+            call.time(0)?.or_in(call.context.zone()).duration_since(Timestamp::UNIX_EPOCH.into());
+        call.in_range(i64::try_from(since.as_millis()).ok())
+    }),
     def("toDate(this)", OTHER, |call| Ok(call.time(0)?.into())),
     def("plusYears(this, count)", OTHER, |call| shift(call, 12, 0)),
     def("plusMonths(this, count)", OTHER, |call| shift(call, 1, 0)),
-    def("plusWeeks(this, count)", OTHER, |call| shift(call, 0, 7 * 86_400)),
-    def("plusDays(this, count)", OTHER, |call| shift(call, 0, 86_400)),
+    def("plusWeeks(this, count)", OTHER, |call| shift_days(call, 7)),
+    def("plusDays(this, count)", OTHER, |call| shift_days(call, 1)),
     def("plusHours(this, count)", OTHER, |call| shift(call, 0, 3600)),
     def("plusMinutes(this, count)", OTHER, |call| shift(call, 0, 60)),
     def("plusSeconds(this, count)", OTHER, |call| shift(call, 0, 1)),
     def("minusYears(this, count)", OTHER, |call| shift(call, -12, 0)),
     def("minusMonths(this, count)", OTHER, |call| shift(call, -1, 0)),
-    def("minusWeeks(this, count)", OTHER, |call| shift(call, 0, -7 * 86_400)),
-    def("minusDays(this, count)", OTHER, |call| shift(call, 0, -86_400)),
+    def("minusWeeks(this, count)", OTHER, |call| shift_days(call, -7)),
+    def("minusDays(this, count)", OTHER, |call| shift_days(call, -1)),
     def("minusHours(this, count)", OTHER, |call| shift(call, 0, -3600)),
     def("minusMinutes(this, count)", OTHER, |call| shift(call, 0, -60)),
     def("minusSeconds(this, count)", OTHER, |call| shift(call, 0, -1)),
@@ -185,6 +189,11 @@ fn split(call: &Call) -> Outcome {
         pieces.truncate(pieces.iter().rposition(|it| !juel::is_empty(it)).map_or(0, |at| at + 1));
     }
     Ok(pieces.into())
+}
+
+fn shift_days(call: &Call, days: i64) -> Outcome {
+    let (time, count) = (call.time(0)?, call.whole(1)?);
+    call.in_range(days.checked_mul(count).and_then(|days| time.checked_add_days(days)))
 }
 
 fn shift(call: &Call, months: i64, seconds: i64) -> Outcome {

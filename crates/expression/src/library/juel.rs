@@ -128,7 +128,9 @@ fn alike(call: &Call, value: &Value, other: &Value) -> Outcome {
 fn equal(call: &Call) -> Outcome<bool> {
     match call.pair() {
         (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
-        (left, right) => call.meter.equal(&alike(call, left, right)?, &alike(call, right, left)?),
+        (left, right) => {
+            operator::are_equal(call, &alike(call, left, right)?, &alike(call, right, left)?)
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) mod native;
 pub(crate) mod number;
 pub(crate) mod operator;
 mod pattern;
+mod pattern_syntax;
 pub(crate) mod range;
 pub(crate) mod temporal;
 mod text;
@@ -22,6 +23,8 @@ pub(crate) mod xpath;
 pub(crate) use call::Call;
 pub(crate) use native::path_parts;
 pub(crate) use pattern::Patterns;
+
+use thresher_data_plane::Name;
 
 use crate::analysis::Kinds;
 use crate::error::Outcome;
@@ -39,6 +42,8 @@ pub(crate) struct Function {
     pub(crate) yields: Kinds,
     /// Whether it yields text or a list only from operands that are all of that kind.
     pub(crate) is_closed: bool,
+    /// Whether standard FEEL takes a single value as its first argument for a list of one.
+    pub(crate) takes_list_first: bool,
     pub(crate) access: Access,
     pub(crate) run: fn(&Call) -> Outcome,
 }
@@ -52,12 +57,28 @@ pub(crate) enum Access {
 }
 
 const fn def(signature: &'static str, yields: Kinds, run: fn(&Call) -> Outcome) -> Function {
-    Function { signature, yields, is_closed: false, access: Access::None, run }
+    Function {
+        signature,
+        yields,
+        is_closed: false,
+        takes_list_first: false,
+        access: Access::None,
+        run,
+    }
 }
 
 impl Function {
     const fn closed(self) -> Self {
         Self { is_closed: true, ..self }
+    }
+
+    const fn of_list(self) -> Self {
+        Self { takes_list_first: true, ..self }
+    }
+
+    /// Whether it is one of Java's, which is called on its first argument.
+    pub(crate) fn is_method(&self) -> bool {
+        self.parameters().next() == Some("this")
     }
 
     const fn reading(self, access: Access) -> Self {
@@ -85,6 +106,13 @@ impl Function {
         let repeats = self.signature.ends_with("...)");
         arguments >= self.required() && (repeats || arguments <= self.declarations().count())
     }
+
+    /// Whether each label is a different parameter, and each required parameter has one.
+    fn takes_labels(&self, labels: &[Name]) -> bool {
+        let is_given = |parameter: &&str| labels.iter().any(|label| label == parameter);
+        self.parameters().filter(is_given).count() == labels.len()
+            && self.parameters().take(self.required()).all(|it| is_given(&it))
+    }
 }
 
 /// The functions of a language. Several may share a name, and the first that fits is called.
@@ -95,6 +123,27 @@ impl Library {
         self.0.iter().copied().flatten().filter(move |function| {
             function.signature.strip_prefix(name).is_some_and(|rest| rest.starts_with('('))
         })
+    }
+
+    /// The function that a call means, and its arguments by position.
+    pub(crate) fn resolve<T>(
+        &self,
+        name: &str,
+        arguments: Vec<T>,
+        labels: &[Name],
+        null: impl Fn() -> T,
+    ) -> Option<(&'static Function, Vec<T>)> {
+        if labels.is_empty() {
+            return Some((self.named(name).find(|it| it.takes(arguments.len()))?, arguments));
+        }
+        let function = self.named(name).find(|function| function.takes_labels(labels))?;
+        let mut placed = Vec::new();
+        for (label, argument) in labels.iter().zip(arguments) {
+            let position = function.parameters().position(|parameter| parameter == label)?;
+            placed.resize_with(placed.len().max(position + 1), &null);
+            placed[position] = argument;
+        }
+        Some((function, placed))
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -1,7 +1,8 @@
 //! What the native language offers.
 
+use jiff::tz::Offset;
 use smallvec::SmallVec;
-use thresher_data_plane::{Name, Rounding, Time, TimeForm, Value};
+use thresher_data_plane::{Name, Rounding, TimeForm, Value, Zone};
 
 use super::{
     ANY, Access, BOOLEAN, Call, Function, LIST, Library, NUMBER, OTHER, TEXT, def, list, map,
@@ -30,7 +31,7 @@ pub(crate) static LIBRARY: Library = Library(&[&[
     def("round(number, places?)", NUMBER, |call| number::round(call, Rounding::HalfUp)),
     def("append(list, items...)", LIST, list::append),
     def("chunks(list, size)", LIST, list::chunks),
-    def("flatten(list)", LIST, |call| list::flatten(call, 1)),
+    def("flatten(list)", LIST, flatten),
     def("range(end)", LIST, |call| range(call, 0, call.whole(0)?)),
     def("range(start, end)", LIST, |call| range(call, call.whole(0)?, call.whole(1)?)),
     def("slice(list, start, end?)", LIST, slice),
@@ -65,7 +66,10 @@ fn on_clock(call: &Call, operate: fn(&Call) -> Outcome) -> Outcome {
         return operate(call);
     }
     let arguments = &[call.value(0), call.value(1)].map(|value| match value {
-        Value::Time(date) if date.form() == TimeForm::Date => Time::from(date.timestamp()).into(),
+        Value::Time(date) if date.form() == TimeForm::Date => {
+            let zone = call.context.zone();
+            if zone == Zone::UTC { date.at_offset(Offset::UTC) } else { date.in_zone(zone) }.into()
+        }
         other => other.clone(),
     });
     operate(&Call { arguments, ..*call })
@@ -110,6 +114,17 @@ fn contains(call: &Call) -> Outcome {
         Value::List(_) => list::contains(call),
         Value::Map(_) => map::has_key(call),
         _ => Err(call.needs(0, "text, a list or a map")),
+    }
+}
+
+/// A null among lists is a chunk without a result. As one item, it would shift all that follow.
+fn flatten(call: &Call) -> Outcome {
+    let items = call.list(0)?;
+    match items.iter().position(Value::is_null) {
+        Some(index) if items.iter().any(|item| item.as_list().is_some()) => {
+            Err(call.refuses(format_args!("finds null among lists, at index {index}")))
+        }
+        _ => list::flatten(call, 1),
     }
 }
 

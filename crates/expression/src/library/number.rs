@@ -24,16 +24,19 @@ pub(super) fn read(call: &Call, text: &str) -> Outcome {
 pub(super) fn abs(call: &Call) -> Outcome {
     let is_negative = match call.value(0) {
         Value::Duration(duration) => duration.months() < 0 || duration.exact().is_negative(),
-        _ => call.number(0)? < Number::from(0),
+        _ => return Ok(call.number(0)?.abs().into()),
     };
     if is_negative { operator::negate(call) } else { Ok(call.value(0).clone()) }
 }
 
 /// Rounds the first argument to as many places as the second says, which may be negative.
 pub(super) fn round(call: &Call, rounding: Rounding) -> Outcome {
-    let places = call.optional(1, Call::whole)?.unwrap_or(0);
-    let places = places.try_into().map_err(|_| call.needs(1, "a smaller number"))?;
-    call.in_range(call.number(0)?.round(places, rounding))
+    let is_given = (call.is_standard() && call.arguments.len() > 1) || !call.value(1).is_null();
+    let places = if is_given { call.whole(1)? } else { 0 };
+    if !(-6111..=6176).contains(&places) {
+        return Err(call.needs(1, "a number from -6111 to 6176"));
+    }
+    call.in_range(call.number(0)?.round(places as i32, rounding))
 }
 
 pub(super) fn item(call: &Call, item: &Value) -> Outcome<Number> {

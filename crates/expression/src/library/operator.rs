@@ -2,15 +2,14 @@
 
 use std::cmp::Ordering;
 
-use thresher_data_plane::{Number, TimeForm, Value};
+use thresher_data_plane::{Duration, Number, Time, TimeForm, Value};
 
 use super::family::{Compares, Comparisons};
-use super::{BOOLEAN, Call, Function, NUMBER, TEXT, def, temporal};
+use super::feel::types::FeelType;
+use super::{BOOLEAN, Call, Function, NUMBER, def, temporal};
 use crate::error::Outcome;
 
 pub(crate) static COMPARE: Comparisons = Comparisons::of::<Strict>();
-pub(crate) static ADD: Function = def("+", NUMBER.or(TEXT), add).closed();
-pub(crate) static SUBTRACT: Function = def("-", NUMBER, subtract);
 pub(crate) static MULTIPLY: Function = def("*", NUMBER, multiply);
 pub(crate) static DIVIDE: Function = def("/", NUMBER, divide);
 pub(crate) static REMAINDER: Function = def("%", NUMBER, remainder);
@@ -18,7 +17,30 @@ pub(crate) static NEGATE: Function = def("-", NUMBER, negate);
 pub(crate) static NOT: Function = def("not", BOOLEAN, not);
 
 pub(super) fn equal(call: &Call) -> Outcome<bool> {
-    call.meter.equal(call.value(0), call.value(1))
+    are_equal(call, call.value(0), call.value(1))
+}
+
+pub(super) fn are_equal(call: &Call, left: &Value, right: &Value) -> Outcome<bool> {
+    match left.as_time().zip(right.as_time()) {
+        Some((left, right)) => {
+            let (left, right) = in_one_frame(call, left, right);
+            Ok(are_alike(left, right) && left == right)
+        }
+        None => call.meter.equal(left, right),
+    }
+}
+
+/// Beside a time with an offset, one without is in the engine's zone.
+pub(super) fn in_one_frame(call: &Call, left: Time, right: Time) -> (Time, Time) {
+    if left.has_offset() == right.has_offset() {
+        return (left, right);
+    }
+    (left.or_in(call.context.zone()), right.or_in(call.context.zone()))
+}
+
+/// A time of day has no place among dates.
+fn are_alike(left: Time, right: Time) -> bool {
+    (left.form() == TimeForm::TimeOfDay) == (right.form() == TimeForm::TimeOfDay)
 }
 
 /// The order of two values of one kind.
@@ -29,16 +51,17 @@ pub(super) fn order(call: &Call, left: &Value, right: &Value) -> Outcome<Orderin
             call.meter.spend_bytes(left.len().min(right.len()) as u64)?;
             Some(left.cmp(right))
         }
-        (Value::Time(left), Value::Time(right))
-            if (left.form() == TimeForm::TimeOfDay) == (right.form() == TimeForm::TimeOfDay) =>
-        {
-            left.partial_cmp(right)
+        (left, right) if call.is_standard() && FeelType::of(left) != FeelType::of(right) => None,
+        (Value::Time(left), Value::Time(right)) if are_alike(*left, *right) => {
+            let (left, right) = in_one_frame(call, *left, *right);
+            left.partial_cmp(&right)
         }
         (Value::Duration(left), Value::Duration(right)) => left.partial_cmp(right),
         _ => None,
     };
-    let (left, right) = (left.kind(), right.kind());
-    order.ok_or_else(|| call.refuses(format_args!("cannot compare {left} with {right}")))
+    order.ok_or_else(|| {
+        call.refuses(format_args!("cannot compare {} with {}", left.kind(), right.kind()))
+    })
 }
 
 pub(super) fn not(call: &Call) -> Outcome {
@@ -53,7 +76,7 @@ pub(super) fn add(call: &Call) -> Outcome {
             Ok([left.as_str(), right].concat().into())
         }
         (Value::Time(time), Value::Duration(by)) | (Value::Duration(by), Value::Time(time)) => {
-            call.in_range(time.checked_add(*by))
+            call.in_range(temporal::moved(*time, *by))
         }
         (Value::Duration(left), Value::Duration(right)) => {
             call.in_range(temporal::total(*left, *right))
@@ -66,11 +89,14 @@ pub(super) fn subtract(call: &Call) -> Outcome {
     match call.pair() {
         (Value::Number(left), Value::Number(right)) => call.in_range(left.checked_sub(*right)),
         (Value::Time(time), Value::Duration(by)) => {
-            call.in_range(temporal::reversed(*by).and_then(|back| time.checked_add(back)))
+            call.in_range(temporal::moved(*time, by.negated()))
         }
-        (Value::Time(end), Value::Time(start)) => call.in_range(temporal::between(*start, *end)),
+        (Value::Time(end), Value::Time(start)) if are_alike(*end, *start) => {
+            let (end, start) = in_one_frame(call, *end, *start);
+            call.in_range(Duration::new(0, end.duration_since(start)))
+        }
         (Value::Duration(left), Value::Duration(right)) => {
-            call.in_range(temporal::reversed(*right).and_then(|back| temporal::total(*left, back)))
+            call.in_range(temporal::total(*left, right.negated()))
         }
         _ => Err(call.misfit()),
     }
@@ -107,13 +133,15 @@ pub(super) fn remainder(call: &Call) -> Outcome {
     let (Value::Number(left), Value::Number(right)) = call.pair() else {
         return Err(call.misfit());
     };
+    // Far apart, their remainder takes thousands of digits.
+    call.meter.spend(if left.as_i64().is_some() && right.as_i64().is_some() { 0 } else { 200 })?;
     call.in_range(left.checked_rem(divisor(call, *right)?))
 }
 
 pub(super) fn negate(call: &Call) -> Outcome {
     match call.value(0) {
         Value::Number(number) => Ok((-*number).into()),
-        Value::Duration(duration) => call.in_range(temporal::reversed(*duration)),
+        Value::Duration(duration) => Ok(duration.negated().into()),
         _ => Err(call.misfit()),
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn shown(meter: &Meter, value: &Value) -> Outcome<Name> {
 pub(super) fn written(
     meter: &Meter,
     value: &Value,
-    write: fn(&Value) -> String,
+    write: impl Fn(&Value) -> String,
 ) -> Outcome<String> {
     meter.reserve_text(value.weight())?;
     let text = write(value);

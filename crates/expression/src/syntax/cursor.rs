@@ -3,7 +3,7 @@
 
 use thresher_data_plane::{Name, Number};
 
-use super::Parsed;
+use super::{Parsed, Scope};
 use crate::error::excerpt;
 use crate::limits::too_deep;
 use crate::{Language, MAX_NESTING, ParseError, ParseErrorKind};
@@ -12,22 +12,37 @@ use crate::{Language, MAX_NESTING, ParseError, ParseErrorKind};
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     pub(super) language: Language,
+    pub(super) scope: &'a Scope,
+    /// Whether a name here may be a key of the item that is filtered.
+    pub(super) is_in_filter: bool,
     source: &'a str,
     position: usize,
     nesting: usize,
 }
 
-fn starts_word(character: char) -> bool {
-    character.is_alphabetic() || matches!(character, '_' | '$')
-}
-
-fn continues_word(character: char) -> bool {
-    starts_word(character) || character.is_numeric()
-}
-
 impl<'a> Cursor<'a> {
-    pub(super) fn new(source: &'a str, language: Language) -> Self {
-        Self { language, source, position: 0, nesting: 0 }
+    pub(super) fn new(source: &'a str, language: Language, scope: &'a Scope) -> Self {
+        Self { language, scope, is_in_filter: false, source, position: 0, nesting: 0 }
+    }
+
+    fn starts_word(&self, character: char) -> bool {
+        character.is_alphabetic()
+            || matches!(character, '_' | '$')
+            || (self.language.is_feel() && matches!(character, '?' | '\u{10000}'..='\u{EFFFF}'))
+    }
+
+    fn continues_word(&self, character: char) -> bool {
+        let is_mark = matches!(character, '\u{B7}' | '\u{300}'..='\u{36F}');
+        self.starts_word(character) || character.is_numeric() || is_mark
+    }
+
+    pub(super) fn position(&self) -> usize {
+        self.position
+    }
+
+    /// All that is read.
+    pub(super) fn before(&self) -> &'a str {
+        &self.source[..self.position]
     }
 
     /// All that is unread, with its leading space.
@@ -54,7 +69,7 @@ impl<'a> Cursor<'a> {
                 self.rest().trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
             self.position = self.source.len() - rest.len();
             let comment = match rest.as_bytes() {
-                _ if self.language != Language::Feel => None,
+                _ if !self.language.is_feel() => None,
                 [b'/', b'/', ..] => Some(rest.find('\n').unwrap_or(rest.len())),
                 [b'/', b'*', ..] => rest[2..].find("*/").map(|end| end + 4),
                 _ => None,
@@ -73,6 +88,7 @@ impl<'a> Cursor<'a> {
     /// Whether a symbol or a whole word is next.
     pub(super) fn sees(&mut self, token: &str) -> bool {
         self.upcoming().strip_prefix(token).is_some_and(|after| {
+            let continues_word = |character| self.continues_word(character);
             !(token.ends_with(continues_word) && after.starts_with(continues_word))
         })
     }
@@ -137,8 +153,14 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn word(&mut self) -> Option<&'a str> {
         let rest = self.upcoming();
-        let end = || rest.find(|c| !continues_word(c)).unwrap_or(rest.len());
-        rest.starts_with(starts_word).then(|| self.take(end()))
+        rest.starts_with(|first| self.starts_word(first)).then(|| self.name_part())?
+    }
+
+    /// A run of letters and digits, or any one other character.
+    pub(super) fn name_part(&mut self) -> Option<&'a str> {
+        let rest = self.upcoming();
+        let end = rest.find(|it| !self.continues_word(it)).unwrap_or(rest.len());
+        Some(self.take(end.max(rest.chars().next()?.len_utf8())))
     }
 
     /// A name in backticks, which may hold any other character.

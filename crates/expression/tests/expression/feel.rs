@@ -1,4 +1,4 @@
-use thresher_expression::Language::Feel;
+use thresher_expression::Language::{Feel, StandardFeel};
 use thresher_expression::ParseErrorKind::{Syntax, UnknownFunction};
 
 use crate::{assert_refused, check, parse, sample};
@@ -176,9 +176,9 @@ fn q4_dates_times_and_durations() {
         r#"
         [today(), date(now()), date(2030, 2, 28), date(2030, 2, 30), date("x")] => [2030-01-31, 2030-01-31, 2030-02-28, null, null]
         [@"2030-01-31" + @"P1M", date("2030-03-01") - date("2030-02-01")] => [2030-02-28, P28D]
-        [time("10:30:00"), time(10, 30, 0, @"PT1H"), @"10:30:00+02:00", time(now())] => [10:30:00, 09:30:00, 10:30:00+02:00, 09:00:00]
+        [time("10:30:00"), time(10, 30, 0, @"PT1H"), @"10:30:00+02:00", time(now())] => [10:30:00, 10:30:00+01:00, 10:30:00+02:00, 09:00:00Z]
         date and time(today(), time("10:00:00")) => 2030-01-31T10:00:00
-        date and time("2030-07-01T10:00:00@Europe/Berlin") => 2030-07-01T10:00:00+02:00
+        date and time("2030-07-01T10:00:00@Europe/Berlin") => 2030-07-01T10:00:00+02:00[Europe/Berlin]
         [date and time(now(), "Asia/Tokyo").hour, date and time(now(), "-02:00").hour] => [18, 7]
         [now().year, now().weekday, @"P1DT2H".hours, @"P14M".years] => [2030, 4, 2, 1]
         @"2030-01-01T00:00:00+01:00".time offset => PT1H
@@ -205,5 +205,82 @@ fn q4_arguments_that_do_not_fit_are_refused() {
     {
         assert_refused(Feel, source, Syntax, "substring");
     }
-    assert_refused(Feel, "={f: function(a) a}", Syntax, "function");
+}
+
+#[test]
+fn functions_are_values() {
+    check(
+        Feel,
+        r#"
+        {twice: function(a) a * 2, r: twice(x)}.r => 6
+        {adder: function(a) function(b) a + b, r: adder(1)(2)}.r => 3
+        {f: function(n) if n = 0 then 1 else n * f(n - 1), r: f(25)}.r => 15511210043330985984000000
+        (function(a, b) a - b)(b: 1, a: 5) => 4
+        for f in (for i in 1..2 return function() i) return f() => [1, 2]
+        [(function(a: number) a)("1"), (function(a) a)(1, 2), 1(2)] => [null, null, null]
+        {count: 2, r: count(xs) + count}.r => 5
+        {count: function(a) 0, r: count(xs)}.r => 0
+        list replace(xs, function(item, new) item < new, 2) => [2, 2, 3]
+        sort(xs, function(a, b) a.missing < b.missing) => null
+        {f: function(a) a} => fails: has a function in it
+        {f: function(n) f(n + 1), r: f(0)}.r => fails: limit of 512 levels
+        count(for i in 1..1e12 return 1) => fails: limit
+    "#,
+    );
+    assert_eq!(parse("={f: function(a) a + x, r: f(y)}.r").reads().unwrap(), ["x", "y"]);
+}
+
+/// Three quarters of the stack that a thread has by default, in a build without optimisation.
+#[test]
+fn endless_recursion_of_any_shape_fits_a_small_stack() {
+    let run = || {
+        for body in [
+            "f(n)",
+            "[n][f(n)]",
+            "[n][f(item) = 1]",
+            "for i in [n], j in [i] return f(j)",
+            "{a: [abs(f(n))]}",
+            "sort([1, 2], function(a, b) f(a))",
+            "list replace([1], function(a, b) f(a), 1)",
+        ] {
+            let error =
+                parse(&format!("={{f: function(n) {body}, r: f(0)}}.r")).evaluate(&sample());
+            assert!(error.unwrap_err().to_string().contains("512 levels"), "{body}");
+        }
+    };
+    std::thread::Builder::new().stack_size(3 << 19).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn ranges_and_types_are_of_their_own() {
+    check(
+        Feel,
+        r#"
+        [[1..5), < 3, != "a", range("(1..2]")] => [[1..5), < 3, != "a", (1..2]]
+        [[1..5] instance of range<number>, [1..5] instance of context] => [true, false]
+        [xs instance of list<string>, order instance of context<id: string>] => [false, true]
+        {start: 1, "start included": true, end: 5, "end included": true} instance of range => false
+        for day in @"2030-02-27"..@"2030-03-01" return day.day => [27, 28, 1]
+        [is(@"P0M", @"PT0S"), is(@"10:00:00Z", @"11:00:00+01:00"), is(1, 1.0)] => [false, false, true]
+        [cycle(2, @"PT1H"), decimal(2.5, 0, "HALF_UP"), duration("PT-5M")] => ["R2/PT1H", 3, -PT5M]
+    "#,
+    );
+}
+
+#[test]
+fn the_standard_is_stricter_than_camunda_and_converts_lists_of_one() {
+    let sources = [
+        (r#"time("10:30")"#, "10:30:00", "null"),
+        (r#"@"P1Y" + @"P1D""#, "P1Y1D", "null"),
+        (r#"today() < now()"#, "true", "null"),
+        (r#"upper case(["a"])"#, "null", r#""A""#),
+        ("count(x)", "null", "1"),
+        ("for i in [2..1] return i", "[2, 1]", "null"),
+        ("{a-b: 1, a: 5, b: 2, r: a-b}.r", "3", "1"),
+        ("(function(f) f(-1))(abs)", "null", "1"),
+    ];
+    for (source, camunda, standard) in sources {
+        check(Feel, &format!("{source} => {camunda}"));
+        check(StandardFeel, &format!("{source} => {standard}"));
+    }
 }

@@ -69,7 +69,8 @@ fn q3_what_a_value_lacks_is_null() {
         r#"
         ${[order.total, order.total.net, xs[9], xs[-1], nothing[0]]} => [null, null, null, null, null]
         ${[xs['1'], order.lines[loopCounter]['sku'], {'3': 'c'}[x]]} => [2, "A", "c"]
-        ${[nothing.trim(), nothing.size() > 0, nothing.equals('a')]} => [null, false, false]
+        ${!nothing.contains(name)} => fails: `contains` is called on null
+        ${nothing.equals('a')} => fails: `equals` is called on null
         ${x.y} => fails: cannot read `y` from a number
     "#,
     );

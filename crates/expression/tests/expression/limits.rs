@@ -74,7 +74,7 @@ fn results_have_a_largest_size() {
         =for i in 1..99 return if i = 1 then "ab" else partial[-1] + partial[-1] => fails: limit of 67108864 bytes
         =for i in 1..99 return [partial[-1], partial[-1]] => fails: larger than the limit
         =for i in 1..200 return [partial[-1]] => fails: nests deeper
-        matches(name, "(a{1000}){1000}") => fails: cannot use the pattern
+        matches(name, "(a{1000}){1000}") => fails: compiles to more than
     "#,
     );
 }

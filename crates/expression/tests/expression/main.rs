@@ -7,6 +7,7 @@ mod juel;
 mod limits;
 mod native;
 mod properties;
+mod values;
 mod xpath;
 
 use thresher_data_plane::{Context, Map, Name, Timestamp, Value};

@@ -2,10 +2,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use thresher_xml::Document;
+
 use super::index::Index;
 use super::{About, Namespaces, Tag};
 use crate::Diagnostic;
-use crate::xml::Document;
 
 /// One reading of a file: what has been taken from it, and what has been found.
 pub(crate) struct File<'x> {

@@ -2,9 +2,9 @@
 
 use thresher_expression::{Expression, Language, ParseError, ParseErrorKind};
 use thresher_model::Formula;
+use thresher_xml::quote;
 
 use super::{Place, Text};
-use crate::diagnostic::quote;
 use crate::{Severity, dialect};
 
 impl Text<'_> {

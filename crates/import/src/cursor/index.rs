@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use thresher_data_plane::Name;
 use thresher_model::MAX_NAME;
+use thresher_xml::Element;
 
-use crate::xml::{BPMN, Element};
+use crate::BPMN;
 
 pub(crate) const ACTIVITIES: &[&str] = &[
     "task",

@@ -18,14 +18,14 @@ pub(crate) use index::{ACTIVITIES, EVENTS, GATEWAYS, is_node};
 pub(crate) use tag::Tag;
 pub(crate) use text::Text;
 
-use crate::diagnostic::quote;
-use crate::xml::{self, Element};
+use thresher_xml::{Element, quote};
+
 use crate::{Diagnostic, Severity};
 
 /// Namespaces in which a name means the same.
 pub(crate) type Namespaces = &'static [&'static str];
 
-pub(crate) const BPMN: Namespaces = &[xml::BPMN];
+pub(crate) const BPMN: Namespaces = &[crate::BPMN];
 
 /// Whom a finding is about. Following a reference keeps it, so that a fault in a shared
 /// definition is an error of each process that uses it.
@@ -72,6 +72,6 @@ impl About<'_> {
         let section = self.section.filter(|_| severity == Severity::Error);
         let citation = section.map(|it| format!(" (BPMN 2.0 §{it})")).unwrap_or_default();
         let found = Diagnostic::error(code, span, format!("{subject} {fault}{citation}"), help);
-        self.file.add(Diagnostic { severity, element: id.map(String::from), ..found });
+        self.file.add(found.about(id.as_deref(), severity));
     }
 }

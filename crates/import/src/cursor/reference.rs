@@ -1,9 +1,9 @@
 //! Text as the id of another element.
 
+use thresher_xml::{Element, quote};
+
 use super::index::{Entry, unprefixed};
 use super::{About, Place, Tag, Text};
-use crate::diagnostic::quote;
-use crate::xml::Element;
 use crate::{MAX_REFERENCED_BYTES, Severity, unread};
 
 impl<'x> Text<'x> {

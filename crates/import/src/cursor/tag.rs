@@ -1,9 +1,9 @@
 use std::ops::Range;
 
 use thresher_data_plane::Name;
+use thresher_xml::{Attribute, Element};
 
 use super::{About, BPMN, Namespaces, Place, Text, is_node};
-use crate::xml::{Attribute, Element};
 
 /// An element that is being read. Its methods mark what they return as read.
 #[derive(Clone, Copy)]

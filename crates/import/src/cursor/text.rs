@@ -2,9 +2,9 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use thresher_data_plane::Name;
+use thresher_xml::quote;
 
 use super::{About, Place};
-use crate::diagnostic::quote;
 
 /// An attribute's value or an element's text: trimmed, and never empty.
 #[derive(Clone, Copy)]

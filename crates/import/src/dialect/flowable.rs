@@ -12,7 +12,7 @@ use crate::standard::data;
 const BOTH: Namespaces = &[FLOWABLE, ACTIVITI];
 
 /// Flowable takes an aggregation's `variable` in whatever namespace is the default.
-const VARIABLE: Namespaces = &[FLOWABLE, ACTIVITI, crate::xml::BPMN, ""];
+const VARIABLE: Namespaces = &[FLOWABLE, ACTIVITI, crate::BPMN, ""];
 
 pub(super) struct Flowable;
 

@@ -9,8 +9,8 @@ pub(crate) mod thresher;
 use thresher_data_plane::Name;
 use thresher_expression::Expression;
 use thresher_model::{
-    Activity, DataObject, Event, Formula, Job, Mapping, MultiInstance, ProcessBuilder, Raised,
-    Results, UserTask, Work,
+    Activity, CronDialect, DataObject, Event, Formula, Job, Mapping, MultiInstance, ProcessBuilder,
+    Raised, Results, UserTask, Work,
 };
 
 pub(crate) use camunda8::adapt_feel;
@@ -83,6 +83,18 @@ pub(crate) trait Dialect {
 /// that only draws data.
 pub(crate) fn is_vendor_file(file: &File<'_>) -> bool {
     file.declares(activiti::FAMILY) || file.declares(camunda8::ZEEBE)
+}
+
+/// Whose cron the file's timers are written for. Camunda's older files declare Activiti too.
+pub(crate) fn cron(file: &File<'_>) -> CronDialect {
+    use activiti::{ACTIVITI, CAMUNDA, FLOWABLE, OPERATON};
+    if file.declares(camunda8::ZEEBE) {
+        CronDialect::Spring
+    } else if file.declares(&[FLOWABLE, ACTIVITI]) && !file.declares(&[CAMUNDA, OPERATON]) {
+        CronDialect::Quartz
+    } else {
+        CronDialect::Unix
+    }
 }
 
 /// Whether a performer without `${…}` is a name and no expression.

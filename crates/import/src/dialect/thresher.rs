@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use thresher_data_plane::Name;
 use thresher_model::{Formula, Job, MultiInstance, Results, Work};
+use thresher_xml::quote;
 
 use super::Dialect;
 use crate::Severity;
 use crate::cursor::{Namespaces, Place, Tag, Text};
-use crate::diagnostic::quote;
 use crate::standard::data;
 
 pub(crate) const NAMESPACE: &str = "urn:thresher:bpmn:1";

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use thresher_xml::Element;
+
 use super::ids::{ById, Ids, flag};
 use super::{
     Activity, ActivityKind, Connection, ConnectionKind, Data, Event, Kind, MAX_PARTS, Notation,
     Position, Repeat, Shape, Symbol, shortened, tags,
 };
-use crate::xml::{BPMN, Element};
+use crate::BPMN;
 
 /// Fails with the first element that is one too many.
 pub(super) fn read(root: &Element) -> Result<(Notation, Ids<'_>), &Element> {

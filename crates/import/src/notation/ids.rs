@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::xml::Element;
+use thresher_xml::Element;
 
 /// Things by id. Where a file repeats an id, the first counts.
 pub(super) struct ById<'x, T>(BTreeMap<&'x str, T>);

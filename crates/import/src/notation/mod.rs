@@ -33,8 +33,6 @@ pub use kind::{
 pub use plane::{Placement, Plane, Point, Rect, Route};
 use thresher_model::Process;
 
-use crate::xml;
-
 /// The most shapes and connections that are read from one file, together.
 pub const MAX_PARTS: usize = 100_000;
 
@@ -59,10 +57,9 @@ impl Notation {
     /// # Errors
     /// If the bytes are not XML within this crate's limits, or not BPMN definitions.
     pub fn read(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let (source, fault) = xml::decode(bytes);
-        let document = fault.map_or_else(|| xml::parse(&source), Err);
+        let (source, document) = thresher_xml::read(bytes);
         let root = document.map_err(|it| Unreadable::at(&source, it.span.start, it.message))?.root;
-        if !root.is(xml::BPMN, "definitions") {
+        if !root.is(crate::BPMN, "definitions") {
             let message = format!("the root is not BPMN 2.0's `definitions` but `{}`", root.name);
             return Err(Unreadable::at(&source, root.span.start, message));
         }

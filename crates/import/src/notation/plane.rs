@@ -1,8 +1,9 @@
 //! The layout that a file brings in its diagram interchange.
 
+use thresher_xml::Element;
+
 use super::ids::{Ids, flag};
 use super::shortened;
-use crate::xml::Element;
 
 const BPMN_DI: &str = "http://www.omg.org/spec/BPMN/20100524/DI";
 

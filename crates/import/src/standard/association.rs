@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use thresher_data_plane::Name;
 use thresher_expression::Expression;
 use thresher_model::{DataObject, Formula, Io, Mapping, reserved};
+use thresher_xml::quote;
 
 use super::data;
 use crate::cursor::{Place, Tag, Text};
-use crate::diagnostic::quote;
 use crate::dialect::{self, copy};
 
 /// An element's data inputs and outputs, and its associations, less those that a marker has taken.

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use thresher_model::{Body, Flow, Gateway, GatewayKind, MAX_NESTING};
+use thresher_xml::quote;
 
 use super::{activity, event};
 use crate::cursor::{ACTIVITIES, EVENTS, GATEWAYS, Place, Tag, is_node};
-use crate::diagnostic::quote;
 
 pub(super) fn read(container: Tag<'_>, depth: usize) -> Body {
     let mut body = Body::new();

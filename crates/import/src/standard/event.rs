@@ -2,11 +2,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_data_plane::Name;
 use thresher_model::{Activity, Body, Element, Event, Position, Trigger, Work};
+use thresher_xml::quote;
 
 use super::association::{self, Ports};
 use super::{data, message, trigger, work};
 use crate::cursor::{ACTIVITIES, Place, Tag};
-use crate::diagnostic::quote;
 use crate::dialect::DIALECTS;
 
 /// `None` for a boundary event that is no node: one that only names a compensation handler.

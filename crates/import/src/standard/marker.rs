@@ -3,11 +3,11 @@
 use thresher_data_plane::Name;
 use thresher_expression::Expression;
 use thresher_model::{Formula, Loop, Marker, MultiInstance, Results};
+use thresher_xml::quote;
 
 use super::association::Ports;
 use super::{behavior, data};
 use crate::cursor::{Place, Tag, Text};
-use crate::diagnostic::quote;
 use crate::dialect::{self, DIALECTS};
 
 const COLLECTION: &str = "a data object, a reference to one, or the activity's own input or \

@@ -16,12 +16,16 @@ pub(crate) mod work;
 use std::sync::Arc;
 
 use thresher_model::Process;
+use thresher_xml::{Document, quote};
 
+use crate::BPMN;
 use crate::cursor::{File, Place, Tag};
-use crate::diagnostic::quote;
 use crate::dialect::DIALECTS;
-use crate::xml::{BPMN, Document};
 use crate::{Diagnostic, ImportedProcess, Severity, problem, unread};
+
+/// The errors that refuse a new deployment, but leave the process readable, because a store may
+/// hold it from before they were checked.
+const REFUSED_WHEN_NEW: [&str; 1] = [trigger::NEVER_RINGS];
 
 pub(crate) fn definitions(
     source: &str,
@@ -70,7 +74,8 @@ fn process(tag: Tag<'_>, diagnostics: &mut Vec<Diagnostic>) -> ImportedProcess {
         let located = problem::locate(tag, error.problems(), &findings);
         findings.extend(located);
     });
-    let process = built.ok().filter(|_| !findings.iter().any(Diagnostic::is_error)).map(Arc::new);
+    let is_fatal = |it: &Diagnostic| it.is_error() && !REFUSED_WHEN_NEW.contains(&it.code);
+    let process = built.ok().filter(|_| !findings.iter().any(is_fatal)).map(Arc::new);
     if !executable {
         findings.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
     }

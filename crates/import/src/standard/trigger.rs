@@ -2,6 +2,7 @@
 
 use thresher_data_plane::Name;
 use thresher_model::{Formula, Message, Raised, Timer, TimerKind, Trigger};
+use thresher_xml::quote;
 
 use super::message;
 use crate::cursor::{Place, Tag, Text};
@@ -84,6 +85,8 @@ fn signal(definition: Tag<'_>) -> Formula {
     message::name_of(signal.unwrap_or(definition))
 }
 
+pub(super) const NEVER_RINGS: &str = "timer-never-rings";
+
 fn timer(definition: Tag<'_>) -> Timer {
     let kinds = [
         ("timeDate", TimerKind::Date),
@@ -102,7 +105,13 @@ fn timer(definition: Tag<'_>) -> Timer {
     }
     let is_literal = looks_like_a_time(text.value)
         || (!text.has_language() && dialect::is_vendor_file(text.file()));
-    Timer::new(kind, if is_literal { text.template() } else { text.expression() })
+    let mut timer = Timer::new(kind, if is_literal { text.template() } else { text.expression() });
+    timer.cron = dialect::cron(text.file());
+    if timer.never_rings() {
+        let fault = format!("has the cycle {}, which can never ring", quote(text.value));
+        text.error(NEVER_RINGS, fault, "Write a day that the calendar has, and a count above 0.");
+    }
+    timer
 }
 
 /// Generous, so that a mistyped `PT5X` is a bad timer and not a variable.
@@ -111,7 +120,7 @@ fn looks_like_a_time(text: &str) -> bool {
         rest.trim_start_matches('T')
             .starts_with(|it: char| it.is_ascii_digit() || "/-".contains(it))
     });
-    designators || text.starts_with(|it: char| it.is_ascii_digit() || "*-".contains(it))
+    designators || text.starts_with(|it: char| it.is_ascii_digit() || "*-@".contains(it))
 }
 
 /// An `errorRef` that names no error is the code itself.

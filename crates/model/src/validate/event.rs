@@ -1,4 +1,4 @@
-use thresher_data_plane::{Map, Timestamp};
+use thresher_data_plane::{Map, Timestamp, Zone};
 use thresher_expression::Type;
 
 use crate::problem::Subject;
@@ -126,7 +126,8 @@ impl Subject<'_> {
             Trigger::Timer(timer) => {
                 self.formulas("timerEventDefinition", [&timer.formula]);
                 let fixed = timer.formula.as_constant().filter(|_| timer.formula.fault().is_none());
-                if let Some(Err(why)) = fixed.map(|it| timer.kind.first(it, Timestamp::UNIX_EPOCH))
+                if let Some(Err(why)) =
+                    fixed.map(|it| timer.first(it, Timestamp::UNIX_EPOCH, Zone::UTC))
                 {
                     self.at("timerEventDefinition").report(
                         "bad-timer",

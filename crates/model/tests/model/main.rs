@@ -4,6 +4,7 @@
 mod graph;
 mod markers;
 mod rules;
+mod timers;
 
 use thresher_model::{Element, Problem, Process, ProcessBuilder};
 

@@ -42,7 +42,7 @@ fn a_malformed_body_is_refused_with_the_place() {
         (r#"{"variables": {"loopCounter": {"value": 1}}}"#, "reserved"),
         (r#"{"startInstructions": [{}]}"#, "`startInstructions` is not supported"),
         (&nested(101), "limit of 100 levels"),
-        (&nested(100_000), "recursion limit"),
+        (&nested(100_000), "limit of 100 levels"),
     ] {
         site.send("POST", START, body).refused(400, cause);
     }

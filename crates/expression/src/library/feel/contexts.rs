@@ -11,7 +11,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     def("get value(m, key)", ANY, get_value),
     def("get entries(context)", LIST, entries),
     def("get entries(m)", LIST, entries),
-    def("context(entries)", OTHER, from_entries),
+    def("context(entries)", OTHER, from_entries).of_list(),
+];
+
+pub(super) const STANDARD: &[Function] = &[
+    // A call by position finds the first, which takes a key or a list of them.
+    def("context put(context, keys, value)", OTHER, put),
+    def("context put(context, key, value)", OTHER, |call| call.text(1).and_then(|_| put(call))),
+    def("context merge(contexts)", OTHER, map::merge),
+];
+
+pub(super) const CAMUNDA: &[Function] = &[
     def("context put(context, key, value)", OTHER, put),
     def("context put(context, keys, value)", OTHER, put),
     def("put(context, key, value)", OTHER, put),
@@ -23,8 +33,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 fn keys(call: &Call) -> Outcome<Vec<Name>> {
     let keys = list::items_of(call.value(1));
     call.meter.spend(keys.len())?;
-    let texts =
-        keys.iter().map(|key| if let Value::Text(key) = key { Some(key.clone()) } else { None });
+    let texts = keys.iter().map(|key| key.as_str().map(Name::from));
     let keys = texts.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
     keys.ok_or_else(|| call.needs(1, "text or a list of texts"))
 }
@@ -49,15 +58,23 @@ fn from_entries(call: &Call) -> Outcome {
     };
     call.meter.spend_bytes(call.value(0).weight())?;
     let map = call.list(0)?.iter().map(entry).collect::<Option<Map>>();
-    map.map(Value::from).ok_or_else(|| call.refuses("needs entries with a `key` and a `value`"))
+    let map = map.ok_or_else(|| call.refuses("needs entries with a `key` and a `value`"))?;
+    if call.is_standard() && map.len() < call.list(0)?.len() {
+        return Err(call.refuses("has a key twice"));
+    }
+    Ok(map.into())
 }
 
 fn put(call: &Call) -> Outcome {
     fn under(call: &Call, map: Option<&Map>, keys: &[Name]) -> Outcome {
-        let Some((key, deeper)) = keys.split_first() else { return Ok(call.value(2).clone()) };
+        let Some((key, deeper)) = keys.split_first() else { return Ok(call.passed_on(2).clone()) };
         let mut map = map.cloned().unwrap_or_default();
         call.meter.spend(map.len())?;
-        let value = under(call, map.get(key).and_then(Value::as_map), deeper)?;
+        let inner = map.get(key).and_then(Value::as_map);
+        if call.is_standard() && inner.is_none() && !deeper.is_empty() {
+            return Err(call.needs(1, "keys that lead through contexts"));
+        }
+        let value = under(call, inner, deeper)?;
         map.insert(key.clone(), value);
         Ok(map.into())
     }

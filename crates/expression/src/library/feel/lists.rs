@@ -7,29 +7,30 @@ use crate::library::{ANY, BOOLEAN, Call, Function, LIST, NUMBER, def, list};
 use crate::limits::check_items;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    def("count(list)", NUMBER, |call| Ok(length(call)?.into())),
-    def("is empty(list)", BOOLEAN, |call| Ok((length(call)? == 0).into())),
-    def("list contains(list, element)", BOOLEAN, list::contains),
-    def("index of(list, match)", LIST, index_of),
+    def("count(list)", NUMBER, |call| Ok(length(call)?.into())).of_list(),
+    def("is empty(list)", BOOLEAN, |call| Ok((length(call)? == 0).into())).of_list(),
+    def("list contains(list, element)", BOOLEAN, list::contains).of_list(),
+    def("index of(list, match)", LIST, index_of).of_list(),
     def("min(list...)", ANY, list::min),
     def("max(list...)", ANY, list::max),
     def("all(list...)", BOOLEAN, |call| decide(call, false)),
     def("any(list...)", BOOLEAN, |call| decide(call, true)),
     def("and(list...)", BOOLEAN, |call| decide(call, false)),
     def("or(list...)", BOOLEAN, |call| decide(call, true)),
-    def("sublist(list, start position, length?)", LIST, sublist),
-    def("append(list, items...)", LIST, list::append),
-    def("concatenate(lists...)", LIST, list::concatenate),
-    def("insert before(list, position, newItem)", LIST, insert_before),
-    def("remove(list, position)", LIST, |call| splice(call, index(call)?, 1)),
-    def("list replace(list, position, newItem)", LIST, |call| splice(call, index(call)?, 1)),
-    def("reverse(list)", LIST, list::reverse),
-    def("union(list...)", LIST, list::union),
-    def("distinct values(list)", LIST, list::union),
-    def("duplicate values(list)", LIST, duplicates),
-    def("flatten(list)", LIST, |call| list::flatten(call, u32::MAX)),
-    def("sort(list, precedes?)", LIST, list::sort),
-    def("partition(list, size)", LIST, list::chunks),
+    def("sublist(list, start position, length?)", LIST, sublist).of_list(),
+    def("append(list, items...)", LIST, list::append).of_list(),
+    def("concatenate(lists...)", LIST, |call| of_lists(call, list::concatenate)),
+    def("insert before(list, position, newItem)", LIST, insert_before).of_list(),
+    def("remove(list, position)", LIST, |call| splice(call, index(call)?, 1)).of_list(),
+    def("list replace(list, position, newItem)", LIST, replace).of_list(),
+    def("list replace(list, match, newItem)", LIST, replace).of_list(),
+    def("reverse(list)", LIST, list::reverse).of_list(),
+    def("union(list...)", LIST, |call| of_lists(call, list::union)),
+    def("distinct values(list)", LIST, list::union).of_list(),
+    def("duplicate values(list)", LIST, duplicates).of_list(),
+    def("flatten(list)", LIST, |call| list::flatten(call, u32::MAX)).of_list(),
+    def("sort(list, precedes?)", LIST, sort).of_list(),
+    def("partition(list, size)", LIST, list::chunks).of_list(),
 ];
 
 fn length(call: &Call) -> Outcome<usize> {
@@ -78,6 +79,33 @@ fn splice(call: &Call, at: usize, removed: usize) -> Outcome {
     let (items, added) = (call.list(0)?, &call.arguments[2..]);
     check_items(items.len() + added.len() - removed)?;
     Ok([&items[..at], added, &items[at + removed..]].concat().into())
+}
+
+fn replace(call: &Call) -> Outcome {
+    if !matches!(call.value(1), Value::Function(_)) {
+        return splice(call, index(call)?, 1);
+    }
+    let new = call.passed_on(2);
+    let items = call.list(0)?.iter();
+    let replaced = items.map(|item| Ok(if call.ask(1, item, new)? { new } else { item }.clone()));
+    replaced.collect::<Outcome<Vec<_>>>().map(Value::from)
+}
+
+fn sort(call: &Call) -> Outcome {
+    if call.value(1).is_null() {
+        return list::sort(call);
+    }
+    list::merge_sort(call.list(0)?, |left, right| call.ask(1, left, right)).map(Value::from)
+}
+
+/// The standard takes each single value for a list of one.
+fn of_lists(call: &Call, operate: fn(&Call) -> Outcome) -> Outcome {
+    let listed = |value: &Value| match value.plain() {
+        Value::Null | Value::List(_) => value.clone(),
+        _ if call.is_standard() => vec![value.clone()].into(),
+        _ => value.clone(),
+    };
+    operate(&Call { arguments: &call.arguments.iter().map(listed).collect::<Vec<_>>(), ..*call })
 }
 
 fn duplicates(call: &Call) -> Outcome {

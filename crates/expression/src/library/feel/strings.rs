@@ -3,12 +3,16 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use thresher_data_plane::{Value, json};
 
+use super::notation::Shown;
 use crate::error::{EvalError, Outcome};
 use crate::library::{ANY, BOOLEAN, Call, Function, LIST, NUMBER, TEXT, def, pattern, text};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     def("string(from)", TEXT, |call| {
-        Ok(call.optional(0, |call, from| text::shown(call.meter, call.value(from)))?.into())
+        let write = |value: &Value| Shown(call.language, value).to_string();
+        Ok(call
+            .optional(0, |call, from| text::written(call.meter, call.value(from), write))?
+            .into())
     }),
     def("string length(string)", NUMBER, |call| Ok(call.text(0)?.chars().count().into())),
     def("substring(string, start position, length?)", TEXT, substring),
@@ -27,7 +31,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     def("extract(string, pattern)", LIST, pattern::extract),
     def("split(string, delimiter)", LIST, |call| pattern::pieces(call).map(Value::from)),
-    def("string join(list, delimiter?, prefix?, suffix?)", TEXT, join),
     def("to base64(value)", TEXT, |call| {
         call.meter.reserve_text(call.text(0)?.len() as u64 / 3 * 4 + 4)?;
         Ok(BASE64_STANDARD.encode(call.text(0)?.as_bytes()).into())
@@ -37,6 +40,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         String::from_utf8(bytes).map(Value::from).map_err(EvalError::misfit)
     }),
     def("to json(value)", TEXT, |call| {
+        if call.value(0).has_function() {
+            return Err(call.misfit());
+        }
         text::written(call.meter, call.value(0), json::to_string).map(Value::from)
     }),
     def("from json(value)", ANY, |call| {
@@ -45,6 +51,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         json::parse(call.text(0)?).map_err(EvalError::misfit)
     }),
 ];
+
+pub(super) const STANDARD: &[Function] =
+    &[def("string join(list, delimiter?)", TEXT, join).of_list()];
+
+pub(super) const CAMUNDA: &[Function] =
+    &[def("string join(list, delimiter?, prefix?, suffix?)", TEXT, join)];
 
 fn substring(call: &Call) -> Outcome {
     let (text, position) = (call.text(0)?, call.whole(1)?);

@@ -1,14 +1,16 @@
-//! Calls, whose names may have spaces and keywords in them and whose arguments may be named.
+//! Definitions and calls of functions, whose names may have spaces and keywords in them and whose
+//! arguments may be named.
+
+use std::sync::Arc;
 
 use thresher_data_plane::Name;
 
-use super::{KEYWORDS, expression, name, words};
-use crate::Language::Feel;
-use crate::ParseError;
-use crate::library::Function;
-use crate::library::feel::LIBRARY;
+use super::name::{self, KEYWORDS, Place};
+use super::{expression, feel_type};
+use crate::library::feel::{self, types::FeelType};
 use crate::syntax::{Cursor, Parsed, grammar};
-use crate::tree::{Node, Step};
+use crate::tree::{Arguments, Lambda, Node, Step};
+use crate::{ParseError, ParseErrorKind};
 
 /// As in `years and months duration`.
 const MOST_WORDS: usize = 4;
@@ -16,78 +18,71 @@ const MOST_WORDS: usize = 4;
 pub(super) fn call_or_variable(cursor: &mut Cursor) -> Parsed {
     let offset = cursor.offset();
     if let Some(function) = cursor.attempt(known_function) {
-        return match LIBRARY.named(&function).next().filter(|_| function == "sort") {
-            Some(natural) => sort(cursor, natural),
-            None => call(cursor, offset, &function),
-        };
+        return call(cursor, offset, function);
     }
-    if cursor.eat_all(&["function", "("]) {
-        let message = "a `function` can be written only as the second argument of `sort`";
-        return Err(ParseError::syntax(offset, message).naming("function"));
+    if !name::is_compound_variable(cursor) {
+        if cursor.eat("not") {
+            return Err(cursor.expected("`(` after `not`"));
+        }
+        if KEYWORDS.iter().any(|keyword| cursor.sees(keyword)) {
+            return Err(cursor.expected("a value"));
+        }
     }
-    if cursor.eat("not") {
-        return Err(cursor.expected("`(` after `not`"));
-    }
-    if KEYWORDS.iter().any(|keyword| cursor.sees(keyword)) {
-        return Err(cursor.expected("a value"));
-    }
-    let name = name(cursor, "a value")?;
-    if cursor.sees("(") {
+    let name = name::known(cursor, Place::Variable)?;
+    if cursor.sees("(") && !cursor.scope.has_variable(&name) {
         return Err(ParseError::unknown_function(offset, &name));
     }
-    Ok(Node::variable(Feel, name))
+    Ok(Node::variable(cursor.language, name))
 }
 
-/// Reads the name of a function and its opening bracket.
-fn known_function(cursor: &mut Cursor) -> Option<String> {
+/// Reads the name of a function of the library, and its opening bracket.
+fn known_function(cursor: &mut Cursor) -> Option<Name> {
     let words: Vec<_> = std::iter::from_fn(|| cursor.word()).take(MOST_WORDS).collect();
-    cursor.eat("(").then(|| words.join(" ")).filter(|name| LIBRARY.has(name))
+    let name = cursor.eat("(").then(|| Name::from(words.join(" ")));
+    name.filter(|name| feel::library(cursor.language).has(name))
+}
+
+fn call(cursor: &mut Cursor, offset: usize, name: Name) -> Parsed {
+    let (language, arguments) = (cursor.language, arguments(cursor)?);
+    if cursor.scope.has_variable(&name) {
+        return Ok(Node::FunctionNamed(language, name).then(Step::Invoke(arguments)));
+    }
+    let library = feel::library(language);
+    match library.resolve(&name, arguments.values, &arguments.labels, || Node::NULL) {
+        Some((function, arguments)) => Ok(Node::call(language, function, arguments)),
+        None => Err(grammar::wrong_arguments(library, offset, &name)),
+    }
 }
 
 fn label(cursor: &mut Cursor) -> Option<Name> {
-    words(cursor, &KEYWORDS).filter(|_| cursor.eat(":"))
+    name::declared(cursor, "").ok().filter(|_| cursor.eat(":"))
 }
 
-fn call(cursor: &mut Cursor, offset: usize, name: &str) -> Parsed {
+/// Reads what follows the opening bracket of a call.
+pub(super) fn arguments(cursor: &mut Cursor) -> Parsed<Arguments> {
     if label(&mut cursor.clone()).is_none() {
-        return grammar::call(cursor, &LIBRARY, (offset, name), expression);
+        return Ok(Arguments { labels: Vec::new(), values: cursor.separated(")", expression)? });
     }
-    let mut given = cursor.separated(")", |cursor| {
+    let given = cursor.separated(")", |cursor| {
         let label = cursor.attempt(label).ok_or_else(|| cursor.expected("a parameter's name"))?;
         Ok((label, expression(cursor)?))
     })?;
-    let function = LIBRARY.named(name).find(|function| fits(function, &given));
-    let function = function.ok_or_else(|| grammar::wrong_arguments(&LIBRARY, offset, name))?;
-    let arguments = function.parameters().map(|parameter| {
-        let place = given.iter().position(|(label, _)| label == parameter);
-        place.map_or(Node::NULL, |place| given.swap_remove(place).1)
-    });
-    Ok(Node::call(Feel, function, arguments.collect()))
+    let (labels, values) = given.into_iter().unzip();
+    Ok(Arguments { labels, values })
 }
 
-/// Whether each label is a different parameter, and each required parameter has one.
-fn fits(function: &Function, given: &[(Name, Node)]) -> bool {
-    let is_given = |parameter: &&str| given.iter().any(|(label, _)| label == parameter);
-    function.parameters().filter(is_given).count() == given.len()
-        && function.parameters().take(function.required()).all(|it| is_given(&it))
-}
-
-/// No value is a function, so the one that `sort` takes is a part of its syntax.
-fn sort(cursor: &mut Cursor, natural: &'static Function) -> Parsed {
-    cursor.eat_all(&["list", ":"]);
-    let list = expression(cursor)?;
-    if cursor.eat(")") {
-        return Ok(list.apply(Feel, natural, Vec::new()));
+/// Reads what follows `function(`.
+pub(super) fn definition(cursor: &mut Cursor) -> Parsed {
+    let parameters = cursor.separated(")", |cursor| {
+        let name = name::declared(cursor, "a parameter")?;
+        cursor.scope.declare(&name);
+        Ok((name, if cursor.eat(":") { feel_type(cursor)? } else { FeelType::Any }))
+    })?;
+    let offset = cursor.offset();
+    if cursor.eat_all(&["external", "{"]) {
+        let message = "an `external` function calls Java or PMML, which cannot run here";
+        let error = ParseError::new(ParseErrorKind::UnknownFunction, offset, message);
+        return Err(error.naming("external"));
     }
-    cursor.expect(",")?;
-    cursor.eat_all(&["precedes", ":"]);
-    if !cursor.eat_all(&["function", "("]) {
-        return Err(cursor.expected("an order such as `function(a, b) a < b`"));
-    }
-    let left = name(cursor, "a parameter")?;
-    cursor.expect(",")?;
-    let right = name(cursor, "a parameter")?;
-    cursor.expect(")")?;
-    let precedes = grammar::closed_by(")", cursor, expression)?;
-    Ok(list.then(Step::Sort { left, right, precedes }))
+    Ok(Node::Lambda(Arc::new(Lambda::new(parameters, expression(cursor)?))))
 }

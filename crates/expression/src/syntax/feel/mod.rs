@@ -1,20 +1,25 @@
-//! FEEL, as Camunda 8 writes it.
+//! FEEL, as DMN defines it and as Camunda writes it.
 
 mod call;
+mod name;
 mod test;
+mod types;
 
-use thresher_data_plane::{Name, Value};
+use std::collections::HashSet;
+
+use thresher_data_plane::Name;
+
+pub(super) use test::unary_tests;
+pub(super) use types::feel_type;
 
 use super::grammar::{self, Infix, Level, Operators};
 use super::{Cursor, Parsed};
-use crate::Language::Feel;
-use crate::library::{feel, operator};
+use crate::Language::StandardFeel;
+use crate::library::feel::{self, notation};
+use crate::library::operator;
 use crate::tree::{Node, Purpose, Step};
 use crate::{ParseError, Type};
-
-/// The words that end a name, which may otherwise have spaces in it.
-const KEYWORDS: [&str; 9] =
-    ["and", "or", "in", "between", "instance", "then", "else", "return", "satisfies"];
+use name::{KEYWORDS, Place};
 
 static OPERATORS: Operators = Operators {
     table: &[
@@ -28,9 +33,9 @@ static OPERATORS: Operators = Operators {
         (&[">"], Level::Order, Infix::Apply(&operator::COMPARE.greater)),
         (&["between"], Level::Order, Infix::Form(test::between)),
         (&["in"], Level::Order, Infix::Form(test::membership)),
-        (&["instance"], Level::Join, Infix::Form(test::instance_of)),
-        (&["+"], Level::Sum, Infix::Apply(&operator::ADD)),
-        (&["-"], Level::Sum, Infix::Apply(&operator::SUBTRACT)),
+        (&["instance"], Level::Join, Infix::Form(types::instance_of)),
+        (&["+"], Level::Sum, Infix::Apply(&feel::ADD)),
+        (&["-"], Level::Sum, Infix::Apply(&feel::SUBTRACT)),
         (&["**"], Level::Power, Infix::Apply(&feel::POWER)),
         (&["*"], Level::Product, Infix::Apply(&operator::MULTIPLY)),
         (&["/"], Level::Product, Infix::Apply(&operator::DIVIDE)),
@@ -48,15 +53,18 @@ fn expression(cursor: &mut Cursor) -> Parsed {
 }
 
 fn unary(cursor: &mut Cursor) -> Parsed {
+    let language = cursor.language;
     if cursor.eat("-") {
-        return Ok(cursor.nested(unary)?.negated(Feel, &operator::NEGATE));
+        return Ok(cursor.nested(unary)?.negated(language, &operator::NEGATE));
     }
     let mut node = primary(cursor)?;
     loop {
         node = if !cursor.sees("..") && cursor.eat(".") {
-            node.key(Feel, name(cursor, "a key")?)
+            node.key(language, name::known(cursor, Place::Key)?)
         } else if cursor.attempt(opens_filter).is_some() {
-            selection(node, grammar::closed_by("]", cursor, expression)?)
+            selection(cursor, node)?
+        } else if cursor.eat("(") {
+            node.then(Step::Invoke(call::arguments(cursor)?))
         } else {
             return Ok(node);
         };
@@ -67,20 +75,27 @@ fn unary(cursor: &mut Cursor) -> Parsed {
 fn opens_filter(cursor: &mut Cursor) -> Option<()> {
     cursor.eat("[").then_some(())?;
     let ends = [")", "]", "}", ",", "="].iter().chain(&KEYWORDS).any(|token| cursor.sees(token));
-    (!ends && !cursor.at_end()).then_some(())
+    let is_path = cursor.sees(".") && !matches!(cursor.clone().number(), Ok(Some(_)));
+    (!ends && !is_path && !cursor.at_end()).then_some(())
 }
 
-fn selection(list: Node, selector: Node) -> Node {
+fn selection(cursor: &mut Cursor, list: Node) -> Parsed {
+    let outer = std::mem::replace(&mut cursor.is_in_filter, true);
+    let selector = grammar::closed_by("]", cursor, expression)?;
+    cursor.is_in_filter = outer;
     let kinds = selector.kinds();
-    if kinds.has(Type::Boolean) && !kinds.has(Type::WholeNumber) {
+    Ok(if kinds.has(Type::Boolean) && !kinds.has(Type::WholeNumber) {
         list.then(Step::Filter(selector))
     } else {
-        list.index(Feel, selector)
-    }
+        list.index(cursor.language, selector)
+    })
 }
 
 fn primary(cursor: &mut Cursor) -> Parsed {
-    if let Some(node) = grammar::literal(cursor)? {
+    let scope = cursor.scope;
+    if name::is_compound_variable(cursor) {
+        call::call_or_variable(cursor)
+    } else if let Some(node) = grammar::literal(cursor)? {
         Ok(node)
     } else if cursor.eat("@") {
         temporal_literal(cursor)
@@ -97,11 +112,15 @@ fn primary(cursor: &mut Cursor) -> Parsed {
         let start = grammar::closed_by("..", cursor, expression)?;
         test::range(cursor, start, false)
     } else if cursor.eat("{") {
-        Ok(Node::map(cursor.separated("}", entry)?, true))
+        scope.within(|| context(cursor))
     } else if cursor.eat("if") {
         branch(cursor)
+    } else if cursor.eat_all(&["function", "("]) {
+        scope.within(|| call::definition(cursor))
     } else if let Some(purpose) = cursor.attempt(loop_keyword) {
-        iteration(cursor, purpose, Vec::new())
+        scope.within(|| iteration(cursor, purpose, Vec::new()))
+    } else if let Some(comparison) = test::comparison(cursor)? {
+        Ok(comparison)
     } else {
         call::call_or_variable(cursor)
     }
@@ -110,16 +129,14 @@ fn primary(cursor: &mut Cursor) -> Parsed {
 fn temporal_literal(cursor: &mut Cursor) -> Parsed {
     let offset = cursor.offset();
     let text = cursor.text()?.ok_or_else(|| cursor.expected("a time or a duration in quotes"))?;
-    let value = if text.trim_start_matches(['-', '+']).starts_with('P') {
-        text.parse().map(Value::Duration)
-    } else {
-        text.parse().map(Value::Time)
-    };
+    let value = notation::read_literal(cursor.language, &text);
     value.map(Node::Constant).map_err(|error| ParseError::syntax(offset, error.to_string()))
 }
 
 fn list_or_range(cursor: &mut Cursor) -> Parsed {
-    if cursor.eat("]") {
+    // In `[]1..2], 3]` the second bracket opens a range.
+    let opens_range = |mut ahead: Cursor| ahead.eat("]") && matches!(ahead.number(), Ok(Some(_)));
+    if !opens_range(*cursor) && cursor.eat("]") {
         return Ok(Node::list(Vec::new()));
     }
     let mut items = vec![expression(cursor)?];
@@ -133,11 +150,21 @@ fn list_or_range(cursor: &mut Cursor) -> Parsed {
     Ok(Node::list(items))
 }
 
-fn entry(cursor: &mut Cursor) -> Parsed<(Name, Node)> {
-    let quoted = cursor.text()?.map_or_else(|| cursor.quoted_name(), |key| Ok(Some(key)))?;
-    let key = quoted.or_else(|| words(cursor, &[])).ok_or_else(|| cursor.expected("a key"))?;
-    cursor.expect(":")?;
-    Ok((key, expression(cursor)?))
+fn context(cursor: &mut Cursor) -> Parsed {
+    let mut keys = HashSet::new();
+    let entries = cursor.separated("}", |cursor| {
+        let offset = cursor.offset();
+        let key = cursor.text()?.map_or_else(|| name::declared(cursor, "a key"), Ok)?;
+        if !keys.insert(key.clone()) && cursor.language == StandardFeel {
+            return Err(ParseError::syntax(offset, format!("the key `{key}` is there twice")));
+        }
+        cursor.expect(":")?;
+        // It is declared before its value, so that a function can call itself.
+        cursor.scope.declare(&key);
+        cursor.scope.declare_key(&key);
+        Ok((key.clone(), expression(cursor)?.called(key)))
+    })?;
+    Ok(Node::map(entries, true))
 }
 
 fn branch(cursor: &mut Cursor) -> Parsed {
@@ -146,7 +173,7 @@ fn branch(cursor: &mut Cursor) -> Parsed {
         let condition = grammar::closed_by("then", cursor, expression)?;
         arms.push((condition, grammar::closed_by("else", cursor, expression)?));
     }
-    Ok(Node::Branch { language: Feel, arms, otherwise: Box::new(expression(cursor)?) })
+    Ok(Node::Branch { language: cursor.language, arms, otherwise: Box::new(expression(cursor)?) })
 }
 
 /// The words that start a loop are names too, unless `name in` follows.
@@ -154,38 +181,23 @@ fn loop_keyword(cursor: &mut Cursor) -> Option<Purpose> {
     let words = [("for", Purpose::Collect), ("some", Purpose::Any), ("every", Purpose::All)];
     let (_, purpose) = words.into_iter().find(|(word, _)| cursor.eat(word))?;
     let mut ahead = *cursor;
-    ahead.quoted_name().ok()?.or_else(|| self::words(&mut ahead, &KEYWORDS))?;
+    ahead.quoted_name().ok()?.or_else(|| name::words(&mut ahead))?;
     ahead.eat("in").then_some(purpose)
 }
 
 /// Each domain is a level of nesting, since it is evaluated inside those before it.
 fn iteration(cursor: &mut Cursor, purpose: Purpose, mut domains: Vec<(Name, Node)>) -> Parsed {
-    let name = name(cursor, "a name")?;
+    let name = name::plain(cursor, "a name")?;
     cursor.expect("in")?;
     let mut domain = expression(cursor)?;
     if cursor.eat("..") {
-        domain = test::range_of((domain, true), (expression(cursor)?, true));
+        domain = test::steps(domain, expression(cursor)?);
     }
+    cursor.scope.declare(&name);
     domains.push((name, domain));
     if cursor.eat(",") {
         return cursor.nested(|cursor| iteration(cursor, purpose, domains));
     }
     cursor.expect(if purpose == Purpose::Collect { "return" } else { "satisfies" })?;
     Ok(Node::Loop { purpose, domains, body: Box::new(expression(cursor)?) })
-}
-
-/// A name of one or more words, or any name in backticks.
-fn name(cursor: &mut Cursor, wanted: &str) -> Parsed<Name> {
-    if let Some(name) = cursor.quoted_name()? {
-        return Ok(name);
-    }
-    let first = cursor.word().ok_or_else(|| cursor.expected(wanted))?;
-    Ok(words(cursor, &KEYWORDS).map_or(first.into(), |rest| format!("{first} {rest}").into()))
-}
-
-/// The words up to one of `stops`, with single spaces between them.
-fn words(cursor: &mut Cursor, stops: &[&str]) -> Option<Name> {
-    let next = || cursor.attempt(|ahead| ahead.word().filter(|word| !stops.contains(word)));
-    let words: Vec<_> = std::iter::from_fn(next).collect();
-    (!words.is_empty()).then(|| words.join(" ").into())
 }

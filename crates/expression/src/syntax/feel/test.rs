@@ -1,25 +1,38 @@
 //! Ranges, and the operators that test a value against something other than one operand.
 
 use super::{OPERATORS, expression};
-use crate::Language::Feel;
+use crate::Language;
 use crate::library::{feel, range};
-use crate::syntax::grammar::{Level, Rule};
+use crate::syntax::grammar::Level;
 use crate::syntax::{Cursor, Parsed};
 use crate::tree::Node;
 
 /// Reads the end of a range, after its `..`.
-pub(super) fn range(cursor: &mut Cursor, start: Node, start_included: bool) -> Parsed {
+pub(super) fn range(cursor: &mut Cursor, start: Node, has_start: bool) -> Parsed {
     let end = expression(cursor)?;
-    let end_included = cursor.eat("]");
-    if !(end_included || cursor.eat(")") || cursor.eat("[")) {
+    let has_end = cursor.eat("]");
+    if !(has_end || cursor.eat(")") || cursor.eat("[")) {
         return Err(cursor.expected("the bracket that closes the range"));
     }
-    Ok(range_of((start, start_included), (end, end_included)))
+    let parts = vec![start, Node::constant(has_start), end, Node::constant(has_end)];
+    Ok(Node::call(cursor.language, &range::NEW, parts))
 }
 
-pub(super) fn range_of(start: (Node, bool), end: (Node, bool)) -> Node {
-    let parts = vec![start.0, Node::constant(start.1), end.0, Node::constant(end.1)];
-    Node::call(Feel, &range::NEW, parts)
+/// The `first..last` of a loop, which may count down as Camunda's ranges do.
+pub(super) fn steps(first: Node, last: Node) -> Node {
+    let parts = vec![first, Node::constant(true), last, Node::constant(true)];
+    Node::call(Language::Feel, &range::NEW, parts)
+}
+
+/// A range that is written as a comparison, such as `< 10`.
+pub(super) fn comparison(cursor: &mut Cursor) -> Parsed<Option<Node>> {
+    // A `=` right after another is the `==` of other languages.
+    let is_doubled = cursor.sees("=") && cursor.before().ends_with('=');
+    let symbol =
+        ["<=", ">=", "!=", "<", ">", "="].into_iter().find(|it| !is_doubled && cursor.eat(it));
+    let Some(symbol) = symbol else { return Ok(None) };
+    let arguments = vec![Node::constant(symbol), cursor.nested(operand)?];
+    Ok(Some(Node::call(cursor.language, &range::COMPARISON, arguments)))
 }
 
 fn operand(cursor: &mut Cursor) -> Parsed {
@@ -29,35 +42,40 @@ fn operand(cursor: &mut Cursor) -> Parsed {
 pub(super) fn between(cursor: &mut Cursor, value: Node) -> Parsed {
     let low = operand(cursor)?;
     cursor.expect("and")?;
-    Ok(value.apply(Feel, &feel::BETWEEN, vec![low, operand(cursor)?]))
+    Ok(value.apply(cursor.language, &feel::BETWEEN, vec![low, operand(cursor)?]))
 }
 
 pub(super) fn membership(cursor: &mut Cursor, value: Node) -> Parsed {
+    let language = cursor.language;
     if !cursor.eat("(") {
-        return Ok(value.apply(Feel, &feel::IN, unary_test(cursor, operand)?.into()));
+        return Ok(value.apply(language, &feel::IN, vec![operand(cursor)?]));
     }
-    let [comparison, first] = unary_test(cursor, expression)?;
-    if comparison.as_constant().is_some_and(|it| it.is_null()) && cursor.eat("..") {
-        return Ok(value.apply(Feel, &feel::IN, vec![comparison, range(cursor, first, false)?]));
+    let first = expression(cursor)?;
+    if cursor.eat("..") {
+        return Ok(value.apply(language, &feel::IN, vec![range(cursor, first, false)?]));
     }
-    let mut tests = vec![comparison, first];
-    while cursor.eat(",") {
-        tests.extend(unary_test(cursor, expression)?);
-    }
+    let tests = more(cursor, first)?;
     cursor.expect(")")?;
-    Ok(value.apply(Feel, &feel::IN, tests))
+    Ok(value.apply(language, &feel::IN, tests))
 }
 
-/// A comparison's symbol, or null where there is none, and its operand.
-fn unary_test(cursor: &mut Cursor, operand: Rule) -> Parsed<[Node; 2]> {
-    let symbol = ["<=", ">=", "!=", "<", ">", "="].into_iter().find(|symbol| cursor.eat(symbol));
-    Ok([Node::constant(symbol), operand(cursor)?])
+fn more(cursor: &mut Cursor, first: Node) -> Parsed<Vec<Node>> {
+    let mut tests = vec![first];
+    while cursor.eat(",") {
+        tests.push(expression(cursor)?);
+    }
+    Ok(tests)
 }
 
-pub(super) fn instance_of(cursor: &mut Cursor, value: Node) -> Parsed {
-    cursor.expect("of")?;
-    let spelled = |name: &&str| cursor.eat_all(&name.split(' ').collect::<Vec<_>>());
-    let name = feel::TYPES.iter().map(|(name, _)| *name).find(spelled);
-    let name = name.ok_or_else(|| cursor.expected("a type such as `number` or `string`"))?;
-    Ok(value.apply(Feel, &feel::INSTANCE_OF, vec![Node::constant(name)]))
+/// The tests of a cell, and whether they stand in `not(…)`.
+pub(in crate::syntax) fn unary_tests(cursor: &mut Cursor) -> Parsed<(Vec<Node>, bool)> {
+    let positive = |cursor: &mut Cursor| expression(cursor).and_then(|first| more(cursor, first));
+    let negated = cursor.attempt(|ahead| {
+        let tests = ahead.eat_all(&["not", "("]).then(|| positive(ahead))?.ok()?;
+        (ahead.eat(")") && ahead.at_end()).then_some(tests)
+    });
+    match negated {
+        Some(tests) => Ok((tests, true)),
+        None => Ok((positive(cursor)?, false)),
+    }
 }

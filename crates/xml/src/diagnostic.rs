@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::xml::Fault;
+use crate::parse::Fault;
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -13,7 +13,7 @@ use crate::xml::Fault;
 pub enum Severity {
     /// Something is left out, or may not do what its author meant.
     Warning,
-    /// The process that it is about cannot be deployed.
+    /// The process or decision that it is about cannot be deployed.
     Error,
 }
 
@@ -25,7 +25,7 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// A stable name for its kind, such as `dangling-reference`.
     pub code: &'static str,
-    /// The id of the element, flow or process that it is about; `None` for the file as a whole.
+    /// The id of the element, flow, process or decision that it is about; `None` for the file as a whole.
     pub element: Option<String>,
     /// Its line, from 1.
     pub line: usize,
@@ -35,7 +35,7 @@ pub struct Diagnostic {
     pub message: String,
     /// What to change.
     pub help: String,
-    /// The bytes of [`Import::source`](crate::Import::source) to point at. It is not serialized.
+    /// The bytes of the file's decoded text to point at. It is not serialized.
     #[serde(skip)]
     pub span: Range<usize>,
 }
@@ -47,14 +47,17 @@ impl Diagnostic {
     }
 
     /// An error that [`arrange`] has yet to give its line and column.
-    pub(crate) fn error(
-        code: &'static str,
-        span: Range<usize>,
-        message: String,
-        help: &str,
-    ) -> Self {
+    #[doc(hidden)]
+    pub fn error(code: &'static str, span: Range<usize>, message: String, help: &str) -> Self {
         let (severity, help) = (Severity::Error, help.to_owned());
         Self { severity, code, element: None, line: 1, column: 1, message, help, span }
+    }
+
+    /// The same, about an element and with a severity.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn about(self, element: Option<&str>, severity: Severity) -> Self {
+        Self { element: element.map(String::from), severity, ..self }
     }
 }
 
@@ -82,7 +85,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// Sorts by position, drops repeats, and counts lines and columns in one sweep of the text.
-pub(crate) fn arrange(diagnostics: &mut Vec<Diagnostic>, source: &str) {
+pub fn arrange(diagnostics: &mut Vec<Diagnostic>, source: &str) {
     let mut seen = BTreeSet::new();
     diagnostics.retain(|it| seen.insert((it.span.start, it.severity, it.message.clone())));
     diagnostics.sort_by_key(|it| it.span.start);
@@ -99,7 +102,7 @@ pub(crate) fn arrange(diagnostics: &mut Vec<Diagnostic>, source: &str) {
 }
 
 /// Text of the file as a message shows it: in backticks, on one line, and not too long.
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     const SHOWN: usize = 100;
     let head = &text[..text.floor_char_boundary(SHOWN)];
     let words: Vec<_> = head.split_whitespace().collect();

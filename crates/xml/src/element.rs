@@ -1,80 +1,74 @@
-//! Bytes to a tree of elements, with namespaces resolved and positions kept. It knows no BPMN
-//! beyond the names of its namespaces.
-
-mod parse;
-
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use thresher_data_plane::Name;
+use smol_str::SmolStr as Name;
 
-pub(crate) use parse::{decode, parse};
-
-/// The namespace of BPMN's semantic elements.
-pub(crate) const BPMN: &str = "http://www.omg.org/spec/BPMN/20100524/MODEL";
-
-/// Why a file is not read at all.
+/// A file that is well-formed.
 #[derive(Debug)]
-pub(crate) struct Fault {
-    pub(crate) code: &'static str,
-    /// Byte offsets into the decoded text.
-    pub(crate) span: Range<usize>,
-    pub(crate) message: String,
-    pub(crate) help: &'static str,
-}
-
-#[derive(Debug)]
-pub(crate) struct Document {
-    pub(crate) root: Element,
+pub struct Document {
+    /// Its outermost element.
+    pub root: Element,
     /// Every namespace that is declared, used or not.
-    pub(crate) namespaces: BTreeSet<Name>,
+    pub namespaces: BTreeSet<Name>,
 }
 
+/// An element, with all that is in it.
 #[derive(Debug)]
-pub(crate) struct Element {
+pub struct Element {
     /// Empty for no namespace.
-    pub(crate) namespace: Name,
+    pub namespace: Name,
     /// Without its prefix.
-    pub(crate) name: Name,
+    pub name: Name,
     /// Without the namespace declarations.
-    pub(crate) attributes: Vec<Attribute>,
-    pub(crate) children: Vec<Element>,
+    pub attributes: Vec<Attribute>,
+    /// The elements directly in it.
+    pub children: Vec<Element>,
     /// The start tag, as byte offsets into the decoded text.
-    pub(crate) span: Range<usize>,
-    text: String,
+    pub span: Range<usize>,
+    pub(crate) text: String,
 }
 
+/// An attribute of an element.
 #[derive(Debug)]
-pub(crate) struct Attribute {
+pub struct Attribute {
     /// Empty for an attribute without a prefix.
-    pub(crate) namespace: Name,
+    pub namespace: Name,
     /// Without its prefix.
-    pub(crate) name: Name,
-    pub(crate) value: String,
+    pub name: Name,
+    /// Its value, with references resolved.
+    pub value: String,
     /// From its prefix to its closing quote.
-    pub(crate) span: Range<usize>,
+    pub span: Range<usize>,
 }
 
 impl Element {
-    pub(crate) fn is(&self, namespace: &str, name: &str) -> bool {
+    /// Whether it has this name.
+    pub fn is(&self, namespace: &str, name: &str) -> bool {
         self.name == name && self.namespace == namespace
     }
 
     /// Its own text and CDATA, trimmed; `None` where that leaves nothing.
-    pub(crate) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         filled(&self.text)
     }
 
+    /// Its own text and CDATA with the white space around them, if it has no children.
+    pub fn whole_text(&self) -> &str {
+        &self.text
+    }
+
     /// An attribute without a prefix, trimmed; `None` where it is absent or blank.
-    pub(crate) fn attribute(&self, name: &str) -> Option<&str> {
+    pub fn attribute(&self, name: &str) -> Option<&str> {
         self.attribute_in("", name)?.text()
     }
 
-    pub(crate) fn attribute_in(&self, namespace: &str, name: &str) -> Option<&Attribute> {
+    /// An attribute in a namespace, which is empty for one without a prefix.
+    pub fn attribute_in(&self, namespace: &str, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|it| it.name == name && it.namespace == namespace)
     }
 
-    pub(crate) fn children_in<'x>(
+    /// The elements of a name that are directly in it.
+    pub fn children_in<'x>(
         &'x self,
         namespace: &str,
         name: &str,
@@ -83,7 +77,7 @@ impl Element {
     }
 
     /// Itself and everything inside it, in document order.
-    pub(crate) fn descendants(&self) -> impl Iterator<Item = &Self> {
+    pub fn descendants(&self) -> impl Iterator<Item = &Self> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
             let next = pending.pop()?;
@@ -95,7 +89,7 @@ impl Element {
 
 impl Attribute {
     /// Its value, trimmed; `None` where it is blank.
-    pub(crate) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         filled(&self.value)
     }
 }

@@ -8,14 +8,24 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::{NamespaceError, ResolveResult};
 use quick_xml::{NsReader, Reader, XmlVersion};
-use thresher_data_plane::Name;
+use smol_str::SmolStr as Name;
 
-use super::{Attribute, Document, Element, Fault};
 use crate::{
-    MAX_FILE_BYTES, MAX_NAMESPACE_BYTES, MAX_XML_DEPTH, MAX_XML_NAMESPACES, MAX_XML_NODES,
+    Attribute, Document, Element, MAX_FILE_BYTES, MAX_NAMESPACE_BYTES, MAX_XML_DEPTH,
+    MAX_XML_NAMESPACES, MAX_XML_NODES,
 };
 
 const SPLIT: &str = "Split the file: a process can call one in another file.";
+
+/// Why a file is not read at all.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) code: &'static str,
+    /// Byte offsets into the decoded text.
+    pub(crate) span: Range<usize>,
+    pub(crate) message: String,
+    pub(crate) help: &'static str,
+}
 
 /// A file's text without its byte order mark, and the fault if it could not all be decoded.
 pub(crate) fn decode(bytes: &[u8]) -> (String, Option<Fault>) {
@@ -153,7 +163,13 @@ impl Parser<'_> {
     fn end(&mut self) {
         let closed = self.open.pop();
         match self.open.last_mut() {
-            Some(parent) => parent.children.extend(closed),
+            Some(parent) => {
+                // White space before the first child is only layout.
+                if parent.children.is_empty() && parent.text.trim().is_empty() {
+                    parent.text = String::new();
+                }
+                parent.children.extend(closed);
+            }
             None => self.root = closed,
         }
     }
@@ -161,7 +177,9 @@ impl Parser<'_> {
     fn text(&mut self, text: &str, span: Range<usize>) -> Result<(), Fault> {
         let blank = text.trim().is_empty();
         match self.open.last_mut() {
-            Some(element) if !blank || !element.text.is_empty() => element.text.push_str(text),
+            Some(element) if !blank || !element.text.is_empty() || element.children.is_empty() => {
+                element.text.push_str(text)
+            }
             None if !blank => {
                 return Err(malformed(span.start..span.start, "there is text outside any element"));
             }
