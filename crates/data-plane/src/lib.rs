@@ -25,6 +25,7 @@ mod convert;
 mod frame;
 mod function;
 pub mod json;
+mod kinds;
 mod number;
 mod range;
 #[doc(hidden)]

@@ -90,12 +90,22 @@ pub struct FormField {
     pub required: bool,
     /// The answer that is filled in at first.
     pub default: Option<Name>,
+    /// How a date is written other than in ISO 8601, as a pattern of Java's `SimpleDateFormat`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub date_pattern: Option<Name>,
 }
 
 impl FormField {
     /// An optional field.
     pub fn new(name: impl Into<Name>, kind: FieldKind) -> Self {
-        Self { name: name.into(), label: None, kind, required: false, default: None }
+        Self {
+            name: name.into(),
+            label: None,
+            kind,
+            required: false,
+            default: None,
+            date_pattern: None,
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepR
             else {
                 return failed("the first model's first executable process has errors");
             };
-            engine.start(process, &start.variables).await?;
+            engine.start(process, &*start.variables).await?;
         }
         Action::Complete(it) => {
             complete(harness, it.target(), actor(it.user.as_deref(), &it.groups), &it.variables)
@@ -68,9 +68,9 @@ pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepR
             }
             engine.send(message).await?;
         }
-        Action::Signal(it) => engine.signal(&it.name, &it.variables).await?,
+        Action::Signal(it) => engine.signal(&it.name, &*it.variables).await?,
         Action::Advance(duration) => engine.advance_to(after(harness, *duration)?).await,
-        Action::Set(variables) => harness.latest(None).await?.set(variables).await?,
+        Action::Set(variables) => harness.latest(None).await?.set(&**variables).await?,
         Action::Cancel(_) => harness.latest(None).await?.cancel().await?,
         Action::Restart(_) => harness.restart().await?,
     }

@@ -5,6 +5,8 @@ use thresher::expression::{Expression, Language};
 use thresher::model::{FieldKind, FormField};
 use thresher::{Map, Value};
 
+use crate::date_pattern;
+
 pub(crate) fn has_expression(text: &str) -> bool {
     text.contains("${") || text.contains("#{")
 }
@@ -23,15 +25,19 @@ pub(crate) fn default_of(field: &FormField, seen: &Map) -> Option<Value> {
 
 /// A value as the field's kind, if it makes one. Text is converted, as forms send only that.
 pub(crate) fn answer(field: &FormField, given: &Value) -> Option<Value> {
-    match (&field.kind, given) {
+    match (&field.kind, given.plain()) {
         (_, Value::Null)
         | (FieldKind::Number, Value::Number(_))
         | (FieldKind::Boolean, Value::Bool(_))
         | (FieldKind::Date, Value::Time(_)) => Some(given.clone()),
         (FieldKind::Number, _) => Number::parse(given.as_str()?.trim()).map(Value::Number),
         (FieldKind::Boolean, _) => given.as_str()?.parse().ok().map(Value::Bool),
-        // Camunda's forms write dates in a pattern of the model's choice.
-        (FieldKind::Date, _) => Some(given.as_str()?.parse().map_or(given.clone(), Value::Time)),
+        (FieldKind::Date, _) => {
+            let text = given.as_str()?.trim();
+            let pattern = field.date_pattern.as_deref().unwrap_or(date_pattern::DEFAULT);
+            let time = date_pattern::parse(pattern, text).or_else(|| text.parse().ok());
+            time.map(Value::Time).or(text.is_empty().then_some(Value::Null))
+        }
         (FieldKind::Choice(choices), _) if !choices.is_empty() => {
             let chosen = given.to_string();
             choices.iter().any(|(id, _)| *id == chosen).then(|| given.clone())

@@ -18,6 +18,7 @@
 mod access;
 mod connection;
 mod console;
+mod date_pattern;
 mod error;
 mod form;
 mod metrics;

@@ -174,7 +174,9 @@ impl Set {
         let count = counted(written.len() + self.unset.len(), "variable");
         let removed = self.unset.iter().map(Name::from).collect();
         let set = async |engine: &_| {
-            Ok(self.instance.find(engine).await?.modify(written, removed).await?)
+            let instance = self.instance.find(engine).await?;
+            let written = written.answering(&instance.variables().await?);
+            Ok(instance.modify(written, removed).await?)
         };
         self.store.change(set).await?;
         output::line(format_args!("changed {count}"))

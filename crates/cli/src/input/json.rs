@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use anyhow::{Result, anyhow, bail};
 use thresher::Value;
+use thresher::data::json;
 
 use crate::output;
 
 pub(crate) fn value(bytes: &[u8]) -> Result<Value> {
-    Ok(thresher::data::json::parse(&decode(bytes)?)?)
+    Ok(json::parse(&decode(bytes)?)?)
 }
 
 /// What a file's name says about its content.

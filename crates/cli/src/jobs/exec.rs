@@ -84,6 +84,7 @@ fn handler(runner: JobRunner, line: String) -> Handler {
                 Some(failure) => Err(HandlerError::failure(failure)),
                 None => answer::parse_outputs(&output.stdout).and_then(|it| collected.check(it)),
             };
+            let outputs = outputs.map(|outputs| outputs.answering(&variables));
             outputs.inspect_err(|error| runner.failures.record(&label, &error.to_string()))
         }
     })

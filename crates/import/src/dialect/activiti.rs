@@ -174,6 +174,7 @@ fn form_property(tag: Tag<'_>) -> Option<FormField> {
     field.label = tag.label();
     field.required = tag.flag("required").unwrap_or(false);
     field.default = tag.attr("default").map(Text::to_name);
+    field.date_pattern = tag.attr("datePattern").map(Text::to_name);
     Some(field)
 }
 

@@ -26,13 +26,14 @@ pub(super) fn check_absent(names: &[Name], found: &Map, differences: &mut Differ
     }
 }
 
-/// YAML has no times and no durations, so text stands for them.
+/// YAML has no times, durations or bytes, so text stands for them.
 fn is_same(expected: &Value, found: &Value) -> bool {
     match (expected, found.plain()) {
         (Value::Text(text), Value::Time(time)) => text.parse::<Time>().is_ok_and(|it| it == *time),
         (Value::Text(text), Value::Duration(duration)) => {
             text.parse::<Duration>().is_ok_and(|it| it == *duration)
         }
+        (Value::Text(text), Value::Bytes(bytes)) => *text == bytes.to_string(),
         (Value::List(expected), Value::List(found)) => {
             expected.len() == found.len()
                 && expected.iter().zip(found.iter()).all(|(one, other)| is_same(one, other))

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
-use thresher::{InstanceState, IterationKind, Map, Name};
+use thresher::{InstanceState, IterationKind, Name};
 
 use super::Ordinals;
+use super::literal::Variables;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Expectation {
     pub(crate) process: Option<String>,
     pub(crate) state: Option<InstanceState>,
-    pub(crate) variables: Map,
+    pub(crate) variables: Variables,
     pub(crate) absent: Vec<Name>,
     #[serde(deserialize_with = "present")]
     pub(crate) waiting: Option<BTreeMap<Name, u64>>,
@@ -55,7 +56,7 @@ pub(crate) struct ExpectedView {
     #[serde(default)]
     pub(crate) ordinal: Ordinals,
     #[serde(default)]
-    pub(crate) variables: Map,
+    pub(crate) variables: Variables,
 }
 
 #[derive(Debug, Deserialize)]

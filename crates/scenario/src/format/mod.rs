@@ -1,6 +1,7 @@
 //! A scenario file, as it is written.
 
 mod expectation;
+mod literal;
 mod scalar;
 mod step;
 
@@ -48,7 +49,11 @@ impl Scenario {
         let bytes = std::fs::read(file).map_err(unreadable)?;
         // As in YAML 1.2, `no` and `y` are text.
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        serde_saphyr::from_reader_with_options(bytes.as_slice(), options)
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return failed("not a valid scenario: it is not UTF-8");
+        }
+        literal::with_source(&text, |text| serde_saphyr::from_str_with_options(text, options))
             .map_err(|cause| StepError::Failed(format!("not a valid scenario: {cause}")))
     }
 

@@ -6,15 +6,17 @@ use serde::Deserialize;
 use thresher::expression::{Expression, Language};
 use thresher::{Place, Value};
 
+use super::literal::Literal;
+
 /// Text is a native expression, and any other value stands for itself.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "Literal")]
 pub(crate) struct Formula(pub(crate) Expression);
 
-impl TryFrom<Value> for Formula {
+impl TryFrom<Literal> for Formula {
     type Error = String;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(Literal(value): Literal) -> Result<Self, String> {
         match value {
             Value::Text(text) => Expression::parse_as(&text, Language::Native)
                 .map(Self)

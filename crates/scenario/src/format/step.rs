@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use thresher::Name;
 use thresher::data::Duration;
-use thresher::{Map, Name};
 
+use super::literal::Variables;
 use super::{Expectation, Ordinals};
 
 #[derive(Debug)]
@@ -30,7 +31,7 @@ pub(crate) enum Action {
     Message(Message),
     Signal(Signal),
     Advance(Duration),
-    Set(Map),
+    Set(Variables),
     Cancel(NoFields),
     Restart(NoFields),
 }
@@ -89,14 +90,14 @@ macro_rules! targeted {
 
 targeted! {
     Complete {
-        #[serde(default)] variables: Map,
+        #[serde(default)] variables: Variables,
         #[serde(rename = "as")] user: Option<String>,
         #[serde(default)] groups: Vec<String>
     }
     Claim { #[serde(rename = "as")] user: Option<String>, #[serde(default)] groups: Vec<String> }
     Reassign { to: String, #[serde(default)] groups: Vec<String> }
     Fail { message: Option<String> }
-    Throw { code: String, #[serde(default)] variables: Map }
+    Throw { code: String, #[serde(default)] variables: Variables }
     Retry { #[serde(default)] all: bool }
     Skip {}
     Limit { to: Option<u64> }
@@ -106,7 +107,7 @@ targeted! {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Start {
     pub(crate) process: Option<String>,
-    pub(crate) variables: Map,
+    pub(crate) variables: Variables,
 }
 
 #[derive(Debug, Deserialize)]
@@ -115,7 +116,7 @@ pub(crate) struct Message {
     pub(crate) name: String,
     pub(crate) key: Option<String>,
     #[serde(default)]
-    pub(crate) variables: Map,
+    pub(crate) variables: Variables,
     pub(crate) ttl: Option<Duration>,
 }
 
@@ -124,7 +125,7 @@ pub(crate) struct Message {
 pub(crate) struct Signal {
     pub(crate) name: String,
     #[serde(default)]
-    pub(crate) variables: Map,
+    pub(crate) variables: Variables,
 }
 
 #[derive(Debug, Deserialize)]

@@ -57,6 +57,17 @@ async fn u6_an_element_that_the_models_lack_fails_the_scenario() {
 }
 
 #[tokio::test]
+async fn v1_numbers_keep_their_digits() {
+    let variables = "{ é: &id 98765432109876543211, again: *id, prices: [19.90] }";
+    let expected = "{ again: 98765432109876543210, prices: [19.900000000000000001] }";
+    let steps = format!(
+        "steps: [start: {{ variables: {variables} }}, expect: {{ variables: {expected} }}]"
+    );
+    assert_fails(&steps, "expected 98765432109876543210, found 98765432109876543211").await;
+    assert_fails(&steps, "expected [19.900000000000000001], found [19.90]").await;
+}
+
+#[tokio::test]
 async fn an_incident_that_is_left_must_be_listed_by_the_last_expectation() {
     let steps = format!("tasks: {{ print: {{ fail: no ink }} }}\n{START}{REVIEWS}");
     let listed =

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use thresher::data::{Number, Time};
+use thresher::data::{Number, Time, json};
 use thresher::model::{FieldKind, FormField};
 use thresher::{Map, Value};
 
@@ -36,15 +36,21 @@ pub(super) fn first_answers(fields: &[FormField], known: &Map, seen: &Map) -> An
         let fits = |value: &Value| !value.is_null() && value.weight() < MAX_PREFILLED;
         let own = known.get(&field.name).filter(|it| fits(it));
         let value = own.cloned().or_else(|| default_of(field, seen).filter(fits))?;
-        let text = match (value, &field.kind) {
-            (Value::Time(time), FieldKind::Date) => time.clock().date().to_string(),
-            (Value::Text(default), _) if own.is_none() => default.to_string(),
-            (value, FieldKind::Any) => serde_json::to_string(&value).ok()?,
-            (value, _) => value.to_string(),
+        let text = match value.as_str() {
+            Some(default) if own.is_none() => default.to_owned(),
+            _ => input_text(field, &value),
         };
         Some((input_name(field), text))
     };
     fields.iter().filter_map(answer).collect()
+}
+
+fn input_text(field: &FormField, value: &Value) -> String {
+    match (value.plain(), &field.kind) {
+        (Value::Time(time), FieldKind::Date) => time.clock().date().to_string(),
+        (_, FieldKind::Any) => json::to_string(value),
+        _ => value.to_string(),
+    }
 }
 
 pub(super) fn inputs(fields: &[FormField], answers: &Answers) -> Markup {
@@ -120,20 +126,37 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
     .map_err(Refusal::invalid)
 }
 
-/// Adds the answers to [`inputs`]. An optional field that was left empty sets nothing.
-pub(super) fn read(fields: &[FormField], answers: &Answers, mut variables: Map) -> Result<Map> {
+/// Adds the answers to [`inputs`]. An optional field that was left empty sets nothing, and one that
+/// was left with what is `known` keeps that whole: an input cannot show a zone or a declared type.
+pub(super) fn read(
+    fields: &[FormField],
+    answers: &Answers,
+    known: &Map,
+    mut variables: Map,
+) -> Result<Map> {
     for field in fields {
         let refuse = |why: &str| Refusal::invalid(format!("“{}” {why}", label(field)));
-        match answers.get(&input_name(field)).filter(|answer| !answer.trim().is_empty()) {
-            Some(answer) => {
-                let value = parse(&field.kind, answer).map_err(|wanted| {
-                    refuse(&format!("needs {wanted}, and “{}” is none", abridged(answer, 60)))
-                })?;
-                variables.insert(field.name.clone(), value);
+        let Some(answer) = answers.get(&input_name(field)).filter(|it| !it.trim().is_empty())
+        else {
+            if field.required {
+                return Err(refuse("needs an answer"));
             }
-            None if field.required => return Err(refuse("needs an answer")),
-            None => {}
-        }
+            continue;
+        };
+        let value = parse(&field.kind, answer).map_err(|wanted| {
+            refuse(&format!("needs {wanted}, and “{}” is none", abridged(answer, 60)))
+        })?;
+        let former = known.get(&field.name).filter(|it| it.weight() < MAX_PREFILLED);
+        let value = match (former, &field.kind) {
+            (Some(former), FieldKind::Any) => value.replacing(former),
+            (Some(former), _)
+                if former.kind() == value.kind() && input_text(field, former) == *answer =>
+            {
+                former.clone()
+            }
+            _ => value,
+        };
+        variables.insert(field.name.clone(), value);
     }
     Ok(variables)
 }

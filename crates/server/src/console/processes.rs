@@ -93,8 +93,12 @@ async fn launch(
     definition: &Definition,
     answers: &Answers,
 ) -> Result<InstanceId> {
-    let variables =
-        form::read(start_fields(definition.process()), answers, form::read_json(answers)?)?;
+    let variables = form::read(
+        start_fields(definition.process()),
+        answers,
+        &Map::new(),
+        form::read_json(answers)?,
+    )?;
     let mut launch = Launch::new(definition.id(), variables);
     if let Some(key) = answers.get(BUSINESS_KEY).map(|it| it.trim()).filter(|it| !it.is_empty()) {
         launch = launch.business_key(key);

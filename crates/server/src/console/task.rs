@@ -58,10 +58,12 @@ impl Visit {
     }
 
     async fn complete(&self, answers: &Answers) -> Result<()> {
+        // Completing the task tells why it is no longer open.
+        let seen = self.engine.variables_at(self.task.id).await.unwrap_or_default();
         // Where the model says what is asked, nothing else can be set.
         let results = match self.fields.is_empty() {
-            true => form::read_json(answers)?,
-            false => form::read(&self.fields, answers, Map::new())?,
+            true => form::read_json(answers)?.answering(&seen),
+            false => form::read(&self.fields, answers, &seen, Map::new())?,
         };
         Ok(self.engine.task(self.task.id).by(self.visitor.actor()).complete(results).await?)
     }

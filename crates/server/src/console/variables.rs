@@ -19,11 +19,11 @@ const ROWS: usize = 200;
 const BRIEF: usize = 240;
 
 fn size(value: &Value) -> Option<String> {
-    match value {
+    match value.plain() {
         Value::List(list) => Some(counted(list.len() as u64, "item")),
         Value::Map(map) => Some(counted(map.len() as u64, "key")),
         Value::Text(text) => Some(counted(text.len() as u64, "byte")),
-        _ => None,
+        other => other.as_bytes().map(|bytes| counted(bytes.len() as u64, "byte")),
     }
 }
 
@@ -97,6 +97,8 @@ pub(super) async fn set(
     let value: Value = serde_json::from_str(&value).map_err(|cause| {
         refuse(&format!("the value is not valid JSON, in which text has quotes: {cause}"))
     })?;
-    let written = console.engine.instance(id).set(Map::from_iter([(name, value)])).await;
+    let instance = console.engine.instance(id);
+    let value = instance.variables().await?.get(name).into_iter().fold(value, Value::replacing);
+    let written = instance.set(Map::from_iter([(name, value)])).await;
     conclude(written.map(|()| format!("Set “{name}”.")), &page)
 }

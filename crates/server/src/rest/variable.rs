@@ -12,7 +12,7 @@ use thresher::{InstanceId, Map, Name, TokenId, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use super::problem::{Problem, Result};
-use super::wire::{At, Binary, Body, Flag, Given, Id, Params, Shown, Style, Variables};
+use super::wire::{At, Body, Flag, Given, Id, Params, Shown, Style, Variables};
 use crate::state::App;
 
 #[derive(Deserialize, IntoParams)]
@@ -101,7 +101,7 @@ pub(super) async fn data_of_execution(
 
 /// Never under the file's own type: a browser would run an HTML file as one of the console's pages.
 fn download(variables: &Map, name: &str) -> Result<Response> {
-    let bytes = Binary::of(among(variables, name)?).and_then(|binary| binary.bytes());
+    let bytes = among(variables, name)?.as_bytes().map(|bytes| bytes.to_vec());
     let refusal = || Problem::invalid(format!("variable `{name}` is neither `File` nor `Bytes`"));
     let headers = [
         (CONTENT_TYPE, "application/octet-stream"),

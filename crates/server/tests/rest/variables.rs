@@ -11,21 +11,24 @@ fn instance() -> (Site, String) {
 }
 
 #[test]
-fn a_value_comes_back_with_the_type_that_fits_it() {
+fn a_value_comes_back_with_the_type_that_it_was_sent_with() {
     let (site, path) = instance();
     let date = "2026-03-01T14:05:09.120+0000";
     for (kind, value, expected) in [
         (json!(null), json!(null), json!(["Null", null])),
-        (json!("Integer"), json!(null), json!(["Null", null])),
+        (json!("Integer"), json!(null), json!(["Integer", null])),
         (json!("boolean"), json!("TRUE"), json!(["Boolean", true])),
         (json!("string"), json!(12), json!(["String", "12"])),
-        (json!("Short"), json!("-32768"), json!(["Integer", -32768])),
+        (json!("Short"), json!("-32768"), json!(["Short", -32768])),
+        (json!("Long"), json!(5), json!(["Long", 5])),
+        (json!("Double"), json!(10), json!(["Double", 10])),
+        (json!("xml"), json!("<a/>"), json!(["Xml", "<a/>"])),
         (json!("long"), json!(i64::MAX), json!(["Long", i64::MAX])),
         (json!("double"), json!(0.1), json!(["Double", 0.1])),
         (json!("date"), json!(date), json!(["Date", date])),
         (json!("Date"), json!("2026-03-01T15:05:09.12+01:00"), json!(["Date", date])),
-        (json!("json"), json!(r#"{"a": [1]}"#), json!(["Json", r#"{"a":[1]}"#])),
-        (json!("Object"), json!("[1]"), json!(["Json", "[1]"])),
+        (json!("json"), json!(r#"{"a": [1]}"#), json!(["Json", r#"{"a": [1]}"#])),
+        (json!("Object"), json!("[1]"), json!(["Object", "[1]"])),
         (json!(null), json!([1]), json!(["Json", "[1]"])),
         (json!("Bytes"), json!("aGk=\n"), json!(["Bytes", "aGk="])),
     ] {
@@ -95,6 +98,19 @@ fn an_object_that_is_not_json_comes_back_as_it_was_sent() {
     let object = json!({ "type": "Object", "value": "<b/>", "valueInfo": about });
     site.put(&format!("{path}/v"), object.clone()).done();
     assert_eq!(site.fetch("chore", 1)[0]["variables"]["v"], object);
+}
+
+#[test]
+fn v3_a_java_object_comes_back_with_its_class_and_its_text() {
+    let (site, path) = instance();
+    let about =
+        json!({ "objectTypeName": "a.Line", "serializationDataFormat": "application/json" });
+    let object =
+        json!({ "type": "Object", "value": r#"{"z": 1.50, "a": 1E3}"#, "valueInfo": about });
+    site.put(&format!("{path}/v"), object.clone()).done();
+    assert_eq!(site.fetch("chore", 1)[0]["variables"]["v"], object);
+    let tree = site.get(&format!("{path}/v")).json();
+    assert_eq!((&tree["value"]["z"], &tree["valueInfo"]), (&json!(1.5), &about));
 }
 
 #[test]

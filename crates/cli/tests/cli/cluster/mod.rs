@@ -3,5 +3,5 @@
 mod faults;
 mod ledger;
 mod load;
-mod nodes;
+pub(crate) mod nodes;
 mod sharing;

@@ -116,6 +116,7 @@ fn form(tag: Tag<'_>) -> impl Iterator<Item = FormField> {
         let mut field = FormField::new(tag.required("id")?.value, activiti::field_kind(tag));
         field.label = tag.attr("label").map(Text::to_name);
         field.default = tag.attr("defaultValue").map(Text::to_name);
+        field.date_pattern = tag.attr("datePattern").map(Text::to_name);
         let validations = tag.children_in(CAMUNDA_7, "validation");
         for constraint in validations.flat_map(|it| it.children_in(CAMUNDA_7, "constraint")) {
             let setting = constraint.attr("config");

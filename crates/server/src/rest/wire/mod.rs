@@ -1,6 +1,7 @@
 //! How Camunda writes things, and how its clients do.
 
 mod extract;
+mod typed;
 mod variables;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -9,7 +10,8 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 pub(super) use self::extract::{At, Body, Flag, Id, Params};
-pub(super) use self::variables::{Binary, Given, Payload, Shown, Style, Variables};
+pub(super) use self::typed::{Shown, Style};
+pub(super) use self::variables::{Given, Payload, Variables};
 
 /// A key that clients require, for something that Thresher does not have.
 #[derive(Clone, Copy, Debug, Serialize)]
