@@ -212,10 +212,9 @@ pub(super) fn nothing_is_open(disk: &Disk) -> Checked {
 }
 
 pub(super) fn nothing_is_kept(disk: &Disk, roots: &[u64]) -> Checked {
-    for list in TableName::ALL
-        .iter()
-        .filter(|it| !matches!(it, TableName::Deployments | TableName::DataStores))
-    {
+    for list in TableName::ALL.iter().filter(|it| {
+        !matches!(it, TableName::Deployments | TableName::DataStores | TableName::Migrations)
+    }) {
         ensure_none(disk, *list, "a row has outlasted the retention", |_| true)?;
     }
     let kept = roots.iter().find(|root| !disk.records(**root).is_empty());

@@ -272,3 +272,39 @@ async fn e7_a_boundary_event_that_is_reacting_to_one_message_is_a_receiver_of_th
     let send = async |engine: &Engine| drop(engine.send(message.clone()).await.unwrap());
     assert_eq!(heard(Trigger::Message(Named::named("bell")), 100, send).await, 100);
 }
+
+/// Three instances that wait for the message `go`, and their waits.
+async fn listeners(engine: &Engine) -> Vec<thresher::Receiver> {
+    let hear = Activity::receive("hear", Named::named("go"));
+    engine.deploy(Process::builder("listener").then(hear).build().unwrap()).await.unwrap();
+    for _ in 0..3 {
+        engine.start("listener", ()).await.unwrap();
+    }
+    engine.settle().await;
+    engine.receivers("go", None, Paging::ALL).await.unwrap().items
+}
+
+#[tokio::test]
+async fn u4_a_message_for_all_reaches_all_though_its_sender_leaves_or_crashes() {
+    for crash in [None, Some(TableName::Outbox), Some(TableName::Subscriptions)] {
+        let (disk, clock) = (Disk::new(Dice::new(0)), Clock::manual(Timestamp::UNIX_EPOCH));
+        let open = async || {
+            Engine::builder().store(disk.connect()).clock(clock.clone()).build().await.unwrap()
+        };
+        let mut engine = open().await;
+        let receivers = listeners(&engine).await;
+        crash.inspect(|table| disk.doom(*table, Fate::CrashAfter));
+        let send = engine.deliver_to_all(receivers, Message::new("go"), thresher::Map::new(), None);
+        tokio::select! {
+            biased;
+            _ = send => panic!("it was done before its sender could leave"),
+            () = async {} => engine.settle().await,
+        }
+        if crash.is_some() {
+            engine = open().await;
+            engine.advance_to(clock.now() + Duration::from_secs(60)).await;
+        }
+        assert_eq!(engine.statistics().await.unwrap().active_instances, 0, "{crash:?}");
+        assert_eq!(disk.rows(TableName::Outbox), []);
+    }
+}

@@ -1,7 +1,10 @@
 //! All routes, and what every request passes on its way to one.
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 
 use crate::state::App;
 use crate::{access, console, metrics, rest};
@@ -9,7 +12,18 @@ use crate::{access, console, metrics, rest};
 pub(crate) fn new(app: &App) -> Router {
     rest::routes(app)
         .merge(console::routes(app))
+        .layer(from_fn(finish_changes))
         .layer(from_fn_with_state(app.clone(), access::refuse_foreign))
         .layer(from_fn_with_state(app.clone(), metrics::observe))
         .with_state(app.clone())
+}
+
+/// A handler is dropped when its client hangs up, which would leave a change of several steps half
+/// done. A fetch is the exception: it must not lock jobs for a worker that has gone.
+async fn finish_changes(request: Request, next: Next) -> Response {
+    if request.method().is_safe() || request.uri().path().ends_with("/fetchAndLock") {
+        return next.run(request).await;
+    }
+    let answer = tokio::spawn(next.run(request)).await;
+    answer.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }

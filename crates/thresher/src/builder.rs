@@ -12,7 +12,6 @@ use thresher_store::{Durability, MemoryStore, Store};
 
 use crate::actor::Actors;
 use crate::api::Engine;
-use crate::background;
 use crate::catalog::Catalog;
 use crate::clock::Clock;
 use crate::error::Result;
@@ -21,6 +20,7 @@ use crate::notifier::Notifier;
 use crate::outbox::Dispatcher;
 use crate::settings::{SLICE, Settings};
 use crate::storage::Storage;
+use crate::{background, migration};
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -154,7 +154,7 @@ impl Builder {
     /// Opens the engine on the current tokio runtime. What the store holds goes on by itself.
     ///
     /// # Errors
-    /// Where the store's deployments cannot be read.
+    /// Where the store cannot be migrated, or its deployments cannot be read.
     pub async fn build(mut self) -> Result<Engine> {
         let store = self.store.unwrap_or_else(|| Arc::new(MemoryStore::volatile()));
         let durability = store.durability();
@@ -168,6 +168,9 @@ impl Builder {
         let usual_history = if is_volatile { Detail::Off } else { Detail::Outline };
         let history = self.history.unwrap_or(usual_history);
         let storage = Arc::new(Storage::new(store.clone(), self.clock.clone()));
+        if durability == Durability::Durable {
+            migration::run(&storage).await?;
+        }
         let actors = Arc::new(Actors {
             catalog: Arc::new(Catalog::open(storage.clone(), self.environment).await?),
             storage,

@@ -57,6 +57,7 @@ mod facts;
 mod handler;
 mod idle;
 mod loaded;
+mod migration;
 mod notifier;
 mod outbox;
 mod outcome;

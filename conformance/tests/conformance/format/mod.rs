@@ -3,6 +3,7 @@
 //! A release that breaks these tests has broken its users' stores. Mend it, not the fixture.
 
 mod generate;
+mod migration;
 mod models;
 mod words;
 
@@ -15,7 +16,7 @@ use thresher::data::{self, Number, Time};
 use thresher::store::{self, Batch, Query, RowChange, Store};
 use thresher::{
     Clock, Engine, ErrorKind, FactKind, Handler, IncidentChoice, InstanceFilter, InstanceState,
-    Map, Paging, TableName, TaskFilter, TaskState, Timestamp, Value,
+    JobId, Map, Paging, TableName, TaskFilter, TaskState, Timestamp, Value,
 };
 
 use self::words::Words;
@@ -77,11 +78,11 @@ async fn a_source_whose_elements_are_numbered_anew_is_refused() {
 }
 
 /// Each job that a handler did, with its ordinal.
-type Log = Arc<Mutex<Vec<(String, Option<u64>)>>>;
+type Log = Arc<Mutex<Vec<(String, Option<u64>, JobId)>>>;
 
 fn handler(log: Log) -> Handler {
     Handler::with_input(move |input| {
-        log.lock().unwrap().push((input.element().to_owned(), input.ordinal()));
+        log.lock().unwrap().push((input.element().to_owned(), input.ordinal(), input.id()));
         let total = input.variables().get("order").and_then(Value::as_i64).map(|it| it * 10);
         async move { Ok(map([("total", total.into()), ("out", "late".into())])) }
     })
@@ -103,6 +104,7 @@ async fn finish(engine: &Engine) -> thresher::Result<()> {
     let open = TaskFilter::default().state(TaskState::Open);
     for task in engine.tasks(&open, Paging::ALL).await?.items {
         assert_eq!(task.holder.as_deref(), (task.place.element == "review").then_some("bo"));
+        assert!(task.holder.is_none() || task.id == task.id.short());
         engine.task(task.id).complete(map([("verdict", "late".into())])).await?;
     }
     engine.signal("go", ()).await?;
@@ -134,7 +136,12 @@ fn expected(process: &str) -> Map {
 
 #[tokio::test]
 async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> {
-    let ((_folder, store), ran) = (open_a_copy().await, Log::default());
+    let (_folder, store) = open_a_copy().await;
+    finishes_the_fixture(store).await
+}
+
+async fn finishes_the_fixture(store: Arc<dyn Store>) -> thresher::Result<()> {
+    let ran = Log::default();
     let engine = Engine::builder().store(store.clone()).clock(Clock::manual(written_at()));
     let engine = engine.fallback(handler(ran.clone())).build().await?;
     finish(&engine).await?;
@@ -165,6 +172,10 @@ async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> 
         ordinals.sort_unstable();
         ordinals
     };
+    // A job that format 1 made keeps its idempotency key, and a later one gets a whole id.
+    let whole: Vec<_> =
+        ran.lock().unwrap().iter().filter(|it| it.2 != it.2.short()).cloned().collect();
+    assert!(!whole.is_empty() && whole.iter().all(|it| it.0 != "price"), "{whole:?}");
     assert_eq!(ordinals("price"), [1, 2, 3, 4].map(Some));
     assert_eq!(ordinals("narrow"), [0, 1].map(Some));
     assert_eq!((ordinals("key"), ordinals("unbook")), (vec![], vec![None]));
@@ -180,5 +191,6 @@ async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> 
     ] {
         assert_eq!(store.rows(&Query::all(list)).await?, [], "{list:?}");
     }
+    engine.shutdown().await;
     Ok(())
 }

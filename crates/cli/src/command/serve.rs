@@ -62,7 +62,7 @@ impl Serve {
         let server = users.into_iter().fold(Server::new(engine.clone()), Server::users);
         let server = server.trust_proxy(self.trust_proxy).bind(&self.listen).await?;
         if let Some(bundle) = bundle {
-            for it in engine.deploy(bundle).await?.definitions {
+            for it in engine.deploy(bundle.at_startup()).await?.definitions {
                 tracing::info!(process = %it.process().id(), version = it.version(), "deployed");
             }
         }

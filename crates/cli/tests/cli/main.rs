@@ -11,6 +11,7 @@ mod input;
 mod kill;
 mod manual;
 mod operate;
+mod payments;
 mod run;
 mod serve;
 mod stopping;

@@ -149,6 +149,11 @@ impl Correlation {
         let why = "nothing waits, or `all` is set, and a start by message stores its variables";
         unsupported(may_start && !transient.is_empty(), "transient", why)?;
         let (mut deliveries, passing) = (Vec::new(), self.passing());
+        if is_for_all {
+            let (message, start) =
+                (Message::new(name).payload(stored.clone()), may_start.then(|| self.message()));
+            return Ok(app.engine.deliver_to_all(receivers, message, passing, start).await?);
+        }
         for receiver in receivers {
             let delivery = app.engine.deliver_with(receiver.wait, name, stored.clone(), &passing);
             deliveries
@@ -161,7 +166,7 @@ impl Correlation {
                 Err(error) => return Err(error.into()),
             }
         }
-        if deliveries.is_empty() && !is_for_all {
+        if deliveries.is_empty() {
             return Err(Problem::uncorrelated(format!(
                 "nothing that matches awaits message `{name}`"
             )));

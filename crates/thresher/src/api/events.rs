@@ -77,6 +77,25 @@ impl Engine {
         self.apply_with(wait.root(), command, transient).await
     }
 
+    /// Gives a message to all of these [receivers](Self::receivers), and `start`, if there is one,
+    /// to the process that starts on it. Either nobody gets it, or all do that still wait, even
+    /// across a crash. Returns what it reached.
+    pub async fn deliver_to_all(
+        &self,
+        receivers: Vec<Receiver>,
+        Message(message): Message,
+        transient: Map,
+        start: Option<Message>,
+    ) -> Result<Vec<Delivery>> {
+        let start = start.map(|Message(start)| start);
+        start.iter().chain([&message]).try_for_each(check)?;
+        check_variables(&transient)?;
+        let send = async move |actors| {
+            outbox::send_to_all(&actors, receivers, &message, &transient, start).await
+        };
+        self.uncancellable(send).await
+    }
+
     /// Completes a receive task without a message.
     pub async fn complete_receive(&self, wait: WaitId, results: impl Serialize) -> Result<()> {
         self.apply(wait.root(), Command::Receive(wait, variables(&results)?)).await.map(drop)

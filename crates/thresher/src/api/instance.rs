@@ -19,6 +19,7 @@ use crate::request::{
     ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, Request,
     RetrySome,
 };
+use crate::routing::ask;
 use crate::tables::{History, Instances, StoredInstance, Table};
 use crate::variables::variables;
 
@@ -138,16 +139,20 @@ impl InstanceHandle {
     /// # Errors
     /// [`ErrorKind::Unknown`] where no open incident matches.
     pub async fn retry(&self, choice: IncidentChoice) -> Result<u64> {
-        let (mut retried, mut rest) = self.ask(RetrySome(choice)).await?;
-        while let Some(choice) = rest {
-            let (more, further) = match self.ask(RetrySome(choice)).await {
-                // The rest was withdrawn meanwhile.
-                Err(error) if error.kind() == ErrorKind::Unknown => (0, None),
-                answer => answer?,
-            };
-            (retried, rest) = (retried + more, further);
-        }
-        Ok(retried)
+        let root = self.id.root();
+        let retry = async move |actors| {
+            let (mut retried, mut rest) = ask(&actors, root, RetrySome(choice)).await?;
+            while let Some(choice) = rest {
+                let (more, further) = match ask(&actors, root, RetrySome(choice)).await {
+                    // The rest was withdrawn meanwhile.
+                    Err(error) if error.kind() == ErrorKind::Unknown => (0, None),
+                    answer => answer?,
+                };
+                (retried, rest) = (retried + more, further);
+            }
+            Ok(retried)
+        };
+        self.engine.uncancellable(retry).await
     }
 
     /// The call tree's chosen open incidents, oldest first.

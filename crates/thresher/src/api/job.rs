@@ -1,16 +1,19 @@
 //! Jobs, for workers and for operators.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{FutureExt, join_all};
 use serde::Serialize;
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{BpmnError, Claimant, Command, Failure, InstanceId, Job, JobAction, JobId};
 
 use super::{Engine, check_name};
+use crate::actor::Actors;
 use crate::error::{Result, found};
 use crate::request::{ApplyEach, LockedJob, ReadJob};
+use crate::routing::ask;
 use crate::scheduler::{self, Fetch};
 use crate::variables::variables;
 
@@ -44,30 +47,38 @@ impl Engine {
 
     /// Completes many of a worker's jobs in few commits, and answers for each, in order.
     pub async fn complete_jobs(&self, worker: &str, results: Vec<(JobId, Map)>) -> Vec<Result<()>> {
-        let by = Claimant::Worker(worker.into());
+        let (by, count) = (Claimant::Worker(worker.into()), results.len());
         let mut by_root = BTreeMap::<InstanceId, (Vec<usize>, Vec<Command>)>::new();
         for (position, (id, results)) in results.into_iter().enumerate() {
             let (positions, commands) = by_root.entry(id.root()).or_default();
             positions.push(position);
             commands.push(Command::Job(id, by.clone(), JobAction::Complete(results)));
         }
-        let trees = by_root.into_iter().map(async |(root, (positions, commands))| {
-            positions.into_iter().zip(self.apply_each(root, &commands).await)
-        });
-        let answers: BTreeMap<_, _> = join_all(trees).await.into_iter().flatten().collect();
-        answers.into_values().collect()
+        let complete = async move |actors| {
+            let trees = by_root.into_iter().map(|(root, (positions, commands))| {
+                apply_each(&actors, root, commands)
+                    .map(|answers| positions.into_iter().zip(answers))
+            });
+            let answers: BTreeMap<_, _> = join_all(trees).await.into_iter().flatten().collect();
+            Ok(answers.into_values().collect())
+        };
+        self.uncancellable(complete).await.unwrap_or_else(|error| vec![Err(error); count])
     }
+}
 
-    async fn apply_each(&self, root: InstanceId, commands: &[Command]) -> Vec<Result<()>> {
-        let mut answers = Vec::new();
-        while let Some(left @ [_, ..]) = commands.get(answers.len()..) {
-            match self.ask(root, ApplyEach(left.to_vec())).await {
-                Ok(some) => answers.extend(some),
-                Err(error) => answers.resize(commands.len(), Err(error)),
-            }
+async fn apply_each(
+    actors: &Arc<Actors>,
+    root: InstanceId,
+    commands: Vec<Command>,
+) -> Vec<Result<()>> {
+    let mut answers = Vec::new();
+    while let Some(left @ [_, ..]) = commands.get(answers.len()..) {
+        match ask(actors, root, ApplyEach(left.to_vec())).await {
+            Ok(some) => answers.extend(some),
+            Err(error) => answers.resize(commands.len(), Err(error)),
         }
-        answers
     }
+    answers
 }
 
 impl JobHandle {

@@ -30,7 +30,7 @@ use crate::clock::Clock;
 use crate::error::{Error, ErrorKind, Result, found};
 use crate::facts::Facts;
 use crate::outbox::Dispatcher;
-use crate::request::{Apply, ReadVariables, Request};
+use crate::request::{Apply, ReadVariables, Request, with_transient};
 use crate::storage::Storage;
 use crate::tables::{Buffer, Due, Incidents, Instances, Table, Tasks};
 use crate::{idle, routing};
@@ -103,11 +103,19 @@ impl Engine {
     }
 
     async fn apply_with(&self, root: InstanceId, command: Command, transient: &Map) -> Result<()> {
-        let command = match transient.is_empty() {
-            true => command,
-            false => Command::WithTransient(transient.clone(), Box::new(command)),
-        };
-        self.apply(root, command).await.map(drop)
+        self.apply(root, with_transient(command, transient)).await.map(drop)
+    }
+
+    /// Runs a change of several commits to its end, even where its caller stops waiting.
+    async fn uncancellable<T, F>(&self, change: impl FnOnce(Arc<Actors>) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (task, change) =
+            (self.actors().idle.track(idle::TaskState::Busy), change(self.actors().clone()));
+        let joined = tokio::spawn(async move { task.wait(idle::TaskState::Waiting, change).await });
+        joined.await.unwrap_or_else(|_| Err(Error::stopped()))
     }
 
     /// The clock that it goes by.

@@ -10,7 +10,7 @@ use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
 use super::compile::{assemble, numbering};
-use super::{CatalogSnapshot, Deployed, Deployment};
+use super::{CatalogSnapshot, Definition, Deployed, Deployment};
 use crate::error::{ErrorKind, Result};
 use crate::tables::{
     Deployments, ResourceKind, StoredDeployment, StoredResource, StoredVersion, encode,
@@ -28,6 +28,7 @@ pub struct Bundle {
     included: Vec<Name>,
     is_lenient: bool,
     is_anew: bool,
+    is_at_startup: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -87,6 +88,13 @@ impl Bundle {
         Self { is_anew: true, ..self }
     }
 
+    /// Marks it as what a program deploys each time that it starts. A source that has not changed
+    /// since the last such start then leaves alone the versions that others have deployed since.
+    #[must_use]
+    pub fn at_startup(self) -> Self {
+        Self { is_at_startup: true, ..self }
+    }
+
     pub(crate) fn check(self) -> Result<CheckedBundle> {
         let (mut files, mut sources) = (Vec::new(), Vec::new());
         for part in self.parts {
@@ -106,8 +114,8 @@ impl Bundle {
             };
             sources.push((StoredResource { name, kind, content, versions: Vec::new() }, processes));
         }
-        let Self { name, origin, is_lenient, is_anew, .. } = self;
-        let checked = CheckedBundle { name, origin, is_anew, sources, files };
+        let Self { name, origin, is_lenient, is_anew, is_at_startup, .. } = self;
+        let checked = CheckedBundle { name, origin, is_anew, is_at_startup, sources, files };
         match checked.refusal(is_lenient) {
             Some(message) => Err(ErrorKind::Model.because(message).with_files(checked.files)),
             None => Ok(checked),
@@ -125,6 +133,7 @@ pub(crate) struct CheckedBundle {
     name: Option<Name>,
     origin: Option<Name>,
     is_anew: bool,
+    is_at_startup: bool,
     sources: Vec<(StoredResource, Vec<Arc<Process>>)>,
     files: Vec<(String, Import)>,
 }
@@ -167,13 +176,12 @@ impl CheckedBundle {
         for (resource, processes) in &self.sources {
             let mut versions = Vec::new();
             for process in processes {
-                let latest = catalog.latest(process.id());
-                if latest.is_none_or(|it| self.is_anew || *it.content != *resource.content) {
+                if self.is_anew || self.deployed(catalog, resource, process).is_none() {
                     last += 1;
                     versions.push(StoredVersion {
                         definition: DefinitionId::new(last),
                         process: process.id().clone(),
-                        version: latest.map_or(1, |it| it.version + 1),
+                        version: catalog.latest(process.id()).map_or(1, |it| it.version + 1),
                         numbering: numbering(process)?,
                     });
                 }
@@ -187,9 +195,31 @@ impl CheckedBundle {
         }
         let (name, origin, number) =
             (self.name.clone(), self.origin.clone(), catalog.last_number() + 1);
-        let stored = StoredDeployment { name, origin, resources };
+        let stored =
+            StoredDeployment { name, origin, is_at_startup: self.is_at_startup, resources };
         let row = Deployments::insert(number, now, &stored)?;
-        Ok(Some((assemble(stored, number, now, self.processes())?, row)))
+        let deployment = assemble(stored, number, now, self.processes())?;
+        catalog.check_message_starts(deployment.definitions())?;
+        Ok(Some((deployment, row)))
+    }
+
+    /// The version that makes it needless to deploy this source again.
+    fn deployed<'a>(
+        &self,
+        catalog: &'a CatalogSnapshot,
+        resource: &StoredResource,
+        process: &Process,
+    ) -> Option<&'a Definition> {
+        let is_same = |it: &&Definition| *it.content == *resource.content;
+        if !self.is_at_startup {
+            return catalog.latest(process.id()).filter(is_same);
+        }
+        let versions = catalog.deployments().iter().rev().filter_map(|deployment| {
+            let mut made = deployment.definitions().iter();
+            Some((made.find(|it| it.process.id() == process.id())?, deployment.is_at_startup))
+        });
+        let mut candidates = versions.filter(|(it, is_at_startup)| is_same(it) || *is_at_startup);
+        candidates.next().map(|(definition, _)| definition).filter(is_same)
     }
 
     pub(crate) fn outcome(
@@ -198,9 +228,10 @@ impl CheckedBundle {
         deployment: Option<Deployment>,
     ) -> Deployed {
         let made = deployment.iter().flat_map(Deployment::definitions);
-        let definitions = self.processes().filter_map(|process| {
+        let sources = self.sources.iter().flat_map(|(it, all)| all.iter().map(move |p| (it, p)));
+        let definitions = sources.filter_map(|(resource, process)| {
             let new = made.clone().find(|it| it.process.id() == process.id());
-            new.or_else(|| catalog.latest(process.id())).cloned()
+            new.or_else(|| self.deployed(catalog, resource, process)).cloned()
         });
         Deployed { definitions: definitions.collect(), deployment, files: self.files }
     }

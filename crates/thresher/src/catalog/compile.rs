@@ -39,7 +39,7 @@ pub(super) fn load(stored: StoredDeployment, number: u64, at: Timestamp) -> Resu
 }
 
 pub(super) fn assemble<'a>(
-    StoredDeployment { name, origin, resources }: StoredDeployment,
+    StoredDeployment { name, origin, is_at_startup, resources }: StoredDeployment,
     number: u64,
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
@@ -65,5 +65,5 @@ pub(super) fn assemble<'a>(
             });
         }
     }
-    Ok(Deployment { number, name, origin, at, definitions: definitions.into() })
+    Ok(Deployment { number, name, origin, is_at_startup, at, definitions: definitions.into() })
 }

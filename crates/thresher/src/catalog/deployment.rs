@@ -57,6 +57,7 @@ pub struct Deployment {
     pub(super) number: u64,
     pub(super) name: Option<Name>,
     pub(super) origin: Option<Name>,
+    pub(super) is_at_startup: bool,
     pub(super) at: Timestamp,
     pub(super) definitions: Arc<[Definition]>,
 }
@@ -92,7 +93,7 @@ impl Deployment {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Deployed {
-    /// The latest definition of each of its processes, new or not, in the order of its files.
+    /// The definition of each of its processes, new or not, in the order of its files.
     pub definitions: Vec<Definition>,
     /// The new deployment; `None` where nothing had changed.
     pub deployment: Option<Deployment>,

@@ -8,6 +8,7 @@ use thresher_model::{Formula, MAX_NAME, Node, NodeId, Trigger};
 use thresher_runtime::{DefinitionId, Detail, Environment};
 
 use super::{Definition, Deployment};
+use crate::error::{ErrorKind, Result};
 
 /// Start events by the name of what they await, in the order of deployment.
 type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
@@ -119,7 +120,28 @@ impl CatalogSnapshot {
         latest.is_some_and(|latest| latest.id == id)
     }
 
-    /// Where several processes start on one message, the one deployed last has it.
+    /// Refuses new definitions of which one would take a message start from another process.
+    pub(super) fn check_message_starts(&self, new: &[Definition]) -> Result<()> {
+        let is_replaced = |id: &&Name| new.iter().any(|it| it.process.id() == *id);
+        let mut owners = BTreeMap::new();
+        for process in new.iter().map(|it| &it.process) {
+            let messages = process.starts().flat_map(|node| process[node].messages());
+            for name in messages.filter_map(|it| evaluate_name(&it.name, &Map::new())) {
+                let deployed = self.message_start(&name).and_then(|(id, _)| self.definition(id));
+                let deployed = deployed.map(|it| it.process.id()).filter(|id| !is_replaced(id));
+                let owner = *owners.entry(name.clone()).or_insert(deployed.unwrap_or(process.id()));
+                if owner != process.id() {
+                    return Err(ErrorKind::Model.because(format!(
+                        "process `{}` starts on message `{name}`, which already starts process \
+                         `{owner}`; give one of the two messages another name",
+                        process.id()
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn message_start(&self, name: &str) -> Option<(DefinitionId, NodeId)> {
         self.message_starts.get(name)?.last().copied()
     }

@@ -23,6 +23,13 @@ pub(super) async fn deliver(
 ) -> Result<Option<RowChange>> {
     let Actors { storage, catalog, notifier, clock, settings, .. } = &**actors;
     let (consumed, deletion) = (ConsumedRow::Outbox(number), Some(Outbox::delete(number)));
+    let apply = async |root, command| {
+        let consumed = Some(ConsumedRow::Outbox(number));
+        match ask(actors, root, Apply { command, consumed }).await {
+            Err(error) if error.is_gone() => Ok(Some(Outbox::delete(number))),
+            answer => answer.map(|_| None),
+        }
+    };
     match entry {
         OutboxEntry::Message(message) => {
             message::send(actors, message, Some(consumed)).await.map(|_| None)
@@ -38,11 +45,14 @@ pub(super) async fn deliver(
             signal::broadcast(actors, name, payload, from, Some(consumed)).await.map(|()| None)
         }
         OutboxEntry::Signal { name, payload, to } => {
-            let apply = Apply { command: Command::Signal(name, payload), consumed: Some(consumed) };
-            match ask(actors, to, apply).await {
-                Err(error) if error.is_gone() => Ok(deletion),
-                answer => answer.map(|_| None),
-            }
+            apply(to, Command::Signal(name, payload)).await
+        }
+        OutboxEntry::ToWait { wait, name, payload } => {
+            apply(wait.root(), Command::Deliver { wait, name, payload }).await
+        }
+        OutboxEntry::ToStart(message) => {
+            let started = message::start_by_message(actors, &message, Some(consumed)).await?;
+            Ok(deletion.filter(|_| started.is_none()))
         }
         OutboxEntry::Start { timer: Some(_), .. } if settings.on_demand => Ok(None),
         OutboxEntry::Start { definition, event, payload, timer } => {

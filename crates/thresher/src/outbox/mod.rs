@@ -6,16 +6,18 @@
 
 mod delivery;
 mod message;
+mod multicast;
 mod signal;
 
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use thresher_store::{Acquired, Batch, ClusterNodeId, ErrorKind, Lease, RowChange};
+use thresher_store::{Batch, ClusterNodeId, Lease, RowChange};
 
 pub(crate) use self::delivery::timer_starts;
 pub use self::message::{Delivery, Message, Receiver};
 pub(crate) use self::message::{send, start_by_message};
+pub(crate) use self::multicast::send_to_all;
 pub(crate) use self::signal::broadcast;
 use crate::actor::Actors;
 use crate::error::Result;
@@ -89,20 +91,13 @@ impl Dispatcher {
         &self,
         leadership: &mut Option<(Lease, ClusterNodeId)>,
     ) -> Result<Option<ClusterNodeId>> {
-        let store = &self.actors.storage.store;
-        let Some(this_node) = store.cluster().map(|cluster| cluster.id()) else { return Ok(None) };
-        while leadership.is_none_or(|(_, node)| node != this_node) {
-            match store.acquire(LEADER_KEY).await? {
-                Acquired::Elsewhere(leader) => return Ok(Some(leader)),
-                Acquired::Owned(lease, _) => *leadership = Some((lease, this_node)),
-                Acquired::Unknown => {
-                    let mut batch = Batch::default();
-                    (batch.lease, batch.creates) = (Some(Lease::first(LEADER_KEY)), true);
-                    match store.commit(batch).await {
-                        Err(error) if error.kind() != ErrorKind::Conflict => Err(error)?,
-                        _ => {}
-                    }
-                }
+        let storage = &self.actors.storage;
+        if let Some(this_node) = storage.cluster().map(|cluster| cluster.id())
+            && leadership.is_none_or(|(_, node)| node != this_node)
+        {
+            match storage.elect(LEADER_KEY).await? {
+                Ok(lease) => *leadership = Some((lease, this_node)),
+                Err(leader) => return Ok(Some(leader)),
             }
         }
         Ok(None)

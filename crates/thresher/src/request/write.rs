@@ -1,6 +1,7 @@
 //! The requests that change an instance.
 
 use serde::{Deserialize, Serialize};
+use thresher_data_plane::Map;
 use thresher_runtime::{Command, IncidentChoice};
 use thresher_store::ClusterNodeId;
 
@@ -18,6 +19,13 @@ pub(crate) struct Apply {
     pub(crate) command: Command,
     /// What is consumed in the same transaction, unless the command is refused.
     pub(crate) consumed: Option<ConsumedRow>,
+}
+
+pub(crate) fn with_transient(command: Command, transient: &Map) -> Command {
+    match transient.is_empty() {
+        true => command,
+        false => Command::WithTransient(transient.clone(), Box::new(command)),
+    }
 }
 
 impl From<Command> for Apply {

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use thresher_data_plane::Timestamp;
-use thresher_store::{self as store, Batch, Cluster, Durability, RowChange, Store};
+use thresher_store::{
+    self as store, Acquired, Batch, Cluster, ClusterNodeId, Durability, Lease, RowChange, Store,
+};
 use tracing::Instrument;
 
 use self::numbers::Numbers;
@@ -50,6 +52,23 @@ impl Storage {
         let (records, rows) = (batch.records.len(), batch.rows.len());
         let commit = self.uncertain_commits.track(self.store.commit(batch));
         commit.instrument(tracing::debug_span!("commit", records, rows)).await
+    }
+
+    /// Takes the lease on a number that no instance has, or else names the node that has it.
+    pub(crate) async fn elect(&self, key: u64) -> Result<Result<Lease, ClusterNodeId>> {
+        loop {
+            match self.store.acquire(key).await? {
+                Acquired::Owned(lease, _) => return Ok(Ok(lease)),
+                Acquired::Elsewhere(leader) => return Ok(Err(leader)),
+                Acquired::Unknown => {}
+            }
+            let mut batch = Batch::default();
+            (batch.lease, batch.creates) = (Some(Lease::first(key)), true);
+            match self.store.commit(batch).await {
+                Err(error) if error.kind() != store::ErrorKind::Conflict => Err(error)?,
+                _ => {}
+            }
+        }
     }
 
     /// Numbers the entries, and returns the changes that put them in the outbox.

@@ -1,11 +1,11 @@
-//! Deployments and data stores, which belong to no instance.
+//! Deployments, data stores and migrations, which belong to no instance.
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
-use super::{DataStores, Deployments, Select, Table, key, row};
+use super::{DataStores, Deployments, Migrations, Select, Table, key, put_key, row};
 use crate::error::Result;
 
 /// The sources, and the numbers that their processes were given.
@@ -13,6 +13,9 @@ use crate::error::Result;
 pub(crate) struct StoredDeployment {
     pub(crate) name: Option<Name>,
     pub(crate) origin: Option<Name>,
+    /// See [`Bundle::at_startup`](crate::Bundle::at_startup).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_at_startup: bool,
     pub(crate) resources: Vec<StoredResource>,
 }
 
@@ -51,6 +54,16 @@ impl Deployments {
 
     pub(crate) fn after(number: u64) -> Select<Self> {
         Self::all().with(|query| query.after = Some((0, key::<Self>((0, number)))))
+    }
+}
+
+impl Migrations {
+    pub(crate) fn put(format: u32) -> RowChange {
+        put_key(key::<Self>((0, format.into())), Timestamp::UNIX_EPOCH)
+    }
+
+    pub(crate) fn of(format: u32) -> Select<Self> {
+        Self::all().of_root(Some(0)).with(|query| query.id = Some(format.into()))
     }
 }
 

@@ -47,6 +47,10 @@ pub(crate) struct BufferedMessage {
 pub(crate) enum OutboxEntry {
     /// A message whose receiver is still to be found.
     Message(StoredMessage),
+    /// The copy of a message for one wait.
+    ToWait { wait: WaitId, name: Name, payload: Map },
+    /// The copy of a message for the process that starts on it, if one does.
+    ToStart(StoredMessage),
     /// A subscription or a buffered message is new, and the other may be there. Each commits one
     /// of these, so whichever is delivered last sees both.
     Match { name: Name, keys: BTreeSet<Option<Name>> },

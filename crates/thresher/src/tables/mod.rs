@@ -86,6 +86,8 @@ tables! {
     History = 14, Vec<Fact>;
     /// The values of data stores.
     DataStores = 15, Value;
+    /// The formats that the store's content has been brought to.
+    Migrations = 16, ();
 }
 
 impl From<TableName> for store::Table {

@@ -92,3 +92,50 @@ async fn a_start_with_wrong_variables_is_refused_and_leaves_nothing() {
     assert_eq!(kind(engine.start("good", reserved).await), ErrorKind::Invalid);
     assert!(engine.instances(&Default::default(), Paging::ALL).await.unwrap().items.is_empty());
 }
+
+#[tokio::test]
+async fn u5_a_message_starts_one_process_until_that_lets_go_of_it() {
+    let engine = Site::new().engine().await;
+    let starting_on = |process: &str, message: &str| {
+        let start = format!("<messageEventDefinition messageRef='{process}-m'/>");
+        let message = format!("<message id='{process}-m' name='{message}'/>");
+        format!(
+            "{message}<process id='{process}'><startEvent id='{process}-s'>{start}</startEvent></process>"
+        )
+    };
+    let both = |a, b| file(&(starting_on("a", a) + &starting_on("b", b)));
+    assert_eq!(kind(engine.deploy(both("order", "order")).await), ErrorKind::Model);
+    engine.deploy(file(&starting_on("a", "order"))).await.unwrap();
+    engine.deploy(file(&starting_on("a", "order")).anew()).await.unwrap();
+    let error = engine.deploy(file(&starting_on("b", "order"))).await.unwrap_err();
+    assert!(error.to_string().contains("`order`, which already starts process `a`"), "{error}");
+    assert_eq!(kind(engine.latest("b").await), ErrorKind::Unknown);
+
+    engine.deploy(both("other", "order")).await.unwrap();
+    let started = engine.start_by_message(thresher::Message::new("order")).await.unwrap();
+    assert_eq!(engine.instance(started).summary().await.unwrap().process, "b");
+}
+
+#[tokio::test]
+async fn u5_an_unchanged_file_at_startup_leaves_later_uploads_in_force() {
+    let site = Site::new();
+    let source = |task: &str| file(&GOOD.replace("pass", task));
+    let steps = [
+        (source("a"), 1),
+        (source("a").at_startup(), 1),
+        (source("b"), 2),
+        (source("a").at_startup(), 2),
+        (source("c").at_startup(), 3),
+        (source("d"), 4),
+        (source("c").at_startup(), 4),
+        // Going back is a change, at startup and by an upload.
+        (source("a").at_startup(), 5),
+        (source("d"), 6),
+    ];
+    for (bundle, latest) in steps {
+        let engine = site.engine().await;
+        assert_eq!(engine.deploy(bundle).await.unwrap().definitions.len(), 1);
+        assert_eq!(engine.latest("good").await.unwrap().version(), latest);
+        engine.shutdown().await;
+    }
+}

@@ -5,6 +5,7 @@
 mod deployments;
 mod events;
 mod handlers;
+mod identity;
 mod lifecycle;
 mod people;
 mod strain;

@@ -1,0 +1,85 @@
+//! Brings the content of a format 1 store up to date. No other code knows that format.
+//!
+//! It goes in small commits, each of which leaves a store that can be migrated again, and it ends
+//! by noting that it is done. Until then no engine serves from the store.
+
+mod values;
+
+use thresher_store::{Acquired, Batch, FORMAT_VERSION, Lease, RowChange};
+
+use crate::error::{ErrorKind, Result};
+use crate::peers;
+use crate::storage::Storage;
+use crate::tables::{Buffer, DataStores, Incidents, Instances, Migrations, Outbox, Table};
+
+/// The node that owns this number, which no instance gets, migrates for a cluster.
+const LEADER_KEY: u64 = (1 << 62) + 1;
+
+pub(crate) async fn run(storage: &Storage) -> Result<()> {
+    let is_done = || storage.first(Migrations::of(FORMAT_VERSION));
+    let mut lease = None;
+    while is_done().await?.is_none() {
+        if storage.cluster().is_none() || lease.is_some() {
+            Migration { storage, lease }.run().await?;
+        } else if let Ok(won) = storage.elect(LEADER_KEY).await? {
+            lease = Some(won);
+        } else {
+            tokio::time::sleep(peers::POLL / 5).await;
+        }
+    }
+    Ok(())
+}
+
+struct Migration<'a> {
+    storage: &'a Storage,
+    /// In a cluster, it keeps a node that froze while migrating from writing later.
+    lease: Option<Lease>,
+}
+
+impl Migration<'_> {
+    async fn run(&self) -> Result<()> {
+        let mut roots = self.storage.scan(Instances::select(None, false));
+        while let Some(row) = roots.next().await? {
+            self.rewrite_records(row.root()).await?;
+        }
+        self.rewrite_rows::<Instances>().await?;
+        self.rewrite_rows::<Incidents>().await?;
+        self.rewrite_rows::<Outbox>().await?;
+        self.rewrite_rows::<Buffer>().await?;
+        self.rewrite_rows::<DataStores>().await?;
+        self.commit(vec![Migrations::put(FORMAT_VERSION)]).await
+    }
+
+    async fn commit(&self, rows: Vec<RowChange>) -> Result<()> {
+        let mut batch = Batch::of_rows(rows);
+        batch.lease = self.lease;
+        Ok(self.storage.store.commit(batch).await?)
+    }
+
+    async fn rewrite_rows<T: Table>(&self) -> Result<()> {
+        let mut rows = self.storage.scan(T::all());
+        while let Some(row) = rows.next().await? {
+            let mut row = row.0;
+            if let Some(body) = values::rewrite_body(&row.body) {
+                row.body = body;
+                self.commit(vec![RowChange::Put(row)]).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn rewrite_records(&self, root: u64) -> Result<()> {
+        let store = &self.storage.store;
+        if values::rewrite_records(&store.records(root).await?).is_empty() {
+            return Ok(());
+        }
+        let Acquired::Owned(lease, records) = store.acquire(root).await? else {
+            let cause = format!("instance {root} cannot be migrated while another node has it");
+            return Err(ErrorKind::Unavailable.because(cause));
+        };
+        let mut batch = Batch::default();
+        (batch.lease, batch.records) = (Some(lease), values::rewrite_records(&records));
+        store.commit(batch).await?;
+        Ok(store.release(lease).await?)
+    }
+}
