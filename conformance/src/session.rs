@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use thresher_data_plane::{Map, Name, Value};
 use thresher_runtime::{
-    Actor, Awaited, BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, JobId,
-    JobStatus, TaskAction, TaskId, TokenId, User,
+    Awaited, BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, JobId, JobStatus,
+    Principal, TaskAction, TaskId, TokenId, User,
 };
 
 use crate::audit::Audit;
@@ -177,7 +177,11 @@ impl<'m> Session<'m> {
                 }
                 (Awaited::Task(id), Answer::Complete(results)) => Some((
                     id.into(),
-                    Command::Task(id, Actor::Administrator(None), TaskAction::Complete(results)),
+                    Command::Task(
+                        id,
+                        Principal::Administrator(None),
+                        TaskAction::Complete(results),
+                    ),
                 )),
                 _ => None,
             }
@@ -293,8 +297,9 @@ impl<'m> Session<'m> {
             }
             (5, ..) => (self.some_job())
                 .map(|(id, _)| Command::Job(id, Claimant::Administrator, JobAction::Throw(error))),
-            (6, ..) => (self.some_task())
-                .map(|id| Command::Task(id, Actor::Administrator(None), TaskAction::Throw(error))),
+            (6, ..) => (self.some_task()).map(|id| {
+                Command::Task(id, Principal::Administrator(None), TaskAction::Throw(error))
+            }),
             (7, ..) => {
                 self.dice.pick(self.host.instances.iter().skip(1)).map(|id| Command::Cancel(*id))
             }
@@ -343,7 +348,7 @@ impl<'m> Session<'m> {
             3 => Command::Task(id.parse()?, "stranger".into(), TaskAction::Claim),
             4 => Command::Task(
                 id.parse()?,
-                Actor::Administrator(None),
+                Principal::Administrator(None),
                 TaskAction::Complete(misnamed),
             ),
             5 => Command::Deliver { wait: id.parse()?, name: "unheard of".into(), payload: none() },

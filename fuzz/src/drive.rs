@@ -6,7 +6,7 @@ use std::time::Duration;
 use thresher_conformance::{Dice, Records};
 use thresher_data_plane::{Context, Map, Timestamp};
 use thresher_runtime::{
-    Actor, Awaited, BpmnError, Claimant, Command, Detail, Effect, Environment, Failure,
+    Principal, Awaited, BpmnError, Claimant, Command, Detail, Effect, Environment, Failure,
     IncidentChoice, Instance, JobAction, Subscription, TaskAction, TokenId,
 };
 
@@ -134,7 +134,7 @@ fn results() -> Map {
 
 fn answer(awaited: Awaited, dice: &mut Dice) -> Command {
     let job = |id, action| Command::Job(id, Claimant::Administrator, action);
-    let task = |id, action| Command::Task(id, Actor::Administrator(Some("ann".into())), action);
+    let task = |id, action| Command::Task(id, Principal::Administrator(Some("ann".into())), action);
     match (awaited, dice.below(8)) {
         (Awaited::Job(id), 0) => job(id, JobAction::Fail(Failure::new("flaky"))),
         (Awaited::Job(id), 1) => job(id, JobAction::Fail(Failure::fatal("broken"))),

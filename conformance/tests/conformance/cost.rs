@@ -7,8 +7,8 @@ use thresher_conformance::environment;
 use thresher_data_plane::{Context, Map, Timestamp};
 use thresher_model::{Activity, Body, MultiInstance, Process, UserTask};
 use thresher_runtime::{
-    Actor, Awaited, Change, Claimant, Command, DefinitionId, Detail, Instance, JobAction, Start,
-    TaskAction, TokenId,
+    Awaited, Change, Claimant, Command, DefinitionId, Detail, Instance, JobAction, Principal,
+    Start, TaskAction, TokenId,
 };
 
 use crate::support::{list, map};
@@ -45,7 +45,7 @@ fn bytes_per_iteration(activity: Activity, width: usize, factor: usize) -> usize
         _ => None,
     });
     for task in tasks.collect::<Vec<_>>() {
-        let (by, results) = (Actor::Administrator(Some("ann".into())), double(&instance, task));
+        let (by, results) = (Principal::Administrator(Some("ann".into())), double(&instance, task));
         instance.handle(Command::Task(task, by, TaskAction::Complete(results)), NOW).unwrap();
         bytes += commit(&mut instance);
     }

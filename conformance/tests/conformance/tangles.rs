@@ -5,7 +5,7 @@ use thresher_conformance::{Answer, Checked, Dice, Host, Model, Restarts, Temper,
 use thresher_data_plane::Map;
 use thresher_model::{Body, Element, Flow, ProcessBuilder, Work};
 use thresher_runtime::{
-    Actor, Awaited, Claimant, Command, Failure, IncidentChoice, JobAction, TaskAction,
+    Awaited, Claimant, Command, Failure, IncidentChoice, JobAction, Principal, TaskAction,
 };
 
 use crate::support::{assert_same_history, for_seeds};
@@ -49,7 +49,7 @@ fn some_command(model: &Model, host: &Host, dice: &mut Dice) -> Option<Command> 
             Command::Job(id, Claimant::Administrator, action)
         }
         (_, (Awaited::Task(id), _)) => {
-            Command::Task(id, Actor::Administrator(None), TaskAction::Complete(Map::new()))
+            Command::Task(id, Principal::Administrator(None), TaskAction::Complete(Map::new()))
         }
         _ => {
             let (wait, name) = dice.pick(host.subscriptions.keys())?.clone();

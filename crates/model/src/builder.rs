@@ -140,6 +140,10 @@ pub struct ProcessBuilder {
     pub stores: Vec<Name>,
     /// Its elements and flows.
     pub body: Body,
+    /// The users who may start it on a server, beside administrators and programs.
+    pub starter_users: Vec<Name>,
+    /// The groups whose members may, likewise.
+    pub starter_groups: Vec<Name>,
 }
 
 impl ProcessBuilder {

@@ -93,6 +93,30 @@ pub struct FormField {
     /// How a date is written other than in ISO 8601, as a pattern of Java's `SimpleDateFormat`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date_pattern: Option<Name>,
+    /// What a person may do with it, and which answers it takes.
+    #[serde(default)]
+    pub rules: FieldRules,
+}
+
+/// The limits on a [`FormField`]. Each bound is inclusive, and is a number or a `${…}`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FieldRules {
+    /// Whether it is shown and cannot be changed.
+    pub read_only: bool,
+    /// Whether it is neither shown nor changed.
+    pub hidden: bool,
+    /// Whether a number may have no fraction.
+    pub whole: bool,
+    /// The least number.
+    pub min: Option<Name>,
+    /// The greatest number.
+    pub max: Option<Name>,
+    /// The fewest characters of a text.
+    pub min_length: Option<Name>,
+    /// The most characters of a text.
+    pub max_length: Option<Name>,
 }
 
 impl FormField {
@@ -105,6 +129,7 @@ impl FormField {
             required: false,
             default: None,
             date_pattern: None,
+            rules: FieldRules::default(),
         }
     }
 }

@@ -42,14 +42,14 @@ pub use event::{Event, Message, Position, Raised, Trigger};
 pub use formula::Formula;
 pub use gateway::{Gateway, GatewayKind};
 pub use graph::{Container, Edge, EdgeId, Node, NodeId, Process};
-pub use io::{DataObject, FieldKind, FormField, Io, Mapping};
+pub use io::{DataObject, FieldKind, FieldRules, FormField, Io, Mapping};
 pub use marker::{Behavior, ComplexBehavior, Loop, Marker, MultiInstance, Results, Tolerance};
 pub use problem::{BuildError, Problem};
 pub use reach::NodeSet;
 pub use thresher_data_plane as data;
 pub use thresher_expression as expression;
 pub use timer::{Alarm, CronDialect, Timer, TimerKind, due_date};
-pub use work::{AdHoc, Call, Job, Script, SubProcess, SubProcessKind, UserTask, Work};
+pub use work::{AdHoc, Call, Eligibility, Job, Script, SubProcess, SubProcessKind, UserTask, Work};
 
 /// The most elements that a process may have, those of its sub-processes included.
 pub const MAX_ELEMENTS: usize = 20_000;

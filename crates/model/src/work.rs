@@ -96,14 +96,14 @@ impl Job {
     }
 }
 
-/// Work for a person. With no performer of any kind, anyone may do it.
+/// Work for a person.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct UserTask {
     /// The one person who may do it.
     pub assignee: Option<Formula>,
-    /// Who may claim it. Each yields a name, names with commas between them, or a list.
+    /// Who may claim it. Each yields a list of names, or one text with commas between them.
     pub users: Vec<Formula>,
     /// Whose members may claim it, likewise.
     pub groups: Vec<Formula>,
@@ -117,6 +117,23 @@ pub struct UserTask {
     pub form: Vec<FormField>,
     /// The name of a form that another program shows.
     pub form_key: Option<Name>,
+    /// How the assignee and the candidates decide who may do it.
+    pub eligibility: Eligibility,
+}
+
+/// How a [`UserTask`]'s assignee and candidates decide who may do it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Eligibility {
+    /// The assignee alone, or else the candidates, or anyone where neither is declared. An
+    /// expression that yields nobody is an incident.
+    #[default]
+    AssigneeElseCandidates,
+    /// The assignee and the candidates, as in other engines. An assignee who gives the task back
+    /// leaves it to the candidates. Where they come to nobody, it waits to be assigned.
+    AssigneeAndCandidates,
+    /// It declares nobody, and waits to be assigned, as in Camunda 7 with authorization on.
+    Undeclared,
 }
 
 impl UserTask {

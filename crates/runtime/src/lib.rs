@@ -50,8 +50,8 @@ mod types;
 mod view;
 
 pub use command::{
-    Actor, BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, Refusal, RefusalKind,
-    Start, TaskAction, User,
+    BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, Principal, Refusal,
+    RefusalKind, Start, TaskAction, User,
 };
 pub use effect::{Effect, Subscription};
 pub use environment::{Detail, Environment, Limits};

@@ -2,8 +2,8 @@
 
 use thresher::data::Duration;
 use thresher::{
-    Actor, Awaited, BpmnError, Failure, FanOutProgress, IncidentChoice, IterationState, Map,
-    Message, TaskHandle, Timestamp, User,
+    Awaited, BpmnError, Failure, FanOutProgress, IncidentChoice, IterationState, Map, Message,
+    Principal, TaskHandle, Timestamp, User,
 };
 
 use crate::error::{StepError, StepResult, failed};
@@ -77,8 +77,8 @@ pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepR
     Ok(())
 }
 
-fn actor(user: Option<&str>, groups: &[String]) -> Actor {
-    user.map_or(Actor::Administrator(None), |name| User::new(name).in_groups(groups).into())
+fn actor(user: Option<&str>, groups: &[String]) -> Principal {
+    user.map_or(Principal::Administrator(None), |name| User::new(name).in_groups(groups).into())
 }
 
 fn after(harness: &Harness<'_>, duration: Duration) -> StepResult<Timestamp> {
@@ -105,7 +105,7 @@ async fn user_task(harness: &Harness<'_>, target: Target<'_>) -> StepResult<Task
 async fn complete(
     harness: &Harness<'_>,
     target: Target<'_>,
-    by: Actor,
+    by: Principal,
     results: &Map,
 ) -> StepResult {
     let engine = &harness.engine;

@@ -42,6 +42,13 @@ impl Server {
         self
     }
 
+    /// Lets every user take the tasks that declare nobody in a file of the Camunda 7 family. They
+    /// otherwise wait for an administrator or a service to assign them.
+    pub fn open_undeclared_tasks(mut self, are_open: bool) -> Self {
+        self.policy.opens_undeclared_tasks = are_open;
+        self
+    }
+
     /// Listens on an address such as `127.0.0.1:8080` or `localhost:0`.
     ///
     /// # Errors

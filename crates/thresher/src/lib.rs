@@ -94,11 +94,14 @@ pub use thresher_expression as expression;
 pub use thresher_import as import;
 pub use thresher_model as model;
 pub use thresher_runtime::{
-    Actor, Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
+    Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
     Failing, Failure, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
     InstanceId, InstanceState, Iteration, IterationKind, IterationState, Job, JobId, JobStatus,
-    Limits, Occupancy, ParseIdError, Place, Summary, Task, TaskId, TaskState, Token, TokenId,
-    TokenState, User, Wait, WaitId,
+    Limits, Occupancy, ParseIdError, Place, Principal, Summary, Task, TaskId, TaskState, Token,
+    TokenId, TokenState, User, Wait, WaitId,
 };
 pub use thresher_store as store;
 pub use variables::variables;
+
+#[doc(hidden)]
+pub use crate::tables::Session;

@@ -29,6 +29,9 @@ pub(crate) struct Serve {
     /// Answers a proxy though there are no users; with users, believes its X-Forwarded-For
     #[arg(long)]
     trust_proxy: bool,
+    /// Lets any user take the tasks that declare nobody in Camunda 7, Flowable and Activiti files
+    #[arg(long)]
+    open_undeclared_tasks: bool,
     #[command(flatten)]
     history: History,
     #[command(flatten)]
@@ -60,7 +63,9 @@ impl Serve {
     ) -> Result<()> {
         let signal = signals::catch_first()?;
         let server = users.into_iter().fold(Server::new(engine.clone()), Server::users);
-        let server = server.trust_proxy(self.trust_proxy).bind(&self.listen).await?;
+        let server =
+            server.trust_proxy(self.trust_proxy).open_undeclared_tasks(self.open_undeclared_tasks);
+        let server = server.bind(&self.listen).await?;
         if let Some(bundle) = bundle {
             for it in engine.deploy(bundle.at_startup()).await?.definitions {
                 tracing::info!(process = %it.process().id(), version = it.version(), "deployed");

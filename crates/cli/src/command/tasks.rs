@@ -120,7 +120,8 @@ fn audience(task: &Task) -> String {
     let groups = task.groups.iter().map(|group| format!("group {group}"));
     match (&task.holder, some_of(task.users.iter().map(Name::to_string).chain(groups))) {
         (Some(holder), _) => holder.to_string(),
-        (None, candidates) if candidates.is_empty() => "anyone".to_owned(),
+        (None, _) if task.is_for_anyone() => "anyone".to_owned(),
+        (None, _) if !task.names_somebody() => "nobody".to_owned(),
         (None, candidates) => candidates,
     }
 }

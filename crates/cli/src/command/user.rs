@@ -50,8 +50,10 @@ pub(crate) enum RoleName {
     Administrator,
     /// A program: works jobs, starts and reads instances, sends messages and signals
     Worker,
-    /// A person: works their own user tasks
+    /// A person: works their own user tasks, and starts the processes that name them
     User,
+    /// A program that works user tasks on behalf of users, as a task list does
+    Service,
 }
 
 impl From<RoleName> for Role {
@@ -60,6 +62,7 @@ impl From<RoleName> for Role {
             RoleName::Administrator => Self::Administrator,
             RoleName::Worker => Self::Worker,
             RoleName::User => Self::User,
+            RoleName::Service => Self::Service,
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Activiti's extensions, which Camunda 7, Operaton and Flowable inherited under namespaces of
 //! their own. What each has added since is in its own module.
 
-use thresher_data_plane::Duration;
+use thresher_data_plane::{Duration, Name};
 use thresher_expression::{Expression, Language};
 use thresher_model::{
     Activity, Call, Event, FieldKind, FormField, Formula, Io, Job, Mapping, MultiInstance,
-    Position, Raised, UserTask, Work, reserved,
+    Position, ProcessBuilder, Raised, UserTask, Work, reserved,
 };
 
 use super::Dialect;
 use crate::cursor::{Namespaces, Place, Tag, Text};
-use crate::standard::{data, work};
+use crate::standard::{data, performer, work};
 
 pub(super) const ACTIVITI: &str = "http://activiti.org/bpmn";
 pub(super) const CAMUNDA: &str = "http://camunda.org/schema/1.0/bpmn";
@@ -26,6 +26,20 @@ pub(super) fn juel(text: Text<'_>) -> Formula {
 pub(super) struct Activiti;
 
 impl Dialect for Activiti {
+    fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
+        let listed = |name| tag.attr_in(FAMILY, name).into_iter().flat_map(performer::entries);
+        process.starter_users.extend(listed("candidateStarterUsers").filter_map(starter));
+        process.starter_groups.extend(listed("candidateStarterGroups").filter_map(starter));
+        let roles = tag.extensions(FAMILY, "potentialStarter").filter_map(performer::assignment);
+        for entry in roles.flat_map(performer::entries) {
+            let group = performer::wrapped(entry, "group").unwrap_or(entry);
+            match performer::wrapped(entry, "user") {
+                Some(user) => process.starter_users.extend(starter(user)),
+                None => process.starter_groups.extend(starter(group)),
+            }
+        }
+    }
+
     fn activity(&self, tag: Tag<'_>, activity: &mut Activity) {
         match &mut activity.work {
             Work::Call(call) => call_variables(tag, call),
@@ -113,6 +127,14 @@ impl Dialect for Activiti {
     }
 }
 
+fn starter(entry: Text<'_>) -> Option<Name> {
+    if entry.is_in(Language::Juel) {
+        entry.ignore("A starter is a fixed name: before a start there are no variables.");
+        return None;
+    }
+    Some(entry.to_name())
+}
+
 /// `R5/PT1M` is five attempts in all; `PT1M,PT10M` is a first attempt and one after each pause.
 fn retry_cycle(text: &str) -> Option<(u32, Vec<Duration>)> {
     if let Some((count, pause)) = text.strip_prefix('R').and_then(|it| it.split_once('/')) {
@@ -170,18 +192,26 @@ pub(super) fn variable_mapping(parameter: Tag<'_>) -> Option<Mapping> {
 
 fn form_property(tag: Tag<'_>) -> Option<FormField> {
     let name = tag.attr("variable").or_else(|| tag.attr("id"))?;
-    let mut field = FormField::new(name.value, field_kind(tag));
+    let mut field = form_field(name.to_name(), tag);
     field.label = tag.label();
     field.required = tag.flag("required").unwrap_or(false);
     field.default = tag.attr("default").map(Text::to_name);
     field.date_pattern = tag.attr("datePattern").map(Text::to_name);
+    let is_denied =
+        |right| tag.attr(right).is_some_and(|it| it.value.eq_ignore_ascii_case("false"));
+    field.rules.read_only = is_denied("writable");
+    field.rules.hidden |= is_denied("readable");
     Some(field)
 }
 
-pub(super) fn field_kind(field: Tag<'_>) -> FieldKind {
-    let choices = || field.children_in(FAMILY, "value").map(|it| (it.id(), it.name_or_id()));
-    match field.attr("type").map(|it| it.value) {
-        Some("enum") => FieldKind::Choice(choices().collect()),
-        other => data::kind_named(other.unwrap_or_default()),
-    }
+/// A field of the type that its tag names.
+pub(super) fn form_field(name: Name, tag: Tag<'_>) -> FormField {
+    let choices = || tag.children_in(FAMILY, "value").map(|it| (it.id(), it.name_or_id()));
+    let type_name = tag.attr("type").map_or("", |it| it.value);
+    let mut field = match type_name {
+        "enum" => FormField::new(name, FieldKind::Choice(choices().collect())),
+        _ => data::field_of_type(name, type_name),
+    };
+    field.rules.hidden = type_name == "hidden";
+    field
 }

@@ -19,7 +19,7 @@ pub(super) struct Flowable;
 impl Dialect for Flowable {
     fn data_object(&self, tag: Tag<'_>, object: &mut DataObject) {
         if let Some(text) = tag.extension(BOTH, "value").and_then(Tag::text) {
-            object.initial = typed(text, &data::field_kind(tag));
+            object.initial = typed(text, &data::field(tag).kind);
         }
     }
 

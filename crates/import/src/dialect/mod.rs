@@ -102,6 +102,11 @@ pub(crate) fn writes_names_bare(file: &File<'_>) -> bool {
     file.declares(activiti::FAMILY)
 }
 
+/// Whether a user task that declares nobody is closed to users.
+pub(crate) fn authorizes_tasks(file: &File<'_>) -> bool {
+    file.declares(activiti::FAMILY)
+}
+
 /// Whether what is left out of this namespace deserves a warning. A mistyped one of ours does.
 pub(crate) fn recognises(namespace: &str) -> bool {
     namespace.starts_with("urn:thresher")

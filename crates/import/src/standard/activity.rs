@@ -98,7 +98,7 @@ fn match_by_name(call: &mut Call, ports: &Ports<'_>, associated: &[Mapping]) {
 
 fn form(ports: &Ports<'_>) -> Vec<FormField> {
     let field = |output: &Tag<'_>| {
-        let mut field = FormField::new(output.name_or_id(), data::field_kind(*output));
+        let mut field = data::field(*output);
         field.required = !ports.is_optional(*output);
         field
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use thresher_data_plane::Name;
-use thresher_model::{DataObject, FieldKind};
+use thresher_model::{DataObject, FieldKind, FormField};
 
 use super::association;
 use crate::cursor::{Place, Tag, Text, is_node};
@@ -80,26 +80,28 @@ fn is_collection(tag: Tag<'_>) -> bool {
         .any(|it| it.flag("isCollection") == Some(true))
 }
 
-/// The kind of value that a data element declares, as far as a form can use it.
-pub(crate) fn field_kind(tag: Tag<'_>) -> FieldKind {
+/// A form field for the kind of value that a data element declares.
+pub(crate) fn field(tag: Tag<'_>) -> FormField {
     let structure = item_definition(tag)
         .map_or_else(|| tag.attr("itemSubjectRef"), |it| it.attr("structureRef"));
-    structure
-        .filter(|_| !is_collection(tag))
-        .map_or(FieldKind::Any, |it| kind_named(it.unprefixed()))
+    let structure = structure.filter(|_| !is_collection(tag));
+    field_of_type(tag.name_or_id(), structure.map_or("", Text::unprefixed))
 }
 
-/// A type of XML Schema, of Java or of a vendor's forms.
-pub(crate) fn kind_named(name: &str) -> FieldKind {
-    match name.trim_start_matches("java.lang.").to_ascii_lowercase().as_str() {
-        "string" => FieldKind::Text,
-        "int" | "integer" | "long" | "short" | "double" | "float" | "decimal" | "number" => {
-            FieldKind::Number
-        }
-        "boolean" => FieldKind::Boolean,
-        "date" | "datetime" => FieldKind::Date,
-        _ => FieldKind::Any,
-    }
+/// A form field for a type of XML Schema, of Java or of a vendor's forms.
+pub(crate) fn field_of_type(name: Name, type_name: &str) -> FormField {
+    let (kind, whole) =
+        match type_name.trim_start_matches("java.lang.").to_ascii_lowercase().as_str() {
+            "string" => (FieldKind::Text, false),
+            "int" | "integer" | "long" | "short" => (FieldKind::Number, true),
+            "double" | "float" | "decimal" | "number" => (FieldKind::Number, false),
+            "boolean" => (FieldKind::Boolean, false),
+            "date" | "datetime" => (FieldKind::Date, false),
+            _ => (FieldKind::Any, false),
+        };
+    let mut field = FormField::new(name, kind);
+    field.rules.whole = whole;
+    field
 }
 
 /// The stores that a process uses. Vendors' engines only draw stores, so in their files one that

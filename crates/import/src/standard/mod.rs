@@ -9,7 +9,7 @@ pub(crate) mod data;
 mod event;
 pub(crate) mod marker;
 mod message;
-mod performer;
+pub(crate) mod performer;
 mod trigger;
 pub(crate) mod work;
 

@@ -13,7 +13,7 @@ fn aggregated(attributes: &str) -> Import {
 
 fn aggregating(attributes: &str, variables: &str) -> Import {
     import(&format!(
-        r#"<userTask id="u"><multiInstanceLoopCharacteristics flowable:collection="guests" flowable:elementIndexVariable="seat">
+        r#"<userTask id="u" flowable:assignee="ann"><multiInstanceLoopCharacteristics flowable:collection="guests" flowable:elementIndexVariable="seat">
            <extensionElements><flowable:variableAggregation target="orders" {attributes}>
              {variables}
            </flowable:variableAggregation></extensionElements></multiInstanceLoopCharacteristics></userTask>"#

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name, Timestamp};
+use thresher_model::Eligibility;
 
 use crate::{
     DefinitionId, Failing, Failure, FanOutProgress, IncidentId, InstanceId, JobId, TaskId, TokenId,
@@ -238,13 +239,13 @@ pub struct Task {
     pub place: Place,
     /// What an inbox calls it.
     pub title: Name,
-    /// The one person who may do it.
+    /// The person whom it was given to.
     pub assignee: Option<Name>,
-    /// Who may claim it, where there is no assignee.
+    /// Who may claim it, as far as `eligibility` allows.
     pub users: Vec<Name>,
     /// Whose members may claim it, likewise.
     pub groups: Vec<Name>,
-    /// Who holds it; once it is completed, who did that.
+    /// Who holds it, or held it when it closed.
     pub holder: Option<Name>,
     /// Whether it is open, or how it has closed.
     pub state: TaskState,
@@ -258,25 +259,48 @@ pub struct Task {
     pub priority: Option<i64>,
     /// The token of the nearest loop or fan-out that it is an iteration of, or is in.
     pub activity: Option<TokenId>,
+    /// How its assignee and candidates decide who may do it.
+    #[serde(default)]
+    pub eligibility: Eligibility,
+    /// Who completed it: its holder, an administrator, or a program on the holder's behalf.
+    #[serde(default)]
+    pub caller: Option<Name>,
 }
 
 impl Task {
     /// Whether a user may claim it.
     pub fn admits(&self, user: &User) -> bool {
-        is_eligible(self.assignee.as_ref(), &self.users, &self.groups, user)
+        is_eligible(self.eligibility, self.assignee.as_ref(), &self.users, &self.groups, user)
+    }
+
+    /// Whether it has an assignee or a candidate.
+    pub fn names_somebody(&self) -> bool {
+        self.assignee.is_some() || !self.users.is_empty() || !self.groups.is_empty()
+    }
+
+    /// Whether every user may claim it.
+    pub fn is_for_anyone(&self) -> bool {
+        self.eligibility == Eligibility::AssigneeElseCandidates && !self.names_somebody()
     }
 }
 
 pub(crate) fn is_eligible(
+    eligibility: Eligibility,
     assignee: Option<&Name>,
     users: &[Name],
     groups: &[Name],
     user: &User,
 ) -> bool {
-    match assignee {
-        Some(assignee) => *assignee == user.name,
-        None if users.is_empty() && groups.is_empty() => true,
-        None => users.contains(&user.name) || user.groups.iter().any(|it| groups.contains(it)),
+    let is_assignee = assignee == Some(&user.name);
+    let is_candidate =
+        users.contains(&user.name) || user.groups.iter().any(|it| groups.contains(it));
+    match eligibility {
+        Eligibility::AssigneeElseCandidates if assignee.is_some() => is_assignee,
+        Eligibility::AssigneeElseCandidates => {
+            is_candidate || (users.is_empty() && groups.is_empty())
+        }
+        Eligibility::AssigneeAndCandidates => is_assignee || is_candidate,
+        Eligibility::Undeclared => user.takes_undeclared_tasks,
     }
 }
 

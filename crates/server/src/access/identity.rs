@@ -9,10 +9,11 @@ use std::task::{Context, Poll};
 use axum::body::{Body, Bytes, HttpBody};
 use http_body::{Frame, SizeHint};
 use serde::{Deserialize, Serialize};
-use thresher::{Actor, Name, User};
+use thresher::model::Process;
+use thresher::{Name, Principal, Task, User};
 use tokio_util::sync::CancellationToken;
 
-use super::Account;
+use super::{Account, secret};
 use crate::Error;
 
 /// What an account may do.
@@ -24,8 +25,11 @@ pub enum Role {
     Administrator,
     /// A program: it works jobs, starts and reads instances, and sends messages and signals.
     Worker,
-    /// A person: they work their own user tasks.
+    /// A person: they work their own user tasks, and start the processes that name them.
     User,
+    /// A program that acts on behalf of users, as a task list does: it sees and assigns all user
+    /// tasks, and completes them for their holders.
+    Service,
 }
 
 impl Role {
@@ -35,6 +39,7 @@ impl Role {
             Self::Administrator => "administrator",
             Self::Worker => "worker",
             Self::User => "user",
+            Self::Service => "service",
         }
     }
 }
@@ -49,9 +54,11 @@ impl FromStr for Role {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let roles = [Self::Administrator, Self::Worker, Self::User];
+        let roles = [Self::Administrator, Self::Worker, Self::User, Self::Service];
         roles.into_iter().find(|role| role.as_str() == text).ok_or_else(|| {
-            Error::Account(format!("`{text}` is no role; they are administrator, worker and user"))
+            Error::Account(format!(
+                "`{text}` is no role; they are administrator, worker, user and service"
+            ))
         })
     }
 }
@@ -61,21 +68,33 @@ impl FromStr for Role {
 pub(crate) struct Identity {
     user: Option<Arc<User>>,
     roles: Arc<[Role]>,
+    /// A digest of all that the users file says of the account.
+    fingerprint: Arc<str>,
     /// Cancelled when the account is removed or changed.
     revocation: CancellationToken,
 }
 
 impl Identity {
-    pub(super) fn of(account: &Account) -> Self {
-        let user = User::new(&account.name).in_groups(account.groups.iter().map(String::as_str));
+    pub(super) fn of(account: &Account, user: User) -> Self {
         let roles = account.roles.as_slice().into();
-        Self { user: Some(Arc::new(user)), roles, revocation: CancellationToken::new() }
+        Self {
+            user: Some(Arc::new(user)),
+            roles,
+            fingerprint: account.fingerprint().into(),
+            revocation: CancellationToken::new(),
+        }
     }
 
     /// Whoever reaches a server that has no users: an administrator without a name.
     pub(crate) fn local() -> Self {
         let roles = [Role::Administrator].into();
-        Self { user: None, roles, revocation: CancellationToken::new() }
+        Self { user: None, roles, fingerprint: "".into(), revocation: CancellationToken::new() }
+    }
+
+    /// Binds a session's token to the account as it now is. Whoever can write to the store still
+    /// cannot make one up without the users file.
+    pub(crate) fn session_proof(&self, token: &str) -> String {
+        secret::hash_token(&format!("{}{token}", self.fingerprint))
     }
 
     pub(super) fn revoke(&self) {
@@ -110,11 +129,31 @@ impl Identity {
         self.roles.contains(&role) || self.roles.contains(&Role::Administrator)
     }
 
-    /// Who they are to a user task.
-    pub(crate) fn actor(&self) -> Actor {
-        match self.user() {
-            Some(user) if !self.has(Role::Administrator) => Actor::User(user.clone()),
-            _ => Actor::Administrator(self.name().cloned()),
+    /// The user whose tasks are all that they see, unless they see everyone's.
+    pub(crate) fn confined_to(&self) -> Option<&User> {
+        self.user().filter(|_| !self.has(Role::Service))
+    }
+
+    pub(crate) fn may_see(&self, task: &Task) -> bool {
+        self.confined_to()
+            .is_none_or(|it| task.admits(it) || task.holder.as_ref() == Some(&it.name))
+    }
+
+    /// Who they are when they claim, give back or assign a task.
+    pub(crate) fn principal(&self) -> Principal {
+        let user = self.confined_to().cloned();
+        user.map_or_else(|| Principal::Administrator(self.name().cloned()), Principal::User)
+    }
+
+    /// Whether a process names them as a starter. A service acts for whomever it names.
+    pub(crate) fn is_starter_of(&self, process: &Process) -> bool {
+        let (users, groups) =
+            (&process.declared().starter_users, &process.declared().starter_groups);
+        match self.confined_to() {
+            Some(user) => {
+                users.contains(&user.name) || user.groups.iter().any(|it| groups.contains(it))
+            }
+            None => !users.is_empty() || !groups.is_empty(),
         }
     }
 }

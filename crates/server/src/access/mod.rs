@@ -15,12 +15,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
+use thresher::User;
 
 pub(crate) use self::identity::Identity;
 pub use self::identity::Role;
 pub(crate) use self::origin::refuse_foreign;
 use self::passwords::{Password, PasswordChecker};
 pub(crate) use self::proxy::{ClientAddress, public_origin};
+pub(crate) use self::secret::new_token;
 pub use self::users::{Account, Users};
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,6 +32,7 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) struct Policy {
     pub(crate) users: Option<Users>,
     pub(crate) trusts_proxy: bool,
+    pub(crate) opens_undeclared_tasks: bool,
 }
 
 /// Why credentials were not accepted.
@@ -47,6 +50,7 @@ pub(crate) enum Denial {
 pub(crate) struct Access {
     is_open: bool,
     trusts_proxy: bool,
+    opens_undeclared_tasks: bool,
     users_file: Option<PathBuf>,
     /// `None` while the users file is faulty: whoever was being removed must not stay.
     members: RwLock<Option<Members>>,
@@ -70,6 +74,7 @@ impl Access {
         let access = Self {
             is_open: policy.users.is_none(),
             trusts_proxy: policy.trusts_proxy,
+            opens_undeclared_tasks: policy.opens_undeclared_tasks,
             users_file: policy.users.as_ref().and_then(|users| users.file().cloned()),
             members: RwLock::default(),
             passwords: Arc::default(),
@@ -91,6 +96,13 @@ impl Access {
     pub(crate) fn identity(&self, name: &str) -> Result<Identity, Denial> {
         let identity = |members: &Members| Some(members.by_name.get(name)?.identity.clone());
         self.with_members(identity)?.ok_or(Denial::Wrong)
+    }
+
+    /// Someone with these groups, and with what the server allows every user.
+    pub(crate) fn user<'a>(&self, name: &str, groups: impl IntoIterator<Item = &'a str>) -> User {
+        let mut user = User::new(name).in_groups(groups);
+        user.takes_undeclared_tasks = self.opens_undeclared_tasks;
+        user
     }
 
     pub(crate) fn verify_token(&self, token: &str) -> Result<Identity, Denial> {
@@ -164,7 +176,8 @@ impl Access {
 
     fn member(&self, account: Account) -> Arc<Member> {
         let password = account.password_hash.clone().map(Password::new).map(Arc::new);
-        Arc::new(Member { identity: Identity::of(&account), password, account })
+        let user = self.user(&account.name, account.groups.iter().map(String::as_str));
+        Arc::new(Member { identity: Identity::of(&account, user), password, account })
     }
 
     fn with_members<T>(&self, read: impl FnOnce(&Members) -> T) -> Result<T, Denial> {

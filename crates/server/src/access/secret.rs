@@ -30,7 +30,7 @@ pub(super) fn digest(salt: &str, secret: &str) -> Digest {
     Sha256::new().chain_update(salt).chain_update(secret).finalize().into()
 }
 
-pub(super) fn new_token() -> Result<String, Error> {
+pub(crate) fn new_token() -> Result<String, Error> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes)
         .map_err(|cause| Error::Account(format!("cannot draw a token: {cause}")))?;

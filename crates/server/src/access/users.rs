@@ -177,6 +177,13 @@ impl Account {
         Ok((Self { token_hash: Some(secret::hash_token(&token)), ..self }, token))
     }
 
+    pub(super) fn fingerprint(&self) -> String {
+        let Self { name, roles, groups, password_hash, token_hash } = self;
+        secret::hash_token(
+            &serde_json::json!([name, roles, groups, password_hash, token_hash]).to_string(),
+        )
+    }
+
     fn check(&self) -> Result<(), Error> {
         let name = &self.name;
         let fault = if name.is_empty() || name.len() > MAX_NAME {

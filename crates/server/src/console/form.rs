@@ -9,7 +9,7 @@ use thresher::{Map, Value};
 
 use super::page::{Refusal, Result};
 use super::words::abridged;
-use crate::form::default_of;
+use crate::form::{Form, Violation, default_of, is_editable};
 
 /// What a browser sent, by the names of the inputs.
 pub(super) type Answers = HashMap<String, String>;
@@ -29,20 +29,19 @@ fn label(field: &FormField) -> &str {
     field.label.as_ref().unwrap_or(&field.name)
 }
 
-/// The answers at first: what is `known` under the field's name, or else its default, which may
-/// read what is `seen`.
-pub(super) fn first_answers(fields: &[FormField], known: &Map, seen: &Map) -> Answers {
+/// The answers at first: what is known under each field's name, or else its default.
+pub(super) fn first_answers(form: Form<'_>) -> Answers {
     let answer = |field: &FormField| {
         let fits = |value: &Value| !value.is_null() && value.weight() < MAX_PREFILLED;
-        let own = known.get(&field.name).filter(|it| fits(it));
-        let value = own.cloned().or_else(|| default_of(field, seen).filter(fits))?;
+        let own = form.known(field).filter(|it| fits(it));
+        let value = own.cloned().or_else(|| default_of(field, form.seen).filter(fits))?;
         let text = match value.as_str() {
             Some(default) if own.is_none() => default.to_owned(),
             _ => input_text(field, &value),
         };
         Some((input_name(field), text))
     };
-    fields.iter().filter_map(answer).collect()
+    form.fields.iter().filter_map(answer).collect()
 }
 
 fn input_text(field: &FormField, value: &Value) -> String {
@@ -53,12 +52,38 @@ fn input_text(field: &FormField, value: &Value) -> String {
     }
 }
 
-pub(super) fn inputs(fields: &[FormField], answers: &Answers) -> Markup {
-    let answer = |field| answers.get(&input_name(field)).map_or("", String::as_str);
-    html! { @for field in fields { (input(field, answer(field))) } }
+pub(super) fn inputs(form: Form<'_>, answers: &Answers) -> Markup {
+    let first = first_answers(form);
+    html! {
+        @for field in form.fields.iter().filter(|field| !field.rules.hidden) {
+            @let shown = if field.rules.read_only { &first } else { answers };
+            @let answer = shown.get(&input_name(field)).map_or("", String::as_str);
+            @if field.rules.read_only {
+                .fixed { span { (label(field)) } p.text { (fixed(field, answer)) } }
+            } @else {
+                (input(form, field, answer))
+            }
+        }
+    }
 }
 
-fn input(field: &FormField, answer: &str) -> Markup {
+/// A read-only value as its input would show it.
+fn fixed<'a>(field: &'a FormField, answer: &'a str) -> &'a str {
+    match (&field.kind, answer) {
+        (_, "") => "–",
+        (FieldKind::Boolean, "true") => "Yes",
+        (FieldKind::Boolean, "false") => "No",
+        (FieldKind::Choice(choices), _) => {
+            choices.iter().find(|(value, _)| value == answer).map_or(answer, |(_, text)| text)
+        }
+        _ => answer,
+    }
+}
+
+fn input(form: Form<'_>, field: &FormField, answer: &str) -> Markup {
+    let rules = &field.rules;
+    let [min, max, shortest] = [&rules.min, &rules.max, &rules.min_length]
+        .map(|bound| Some(form.bound(bound.as_ref()?)?.to_string()));
     let (name, required) = (input_name(field), field.required);
     let caption = html! { span { (label(field)) @if !required { small { " (optional)" } } } };
     html! {
@@ -83,7 +108,8 @@ fn input(field: &FormField, answer: &str) -> Markup {
                 }
             },
             FieldKind::Number => label {
-                (caption) input type="number" step="any" name=(name) value=(answer) required[required];
+                (caption) input type="number" step=(if rules.whole { "1" } else { "any" }) min=[min] max=[max]
+                    name=(name) value=(answer) required[required];
             },
             FieldKind::Date => label {
                 (caption) input type="date" name=(name) value=(answer) required[required];
@@ -94,7 +120,7 @@ fn input(field: &FormField, answer: &str) -> Markup {
             },
             kind => label {
                 (caption)
-                input name=(name) value=(answer) required[required]
+                input name=(name) value=(answer) required[required] minlength=[shortest]
                     placeholder=[(*kind == FieldKind::Any).then_some("JSON, or plain text")];
             },
         }
@@ -126,27 +152,31 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
     .map_err(Refusal::invalid)
 }
 
-/// Adds the answers to [`inputs`]. An optional field that was left empty sets nothing, and one that
-/// was left with what is `known` keeps that whole: an input cannot show a zone or a declared type.
-pub(super) fn read(
-    fields: &[FormField],
-    answers: &Answers,
-    known: &Map,
-    mut variables: Map,
-) -> Result<Map> {
-    for field in fields {
+/// The answers to [`inputs`]. A field that was emptied is cleared, and one that was left as it was
+/// keeps its value whole: an input cannot show a zone or a declared type.
+pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
+    let mut variables = Map::new();
+    for field in form.fields {
         let refuse = |why: &str| Refusal::invalid(format!("“{}” {why}", label(field)));
+        let former = form.known(field).filter(|it| it.weight() < MAX_PREFILLED);
         let Some(answer) = answers.get(&input_name(field)).filter(|it| !it.trim().is_empty())
         else {
-            if field.required {
+            if field.required && is_editable(field) {
                 return Err(refuse("needs an answer"));
+            }
+            // An input is also empty where it cannot show the value that it was given.
+            let was_shown = former.is_some_and(|it| {
+                let text = input_text(field, it);
+                !it.is_null() && !text.trim().is_empty() && parse(&field.kind, &text).is_ok()
+            });
+            if was_shown && answers.contains_key(&input_name(field)) {
+                variables.insert(field.name.clone(), Value::Null);
             }
             continue;
         };
         let value = parse(&field.kind, answer).map_err(|wanted| {
             refuse(&format!("needs {wanted}, and “{}” is none", abridged(answer, 60)))
         })?;
-        let former = known.get(&field.name).filter(|it| it.weight() < MAX_PREFILLED);
         let value = match (former, &field.kind) {
             (Some(former), FieldKind::Any) => value.replacing(former),
             (Some(former), _)
@@ -158,7 +188,15 @@ pub(super) fn read(
         };
         variables.insert(field.name.clone(), value);
     }
+    form.check(&mut variables)?;
+    form.add_defaults(&mut variables, |field| !is_editable(field));
     Ok(variables)
+}
+
+impl From<Violation<'_>> for Refusal {
+    fn from(Violation { field, cause }: Violation<'_>) -> Self {
+        Self::invalid(format!("“{}” {cause}", label(field)))
+    }
 }
 
 /// The error says what was wanted.

@@ -11,9 +11,9 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::cookie::Cookie;
-use super::page::{Page, Refusal};
+use super::page::{Page, Refusal, Result};
 use super::parts::address;
-use super::session::Visitor;
+use super::session::{self, Visitor};
 use super::{Console, sign_in};
 use crate::access::{Identity, Role};
 
@@ -37,9 +37,14 @@ pub(super) async fn surround(
     next: Next,
 ) -> Response {
     let headers = request.headers();
-    let visitor = recognise(&console, headers);
+    // The style sheet is needed most for the page that says that the store is out of reach.
+    let is_asset = request.uri().path().starts_with("/console/assets/");
+    let recognised = if is_asset { Ok(None) } else { recognise(&console, headers).await };
+    let visitor = recognised.as_ref().ok().cloned().flatten();
     let notice = Cookie::NOTICE.read(headers).filter(|_| !headers.contains_key(REFRESH));
-    let mut response = if request.method().is_safe() || is_from_own_page(headers) {
+    let mut response = if let Err(refusal) = recognised {
+        refusal.into_response()
+    } else if request.method().is_safe() || is_from_own_page(headers) {
         if let Some(visitor) = &visitor {
             request = request.map(|body| visitor.identity.guard(body));
             request.extensions_mut().insert(visitor.clone());
@@ -60,13 +65,14 @@ pub(super) async fn surround(
     response
 }
 
-fn recognise(console: &Console, headers: &HeaderMap) -> Option<Visitor> {
+async fn recognise(console: &Console, headers: &HeaderMap) -> Result<Option<Visitor>> {
     if console.access.is_open() {
-        return Some(Visitor { identity: Identity::local(), alias: sign_in::alias(headers) });
+        let alias = sign_in::alias(&console.access, headers);
+        return Ok(Some(Visitor { identity: Identity::local(), alias }));
     }
-    let token = Cookie::SESSION.read(headers)?;
-    let identity = console.sessions.find(&token, console.engine.clock().now())?;
-    Some(Visitor { identity, alias: None })
+    let Some(token) = Cookie::SESSION.read(headers) else { return Ok(None) };
+    let found = session::find(console, &token).await?;
+    Ok(found.map(|(_, identity)| Visitor { identity, alias: None }))
 }
 
 /// The server has already refused an `Origin` that is not its own. A browser sends one with every

@@ -48,7 +48,8 @@ pub(super) fn awaited(task: &Task) -> String {
     let groups = task.groups.iter().map(|group| format!("someone in {}", abridged(group, 60)));
     let candidates = Vec::from_iter(users.chain(groups).take(4));
     match candidates.len() {
-        0 => "anyone".to_owned(),
+        0 if task.is_for_anyone() => "anyone".to_owned(),
+        0 => "someone to be assigned".to_owned(),
         1..4 => candidates.join(" or "),
         _ => format!("{} or others", candidates[..3].join(", ")),
     }
@@ -168,6 +169,9 @@ pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Re
                 Some(_) => (badge(Tone::Waiting, &format!("With {}", awaited(task)))),
                 None if visitor.person().is_some_and(|it| task.admits(it)) => {
                     (badge(Tone::Queued, "Unclaimed"))
+                },
+                None if !task.names_somebody() && !task.is_for_anyone() => {
+                    (badge(Tone::Doubtful, "Names nobody"))
                 },
                 None => (badge(Tone::Queued, &format!("For {}", awaited(task)))),
             }

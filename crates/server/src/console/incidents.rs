@@ -179,7 +179,7 @@ pub(super) async fn show(State(console): State<Console>, Path(id): Path<Incident
             @if let Some(details) = &incident.details { pre { (abridged(details, 20_000)) } }
         }
         @if !incident.data.is_empty() {
-            section.card { h2 { "What the step saw" } (variables::list(&incident.data, None)) }
+            section.card { h2 { "What the step saw" } (variables::list(&incident.data, variables::Owner::Incident)) }
         }
     };
     Ok(Page::new(Section::Incidents, &title, content))

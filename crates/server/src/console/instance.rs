@@ -215,7 +215,7 @@ pub(super) async fn show(
         section.card #variables {
             h2 { "Variables" }
             @if values.is_empty() { p.muted { "It has none." } }
-            (variables::list(&values, Some(id)))
+            (variables::list(&values, variables::Owner::Instance(id)))
             @if is_active { (variables::editor(id)) }
         }
         section.card #history {

@@ -19,6 +19,7 @@ mod parts;
 mod processes;
 mod session;
 mod sign_in;
+mod start;
 mod task;
 mod upload;
 mod variables;
@@ -35,7 +36,6 @@ use axum::routing::{any, get, post};
 use thresher::Engine;
 
 use self::models::Drawings;
-use self::session::Sessions;
 use crate::access::Access;
 use crate::state::App;
 
@@ -48,7 +48,6 @@ const MAX_SIGN_IN: usize = 16 << 10;
 struct Console {
     engine: Engine,
     access: Arc<Access>,
-    sessions: Arc<Sessions>,
     drawings: Arc<Drawings>,
 }
 
@@ -62,7 +61,6 @@ pub(crate) fn routes(app: &App) -> Router<App> {
     let console = Console {
         engine: app.engine.clone(),
         access: Arc::clone(&app.access),
-        sessions: Arc::default(),
         drawings: Arc::default(),
     };
     let home = || get(async || Redirect::to("/console/"));
@@ -97,6 +95,7 @@ fn for_operators() -> Router<Console> {
         .route("/console/incidents/{id}", get(incidents::show))
         .route("/console/incidents/{id}/retry", post(incidents::retry))
         .route("/console/incidents/{id}/retry-alike", post(incidents::retry_alike))
+        .route("/console/tasks/{id}/assign", post(task::assign))
         // The Modeler's links, after a start and after a deployment.
         .route("/console/process-instance/{id}", get(instance::from_modeler))
         .route("/console/repository/", get(async || Redirect::to("/console/processes")))
@@ -106,8 +105,11 @@ fn for_people() -> Router<Console> {
     Router::new()
         .route("/console/", get(sign_in::home))
         .route("/console/inbox", get(inbox::list))
+        .route("/console/start", get(start::list))
+        .route("/console/start/{id}", get(start::show).post(start::start))
         .route("/console/act-as", post(sign_in::act_as))
         .route("/console/tasks/{id}", get(task::show).post(task::complete))
+        .route("/console/tasks/{id}/variable", get(task::variable))
         .route("/console/tasks/{id}/claim", post(task::claim))
         .route("/console/tasks/{id}/unclaim", post(task::unclaim))
 }

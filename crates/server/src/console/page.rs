@@ -21,13 +21,15 @@ pub(super) enum Section {
     Instances,
     Incidents,
     Inbox,
+    Start,
 }
 
-const SECTIONS: [(Section, &str, &str); 4] = [
+const SECTIONS: [(Section, &str, &str); 5] = [
     (Section::Processes, "Processes", "/console/processes"),
     (Section::Instances, "Instances", "/console/instances"),
     (Section::Incidents, "Incidents", "/console/incidents"),
     (Section::Inbox, "Inbox", "/console/inbox"),
+    (Section::Start, "Start", "/console/start"),
 ];
 
 /// A page without its frame. It travels in the response's extensions until it gets that.
@@ -92,7 +94,12 @@ impl Page {
     }
 
     fn navigation(&self, visitor: &Visitor) -> Markup {
-        let open = SECTIONS.iter().filter(|it| it.0 == Section::Inbox || visitor.is_operator());
+        let open = SECTIONS.iter().filter(|(section, ..)| match section {
+            Section::Inbox => true,
+            // An administrator starts any process from its own page.
+            Section::Start => !visitor.is_operator(),
+            _ => visitor.is_operator(),
+        });
         html! {
             nav aria-label="Sections" {
                 @for (section, name, address) in open {

@@ -6,7 +6,7 @@ use axum::Form;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use thresher::model::{FormField, Process};
+use thresher::model::Process;
 use thresher::{Definition, DefinitionId, InstanceId, Launch, Map};
 use thresher_diagram::Overlay;
 
@@ -14,6 +14,7 @@ use super::form::{self, Answers};
 use super::models::process_name;
 use super::page::{Page, Result, Section, done};
 use super::parts::{address, alert, empty, instance_address, table};
+use super::start::start_form;
 use super::words::{abridged, counted, prose, relative};
 use super::{Console, upload};
 
@@ -61,15 +62,9 @@ pub(super) async fn list(State(console): State<Console>) -> Result {
     Ok(Page::new(Section::Processes, "Processes", content))
 }
 
-/// The form of the start event that needs no trigger.
-fn start_fields(process: &Process) -> &[FormField] {
-    let mut starts = process.starts().filter_map(|start| process.get(start)?.event());
-    starts.find(|event| event.triggers.is_empty()).map_or(&[], |event| &event.form)
-}
-
 pub(super) async fn show(State(console): State<Console>, Path(id): Path<DefinitionId>) -> Result {
     let definition = console.engine.definition(id).await?;
-    let answers = form::first_answers(start_fields(definition.process()), &Map::new(), &Map::new());
+    let answers = form::first_answers(start_form(&definition, &Map::new()));
     page(&console, &definition, &answers, None).await
 }
 
@@ -93,12 +88,10 @@ async fn launch(
     definition: &Definition,
     answers: &Answers,
 ) -> Result<InstanceId> {
-    let variables = form::read(
-        start_fields(definition.process()),
-        answers,
-        &Map::new(),
-        form::read_json(answers)?,
-    )?;
+    let mut variables = form::read_json(answers)?;
+    for (name, value) in form::read(start_form(definition, &Map::new()), answers)?.iter() {
+        variables.insert(name.clone(), value.clone());
+    }
     let mut launch = Launch::new(definition.id(), variables);
     if let Some(key) = answers.get(BUSINESS_KEY).map(|it| it.trim()).filter(|it| !it.is_empty()) {
         launch = launch.business_key(key);
@@ -138,7 +131,7 @@ async fn page(
         (alert(fault))
         @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
         (drawing.figure(&Overlay::new()))
-        (start_form(definition, answers))
+        (start_card(definition, answers))
         @if !drawing.warnings.is_empty() {
             section.card {
                 h2 { (counted(drawing.warnings.len() as u64, "warning")) " about its file" }
@@ -149,8 +142,9 @@ async fn page(
     Ok(Page::new(Section::Processes, &name, content))
 }
 
-fn start_form(definition: &Definition, answers: &Answers) -> Markup {
-    let fields = start_fields(definition.process());
+fn start_card(definition: &Definition, answers: &Answers) -> Markup {
+    let nothing = Map::new();
+    let asked = start_form(definition, &nothing);
     html! {
         section.card {
             h2 { "Start an instance" }
@@ -159,8 +153,8 @@ fn start_form(definition: &Definition, answers: &Answers) -> Markup {
                     span { "Business key" small { " (optional, your own name for it)" } }
                     input name=(BUSINESS_KEY) value=[answers.get(BUSINESS_KEY)];
                 }
-                (form::inputs(fields, answers))
-                (form::json_input(if fields.is_empty() { "Variables" } else { "Other variables" }, answers))
+                (form::inputs(asked, answers))
+                (form::json_input(if asked.fields.is_empty() { "Variables" } else { "Other variables" }, answers))
                 button.primary { "Start" }
             }
         }

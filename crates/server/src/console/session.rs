@@ -1,61 +1,46 @@
-//! Who is signed in. Sessions are in this node's memory, and end with it.
+//! Who is signed in. Sessions are in the store, so every node knows them.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use axum::http::StatusCode;
 use jiff::SignedDuration;
-use thresher::{Actor, Timestamp, User};
+use thresher::{Principal, Session, User};
 
-use crate::access::{Identity, Role};
+use super::Console;
+use super::page::{Refusal, Result};
+use crate::access::{self, Identity, Role};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 
-/// One more sign-in ends the user's oldest, so that the table is bounded by the users file.
+/// One more sign-in ends the user's oldest, so that the table is bounded by the number of users.
 const MAX_PER_USER: usize = 20;
 
-#[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<String, Session>>);
-
-struct Session {
-    identity: Identity,
-    opened: Timestamp,
+/// Returns the new session's token.
+pub(super) async fn open(console: &Console, identity: &Identity) -> Result<String> {
+    let failed = |cause: String| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, cause);
+    let token = access::new_token().map_err(|cause| failed(cause.to_string()))?;
+    let session = Session {
+        number: number_of(&token).unwrap_or_default(),
+        user: identity.name().cloned().unwrap_or_default(),
+        opened: console.engine.clock().now(),
+        proof: identity.session_proof(&token),
+    };
+    console.engine.open_session(&session, MAX_PER_USER).await?;
+    Ok(token)
 }
 
-impl Sessions {
-    /// Returns the new session's token.
-    pub(super) fn open(
-        &self,
-        identity: Identity,
-        now: Timestamp,
-    ) -> Result<String, getrandom::Error> {
-        let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes)?;
-        let (token, mut sessions) = (URL_SAFE_NO_PAD.encode(bytes), self.lock());
-        let theirs = sessions.iter().filter(|(_, it)| it.identity.name() == identity.name());
-        if theirs.clone().count() >= MAX_PER_USER
-            && let Some(oldest) = theirs.min_by_key(|(_, it)| it.opened).map(|it| it.0.clone())
-        {
-            sessions.remove(&oldest);
-        }
-        sessions.insert(token.clone(), Session { identity, opened: now });
-        Ok(token)
-    }
+/// The session of a token, unless it is over or its account has changed.
+pub(super) async fn find(console: &Console, token: &str) -> Result<Option<(Session, Identity)>> {
+    console.access.check_health()?;
+    let Some(number) = number_of(token) else { return Ok(None) };
+    let Some(session) = console.engine.session(number).await? else { return Ok(None) };
+    let is_young = console.engine.clock().now().duration_since(session.opened) < LIFETIME;
+    let identity = console.access.identity(&session.user).ok();
+    let identity = identity.filter(|it| is_young && it.session_proof(token) == session.proof);
+    Ok(identity.map(|identity| (session, identity)))
+}
 
-    pub(super) fn find(&self, token: &str, now: Timestamp) -> Option<Identity> {
-        let sessions = self.lock();
-        let session = sessions.get(token).filter(|it| now.duration_since(it.opened) < LIFETIME)?;
-        Some(session.identity.clone()).filter(|identity| !identity.is_revoked())
-    }
-
-    pub(super) fn close(&self, token: &str) {
-        self.lock().remove(token);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Session>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// A token's first 60 bits find its session, and the other 196 are its secret.
+fn number_of(token: &str) -> Option<u64> {
+    u64::from_str_radix(token.get(..15)?, 16).ok()
 }
 
 /// Whoever asks for a page.
@@ -77,7 +62,7 @@ impl Visitor {
     }
 
     /// Who they are to a user task.
-    pub(super) fn actor(&self) -> Actor {
-        self.alias.clone().map_or_else(|| self.identity.actor(), Actor::User)
+    pub(super) fn principal(&self) -> Principal {
+        self.alias.clone().map_or_else(|| self.identity.principal(), Principal::User)
     }
 }

@@ -14,8 +14,8 @@ use super::Console;
 use super::cookie::Cookie;
 use super::page::{Page, Refusal, Result};
 use super::parts::alert;
-use super::session::Visitor;
-use crate::access::{ClientAddress, Denial, Role};
+use super::session::{self, Visitor};
+use crate::access::{Access, ClientAddress, Denial, Role};
 
 /// The most bytes of an alias's groups, which keeps its cookie within what browsers store.
 const MAX_GROUPS: usize = 1000;
@@ -88,12 +88,10 @@ pub(super) async fn enter(
         };
     if !identity.has(Role::User) {
         return refuse(
-            "That account is for a worker. The console is for users and administrators.",
+            "That account is for a program. The console is for users and administrators.",
         );
     }
-    let token = console.sessions.open(identity, console.engine.clock().now()).map_err(|cause| {
-        Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot draw a token: {cause}"))
-    })?;
+    let token = session::open(&console, &identity).await?;
     // TLS ends at a proxy, so only the browser knows of it.
     let has_tls = headers.get(ORIGIN).is_some_and(|it| it.as_bytes().starts_with(b"https:"));
     let cookie =
@@ -101,11 +99,15 @@ pub(super) async fn enter(
     Ok((cookie, Redirect::to(attempt.destination())).into_response())
 }
 
-pub(super) async fn leave(State(console): State<Console>, headers: HeaderMap) -> impl IntoResponse {
-    if let Some(token) = Cookie::SESSION.read(&headers) {
-        console.sessions.close(&token);
+pub(super) async fn leave(
+    State(console): State<Console>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse> {
+    let token = Cookie::SESSION.read(&headers).unwrap_or_default();
+    if let Some((session, _)) = session::find(&console, &token).await? {
+        console.engine.close_session(&session).await?;
     }
-    (Cookie::SESSION.clear(), Redirect::to("/console/sign-in"))
+    Ok((Cookie::SESSION.clear(), Redirect::to("/console/sign-in")))
 }
 
 #[derive(Default, Deserialize)]
@@ -135,10 +137,10 @@ pub(super) async fn act_as(
     Ok((cookie, Redirect::to("/console/inbox")))
 }
 
-pub(super) fn alias(headers: &HeaderMap) -> Option<User> {
+pub(super) fn alias(access: &Access, headers: &HeaderMap) -> Option<User> {
     let text = Cookie::ALIAS.read(headers)?;
     let (name, groups) = text.split_once('\n')?;
-    Some(User::new(name).in_groups(groups.split(',').map(str::trim).filter(|it| !it.is_empty())))
+    Some(access.user(name, groups.split(',').map(str::trim).filter(|it| !it.is_empty())))
 }
 
 pub(super) fn alias_form(current: Option<&User>) -> Markup {

@@ -1,12 +1,13 @@
 //! One user task: claiming it, answering it, and learning that it has closed.
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Form};
 use maud::{Markup, html};
-use thresher::model::{FieldKind, FormField, Node, Work};
-use thresher::{Actor, Engine, ErrorKind, Map, Task, TaskId, TaskState};
+use serde::Deserialize;
+use thresher::model::{Eligibility, FieldKind, FormField, Node, Work};
+use thresher::{Engine, ErrorKind, Map, Principal, Task, TaskId, TaskState};
 
 use super::form::{self, Answers};
 use super::models::node;
@@ -15,6 +16,7 @@ use super::parts::{action, alert, empty, instance_address, main_action};
 use super::session::Visitor;
 use super::words::abridged;
 use super::{Console, inbox, variables};
+use crate::form as rules;
 
 /// A task that its visitor may see, with what its model says.
 struct Visit {
@@ -40,8 +42,7 @@ fn fields(node: &Node) -> Vec<FormField> {
 impl Visit {
     async fn new(Console { engine, .. }: Console, visitor: Visitor, id: TaskId) -> Result<Self> {
         let task = engine.task(id).get().await?;
-        let is_theirs = |it| task.admits(it) || task.holder.as_ref() == Some(&it.name);
-        if !visitor.is_operator() && !visitor.person().is_some_and(is_theirs) {
+        if !visitor.identity.may_see(&task) {
             // As if there were none, so that ids tell nothing.
             return Err(Refusal::new(StatusCode::NOT_FOUND, format!("there is no task {id}")));
         }
@@ -57,15 +58,22 @@ impl Visit {
         format!("/console/tasks/{}", self.task.id)
     }
 
+    fn form<'a>(&'a self, seen: &'a Map) -> rules::Form<'a> {
+        rules::Form { fields: &self.fields, seen, is_repeated: self.task.activity.is_some() }
+    }
+
+    fn shown(&self, seen: &Map) -> Map {
+        if self.visitor.is_operator() { seen.clone() } else { self.form(seen).shown() }
+    }
+
     async fn complete(&self, answers: &Answers) -> Result<()> {
-        // Completing the task tells why it is no longer open.
-        let seen = self.engine.variables_at(self.task.id).await.unwrap_or_default();
+        let seen = self.engine.variables_at(self.task.id).await?;
         // Where the model says what is asked, nothing else can be set.
         let results = match self.fields.is_empty() {
             true => form::read_json(answers)?.answering(&seen),
-            false => form::read(&self.fields, answers, &seen, Map::new())?,
+            false => form::read(self.form(&seen), answers)?,
         };
-        Ok(self.engine.task(self.task.id).by(self.visitor.actor()).complete(results).await?)
+        Ok(self.engine.task(self.task.id).by(self.visitor.principal()).complete(results).await?)
     }
 
     /// Shows the task as it now is, after an action on it was refused.
@@ -107,7 +115,8 @@ impl Visit {
                 (alert(fault))
                 .columns {
                     section.card { (self.work(answers, &seen)) }
-                    @if !seen.is_empty() { section.card { h2 { "Details" } (variables::list(&seen, None)) } }
+                    @let shown = self.shown(&seen);
+                    @if !shown.is_empty() { section.card { h2 { "Details" } (variables::list(&shown, variables::Owner::Task(task.id))) } }
                 }
             } @else {
                 section.card { (self.closure(answers.is_some())) }
@@ -120,16 +129,17 @@ impl Visit {
     fn work(&self, answers: Option<&Answers>, seen: &Map) -> Markup {
         let (task, address, person) = (&self.task, self.address(), self.visitor.person());
         let holds = person.is_some_and(|it| task.holder.as_ref() == Some(&it.name));
-        let is_administrator = matches!(self.visitor.actor(), Actor::Administrator(_));
+        let is_administrator = matches!(self.visitor.principal(), Principal::Administrator(_));
         let can_claim = task.holder.is_none() && person.is_some_and(|it| task.admits(it));
-        // In a fan-out, a variable with a field's name is most likely someone else's answer.
-        let known = if task.activity.is_none() { seen } else { &Map::new() };
-        let first = form::first_answers(&self.fields, known, seen);
+        let first = form::first_answers(self.form(seen));
+        let has_candidates = !task.users.is_empty() || !task.groups.is_empty();
+        let can_release = task.assignee.is_none()
+            || (has_candidates && task.eligibility == Eligibility::AssigneeAndCandidates);
         let answers = answers.unwrap_or(&first);
         html! {
             header {
                 h2 { "Your answer" }
-                @if task.holder.is_some() && task.assignee.is_none() && (holds || is_administrator) {
+                @if task.holder.is_some() && can_release && (holds || is_administrator) {
                     (action(&format!("{address}/unclaim"), "Release"))
                 }
             }
@@ -142,26 +152,39 @@ impl Visit {
                     p.muted { "It waits on " (inbox::awaited(task)) ". As an administrator, you can answer it." }
                 }
                 form.fields method="post" action=(address) {
-                    (form::inputs(&self.fields, answers))
+                    (form::inputs(self.form(seen), answers))
                     @if self.fields.is_empty() { (form::json_input("Results", answers)) }
                     button.primary { "Complete" }
                 }
             } @else {
                 p.muted { "It waits on " (inbox::awaited(task)) "." }
             }
+            @if is_administrator {
+                details open[task.holder.is_none() && !task.names_somebody() && !task.is_for_anyone()] {
+                    summary { "Assign it" }
+                    form.inline method="post" action={ (address) "/assign" } {
+                        label { "User" input name="name" required autocapitalize="none"; }
+                        button { "Assign" }
+                    }
+                }
+            }
         }
     }
 
     fn closure(&self, has_answered: bool) -> Markup {
-        let (title, cause) = match (self.task.state, &self.task.holder) {
-            (TaskState::Withdrawn, _) => {
+        let (title, cause) = match self.task.state {
+            TaskState::Withdrawn => {
                 ("This task was withdrawn", "The process no longer needs it.".to_owned())
             }
-            (TaskState::Completed, Some(by)) => {
+            TaskState::Completed => {
+                let by = match (&self.task.caller, &self.task.holder) {
+                    (Some(caller), Some(holder)) if caller != holder => {
+                        format!("{caller} for {holder}")
+                    }
+                    (Some(name), _) | (None, Some(name)) => name.to_string(),
+                    (None, None) => "an administrator".to_owned(),
+                };
                 ("This task is done", format!("It was completed by {by}."))
-            }
-            (TaskState::Completed, None) => {
-                ("This task is done", "It was completed by an administrator.".to_owned())
             }
             _ => ("This task has ended", "It was ended with an error.".to_owned()),
         };
@@ -182,13 +205,23 @@ pub(super) async fn show(
     Visit::new(console, visitor, id).await?.page(None, None).await
 }
 
+pub(super) async fn variable(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<TaskId>,
+    Query(variables::Variable { name, .. }): Query<variables::Variable>,
+) -> Result<Response> {
+    let visit = Visit::new(console, visitor, id).await?;
+    variables::respond_with(&visit.shown(&visit.engine.variables_at(id).await?), &name).await
+}
+
 pub(super) async fn claim(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
 ) -> Result<Response> {
     let visit = Visit::new(console, visitor, id).await?;
-    match visit.engine.task(id).by(visit.visitor.actor()).claim().await {
+    match visit.engine.task(id).by(visit.visitor.principal()).claim().await {
         Ok(()) => Ok(done("The task is yours.", &visit.address())),
         Err(error) => visit.explain(error.into(), None).await,
     }
@@ -200,8 +233,29 @@ pub(super) async fn unclaim(
     Path(id): Path<TaskId>,
 ) -> Result<Response> {
     let visit = Visit::new(console, visitor, id).await?;
-    match visit.engine.task(id).by(visit.visitor.actor()).unclaim().await {
+    match visit.engine.task(id).by(visit.visitor.principal()).unclaim().await {
         Ok(()) => Ok(done("Released the task, so that others can claim it.", "/console/inbox")),
+        Err(error) => visit.explain(error.into(), None).await,
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Assignee {
+    name: String,
+}
+
+pub(super) async fn assign(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<TaskId>,
+    Form(Assignee { name }): Form<Assignee>,
+) -> Result<Response> {
+    let (name, visit) = (name.trim(), Visit::new(console.clone(), visitor, id).await?);
+    if !console.access.is_open() && console.access.identity(name).is_err() {
+        return visit.explain(Refusal::invalid(format!("there is no user “{name}”")), None).await;
+    }
+    match visit.engine.task(id).by(visit.visitor.principal()).assign(name).await {
+        Ok(()) => Ok(done(&format!("Assigned the task to {name}."), &visit.address())),
         Err(error) => visit.explain(error.into(), None).await,
     }
 }

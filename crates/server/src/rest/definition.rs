@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde::Serialize;
 use thresher::{Definition, DefinitionId};
 use utoipa::ToSchema;
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{At, Null, text};
-use crate::access::Identity;
+use crate::access::{Identity, Role};
 use crate::state::App;
 
 /// `key:version:number`, as clients are used to.
@@ -35,6 +35,25 @@ pub(super) async fn named(app: &App, id: &str) -> Result<Definition> {
     let number = id.rsplit(':').next().and_then(|it| it.parse().ok()).ok_or_else(unknown)?;
     let found = source::existing(app.engine.definition(DefinitionId::new(number)).await)?;
     found.filter(|definition| id_of(definition) == id).ok_or_else(unknown)
+}
+
+/// An earlier version may name someone whom the latest no longer does.
+pub(super) async fn check_starter(
+    app: &App,
+    caller: &Identity,
+    definition: &Definition,
+) -> Result<()> {
+    let process = definition.process();
+    let refusal = if caller.has(Role::Worker) {
+        return Ok(());
+    } else if !caller.is_starter_of(process) {
+        "does not name you or a group of yours as a starter"
+    } else if app.engine.latest(process.id()).await?.id() != definition.id() {
+        "is open to its starters only in its latest version"
+    } else {
+        return Ok(());
+    };
+    Err(Problem::forbidden(format!("this needs the role worker: `{}` {refusal}", process.id())))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -111,17 +130,19 @@ impl Listed for ProcessDefinition {
 
     async fn candidates<'a>(
         app: &'a App,
-        _: &'a Identity,
+        caller: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let version = search.text("version").map(str::parse::<u32>).transpose();
         let version =
             version.map_err(|it| Problem::invalid(format!("parameter `version`: {it}")))?;
         let mut all = app.engine.definitions().await?;
-        if search.is_on("latestVersion") {
+        let sees_all = caller.has(Role::Worker);
+        if search.is_on("latestVersion") || !sees_all {
             let latest: HashMap<_, _> = all.iter().map(|it| (key_of(it), it.id())).collect();
             all.retain(|it| latest.get(&**it.process().id()) == Some(&it.id()));
         }
+        all.retain(|it| sees_all || caller.is_starter_of(it.process()));
         all.retain(|it| version.is_none_or(|version| version == it.version()));
         Ok(source::all(all.into_iter().map(|it| Self::new(&it))))
     }
@@ -132,9 +153,12 @@ impl Listed for ProcessDefinition {
     responses((status = 200, body = ProcessDefinition)))]
 pub(super) async fn get(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     At(id): At<String>,
 ) -> Result<Json<ProcessDefinition>> {
-    Ok(Json(ProcessDefinition::new(&named(&app, &id).await?)))
+    let definition = named(&app, &id).await?;
+    check_starter(&app, &caller, &definition).await?;
+    Ok(Json(ProcessDefinition::new(&definition)))
 }
 
 /// The latest version of a process.
@@ -142,9 +166,12 @@ pub(super) async fn get(
     responses((status = 200, body = ProcessDefinition)))]
 pub(super) async fn get_latest(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     At(key): At<String>,
 ) -> Result<Json<ProcessDefinition>> {
-    Ok(Json(ProcessDefinition::new(&app.engine.latest(&key).await?)))
+    let definition = app.engine.latest(&key).await?;
+    check_starter(&app, &caller, &definition).await?;
+    Ok(Json(ProcessDefinition::new(&definition)))
 }
 
 #[derive(Serialize, ToSchema)]

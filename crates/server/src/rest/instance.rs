@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::future::ready;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use thresher::data::Number;
@@ -23,7 +23,8 @@ use super::search::{
 };
 use super::wire::{At, Body, Flag, Id, Null, Params, Payload, Shown, Style, text};
 use super::{definition, incident, limits};
-use crate::access::Identity;
+use crate::access::{Identity, Role};
+use crate::form::{self, Form};
 use crate::state::App;
 
 #[derive(Serialize, ToSchema)]
@@ -272,12 +273,18 @@ pub(super) struct Start {
     ))]
 pub(super) async fn start(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     At(id): At<String>,
     Body(start): Body<Start>,
 ) -> Result<Json<ProcessInstance>> {
-    launch(&app, &definition::named(&app, &id).await.map_err(Problem::missing_as_500)?, start)
-        .await
-        .map(Json)
+    launch(
+        &app,
+        &caller,
+        &definition::named(&app, &id).await.map_err(Problem::missing_as_500)?,
+        start,
+    )
+    .await
+    .map(Json)
 }
 
 /// Starts the latest version of a process, and answers once it waits or has ended.
@@ -285,13 +292,42 @@ pub(super) async fn start(
     responses((status = 200, body = ProcessInstance)))]
 pub(super) async fn start_latest(
     State(app): State<App>,
+    Extension(caller): Extension<Identity>,
     At(key): At<String>,
     Body(start): Body<Start>,
 ) -> Result<Json<ProcessInstance>> {
-    launch(&app, &app.engine.latest(&key).await?, start).await.map(Json)
+    launch(&app, &caller, &app.engine.latest(&key).await?, start).await.map(Json)
 }
 
-async fn launch(app: &App, definition: &Definition, start: Start) -> Result<ProcessInstance> {
+/// A person starts through the form, and may not read the instance.
+fn check_start_form(process: &Process, start: &mut Start) -> Result<()> {
+    if start.with_variables_in_return == Some(true) || !start.variables.transient.is_empty() {
+        let cause = "`withVariablesInReturn` and transient variables need the role worker";
+        return Err(Problem::forbidden(cause));
+    }
+    let form = Form { fields: form::start_fields(process), seen: &Map::new(), is_repeated: false };
+    let answers = &mut start.variables.stored;
+    let is_asked =
+        |name: &str| form.fields.is_empty() || form.fields.iter().any(|it| it.name == name);
+    if let Some((name, _)) = answers.iter().find(|(name, _)| !is_asked(name)) {
+        return Err(Problem::invalid(format!("the start form has no field `{name}`")));
+    }
+    form.convert(answers)?;
+    form.check(answers)?;
+    form.add_defaults(answers, |_| true);
+    Ok(form.check_required(answers)?)
+}
+
+async fn launch(
+    app: &App,
+    caller: &Identity,
+    definition: &Definition,
+    mut start: Start,
+) -> Result<ProcessInstance> {
+    definition::check_starter(app, caller, definition).await?;
+    if !caller.has(Role::Worker) {
+        check_start_form(definition.process(), &mut start)?;
+    }
     let has_instructions = start.start_instructions.is_some_and(|it| !it.is_empty());
     unsupported(has_instructions, "startInstructions", "an instance begins at its start event")?;
     unsupported(start.case_instance_id.is_some(), "caseInstanceId", "there are no cases")?;

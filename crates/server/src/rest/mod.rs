@@ -30,9 +30,9 @@ use utoipa_axum::routes;
 
 pub(crate) use self::problem::Problem;
 use self::search::list;
-use self::table::Audience::{Only, Public, SignedIn};
+use self::table::Audience::{AnyOf, Public, SignedIn};
 use self::table::Table;
-use crate::Role::{Administrator, User, Worker};
+use crate::Role::{Administrator, Service, User, Worker};
 use crate::state::App;
 
 macro_rules! each {
@@ -64,13 +64,13 @@ impl Lobby {
 }
 
 pub(crate) fn routes(app: &App) -> Router<App> {
-    let engine = for_people(for_programs(for_operators(Table::new(app))))
+    let engine = for_people(for_starters(for_programs(for_operators(Table::new(app)))))
         .allow(SignedIn, each![status::version])
         .router
         .fallback(no_route);
     let (router, document) = Table::new(app)
         .allow(Public, each![status::health, status::ready, status::webapps, status::openapi])
-        .allow(Only(Worker), each![status::metrics])
+        .allow(AnyOf(&[Worker]), each![status::metrics])
         .router
         .nest("/engine-rest", engine)
         .split_for_parts();
@@ -95,18 +95,14 @@ fn for_operators(table: Table) -> Table {
         fan_out::limit,
         facts::stream,
     ];
-    let lists = [list::<deployment::Deployment>(), list::<history::HistoricTask>()];
-    table.allow(Only(Administrator), actions.into_iter().chain(lists.into_iter().flatten()))
+    table
+        .allow(AnyOf(&[Administrator]), actions.into_iter().chain(list::<deployment::Deployment>()))
 }
 
 fn for_programs(table: Table) -> Table {
     let actions = each![
-        definition::get,
-        definition::get_latest,
         definition::xml,
         definition::xml_of_latest,
-        instance::start,
-        instance::start_latest,
         instance::get,
         variable::all,
         variable::get,
@@ -130,7 +126,6 @@ fn for_programs(table: Table) -> Table {
         fan_out::iterations,
     ];
     let lists = [
-        list::<definition::ProcessDefinition>(),
         list::<instance::ProcessInstance>(),
         list::<external_task::ExternalTask>(),
         list::<incident::Incident>(),
@@ -140,13 +135,23 @@ fn for_programs(table: Table) -> Table {
         list::<history::HistoricVariable>(),
         list::<fan_out::FanOut>(),
     ];
-    table.allow(Only(Worker), actions.into_iter().chain(lists.into_iter().flatten()))
+    table.allow(AnyOf(&[Worker]), actions.into_iter().chain(lists.into_iter().flatten()))
+}
+
+/// A user or a service gets only the processes that name starters.
+fn for_starters(table: Table) -> Table {
+    let actions =
+        each![definition::get, definition::get_latest, instance::start, instance::start_latest];
+    let routes = actions.into_iter().chain(list::<definition::ProcessDefinition>());
+    table.allow(AnyOf(&[Worker, User, Service]), routes)
 }
 
 fn for_people(table: Table) -> Table {
     let actions = each![
         task::get,
         task::variables,
+        task::variable,
+        task::data,
         task::form_variables,
         task::actions::claim,
         task::actions::unclaim,
@@ -154,7 +159,9 @@ fn for_people(table: Table) -> Table {
         task::actions::complete,
         task::actions::submit_form,
     ];
-    table.allow(Only(User), actions.into_iter().chain(list::<task::Task>()))
+    table
+        .allow(AnyOf(&[User, Service]), actions.into_iter().chain(list::<task::Task>()))
+        .allow(AnyOf(&[Service]), list::<history::HistoricTask>())
 }
 
 fn completed(mut document: OpenApi) -> OpenApi {

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::wire::Null;
 use crate::access::Denial;
+use crate::form::Violation;
 
 /// A message may quote what was sent, and that can be megabytes.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -128,6 +129,12 @@ impl From<thresher::Error> for Problem {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "ProcessEngineException"),
         };
         Self::new(status, kind, error)
+    }
+}
+
+impl From<Violation<'_>> for Problem {
+    fn from(Violation { field, cause }: Violation<'_>) -> Self {
+        Self::invalid(format!("the form's field `{}` {cause}", field.name))
     }
 }
 

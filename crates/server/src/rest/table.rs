@@ -26,7 +26,8 @@ use crate::state::App;
 pub(super) enum Audience {
     Public,
     SignedIn,
-    Only(Role),
+    /// An administrator, or whoever has one of these.
+    AnyOf(&'static [Role]),
 }
 
 pub(super) struct Table {
@@ -96,10 +97,11 @@ async fn admit(
         None => return Err(Problem::unauthenticated("this needs Basic or Bearer credentials")),
         Some(credentials) => identify(&app.access, credentials, client).await?,
     };
-    if let Audience::Only(role) = audience
-        && !identity.has(role)
+    if let Audience::AnyOf(roles) = audience
+        && !roles.iter().any(|role| identity.has(*role))
     {
-        return Err(Problem::forbidden(format!("this needs the role {role}")));
+        let roles = Vec::from_iter(roles.iter().map(|role| role.as_str())).join(" or ");
+        return Err(Problem::forbidden(format!("this needs the role {roles}")));
     }
     let mut request = request.map(|body| identity.guard(body));
     request.extensions_mut().insert(identity);
@@ -119,13 +121,13 @@ async fn identify(access: &Access, credentials: &str, client: IpAddr) -> Result<
 }
 
 fn describe_credentials(operation: &mut Operation, audience: Audience) {
-    let roles = match audience {
+    let alternatives = match audience {
         Audience::Public => return,
-        Audience::SignedIn => vec![],
-        Audience::Only(role) => vec![role.as_str()],
+        Audience::SignedIn => vec![None],
+        Audience::AnyOf(roles) => roles.iter().map(|role| Some(role.as_str())).collect(),
     };
-    let schemes = ["basic", "bearer"].map(|it| SecurityRequirement::new(it, roles.clone()));
-    operation.security = Some(schemes.into());
+    let schemes = |role| ["basic", "bearer"].map(|it| SecurityRequirement::new(it, role));
+    operation.security = Some(alternatives.into_iter().flat_map(schemes).collect());
 }
 
 /// Adds what follows from a route's path and audience to what its handler declares.

@@ -63,6 +63,12 @@ pub(super) struct ReadingOne {
     deserialize_value: Option<Flag>,
 }
 
+impl ReadingOne {
+    pub(super) fn show(&self, variables: &Map, name: &str) -> Result<Json<Shown>> {
+        Ok(Json(style(self.deserialize_value).show(among(variables, name)?)))
+    }
+}
+
 fn among<'a>(variables: &'a Map, name: &str) -> Result<&'a Value> {
     variables.get(name).ok_or_else(|| Problem::not_found(format!("there is no variable `{name}`")))
 }
@@ -75,8 +81,7 @@ pub(super) async fn get(
     At((id, name)): At<(InstanceId, String)>,
     Params(reading): Params<ReadingOne>,
 ) -> Result<Json<Shown>> {
-    let variables = app.engine.instance(id).variables().await?;
-    Ok(Json(style(reading.deserialize_value).show(among(&variables, &name)?)))
+    reading.show(&app.engine.instance(id).variables().await?, &name)
 }
 
 /// The content of an instance's `File` or `Bytes` variable.
@@ -100,7 +105,7 @@ pub(super) async fn data_of_execution(
 }
 
 /// Never under the file's own type: a browser would run an HTML file as one of the console's pages.
-fn download(variables: &Map, name: &str) -> Result<Response> {
+pub(super) fn download(variables: &Map, name: &str) -> Result<Response> {
     let bytes = among(variables, name)?.as_bytes().map(|bytes| bytes.to_vec());
     let refusal = || Problem::invalid(format!("variable `{name}` is neither `File` nor `Bytes`"));
     let headers = [

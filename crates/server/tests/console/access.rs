@@ -35,7 +35,11 @@ const ROUTES: &[(&str, &str, For)] = &[
     ("/console/repository/", "GET", For::Operators),
     ("/console/", "GET", For::People),
     ("/console/inbox", "GET", For::People),
+    ("/console/tasks/{id}/assign", "POST", For::Operators),
+    ("/console/start", "GET", For::People),
+    ("/console/start/{id}", "GET POST", For::People),
     ("/console/act-as", "POST", For::People),
+    ("/console/tasks/{id}/variable", "GET", For::People),
     ("/console/tasks/{id}/claim", "POST", For::People),
     ("/console/tasks/{id}/unclaim", "POST", For::People),
     ("/console/tasks/{id}", "GET POST", For::People),
@@ -53,6 +57,7 @@ fn requests(site: &Site) -> Vec<(&'static str, String, For)> {
     let task = site.tasks(site.start(VOTE, "v", json!({ "board": BOARD })))[0];
     let things = [
         ("/console/processes/{id}", site.deploy(BILLING)),
+        ("/console/start/{id}", site.deploy(BILLING).replace("processes", "start")),
         ("/console/fan-outs/{id}", jobs.path.clone()),
         ("/console/incidents/{id}", site.incident(billing)),
         ("tasks/{id}", format!("tasks/{task}")),
@@ -138,13 +143,14 @@ fn no_form_is_taken_from_another_site() {
 }
 
 #[test]
-fn a_wrong_password_and_a_worker_get_no_session() {
+fn a_wrong_password_and_a_program_get_no_session() {
     let site = Site::with_users();
     let client = site.visitor();
     let attempt =
         |name, password| client.post("/console/sign-in", &[("name", name), ("password", password)]);
     attempt("ann", "guess").shows(403, "The name or the password is wrong.");
-    attempt("robot", PASSWORD).shows(403, "That account is for a worker.");
+    attempt("robot", PASSWORD).shows(403, "That account is for a program.");
+    attempt("list", PASSWORD).shows(403, "That account is for a program.");
     attempt("ann", &"x".repeat(20_000)).shows(413, "That is too large");
     assert!(client.cookies.borrow().is_empty());
 }

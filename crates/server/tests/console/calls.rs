@@ -32,7 +32,7 @@ fn a_called_instance_shows_and_retries_only_what_is_its_own() {
     site.run(site.engine.job(jobs[0].id).fail(Failure::fatal("name taken")));
     site.run(site.engine.job(jobs[1].id).fail(Failure::fatal("no licence")));
     site.run(site.engine.job(jobs[2].id).complete(json!({})));
-    let all = ["name taken", "no licence", "Waits on anyone", "Loops and fan-outs"];
+    let all = ["name taken", "no licence", "Waits on someone to be assigned", "Loops and fan-outs"];
     let shown = |path: &str| all.map(|text| client.get(path).body.contains(text));
     assert_eq!(shown(&format!("/console/instances/{id}")), [true; 4]);
     assert_eq!(shown(&page_of(&jobs[1])), [false, true, false, false]);

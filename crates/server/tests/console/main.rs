@@ -9,5 +9,6 @@ mod escaping;
 mod forms;
 mod journeys;
 mod operating;
+mod people;
 mod site;
 mod tour;

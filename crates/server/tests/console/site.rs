@@ -26,7 +26,7 @@ pub(crate) struct Site {
     runtime: Runtime,
 }
 
-/// An administrator, a worker, the board, and a user who is in the group `finance`.
+/// An administrator, a worker, a service, the board, and a user who is in the group `finance`.
 fn users() -> Users {
     // The least work that Argon2 allows, since the real amount takes seconds without optimisation.
     let hasher =
@@ -36,6 +36,7 @@ fn users() -> Users {
     let mut all = BOARD.map(|name| account(name, "user", &[])).to_vec();
     all.push(account("admin", "administrator", &[]));
     all.push(account("robot", "worker", &[]));
+    all.push(account("list", "service", &[]));
     all.push(account("fay", "user", &["finance"]));
     serde_json::from_value(json!({ "users": all })).unwrap()
 }

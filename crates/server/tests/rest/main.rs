@@ -10,6 +10,7 @@ mod lists;
 mod messages;
 mod modeler;
 mod operation;
+mod people;
 mod proxies;
 mod roles;
 mod support;

@@ -3,91 +3,93 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use thresher_server::Role::{Administrator, User, Worker};
+use thresher_server::Role::{Administrator, Service, User, Worker};
 
 use crate::support::Site;
 
-/// Who is let in: **a**dministrator, **w**orker, **u**ser, **n**obody in particular.
+/// Who is let in: **a**dministrator, **w**orker, **u**ser, **s**ervice, **n**obody in particular.
 const ROUTES: &str = "
-    awun GET    /.well-known/camunda-automation-platform/webapps
-    awun GET    /health
-    awun GET    /openapi.json
-    awun GET    /ready
-    aw-- GET    /metrics
-    awu- GET    version
-    a--- GET    deployment
-    a--- GET    deployment/count
-    a--- GET    deployment/{id}
-    a--- POST   deployment/create
-    aw-- GET    process-definition
-    aw-- GET    process-definition/count
-    aw-- GET    process-definition/{id}
-    aw-- GET    process-definition/{id}/xml
-    aw-- POST   process-definition/{id}/start
-    aw-- GET    process-definition/key/{key}
-    aw-- GET    process-definition/key/{key}/xml
-    aw-- POST   process-definition/key/{key}/start
-    aw-- GET    process-instance
-    aw-- GET    process-instance/count
-    aw-- GET    process-instance/{id}
-    a--- DELETE process-instance/{id}
-    aw-- GET    process-instance/{id}/variables
-    a--- POST   process-instance/{id}/variables
-    aw-- GET    process-instance/{id}/variables/{name}
-    a--- PUT    process-instance/{id}/variables/{name}
-    aw-- GET    process-instance/{id}/variables/{name}/data
-    aw-- GET    execution/{id}/localVariables/{name}/data
-    aw-- GET    external-task
-    aw-- GET    external-task/count
-    aw-- POST   external-task/fetchAndLock
-    aw-- POST   external-task/complete
-    aw-- GET    external-task/{id}
-    aw-- GET    external-task/{id}/errorDetails
-    aw-- POST   external-task/{id}/complete
-    aw-- POST   external-task/{id}/failure
-    aw-- POST   external-task/{id}/bpmnError
-    aw-- POST   external-task/{id}/lock
-    aw-- POST   external-task/{id}/extendLock
-    aw-- POST   external-task/{id}/unlock
-    a--- PUT    external-task/{id}/retries
-    a--- PUT    external-task/{id}/priority
-    a-u- GET    task
-    a-u- GET    task/count
-    a-u- GET    task/{id}
-    a-u- GET    task/{id}/variables
-    a-u- GET    task/{id}/form-variables
-    a-u- POST   task/{id}/claim
-    a-u- POST   task/{id}/unclaim
-    a-u- POST   task/{id}/assignee
-    a-u- POST   task/{id}/complete
-    a-u- POST   task/{id}/submit-form
-    aw-- POST   message
-    aw-- POST   signal
-    aw-- GET    incident
-    aw-- GET    incident/count
-    aw-- GET    incident/{id}
-    a--- DELETE incident/{id}
-    aw-- GET    job
-    aw-- GET    job/count
-    a--- PUT    job/{id}/retries
-    aw-- GET    history/process-instance
-    aw-- GET    history/process-instance/count
-    aw-- GET    history/process-instance/{id}
-    aw-- GET    history/activity-instance
-    aw-- GET    history/activity-instance/count
-    aw-- GET    history/variable-instance
-    aw-- GET    history/variable-instance/count
-    a--- GET    history/task
-    a--- GET    history/task/count
-    aw-- GET    fan-out
-    aw-- GET    fan-out/count
-    aw-- GET    fan-out/{id}
-    aw-- GET    fan-out/{id}/iteration
-    a--- POST   fan-out/{id}/retry
-    a--- POST   fan-out/{id}/iteration/{ordinal}/retry
-    a--- POST   fan-out/{id}/iteration/{ordinal}/skip
-    a--- PUT    fan-out/{id}/concurrency
-    a--- GET    fact
+    awusn GET    /.well-known/camunda-automation-platform/webapps
+    awusn GET    /health
+    awusn GET    /openapi.json
+    awusn GET    /ready
+    aw--- GET    /metrics
+    awus- GET    version
+    a---- GET    deployment
+    a---- GET    deployment/count
+    a---- GET    deployment/{id}
+    a---- POST   deployment/create
+    awus- GET    process-definition
+    awus- GET    process-definition/count
+    awus- GET    process-definition/{id}
+    aw--- GET    process-definition/{id}/xml
+    awus- POST   process-definition/{id}/start
+    awus- GET    process-definition/key/{key}
+    aw--- GET    process-definition/key/{key}/xml
+    awus- POST   process-definition/key/{key}/start
+    aw--- GET    process-instance
+    aw--- GET    process-instance/count
+    aw--- GET    process-instance/{id}
+    a---- DELETE process-instance/{id}
+    aw--- GET    process-instance/{id}/variables
+    a---- POST   process-instance/{id}/variables
+    aw--- GET    process-instance/{id}/variables/{name}
+    a---- PUT    process-instance/{id}/variables/{name}
+    aw--- GET    process-instance/{id}/variables/{name}/data
+    aw--- GET    execution/{id}/localVariables/{name}/data
+    aw--- GET    external-task
+    aw--- GET    external-task/count
+    aw--- POST   external-task/fetchAndLock
+    aw--- POST   external-task/complete
+    aw--- GET    external-task/{id}
+    aw--- GET    external-task/{id}/errorDetails
+    aw--- POST   external-task/{id}/complete
+    aw--- POST   external-task/{id}/failure
+    aw--- POST   external-task/{id}/bpmnError
+    aw--- POST   external-task/{id}/lock
+    aw--- POST   external-task/{id}/extendLock
+    aw--- POST   external-task/{id}/unlock
+    a---- PUT    external-task/{id}/retries
+    a---- PUT    external-task/{id}/priority
+    a-us- GET    task
+    a-us- GET    task/count
+    a-us- GET    task/{id}
+    a-us- GET    task/{id}/variables
+    a-us- GET    task/{id}/variables/{name}
+    a-us- GET    task/{id}/variables/{name}/data
+    a-us- GET    task/{id}/form-variables
+    a-us- POST   task/{id}/claim
+    a-us- POST   task/{id}/unclaim
+    a-us- POST   task/{id}/assignee
+    a-us- POST   task/{id}/complete
+    a-us- POST   task/{id}/submit-form
+    aw--- POST   message
+    aw--- POST   signal
+    aw--- GET    incident
+    aw--- GET    incident/count
+    aw--- GET    incident/{id}
+    a---- DELETE incident/{id}
+    aw--- GET    job
+    aw--- GET    job/count
+    a---- PUT    job/{id}/retries
+    aw--- GET    history/process-instance
+    aw--- GET    history/process-instance/count
+    aw--- GET    history/process-instance/{id}
+    aw--- GET    history/activity-instance
+    aw--- GET    history/activity-instance/count
+    aw--- GET    history/variable-instance
+    aw--- GET    history/variable-instance/count
+    a--s- GET    history/task
+    a--s- GET    history/task/count
+    aw--- GET    fan-out
+    aw--- GET    fan-out/count
+    aw--- GET    fan-out/{id}
+    aw--- GET    fan-out/{id}/iteration
+    a---- POST   fan-out/{id}/retry
+    a---- POST   fan-out/{id}/iteration/{ordinal}/retry
+    a---- POST   fan-out/{id}/iteration/{ordinal}/skip
+    a---- PUT    fan-out/{id}/concurrency
+    a---- GET    fact
 ";
 
 fn routes() -> impl Iterator<Item = [&'static str; 3]> {
@@ -117,10 +119,21 @@ fn the_document_asks_for_credentials_only_where_the_server_does() {
 
 #[test]
 fn each_route_admits_its_roles_and_no_others() {
-    let (site, [administrator, worker, user]) =
-        Site::guarded([("root", Administrator, &[]), ("robot", Worker, &[]), ("ann", User, &[])]);
+    let (site, [administrator, worker, user, service]) = Site::guarded([
+        ("root", Administrator, &[]),
+        ("robot", Worker, &[]),
+        ("ann", User, &[]),
+        ("list", Service, &[]),
+    ]);
     let (nobody, impostor) = ((*site).clone(), site.header("authorization", "Bearer guess"));
-    let askers = [('a', administrator), ('w', worker), ('u', user), ('n', nobody), ('n', impostor)];
+    let askers = [
+        ('a', administrator),
+        ('w', worker),
+        ('u', user),
+        ('s', service),
+        ('n', nobody),
+        ('n', impostor),
+    ];
     for [admitted, method, path] in routes() {
         let parts = path.split('/').map(|part| if part.starts_with('{') { "77" } else { part });
         let path = parts.collect::<Vec<_>>().join("/");

@@ -91,6 +91,13 @@ impl Site {
     pub(crate) fn guarded<const N: usize>(
         accounts: [(&str, Role, &[&str]); N],
     ) -> (Self, [Client; N]) {
+        Self::guarded_with(accounts, |server| server)
+    }
+
+    pub(crate) fn guarded_with<const N: usize>(
+        accounts: [(&str, Role, &[&str]); N],
+        configure: impl FnOnce(Server) -> Server,
+    ) -> (Self, [Client; N]) {
         let mut users = Users::new();
         let tokens = accounts.map(|(name, role, groups)| {
             let account = Account::new(name, [role]).unwrap().groups(groups.to_vec());
@@ -98,7 +105,7 @@ impl Site {
             users.add(account);
             token
         });
-        let site = Self::with(Some(users));
+        let site = Self::serving(|server| configure(server.users(users)));
         let clients = tokens.map(|token| site.header("authorization", &format!("Bearer {token}")));
         (site, clients)
     }

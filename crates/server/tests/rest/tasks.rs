@@ -18,6 +18,11 @@ fn office() -> (Site, [Client; 4], String) {
     (site, people, path)
 }
 
+/// An answer that also claims to come from bob.
+fn verdict() -> serde_json::Value {
+    json!({ "userId": "bob", "variables": untyped(json!({ "verdict": "yes" })) })
+}
+
 #[test]
 fn h1_someone_who_is_not_eligible_neither_sees_nor_touches_a_task() {
     let (_site, [root, ann, _, eve], task) = office();
@@ -36,7 +41,7 @@ fn h1_someone_who_is_not_eligible_neither_sees_nor_touches_a_task() {
     }
     root.post(&format!("{task}/assignee"), json!({ "userId": "eve" })).done();
     assert_eq!(root.get("task?assignee=eve").list().len(), 1);
-    eve.post(&format!("{task}/complete"), json!({})).done();
+    eve.post(&format!("{task}/complete"), verdict()).done();
 }
 
 #[test]
@@ -51,12 +56,12 @@ fn h2_a_user_acts_under_their_own_name_and_only_the_holder_completes() {
     assert_eq!(root.get("task?candidateGroup=legal").list().len(), 0);
     assert_eq!(root.get("task?candidateGroup=legal&includeAssignedTasks=true").list().len(), 1);
     assert_eq!(act(&bob, "claim", None).refused(500, "ann")["type"], "TaskAlreadyClaimedException");
-    act(&bob, "complete", None).refused(403, "held by ann");
+    bob.post(&format!("{task}/complete"), verdict()).refused(403, "held by ann");
     act(&bob, "unclaim", None).refused(403, "held by ann");
     act(&ann, "assignee", Some("eve")).refused(403, "not offered to eve");
     act(&ann, "assignee", Some("bob")).done();
     act(&bob, "unclaim", None).done();
-    act(&ann, "complete", Some("bob")).done();
+    ann.post(&format!("{task}/complete"), verdict()).done();
     assert_eq!(root.get("history/task?finished=true").column("assignee"), json!(["ann"]));
     act(&ann, "complete", None).refused(500, "done already");
     ann.get(&task).refused(404, "done already");

@@ -7,6 +7,7 @@ mod instance;
 mod job;
 mod page;
 mod search;
+mod session;
 mod start;
 mod task;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
-    Actor, BpmnError, Command, InstanceId, Task, TaskAction, TaskId, TaskState, User,
+    BpmnError, Command, InstanceId, Principal, Task, TaskAction, TaskId, TaskState, User,
 };
 
 use super::page::PageBuilder;
@@ -44,7 +44,7 @@ impl TaskFilter {
 pub struct TaskHandle {
     engine: Engine,
     id: TaskId,
-    by: Actor,
+    by: Principal,
     transient: Map,
 }
 
@@ -54,7 +54,7 @@ impl Engine {
         TaskHandle {
             engine: self.clone(),
             id,
-            by: Actor::Administrator(None),
+            by: Principal::Administrator(None),
             transient: Map::new(),
         }
     }
@@ -95,8 +95,8 @@ impl Engine {
 impl TaskHandle {
     /// Acts as this user, or as an administrator with a name.
     #[must_use]
-    pub fn by(self, actor: impl Into<Actor>) -> Self {
-        Self { by: actor.into(), ..self }
+    pub fn by(self, principal: impl Into<Principal>) -> Self {
+        Self { by: principal.into(), ..self }
     }
 
     /// Sends [transient variables](crate::Launch::transient) with what it does.

@@ -33,7 +33,7 @@ fn compile(resource: &StoredResource) -> Result<Vec<Arc<Process>>> {
     Ok(processes)
 }
 
-pub(super) fn load(stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
+pub(crate) fn load(stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
     let compiled: Vec<_> = stored.resources.iter().map(compile).collect::<Result<_>>()?;
     assemble(stored, number, at, compiled.iter().flatten())
 }

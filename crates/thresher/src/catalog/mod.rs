@@ -12,6 +12,7 @@ use thresher_data_plane::{Map, Name, Source, Value};
 use thresher_runtime::{Detail, Environment};
 
 pub use self::bundle::Bundle;
+pub(crate) use self::compile::load;
 pub use self::deployment::{Definition, Deployed, Deployment};
 pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;

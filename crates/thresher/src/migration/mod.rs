@@ -3,6 +3,7 @@
 //! It goes in small commits, each of which leaves a store that can be migrated again, and it ends
 //! by noting that it is done. Until then no engine serves from the store.
 
+mod tasks;
 mod values;
 
 use thresher_store::{Acquired, Batch, FORMAT_VERSION, Lease, RowChange};
@@ -47,6 +48,7 @@ impl Migration<'_> {
         self.rewrite_rows::<Outbox>().await?;
         self.rewrite_rows::<Buffer>().await?;
         self.rewrite_rows::<DataStores>().await?;
+        self.rewrite_tasks().await?;
         self.commit(vec![Migrations::put(FORMAT_VERSION)]).await
     }
 

@@ -9,6 +9,7 @@ mod instances;
 mod jobs;
 mod messages;
 mod row;
+mod sessions;
 mod tasks;
 
 use serde::Serialize;
@@ -24,6 +25,7 @@ pub(crate) use self::messages::{
     BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
 };
 pub(crate) use self::row::{Row, Select, decode, encode};
+pub use self::sessions::Session;
 use crate::error::Result;
 
 macro_rules! tables {
@@ -88,6 +90,8 @@ tables! {
     DataStores = 15, Value;
     /// The formats that the store's content has been brought to.
     Migrations = 16, ();
+    /// Sign-ins to a server's console, by user.
+    Sessions = 17, Session;
 }
 
 impl From<TableName> for store::Table {

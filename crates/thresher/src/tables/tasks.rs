@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use thresher_data_plane::Name;
+use thresher_model::Eligibility;
 use thresher_runtime::{Task, TaskState, User};
 use thresher_store::RowChange;
 
@@ -34,6 +35,8 @@ impl Tasks {
 }
 
 const ANYONE: Name = Name::new_static("*");
+/// The audience of the tasks that declare nobody, which a server may open to its users.
+const UNDECLARED: Name = Name::new_static("?");
 
 fn user(name: &Name) -> Name {
     format!("u:{name}").into()
@@ -45,9 +48,12 @@ fn group(name: &Name) -> Name {
 
 /// Who sees a task that nobody holds.
 fn candidates(task: &Task) -> BTreeSet<Name> {
+    if task.is_for_anyone() {
+        return [ANYONE].into();
+    }
     let users = task.assignee.iter().chain(&task.users).map(user);
-    let named: BTreeSet<_> = users.chain(task.groups.iter().map(group)).collect();
-    if named.is_empty() { [ANYONE].into() } else { named }
+    let undeclared = (task.eligibility == Eligibility::Undeclared).then_some(UNDECLARED);
+    users.chain(task.groups.iter().map(group)).chain(undeclared).collect()
 }
 
 impl Audiences {
@@ -66,7 +72,9 @@ impl Audiences {
     }
 
     /// The queries whose rows together are a user's inbox.
-    pub(crate) fn of(User { name, groups, .. }: &User) -> impl Iterator<Item = Select<Self>> {
-        [user(name), ANYONE].into_iter().chain(groups.iter().map(group)).map(|it| oldest(it, ""))
+    pub(crate) fn of(reader: &User) -> impl Iterator<Item = Select<Self>> {
+        let undeclared = reader.takes_undeclared_tasks.then_some(UNDECLARED);
+        let own = [user(&reader.name), ANYONE].into_iter().chain(undeclared);
+        own.chain(reader.groups.iter().map(group)).map(|it| oldest(it, ""))
     }
 }

@@ -113,19 +113,26 @@ fn form(tag: Tag<'_>) -> impl Iterator<Item = FormField> {
     let fields =
         tag.extensions(CAMUNDA_7, "formData").flat_map(|it| it.children_in(CAMUNDA_7, "formField"));
     fields.filter_map(|tag| {
-        let mut field = FormField::new(tag.required("id")?.value, activiti::field_kind(tag));
+        let mut field = activiti::form_field(tag.required("id")?.to_name(), tag);
         field.label = tag.attr("label").map(Text::to_name);
         field.default = tag.attr("defaultValue").map(Text::to_name);
         field.date_pattern = tag.attr("datePattern").map(Text::to_name);
         let validations = tag.children_in(CAMUNDA_7, "validation");
         for constraint in validations.flat_map(|it| it.children_in(CAMUNDA_7, "constraint")) {
             let setting = constraint.attr("config");
-            match constraint.attr("name") {
-                Some(name) if name.value == "required" => {
-                    field.required = setting.is_none_or(|it| it.value != "false")
+            let Some(name) = constraint.attr("name") else { continue };
+            let (is_on, bound) =
+                (setting.is_none_or(|it| it.value != "false"), setting.map(Text::to_name));
+            match name.value {
+                "required" => field.required = is_on,
+                "readonly" => field.rules.read_only = is_on,
+                "min" => field.rules.min = bound,
+                "max" => field.rules.max = bound,
+                "minlength" => field.rules.min_length = bound,
+                "maxlength" => field.rules.max_length = bound,
+                _ => {
+                    name.ignore("No validator of your own is run; check the answer in the process.")
                 }
-                Some(name) => name.ignore("Only the constraint `required` is kept."),
-                None => {}
             }
         }
         Some(field)

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_model::{Formula, MAX_NAME, TimerKind, UserTask};
+use thresher_model::{Eligibility, Formula, MAX_NAME, TimerKind, UserTask, Work};
 
 use crate::executor::event;
 use crate::machine::prelude::*;
 use crate::types::is_eligible;
-use crate::{Actor, RefusalKind, TaskAction, TaskId, TaskState, User};
+use crate::{Principal, RefusalKind, TaskAction, TaskId, TaskState, User};
 
 /// The most candidates of one task, users or groups.
 const MAX_CANDIDATES: usize = 10_000;
@@ -29,21 +29,35 @@ impl UserTaskState {
         self.holder.iter().chain(&self.assignee).cloned().collect()
     }
 
-    fn admits(&self, user: &User) -> bool {
-        is_eligible(self.assignee.as_ref(), &self.users, &self.groups, user)
+    fn has_candidates(&self) -> bool {
+        !self.users.is_empty() || !self.groups.is_empty()
+    }
+
+    fn admits(&self, eligibility: Eligibility, user: &User) -> bool {
+        is_eligible(eligibility, self.assignee.as_ref(), &self.users, &self.groups, user)
+    }
+}
+
+fn eligibility(at: ExecutionRef) -> StepResult<Eligibility> {
+    match at.node.work() {
+        Some(Work::User(task)) => Ok(task.eligibility),
+        _ => Err(broken("a user task is open at another kind of element")),
     }
 }
 
 pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> StepResult {
     let evaluator = cx.evaluator(at.id);
-    let assignee = task.assignee.as_ref().map(|it| assignee(&evaluator, it)).transpose()?;
+    let assignee = task.assignee.as_ref().map(|it| assignee(&evaluator, it)).transpose()?.flatten();
     let users = candidates(&evaluator, "candidate users", &task.users)?;
     let groups = candidates(&evaluator, "candidate groups", &task.groups)?;
-    if assignee.is_none()
-        && (users.is_empty() && groups.is_empty())
-        && let Some(declared) = task.users.first().or(task.groups.first())
-    {
-        return Err(expression_error("candidates", declared, "it yields nobody"));
+    if task.eligibility == Eligibility::AssigneeElseCandidates && assignee.is_none() {
+        if let Some(declared) = &task.assignee {
+            return Err(expression_error("assignee", declared, "it yields nobody"));
+        }
+        let declared = task.users.first().or(task.groups.first());
+        if let Some(declared) = declared.filter(|_| users.is_empty() && groups.is_empty()) {
+            return Err(expression_error("candidates", declared, "it yields nobody"));
+        }
     }
     // A title that cannot be evaluated is no reason to hold up the work.
     let title = task.title.as_ref().and_then(|title| evaluator.name("title", title).ok());
@@ -55,12 +69,15 @@ pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> 
     set_holder(cx, at, holder, false)
 }
 
-fn assignee(evaluator: &Evaluator, formula: &Formula) -> StepResult<Name> {
-    let value = evaluator.value("assignee", formula)?;
-    if value.is_null() || value.as_str().is_some_and(|name| name.trim().is_empty()) {
-        return Err(expression_error("assignee", formula, "it yields nobody"));
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn assignee(evaluator: &Evaluator, formula: &Formula) -> StepResult<Option<Name>> {
+    if is_blank(&evaluator.value("assignee", formula)?) {
+        return Ok(None);
     }
-    Ok(evaluator.name("assignee", formula)?.trim().into())
+    Ok(Some(evaluator.name("assignee", formula)?.trim().into()))
 }
 
 fn candidates(evaluator: &Evaluator, what: &str, formulas: &[Formula]) -> StepResult<Vec<Name>> {
@@ -72,8 +89,9 @@ fn candidates(evaluator: &Evaluator, what: &str, formulas: &[Formula]) -> StepRe
                 return Err(expression_error(what, formula, format!("{} is no name", part.kind())));
             }
             let text = if part.is_null() { String::new() } else { part.to_string() };
-            names
-                .extend(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Name::from));
+            // An entry of a list is one name, whatever it has in it.
+            let pieces = text.split(|it| it == ',' && value.as_list().is_none());
+            names.extend(pieces.map(str::trim).filter(|it| !it.is_empty()).map(Name::from));
             if names.len() > MAX_CANDIDATES {
                 return failed(format!("there are more {what} than the limit of {MAX_CANDIDATES}"));
             }
@@ -89,7 +107,7 @@ fn candidates(evaluator: &Evaluator, what: &str, formulas: &[Formula]) -> StepRe
 
 fn due(evaluator: &Evaluator, formula: &Formula, now: Timestamp) -> StepResult<Option<Timestamp>> {
     let value = evaluator.value("due date", formula)?;
-    if value.is_null() {
+    if is_blank(&value) {
         return Ok(None);
     }
     let alarm = TimerKind::Duration.first(&value, now).or(TimerKind::Date.first(&value, now));
@@ -116,10 +134,11 @@ pub(crate) fn close(
     cx: &mut StepContext,
     at: ExecutionRef,
     state: TaskState,
-    by: Option<&Name>,
+    by: Option<&Principal>,
 ) -> StepResult {
     let former = cx.tree.get(at.id)?.user_task()?.named();
-    emit::task(cx, at, state, by, former)?;
+    emit::task(cx, at, state, by.and_then(Principal::caller), former)?;
+    let by = by.and_then(Principal::name);
     let is_answered = state == TaskState::Completed;
     dispatch::notify(cx, at.id, at.id, EventKind::HolderChanged(by.filter(|_| is_answered)))?;
     let work = if is_answered {
@@ -134,26 +153,30 @@ pub(crate) fn close(
 pub(crate) fn act(
     cx: &mut StepContext,
     at: ExecutionRef,
-    by: &Actor,
+    by: &Principal,
     action: TaskAction,
 ) -> CommandResult {
     let has_assignee = check_action(cx.tree, at, by, &action)?;
     match action {
         TaskAction::Claim => set_holder(cx, at, by.name().cloned(), false)?,
-        TaskAction::Unclaim => set_holder(cx, at, None, false)?,
+        TaskAction::Unclaim => {
+            let ends_assignment = eligibility(at)? == Eligibility::AssigneeAndCandidates
+                && cx.tree.get(at.id)?.user_task()?.has_candidates();
+            set_holder(cx, at, None, ends_assignment)?;
+        }
         TaskAction::Reassign(User { name, .. }) | TaskAction::Assign(name) => {
             set_holder(cx, at, Some(name), has_assignee)?;
         }
         TaskAction::Complete(results) => {
             write::check_sizes(&results)?;
-            close(cx, at, TaskState::Completed, by.name())?;
+            close(cx, at, TaskState::Completed, Some(by))?;
             process_state::record_completer(cx.tree, at, by.name())?;
             let results = write::without_reserved_names(cx, at.id, results);
             lifecycle::complete(cx, at, results)?;
         }
         TaskAction::Throw(error) => {
             write::check_sizes(&error.variables)?;
-            close(cx, at, TaskState::Failed, by.name())?;
+            close(cx, at, TaskState::Failed, Some(by))?;
             cx.tree.edit(at.id)?.phase = Phase::Binding;
             let outcome = event::throw_from_task(cx, at, error);
             incident::on_error(cx, at.id, outcome);
@@ -166,7 +189,7 @@ pub(crate) fn act(
 fn check_action(
     tree: &Tree,
     at: ExecutionRef,
-    by: &Actor,
+    by: &Principal,
     action: &TaskAction,
 ) -> CommandResult<bool> {
     let id = TaskId(tree.global_id(at.id));
@@ -185,22 +208,32 @@ fn check_action(
         );
     }
     let holds = offer.holder.is_some() && offer.holder.as_ref() == by.name();
+    let eligibility = eligibility(at)?;
     let not_yours = |why: &str| refuse(RefusalKind::NotYours, why);
     match (action, by, &offer.holder) {
-        (TaskAction::Claim, Actor::Administrator(None), _) => {
+        (TaskAction::Claim, Principal::Administrator(None), _) => {
             refuse(RefusalKind::Invalid, "can only be claimed under a name")
+        }
+        (_, Principal::Delegate { holder, .. }, _) if !holds => {
+            not_yours(&format!("is not held by {holder}"))
         }
         (TaskAction::Claim, _, Some(holder)) if !holds => {
             not_yours(&format!("is held by {holder}"))
         }
-        (TaskAction::Claim, Actor::User(user), None) if !offer.admits(user) => {
+        (TaskAction::Claim, Principal::User(user), None) if !offer.admits(eligibility, user) => {
             not_yours(&format!("is not offered to {}", user.name))
         }
         (TaskAction::Claim, ..) => Ok(offer.assignee.is_some()),
-        (TaskAction::Assign(_), Actor::User(_), _) => not_yours("needs an administrator for that"),
-        (_, Actor::User(_), Some(holder)) if !holds => not_yours(&format!("is held by {holder}")),
-        (_, Actor::User(user), None) => not_yours(&format!("is not claimed by {}", user.name)),
-        (TaskAction::Reassign(to), ..) if offer.assignee.is_none() && !offer.admits(to) => {
+        (TaskAction::Assign(_), Principal::User(_) | Principal::Delegate { .. }, _) => {
+            not_yours("needs an administrator for that")
+        }
+        (_, Principal::User(_), Some(holder)) if !holds => {
+            not_yours(&format!("is held by {holder}"))
+        }
+        (_, Principal::User(user), None) => not_yours(&format!("is not claimed by {}", user.name)),
+        (TaskAction::Reassign(to), ..)
+            if offer.assignee.is_none() && !offer.admits(eligibility, to) =>
+        {
             not_yours(&format!("is not offered to {}", to.name))
         }
         _ => Ok(offer.assignee.is_some()),

@@ -125,12 +125,14 @@ pub(crate) fn task(
         assignee: offer.assignee.clone(),
         users: offer.users.clone(),
         groups: offer.groups.clone(),
-        holder: by.or(offer.holder.as_ref()).cloned(),
+        holder: offer.holder.clone(),
         state,
         created: offer.created,
         closed: (state != TaskState::Open).then_some(cx.now),
         due: offer.due,
         priority: declared.priority,
+        eligibility: declared.eligibility,
+        caller: by.cloned(),
         activity: activity.map(|(local, _)| TokenId(cx.tree.global_id(local))),
     })
 }

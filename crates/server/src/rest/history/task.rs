@@ -18,8 +18,10 @@ pub(in crate::rest) struct HistoricTask {
     id: String,
     name: String,
     task_definition_key: String,
-    /// Who holds it, or completed it.
+    /// Who holds it, or held it when it closed.
     assignee: Option<String>,
+    /// The account that completed it: the assignee, a service or an administrator.
+    caller: Option<String>,
     process_instance_id: String,
     process_definition_id: String,
     process_definition_key: String,
@@ -41,6 +43,7 @@ impl HistoricTask {
             name: task.title.to_string(),
             task_definition_key: task.place.element.to_string(),
             assignee: text(task.holder.as_ref()),
+            caller: text(task.caller.as_ref()),
             process_instance_id: task.place.instance.to_string(),
             process_definition_id: definition::id_of(&definition),
             process_definition_key: definition::key_of(&definition),

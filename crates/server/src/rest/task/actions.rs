@@ -1,16 +1,15 @@
-//! What people do with a user task. Only an administrator acts under another's name.
+//! What people do with a user task. Only administrators and services act for others.
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
-use thresher::{Actor, ErrorKind, TaskId};
+use thresher::{ErrorKind, Principal, TaskId};
 use utoipa::ToSchema;
 
-use super::{declared, open, user_named};
-use crate::access::Identity;
-use crate::form;
+use super::{TaskData, open, user_named};
+use crate::access::{Identity, Role};
 use crate::rest::instance;
 use crate::rest::problem::{Problem, Result};
 use crate::rest::wire::{Body, Id, Payload, Shown, Style};
@@ -36,7 +35,7 @@ fn forbidden(error: thresher::Error) -> Problem {
     if error.kind() == ErrorKind::NotYours { Problem::forbidden(error) } else { error.into() }
 }
 
-/// Takes a task that nobody else holds, for the caller unless an administrator names another.
+/// Takes a task that nobody else holds, for the caller, or for whom an administrator or a service names.
 #[utoipa::path(post, path = "/task/{id}/claim", request_body = Option<Person>,
     responses((status = 204), (status = 500, body = Problem, description = "Another holds it.")))]
 pub(in crate::rest) async fn claim(
@@ -45,15 +44,18 @@ pub(in crate::rest) async fn claim(
     Id(id): Id<TaskId>,
     Body(person): Body<Person>,
 ) -> Result<StatusCode> {
-    let actor = match (asker.actor(), person.user_id) {
-        (Actor::Administrator(_), Some(name)) => Actor::Administrator(Some(name.into())),
-        (Actor::User(user), Some(name)) if user.name != name => {
+    let principal = match (asker.principal(), person.user_id) {
+        (Principal::Administrator(_), Some(name)) => Principal::Administrator(Some(name.into())),
+        (Principal::User(user), Some(name)) if user.name != name => {
             return Err(Problem::forbidden(format!("{} cannot claim for {name}", user.name)));
         }
-        (actor, _) => actor,
+        (_, None) if !asker.has(Role::User) => {
+            return Err(Problem::invalid("a service claims for a user; name one in `userId`"));
+        }
+        (principal, _) => principal,
     };
     open(&app, &asker, id).await?;
-    app.engine.task(id).by(actor).claim().await.map_err(held)?;
+    app.engine.task(id).by(principal).claim().await.map_err(held)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -65,11 +67,11 @@ pub(in crate::rest) async fn unclaim(
     Id(id): Id<TaskId>,
 ) -> Result<StatusCode> {
     open(&app, &asker, id).await?;
-    app.engine.task(id).by(asker.actor()).unclaim().await.map_err(forbidden)?;
+    app.engine.task(id).by(asker.principal()).unclaim().await.map_err(forbidden)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Hands a task on: its holder to an eligible user, an administrator to anyone.
+/// Hands a task on: its holder to an eligible user, an administrator or a service to anyone.
 #[utoipa::path(post, path = "/task/{id}/assignee", request_body = Person,
     responses((status = 204)))]
 pub(in crate::rest) async fn assign(
@@ -79,10 +81,10 @@ pub(in crate::rest) async fn assign(
     Body(person): Body<Person>,
 ) -> Result<StatusCode> {
     open(&app, &asker, id).await?;
-    let task = app.engine.task(id).by(asker.actor());
-    let outcome = match (asker.actor(), person.user_id) {
+    let task = app.engine.task(id).by(asker.principal());
+    let outcome = match (asker.principal(), person.user_id) {
         (_, None) => task.unclaim().await,
-        (Actor::Administrator(_), Some(name)) => task.assign(name).await,
+        (Principal::Administrator(_), Some(name)) => task.assign(name).await,
         (_, Some(name)) => task.reassign(user_named(&app, &name)).await,
     };
     outcome.map_err(forbidden)?;
@@ -98,7 +100,7 @@ pub(in crate::rest) struct Answer {
     with_variables_in_return: Option<bool>,
 }
 
-/// Completes a task. A user who is eligible need not claim it first.
+/// Completes a task, within its form's rules. A user who is eligible need not claim it first.
 #[utoipa::path(post, path = "/task/{id}/complete", request_body = Option<Answer>,
     responses(
         (status = 204),
@@ -109,12 +111,23 @@ pub(in crate::rest) async fn complete(
     State(app): State<App>,
     Extension(asker): Extension<Identity>,
     id: Result<Id<TaskId>>,
-    Body(answer): Body<Answer>,
+    Body(mut answer): Body<Answer>,
 ) -> Result<Response> {
-    finish(&app, &asker, to_finish(&app, &asker, id).await?, answer).await
+    let (task, data) = to_finish(&app, &asker, id).await?;
+    let (form, answers) = (data.form(), &mut answer.variables.stored);
+    // As in Camunda, an administrator may finish a task without filling in its form.
+    if asker.has(Role::Administrator) {
+        form.check(answers)?;
+    } else {
+        form.convert(answers)?;
+        form.check(answers)?;
+        form.add_defaults(answers, |field| field.required);
+        form.check_required(answers)?;
+    }
+    finish(&app, &asker, (task, data), answer).await
 }
 
-/// Completes a task, with its form's defaults, unless a field is missing or of the wrong kind.
+/// Completes a task, with its form's defaults, unless an answer breaks the form's rules.
 #[utoipa::path(post, path = "/task/{id}/submit-form", request_body = Option<Answer>,
     responses(
         (status = 204),
@@ -127,56 +140,66 @@ pub(in crate::rest) async fn submit_form(
     id: Result<Id<TaskId>>,
     Body(mut answer): Body<Answer>,
 ) -> Result<Response> {
-    let task = to_finish(&app, &asker, id).await?;
-    let definition = app.engine.definition(task.place.definition).await?;
-    let (seen, given) = (app.engine.variables_at(task.id).await?, &mut answer.variables.stored);
-    for field in declared(&definition, &task).into_iter().flat_map(|task| &task.form) {
-        let name = &field.name;
-        if let Some(value) = given.get(name) {
-            let refusal =
-                || Problem::invalid(format!("the form's field `{name}` takes no such value"));
-            given.insert(name.clone(), form::answer(field, value).ok_or_else(refusal)?);
-        } else if let (None, Some(default)) = (seen.get(name), form::default_of(field, &seen)) {
-            given.insert(name.clone(), default);
-        }
-        if field.required && given.get(name).or(seen.get(name)).is_none_or(|it| it.is_null()) {
-            return Err(Problem::invalid(format!("the form's field `{name}` is required")));
-        }
-    }
-    finish(&app, &asker, task, answer).await
+    let (task, data) = to_finish(&app, &asker, id).await?;
+    let (form, answers) = (data.form(), &mut answer.variables.stored);
+    form.convert(answers)?;
+    form.check(answers)?;
+    form.add_defaults(answers, |_| true);
+    form.check_required(answers)?;
+    finish(&app, &asker, (task, data), answer).await
 }
 
-async fn to_finish(app: &App, asker: &Identity, id: Result<Id<TaskId>>) -> Result<thresher::Task> {
-    async { open(app, asker, id?.0).await }.await.map_err(Problem::missing_as_500)
+async fn to_finish(
+    app: &App,
+    asker: &Identity,
+    id: Result<Id<TaskId>>,
+) -> Result<(thresher::Task, TaskData)> {
+    let read = async {
+        let task = open(app, asker, id?.0).await?;
+        TaskData::of(app, asker, &task).await.map(|data| (task, data))
+    };
+    read.await.map_err(Problem::missing_as_500)
+}
+
+/// Who completes a task. A service does it for the holder, and so does a client without a name.
+fn completer(asker: &Identity, task: &thresher::Task) -> Result<Principal> {
+    let is_service = asker.has(Role::Service) && !asker.has(Role::Administrator);
+    match task.holder.clone() {
+        Some(holder) if is_service || asker.name().is_none() => {
+            Ok(Principal::Delegate { holder, caller: asker.name().cloned() })
+        }
+        None if is_service => Err(Problem::forbidden(format!(
+            "a service completes a task for its holder; claim task {} for a user first",
+            task.id
+        ))),
+        _ => Ok(asker.principal()),
+    }
 }
 
 async fn finish(
     app: &App,
     asker: &Identity,
-    task: thresher::Task,
+    (task, data): (thresher::Task, TaskData),
     answer: Answer,
 ) -> Result<Response> {
-    let (id, Payload { stored: results, transient }) = (task.id, answer.variables);
-    let seen = match answer.with_variables_in_return {
-        Some(true) => Some(app.engine.variables_at(id).await?),
-        _ => None,
-    };
-    let actor = match asker.actor() {
-        // Without users, a client says who answers by claiming first.
-        Actor::Administrator(None) => Actor::Administrator(task.holder.clone()),
-        actor => actor,
-    };
-    let must_claim = task.holder.is_none() && matches!(actor, Actor::User(_));
-    let handle = app.engine.task(id).by(actor);
+    let (id, Payload { stored: results, mut transient }) = (task.id, answer.variables);
+    // They would otherwise stand in for a field until the next wait.
+    data.form().check(&mut transient)?;
+    let principal = completer(asker, &task)?;
+    let must_claim = task.holder.is_none() && matches!(principal, Principal::User(_));
+    let handle = app.engine.task(id).by(principal);
     let refusal = |error| forbidden(error).missing_as_500();
     if must_claim {
         handle.claim().await.map_err(refusal)?;
     }
     handle.transient(transient).complete(&results).await.map_err(refusal)?;
     instance::rest(&app.engine.instance(id.root())).await;
-    let Some(mut variables) = seen else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    if answer.with_variables_in_return != Some(true) {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let mut variables = data.seen.clone();
     for (name, value) in results.iter() {
         variables.insert(name.clone(), value.clone());
     }
-    Ok(Json(Style::Text.show_all(&variables)).into_response())
+    Ok(Json(Style::Text.show_all(&data.shown(&variables))).into_response())
 }

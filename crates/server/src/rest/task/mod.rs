@@ -6,20 +6,21 @@ use std::collections::BTreeMap;
 use std::future::ready;
 
 use axum::extract::State;
+use axum::response::Response;
 use axum::{Extension, Json};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
-use thresher::model::{UserTask, Work};
-use thresher::{Actor, Definition, InstanceId, Name, TaskFilter, TaskId, TaskState, User};
+use thresher::model::{FormField, UserTask, Work};
+use thresher::{Definition, InstanceId, Map, Name, TaskFilter, TaskId, TaskState, User};
 use utoipa::ToSchema;
 
 use super::definition;
 use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
-use super::variable::Reading;
-use super::wire::{Id, Null, Params, Shown, Stamp, text};
-use crate::access::Identity;
-use crate::form;
+use super::variable::{Reading, ReadingOne, download};
+use super::wire::{At, Id, Null, Params, Shown, Stamp, text};
+use crate::access::{Identity, Role};
+use crate::form::{self, Form};
 use crate::state::App;
 
 /// What Camunda gives a task that declares none.
@@ -128,15 +129,7 @@ pub(super) fn stored(
 /// With the groups that the users file gives them.
 fn user_named(app: &App, name: &str) -> User {
     let known = app.access.identity(name).ok().and_then(|it| it.user().cloned());
-    known.unwrap_or_else(|| User::new(name))
-}
-
-fn is_visible(task: &thresher::Task, asker: &Identity) -> bool {
-    match asker.actor() {
-        Actor::Administrator(_) => true,
-        Actor::User(user) => task.admits(&user) || task.holder == Some(user.name),
-        _ => false,
-    }
+    known.unwrap_or_else(|| app.access.user(name, []))
 }
 
 impl Listed for Task {
@@ -186,11 +179,8 @@ impl Listed for Task {
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let candidate = search.text("candidateUser").map(|name| user_named(app, name));
-        let reader = match asker.actor() {
-            Actor::User(user) => Some(user),
-            Actor::Administrator(_) => search.text("assignee").map(User::new),
-            _ => return Err(Problem::forbidden("this kind of caller has no tasks")),
-        };
+        let reader =
+            asker.confined_to().cloned().or_else(|| search.text("assignee").map(User::new));
         let open = |tree| stored(app, tree, Some(TaskState::Open));
         let tasks = match (search.text("processInstanceBusinessKey"), search.instance(), reader) {
             (Some(key), ..) => {
@@ -206,15 +196,13 @@ impl Listed for Task {
         };
         let is_wanted = move |task: &thresher::Task| {
             let has_group = |group: &str| task.groups.iter().any(|it| it == group);
-            let names_some =
-                task.assignee.is_some() || !task.users.is_empty() || !task.groups.is_empty();
             let offers = [
-                candidate.as_ref().map(|user| names_some && task.admits(user)),
+                candidate.as_ref().map(|user| task.names_somebody() && task.admits(user)),
                 search.text("candidateGroup").map(has_group),
                 search.text("candidateGroups").map(|groups| groups.split(',').any(has_group)),
             ];
             let is_free = task.holder.is_none() || search.is_on("includeAssignedTasks");
-            ready(is_visible(task, asker) && offers.into_iter().flatten().all(|it| it && is_free))
+            ready(asker.may_see(task) && offers.into_iter().flatten().all(|it| it && is_free))
         };
         Ok(tasks.try_filter(is_wanted).and_then(|task| Self::of(app, task)).boxed())
     }
@@ -223,9 +211,11 @@ impl Listed for Task {
 /// A task in any state, if it is the asker's business.
 async fn visible(app: &App, asker: &Identity, id: TaskId) -> Result<thresher::Task> {
     let task = app.engine.task(id).get().await?;
-    match is_visible(&task, asker) {
+    match asker.may_see(&task) {
         true => Ok(task),
-        false => Err(Problem::forbidden(format!("task {id} is not offered to you"))),
+        false => {
+            Err(Problem::forbidden(format!("task {id} is not offered to you or a group of yours")))
+        }
     }
 }
 
@@ -235,6 +225,46 @@ async fn open(app: &App, asker: &Identity, id: TaskId) -> Result<thresher::Task>
         TaskState::Open => Ok(task),
         TaskState::Withdrawn => Err(Problem::withdrawn(format!("task {id} was withdrawn"))),
         _ => Err(Problem::not_found(format!("task {id} is done already"))),
+    }
+}
+
+/// An open task's form, and the variables that it sees.
+struct TaskData {
+    fields: Vec<FormField>,
+    seen: Map,
+    is_repeated: bool,
+    shows_hidden: bool,
+}
+
+impl TaskData {
+    async fn of(app: &App, caller: &Identity, task: &thresher::Task) -> Result<Self> {
+        let definition = app.engine.definition(task.place.definition).await?;
+        Ok(Self {
+            fields: declared(&definition, task).map(|it| it.form.clone()).unwrap_or_default(),
+            seen: app.engine.variables_at(task.id).await?,
+            is_repeated: task.activity.is_some(),
+            shows_hidden: caller.has(Role::Administrator),
+        })
+    }
+
+    async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
+        Self::of(app, caller, &open(app, caller, id).await?).await
+    }
+
+    fn form(&self) -> Form<'_> {
+        Form { fields: &self.fields, seen: &self.seen, is_repeated: self.is_repeated }
+    }
+
+    /// Those of some variables that the caller may see.
+    fn shown(&self, variables: &Map) -> Map {
+        match self.shows_hidden {
+            true => variables.clone(),
+            false => Form { seen: variables, ..self.form() }.shown(),
+        }
+    }
+
+    fn variables(&self) -> Map {
+        self.shown(&self.seen)
     }
 }
 
@@ -257,8 +287,30 @@ pub(super) async fn variables(
     Id(id): Id<TaskId>,
     Params(reading): Params<Reading>,
 ) -> Result<Json<BTreeMap<String, Shown>>> {
-    open(&app, &asker, id).await?;
-    Ok(reading.show(&app.engine.variables_at(id).await?))
+    Ok(reading.show(&TaskData::read(&app, &asker, id).await?.variables()))
+}
+
+/// One variable that a task sees.
+#[utoipa::path(get, path = "/task/{id}/variables/{name}", params(ReadingOne),
+    responses((status = 200, body = Shown)))]
+pub(super) async fn variable(
+    State(app): State<App>,
+    Extension(asker): Extension<Identity>,
+    At((id, name)): At<(TaskId, String)>,
+    Params(reading): Params<ReadingOne>,
+) -> Result<Json<Shown>> {
+    reading.show(&TaskData::read(&app, &asker, id).await?.variables(), &name)
+}
+
+/// The content of a `File` or `Bytes` variable that a task sees.
+#[utoipa::path(get, path = "/task/{id}/variables/{name}/data",
+    responses((status = 200, content_type = "application/octet-stream")))]
+pub(super) async fn data(
+    State(app): State<App>,
+    Extension(asker): Extension<Identity>,
+    At((id, name)): At<(TaskId, String)>,
+) -> Result<Response> {
+    download(&TaskData::read(&app, &asker, id).await?.variables(), &name)
 }
 
 /// The variables that a task sees, and the defaults of its form's other fields.
@@ -270,13 +322,12 @@ pub(super) async fn form_variables(
     Id(id): Id<TaskId>,
     Params(reading): Params<Reading>,
 ) -> Result<Json<BTreeMap<String, Shown>>> {
-    let task = open(&app, &asker, id).await?;
-    let definition = app.engine.definition(task.place.definition).await?;
-    let mut seen = app.engine.variables_at(id).await?;
-    for field in declared(&definition, &task).into_iter().flat_map(|task| &task.form) {
+    let data = TaskData::read(&app, &asker, id).await?;
+    let mut seen = data.seen.clone();
+    for field in &data.fields {
         if seen.get(&field.name).is_none() {
             seen.insert(field.name.clone(), form::default_of(field, &seen));
         }
     }
-    Ok(reading.show(&seen))
+    Ok(reading.show(&data.shown(&seen)))
 }

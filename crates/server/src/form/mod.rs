@@ -1,11 +1,20 @@
 //! What a model's texts and form fields come to, given the variables that a person sees.
 
+mod rules;
+
 use thresher::data::Number;
 use thresher::expression::{Expression, Language};
-use thresher::model::{FieldKind, FormField};
+use thresher::model::{FieldKind, FormField, Process};
 use thresher::{Map, Value};
 
+pub(crate) use self::rules::{Form, Violation, is_editable};
 use crate::date_pattern;
+
+/// The form of the start event that needs no trigger.
+pub(crate) fn start_fields(process: &Process) -> &[FormField] {
+    let mut starts = process.starts().filter_map(|start| process.get(start)?.event());
+    starts.find(|event| event.triggers.is_empty()).map_or(&[], |event| &event.form)
+}
 
 pub(crate) fn has_expression(text: &str) -> bool {
     text.contains("${") || text.contains("#{")
