@@ -1,4 +1,4 @@
-//! A second set of books, kept from the facts alone, that the instance must agree with.
+//! A second account of a run, kept from the facts alone, that the instance must agree with.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,7 @@ use crate::{Checked, Host, Model};
 
 /// One activation.
 #[derive(Debug)]
-struct Account<'m> {
+struct ActivationLog<'m> {
     step: &'m Step,
     repeat: Repeat,
     total: Option<u64>,
@@ -41,24 +41,24 @@ pub(crate) struct Audit<'m> {
     facts_read: usize,
     /// Whether each token that has entered an element is still there.
     tokens: BTreeMap<TokenId, bool>,
-    accounts: BTreeMap<TokenId, Account<'m>>,
+    logs: BTreeMap<TokenId, ActivationLog<'m>>,
 }
 
 impl<'m> Audit<'m> {
     pub(crate) fn new(model: &'m Model) -> Self {
-        Self { model, facts_read: 0, tokens: BTreeMap::new(), accounts: BTreeMap::new() }
+        Self { model, facts_read: 0, tokens: BTreeMap::new(), logs: BTreeMap::new() }
     }
 
     pub(crate) fn set_limit(&mut self, token: TokenId, limit: Option<u64>) {
-        self.accounts.entry(token).and_modify(|account| account.limit = limit);
+        self.logs.entry(token).and_modify(|log| log.limit = limit);
     }
 
-    /// Books the facts of one step, and compares.
+    /// Records the facts of one step, and compares.
     pub(crate) fn check(&mut self, host: &Host) -> Checked {
         let (view, facts) = (host.view(), &host.facts[self.facts_read..]);
         self.facts_read = host.facts.len();
         for fact in facts {
-            self.book(view, fact).map_err(|why| violation!("{why}\nat {fact:?}"))?;
+            self.record(view, fact).map_err(|why| violation!("{why}\nat {fact:?}"))?;
         }
         // An iteration goes on when what failed in it is interrupted, and nothing can make it queue.
         let may_overflow = facts.iter().any(|fact| match fact.kind {
@@ -66,15 +66,15 @@ impl<'m> Audit<'m> {
             FactKind::ElementTerminated | FactKind::IterationsTerminated { .. } => true,
             _ => false,
         });
-        let running = self.accounts.iter_mut().filter(|(_, account)| !account.has_ended);
+        let running = self.logs.iter_mut().filter(|(_, log)| !log.has_ended);
         let mut count = 0;
-        for (token, account) in running {
+        for (token, log) in running {
             let shown =
                 view.activation(*token).ok_or_else(|| violation!("{token} is not shown"))?;
-            let mut outcome = account.compare(view, &shown, may_overflow);
+            let mut outcome = log.compare(view, &shown, may_overflow);
             if host.instance.is_idle() {
-                outcome = outcome.and_then(|()| account.check_no_place_is_free(view, &shown));
-                outcome = outcome.and_then(|()| account.check_no_job_is_over_the_limit(view));
+                outcome = outcome.and_then(|()| log.check_no_place_is_free(view, &shown));
+                outcome = outcome.and_then(|()| log.check_no_job_is_over_the_limit(view));
             }
             outcome.map_err(|why| violation!("{why}\nin {shown:?}"))?;
             count += 1;
@@ -88,11 +88,11 @@ impl<'m> Audit<'m> {
     pub(crate) fn close(&self) -> Checked {
         let open: Vec<_> = self.tokens.iter().filter(|(_, is_there)| **is_there).collect();
         ensure!(open.is_empty(), "these tokens never left their elements: {open:?}");
-        ensure!(self.accounts.is_empty(), "these never ended: {:?}", self.accounts.keys());
+        ensure!(self.logs.is_empty(), "these never ended: {:?}", self.logs.keys());
         Ok(())
     }
 
-    fn book(&mut self, view: View<'_>, fact: &Fact) -> Checked {
+    fn record(&mut self, view: View<'_>, fact: &Fact) -> Checked {
         match &fact.kind {
             FactKind::ElementStarted => {
                 ensure!(self.tokens.insert(fact.token, true).is_none(), "it is entered twice");
@@ -100,8 +100,8 @@ impl<'m> Audit<'m> {
             FactKind::ElementCompleted { .. } | FactKind::ElementTerminated => {
                 let was_there = self.tokens.insert(fact.token, false);
                 ensure_eq!(was_there, Some(true), "whether the token that leaves was there");
-                if let Some(account) = self.accounts.remove(&fact.token) {
-                    account.check_published(view, fact)?;
+                if let Some(log) = self.logs.remove(&fact.token) {
+                    log.check_published(view, fact)?;
                 }
             }
             FactKind::Activated { kind, total, .. } => {
@@ -110,23 +110,22 @@ impl<'m> Audit<'m> {
                 let (step, repeat) = planned.ok_or_else(|| violation!("it has no marker"))?;
                 let width = (repeat.kind != IterationKind::Loop).then_some(repeat.width);
                 ensure_eq!((*kind, *total), (repeat.kind, width), "kind and total");
-                let account = Account::open(step, repeat, width, self.model.may_linger(step));
-                let earlier = self.accounts.insert(fact.token, account);
+                let log = ActivationLog::open(step, repeat, width, self.model.may_linger(step));
+                let earlier = self.logs.insert(fact.token, log);
                 ensure!(earlier.is_none(), "it is activated twice");
             }
             FactKind::Incident { message, .. } => {
                 ensure!(!message.starts_with(Incident::BROKEN_INVARIANT), "{message}");
-                self.accounts.entry(fact.token).and_modify(|account| account.has_failed = true);
+                self.logs.entry(fact.token).and_modify(|log| log.has_failed = true);
             }
             FactKind::IterationsStarted { .. }
             | FactKind::IterationCompleted { .. }
             | FactKind::IterationFailed { .. }
             | FactKind::IterationsTerminated { .. }
             | FactKind::ActivationEnded { .. } => {
-                let account = self.accounts.get_mut(&fact.token).filter(|it| !it.has_ended);
-                account
-                    .ok_or_else(|| violation!("its activation is not running"))?
-                    .book(&fact.kind)?;
+                let log = self.logs.get_mut(&fact.token).filter(|it| !it.has_ended);
+                log.ok_or_else(|| violation!("its activation is not running"))?
+                    .record(&fact.kind)?;
             }
             _ => {}
         }
@@ -134,7 +133,7 @@ impl<'m> Audit<'m> {
     }
 }
 
-impl<'m> Account<'m> {
+impl<'m> ActivationLog<'m> {
     fn open(step: &'m Step, repeat: Repeat, total: Option<u64>, may_linger: bool) -> Self {
         Self {
             step,
@@ -169,7 +168,7 @@ impl<'m> Account<'m> {
         self.total.unwrap_or(self.started.len() as u64)
     }
 
-    fn book(&mut self, kind: &FactKind) -> Checked {
+    fn record(&mut self, kind: &FactKind) -> Checked {
         match kind {
             FactKind::IterationsStarted { ordinals, .. } => {
                 self.has_failed = false;
@@ -216,9 +215,9 @@ impl<'m> Account<'m> {
         } else {
             self.unfinished().count()
         };
-        let booked = [active, self.completed.len(), self.terminated.len()].map(|it| it as u64);
+        let recorded = [active, self.completed.len(), self.terminated.len()].map(|it| it as u64);
         let shown = (shown.total, [shown.active, shown.completed, shown.terminated]);
-        ensure_eq!(shown, (self.total, booked), "total, and active, completed and terminated");
+        ensure_eq!(shown, (self.total, recorded), "total, and active, completed and terminated");
         Ok(())
     }
 

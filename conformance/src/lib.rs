@@ -17,16 +17,16 @@
 //! This crate uses public interfaces only, and knows nothing of the scenario files beside it.
 
 mod audit;
-mod dice;
 mod host;
 mod model;
+mod rng;
 mod session;
 pub mod simulator;
 mod violation;
 
-pub use dice::Dice;
 pub use host::{Host, Records, Restarts, environment};
-pub use model::{Answer, Expected, Model, Temper};
+pub use model::{Answer, Expected, Model, ModelKind};
+pub use rng::Rng;
 pub use session::Session;
 pub use violation::{Checked, Violation};
 

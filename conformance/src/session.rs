@@ -10,21 +10,21 @@ use thresher_runtime::{
 
 use crate::audit::Audit;
 use crate::violation::{ensure, ensure_eq, violation};
-use crate::{Answer, Checked, Dice, Host, Model, Restarts, Temper, environment};
+use crate::{Answer, Checked, Host, Model, ModelKind, Restarts, Rng, environment};
 
-/// The moves of a calm phase, after which an instance that has not ended counts as stuck.
-const PATIENCE: u64 = 2_000;
+/// The moves of a final phase, after which an instance that has not ended counts as stuck.
+const MAX_ROUNDS: u64 = 2_000;
 
-/// One run: random moves, and then a calm phase in which all is answered and the instance must
+/// One run: random moves, and then a final phase in which all is answered and the instance must
 /// end. After every step the instance is held against its facts.
 #[derive(Debug)]
 pub struct Session<'m> {
     model: &'m Model,
     host: Host,
     audit: Audit<'m>,
-    dice: Dice,
+    rng: Rng,
     /// Chooses the commands that must be refused, where there are any.
-    pest: Option<Dice>,
+    invalid_commands: Option<Rng>,
     log: String,
 }
 
@@ -36,14 +36,14 @@ impl<'m> Session<'m> {
     pub fn new(model: &'m Model, seed: u64, restarts: Restarts) -> Checked<Self> {
         let env = environment(model.processes())?;
         let host = Host::start(env, Model::start_variables("w"), restarts)?;
-        let (audit, dice) = (Audit::new(model), Dice::new(seed).fork());
-        Ok(Self { model, host, audit, dice, pest: None, log: String::new() })
+        let (audit, rng) = (Audit::new(model), Rng::new(seed).fork());
+        Ok(Self { model, host, audit, rng, invalid_commands: None, log: String::new() })
     }
 
     /// Also sends commands that must be refused.
     #[must_use]
-    pub fn pestered(self) -> Self {
-        Self { pest: Some(self.dice.clone().fork()), ..self }
+    pub fn with_invalid_commands(self) -> Self {
+        Self { invalid_commands: Some(self.rng.clone().fork()), ..self }
     }
 
     /// Runs it to its end.
@@ -51,7 +51,7 @@ impl<'m> Session<'m> {
     /// # Errors
     /// With the first violation, and the commands that led to it.
     pub fn run(mut self) -> Checked<Host> {
-        let outcome = self.storm().and_then(|()| self.calm());
+        let outcome = self.faulty_phase().and_then(|()| self.final_phase());
         outcome.map_err(|why| violation!("{why}\nafter these commands:\n{:.20000}", self.log))?;
         Ok(self.host)
     }
@@ -61,41 +61,41 @@ impl<'m> Session<'m> {
     /// # Errors
     /// With the first violation.
     pub fn run_halfway(mut self) -> Checked<Host> {
-        self.storm()?;
+        self.faulty_phase()?;
         Ok(self.host)
     }
 
-    fn storm(&mut self) -> Checked {
+    fn faulty_phase(&mut self) -> Checked {
         self.settle()?;
-        // A quiet start carries the storm to the late parts of a model.
-        for _ in 0..self.dice.one_of([0, 0, 5, 15]) {
+        // A quiet start carries the random moves to the late parts of a model.
+        for _ in 0..self.rng.one_of([0, 0, 5, 15]) {
             self.answer()?;
         }
-        let unrest = self.dice.one_of([1, 3, 6]);
+        let race_weight = self.rng.one_of([1, 3, 6]);
         // Where most jobs fail, incidents and retries meet in one iteration.
-        let is_gloomy = self.dice.one_in(3);
-        for _ in 0..self.dice.below(100) {
+        let fails_mostly = self.rng.one_in(3);
+        for _ in 0..self.rng.below(100) {
             if self.host.has_ended() {
                 break;
             }
-            self.pester()?;
-            match self.dice.below(7 + unrest) {
-                0..=2 if is_gloomy && !self.dice.one_in(5) => self.fail()?,
-                0..=2 if is_gloomy => self.retry()?,
+            self.send_invalid_command()?;
+            match self.rng.below(7 + race_weight) {
+                0..=2 if fails_mostly && !self.rng.one_in(5) => self.fail()?,
+                0..=2 if fails_mostly => self.retry()?,
                 0..=3 => drop(self.answer()?),
-                7.. if self.model.temper == Temper::Wild => self.disturb()?,
+                7.. if self.model.kind == ModelKind::Racy => self.disturb()?,
                 _ => self.delay()?,
             }
         }
-        if self.model.temper == Temper::Wild && self.dice.one_in(6) {
+        if self.model.kind == ModelKind::Racy && self.rng.one_in(6) {
             self.cancel_amid_steps()?;
         }
         Ok(())
     }
 
-    fn calm(&mut self) -> Checked {
+    fn final_phase(&mut self) -> Checked {
         self.set("one", 1.into())?;
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_ROUNDS {
             if self.host.has_ended() {
                 self.audit.close()?;
                 return self.host.check_nothing_is_left();
@@ -103,7 +103,7 @@ impl<'m> Session<'m> {
             if !self.answer()? {
                 self.send(Command::Retry(IncidentChoice::default()))?;
                 self.wait(5)?;
-                if self.model.temper == Temper::Wild {
+                if self.model.kind == ModelKind::Racy {
                     self.signal()?;
                 }
             }
@@ -139,7 +139,7 @@ impl<'m> Session<'m> {
         Ok(is_accepted)
     }
 
-    fn insist(&mut self, command: Command) -> Checked {
+    fn send_accepted(&mut self, command: Command) -> Checked {
         ensure!(self.send(command.clone())?, "this was refused: {command:?}");
         Ok(())
     }
@@ -161,13 +161,13 @@ impl<'m> Session<'m> {
     }
 
     fn signal(&mut self) -> Checked {
-        let name = self.dice.one_of(["s0", "s1"]);
-        self.insist(Command::Signal(name.into(), Map::from_iter([("scratch", 2)])))
+        let name = self.rng.one_of(["s0", "s1"]);
+        self.send_accepted(Command::Signal(name.into(), Map::from_iter([("scratch", 2)])))
     }
 
     /// Answers one thing that the model awaits, and says whether there was any.
     fn answer(&mut self) -> Checked<bool> {
-        if self.dice.one_in(3) && self.work_off_a_queue()? {
+        if self.rng.one_in(3) && self.work_off_a_queue()? {
             return Ok(true);
         }
         let waits = self.host.view().waits().filter_map(|wait| {
@@ -196,52 +196,52 @@ impl<'m> Session<'m> {
         });
         let mut open: Vec<(TokenId, _)> = waits.chain(messages).collect();
         open.sort_by_key(|(id, _)| *id);
-        let Some((_, command)) = self.dice.pick(open) else { return Ok(false) };
-        self.insist(command).map(|()| true)
+        let Some((_, command)) = self.rng.pick(open) else { return Ok(false) };
+        self.send_accepted(command).map(|()| true)
     }
 
     /// Takes a job as the host, and answers it at once: a restart in between would free it.
     fn work_off_a_queue(&mut self) -> Checked<bool> {
-        let Some(queue) = self.dice.pick(self.host.instance.job_queues()) else { return Ok(false) };
+        let Some(queue) = self.rng.pick(self.host.instance.job_queues()) else { return Ok(false) };
         let id = self.host.instance.take_job(&queue, self.host.now);
         let job = id.and_then(|id| self.host.view().job(id));
         let job = job.ok_or_else(|| violation!("{queue:?} is listed, and has no job"))?;
         let answer = self.model.answer(&job.place.element, &job.place.ordinals);
-        self.insist(Command::Job(job.id, Claimant::Host, action(answer))).map(|()| true)
+        self.send_accepted(Command::Job(job.id, Claimant::Host, action(answer))).map(|()| true)
     }
 
     fn some_job(&mut self) -> Option<(JobId, Name)> {
         let open = self.host.view().jobs().filter(|job| job.status != JobStatus::Failed);
         let mut jobs: Vec<_> = open.map(|job| (job.id, job.place.element)).collect();
         jobs.sort();
-        self.dice.pick(jobs)
+        self.rng.pick(jobs)
     }
 
     fn some_task(&mut self) -> Option<TaskId> {
-        self.dice.pick(self.host.tasks.iter().copied())
+        self.rng.pick(self.host.tasks.iter().copied())
     }
 
     fn fail(&mut self) -> Checked {
         let Some((id, element)) = self.some_job() else { return Ok(()) };
         let mut failure = Failure::new("flaky");
-        let is_fatal = self.model.survives_incident(&element) && !self.dice.one_in(4);
+        let is_fatal = self.model.survives_incident(&element) && !self.rng.one_in(4);
         failure.retries = Some(if is_fatal { 0 } else { 2 });
-        self.insist(Command::Job(id, Claimant::Administrator, JobAction::Fail(failure)))
+        self.send_accepted(Command::Job(id, Claimant::Administrator, JobAction::Fail(failure)))
     }
 
     fn retry(&mut self) -> Checked {
-        let Some(id) = self.dice.pick(self.host.incidents.iter().copied()) else { return Ok(()) };
+        let Some(id) = self.rng.pick(self.host.incidents.iter().copied()) else { return Ok(()) };
         let choice =
-            if self.dice.one_in(3) { IncidentChoice::default() } else { IncidentChoice::one(id) };
-        self.insist(Command::Retry(choice))
+            if self.rng.one_in(3) { IncidentChoice::default() } else { IncidentChoice::one(id) };
+        self.send_accepted(Command::Retry(choice))
     }
 
     /// A move that changes no confluent model's result.
     fn delay(&mut self) -> Checked {
         let until = self.host.now + std::time::Duration::from_secs(3);
         let worker = Name::from("worker");
-        let activation = self.dice.pick(self.host.view().activations());
-        match (self.dice.below(9), self.some_job(), self.some_task(), activation) {
+        let activation = self.rng.pick(self.host.view().activations());
+        match (self.rng.below(9), self.some_job(), self.some_task(), activation) {
             (0 | 1, ..) => self.fail(),
             (2, Some((id, _)), ..) => {
                 use JobAction::{Extend, Lock, SetPriority, SetRetries, Unlock};
@@ -253,11 +253,11 @@ impl<'m> Session<'m> {
                     SetRetries(3),
                     SetPriority(1),
                 ];
-                let action = self.dice.pick(actions).unwrap_or(Unlock);
+                let action = self.rng.pick(actions).unwrap_or(Unlock);
                 self.send(Command::Job(id, Claimant::Worker(worker), action)).map(drop)
             }
             (3, ..) => {
-                if let Some(queue) = self.dice.pick(self.host.instance.job_queues()) {
+                if let Some(queue) = self.rng.pick(self.host.instance.job_queues()) {
                     let job = self.host.instance.lock_job(&queue, &worker, until, self.host.now);
                     writeln!(self.log, "  a worker locks {job:?}")?;
                 }
@@ -266,12 +266,12 @@ impl<'m> Session<'m> {
             (4, _, Some(id), _) => {
                 use TaskAction::{Claim, Reassign, Unclaim};
                 let actions = [Claim, Claim, Unclaim, Reassign(User::new("bo"))];
-                let action = self.dice.pick(actions).unwrap_or(Claim);
-                let actor = self.dice.one_of(["ann", "bo"]).into();
+                let action = self.rng.pick(actions).unwrap_or(Claim);
+                let actor = self.rng.one_of(["ann", "bo"]).into();
                 self.send(Command::Task(id, actor, action)).map(drop)
             }
             (5, .., Some(activation)) => {
-                let limit = self.dice.one_of([None, Some(1), Some(2), Some(3)]);
+                let limit = self.rng.one_of([None, Some(1), Some(2), Some(3)]);
                 if self.give(Command::Limit(activation.token, limit))? {
                     self.audit.set_limit(activation.token, limit);
                 }
@@ -285,15 +285,15 @@ impl<'m> Session<'m> {
     /// A move that races the normal flow.
     fn disturb(&mut self) -> Checked {
         let error = BpmnError::new("mishap").with_variables(Map::from_iter([("scratch", 1)]));
-        let activation = self.dice.pick(self.host.view().activations());
+        let activation = self.rng.pick(self.host.view().activations());
         let message =
-            self.dice.pick(self.host.subscriptions.keys().filter(|it| it.1.starts_with('g')));
-        let command = match (self.dice.below(12), message.cloned(), activation) {
+            self.rng.pick(self.host.subscriptions.keys().filter(|it| it.1.starts_with('g')));
+        let command = match (self.rng.below(12), message.cloned(), activation) {
             (0 | 1, Some((wait, name)), _) => {
                 Some(Command::Deliver { wait, name, payload: Map::new() })
             }
             (2..=4, _, Some(it)) => {
-                Some(Command::Skip(it.token, self.dice.below(it.counts.total.unwrap_or(3))))
+                Some(Command::Skip(it.token, self.rng.below(it.counts.total.unwrap_or(3))))
             }
             (5, ..) => (self.some_job())
                 .map(|(id, _)| Command::Job(id, Claimant::Administrator, JobAction::Throw(error))),
@@ -301,15 +301,15 @@ impl<'m> Session<'m> {
                 Command::Task(id, Principal::Administrator(None), TaskAction::Throw(error))
             }),
             (7, ..) => {
-                self.dice.pick(self.host.instances.iter().skip(1)).map(|id| Command::Cancel(*id))
+                self.rng.pick(self.host.instances.iter().skip(1)).map(|id| Command::Cancel(*id))
             }
             (8, ..) => return self.signal(),
             (9, ..) => {
-                let flag = self.dice.one_in(2);
+                let flag = self.rng.one_in(2);
                 return self.set("flag", flag.into());
             }
             _ => {
-                let one = self.dice.below(2);
+                let one = self.rng.below(2);
                 return self.set("one", one.into());
             }
         };
@@ -322,7 +322,7 @@ impl<'m> Session<'m> {
             let ordinals = self.host.view().job(id).map(|job| job.place.ordinals);
             let answer = self.model.answer(&element, &ordinals.unwrap_or_default());
             self.give(Command::Job(id, Claimant::Administrator, action(answer)))?;
-            for _ in 0..self.dice.below(12) {
+            for _ in 0..self.rng.below(12) {
                 self.audit.check(&self.host)?;
                 self.host.step()?;
             }
@@ -332,16 +332,16 @@ impl<'m> Session<'m> {
     }
 
     /// Sends a wrong command to some id, which may be open, closed or yet to come.
-    fn pester(&mut self) -> Checked {
-        let Some(dice) = &mut self.pest else { return Ok(()) };
+    fn send_invalid_command(&mut self) -> Checked {
+        let Some(rng) = &mut self.invalid_commands else { return Ok(()) };
         let view = self.host.view();
         let open = view.waits().map(|wait| TokenId::from(wait.on).to_string());
         let open = open.chain(view.activations().map(|it| it.token.to_string()));
-        let any = format!("1-{}", dice.among(1..=99));
-        let id = dice.pick(open).filter(|_| !dice.one_in(4)).unwrap_or(any);
+        let any = format!("1-{}", rng.among(1..=99));
+        let id = rng.pick(open).filter(|_| !rng.one_in(4)).unwrap_or(any);
         let (none, stranger) = (Map::new, Claimant::Worker("stranger".into()));
         let misnamed = Map::from_iter([("x".repeat(600), 1)]);
-        let command = match dice.below(10) {
+        let command = match rng.below(10) {
             0 => Command::Job(id.parse()?, stranger, JobAction::Complete(none())),
             1 => Command::Job(id.parse()?, Claimant::Host, JobAction::Unlock),
             2 => Command::Job(id.parse()?, Claimant::Administrator, JobAction::Complete(misnamed)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thresher_conformance::{Dice, Records};
+use thresher_conformance::{Rng, Records};
 use thresher_data_plane::{Context, Map, Timestamp};
 use thresher_runtime::{
     Principal, Awaited, BpmnError, Claimant, Command, Detail, Effect, Environment, Failure,
@@ -29,14 +29,14 @@ pub(crate) struct World {
     instance: Instance,
     records: Records,
     subscriptions: Vec<Subscription>,
-    dice: Dice,
+    rng: Rng,
     now: Timestamp,
 }
 
 impl World {
     pub(crate) fn new(instance: Instance, records: Records, seed: u64) -> Self {
-        let (dice, now) = (Dice::new(seed), Timestamp::UNIX_EPOCH);
-        Self { instance, records, subscriptions: Vec::new(), dice, now }
+        let (rng, now) = (Rng::new(seed), Timestamp::UNIX_EPOCH);
+        Self { instance, records, subscriptions: Vec::new(), rng, now }
     }
 
     pub(crate) fn play(&mut self) {
@@ -76,15 +76,15 @@ impl World {
 
     /// `None` where the instance awaits nothing more.
     fn choose(&mut self) -> Option<Command> {
-        let (view, dice) = (self.instance.view(self.now), &mut self.dice);
+        let (view, rng) = (self.instance.view(self.now), &mut self.rng);
         let mut commands = Vec::new();
         for wait in view.waits().take(SAMPLE) {
-            commands.extend([answer(wait.on, dice), answer(wait.on, dice)]);
+            commands.extend([answer(wait.on, rng), answer(wait.on, rng)]);
         }
         for it in view.activations().take(SAMPLE) {
-            commands.push(match dice.below(2) {
-                0 => Command::Skip(it.token, dice.below(3)),
-                _ => Command::Limit(it.token, dice.one_of([None, Some(1), Some(3)])),
+            commands.push(match rng.below(2) {
+                0 => Command::Skip(it.token, rng.below(3)),
+                _ => Command::Limit(it.token, rng.one_of([None, Some(1), Some(3)])),
             });
         }
         let messages = self.subscriptions.iter().rev().take(SAMPLE);
@@ -96,12 +96,12 @@ impl World {
         commands.extend(self.instance.signals().map(|it| Command::Signal(it.clone(), results())));
         commands
             .extend((view.incident_count() > 0).then(|| Command::Retry(IncidentChoice::default())));
-        if let Some(queue) = dice.pick(self.instance.job_queues()) {
+        if let Some(queue) = rng.pick(self.instance.job_queues()) {
             let until = self.now.checked_add(Duration::from_secs(5)).unwrap_or(self.now);
             self.instance.lock_job(&queue, &"worker".into(), until, self.now);
         }
         if let Some(due) = self.instance.next_deadline()
-            && (commands.is_empty() || dice.one_in(4))
+            && (commands.is_empty() || rng.one_in(4))
         {
             self.now = self.now.max(due);
             commands.push(Command::Set {
@@ -110,7 +110,7 @@ impl World {
                 removed: Vec::new(),
             });
         }
-        dice.pick(commands)
+        rng.pick(commands)
     }
 
     fn look(&self) {
@@ -132,10 +132,10 @@ fn results() -> Map {
     Map::from_iter([("result", 1), ("output", 2)])
 }
 
-fn answer(awaited: Awaited, dice: &mut Dice) -> Command {
+fn answer(awaited: Awaited, rng: &mut Rng) -> Command {
     let job = |id, action| Command::Job(id, Claimant::Administrator, action);
     let task = |id, action| Command::Task(id, Principal::Administrator(Some("ann".into())), action);
-    match (awaited, dice.below(8)) {
+    match (awaited, rng.below(8)) {
         (Awaited::Job(id), 0) => job(id, JobAction::Fail(Failure::new("flaky"))),
         (Awaited::Job(id), 1) => job(id, JobAction::Fail(Failure::fatal("broken"))),
         (Awaited::Job(id), 2) => job(id, JobAction::Throw(BpmnError::new("mishap"))),

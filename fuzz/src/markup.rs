@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use thresher_conformance::Dice;
+use thresher_conformance::Rng;
 
 type Span = Range<usize>;
 
@@ -69,20 +69,20 @@ fn replaced(xml: &[u8], span: Span, with: &[u8]) -> Vec<u8> {
 }
 
 /// Drops a part of `xml`, or gives it one of `donor`, which may be the same document.
-pub fn graft(xml: &[u8], donor: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
+pub fn graft(xml: &[u8], donor: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let (own, other) = (Parts::of(xml), Parts::of(donor));
-    let (places, gifts) = match dice.below(8) {
+    let (places, gifts) = match rng.below(8) {
         0..=2 => (own.values, other.values),
         3 => (own.attributes, other.attributes),
         4 => {
-            let ((first, last), name) = (dice.pick(own.names)?, &donor[dice.pick(other.names)?.0]);
+            let ((first, last), name) = (rng.pick(own.names)?, &donor[rng.pick(other.names)?.0]);
             let xml = last.map_or(xml.to_vec(), |last| replaced(xml, last, name));
             return Some(replaced(&xml, first, name));
         }
         _ => (own.elements, other.elements),
     };
-    let (place, gift) = (dice.pick(places)?, &donor[dice.pick(gifts)?]);
-    Some(match dice.below(5) {
+    let (place, gift) = (rng.pick(places)?, &donor[rng.pick(gifts)?]);
+    Some(match rng.below(5) {
         0 => replaced(xml, place, b""),
         1 if gift.starts_with(b"<") || gift.starts_with(b" ") => {
             replaced(xml, place.end..place.end, gift)
@@ -92,8 +92,8 @@ pub fn graft(xml: &[u8], donor: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
 }
 
 /// Lets libFuzzer mutate one value.
-pub fn garble(xml: &[u8], dice: &mut Dice) -> Option<Vec<u8>> {
-    let place = dice.pick(Parts::of(xml).values)?;
+pub fn garble(xml: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+    let place = rng.pick(Parts::of(xml).values)?;
     let mut value = [&xml[place.clone()], &[0; 32]].concat();
     let length = libfuzzer_sys::fuzzer_mutate(&mut value, place.len(), place.len() + 32);
     Some(replaced(xml, place, &value[..length]))

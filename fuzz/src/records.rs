@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use rmpv::Value;
-use thresher_conformance::{Model, Records, Restarts, Session, Temper};
+use thresher_conformance::{Model, Records, Restarts, Session, ModelKind};
 use thresher_runtime::{DefinitionId, Environment, Instance};
 
 use crate::drive::{World, environment};
@@ -30,7 +30,7 @@ fn scene(number: u8) -> &'static Scene {
         let (model, host) = (number as u64..)
             .step_by(SCENES)
             .find_map(|seed| {
-                let model = Model::generate(seed, Temper::Wild);
+                let model = Model::generate(seed, ModelKind::Racy);
                 let session = Session::new(&model, seed, Restarts::Never);
                 let mut host = session.and_then(Session::run_halfway).expect("it runs");
                 host.save();

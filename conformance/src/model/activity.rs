@@ -8,62 +8,63 @@ use thresher_model::{
 use thresher_runtime::IterationKind;
 
 use super::NOTE;
-use super::draw::{PLANNED_ERROR, Pen, data_objects, formula, keyed};
+use super::draw::{ModelWriter, PLANNED_ERROR, data_objects, formula, keyed};
 use super::plan::{
-    self, Cadence, Cause, Ending, Gather, Mishap, Repeat, Scope, Step, Undo, Visits, Work,
+    self, BehaviorKind, Cause, Compensation, Ending, JobFault, Repeat, ResultKind, Scope, Step,
+    Visits, Work,
 };
 
 /// A collection's elements count from here, so that none is its own ordinal.
 const FIRST_ITEM: u64 = 100;
 
 /// Returns the element at which its paths have met again.
-pub(super) fn draw(pen: &mut Pen<'_>, from: Name, step: &Step) -> Name {
+pub(super) fn draw(writer: &mut ModelWriter<'_>, from: Name, step: &Step) -> Name {
     let id = step.id;
     match step.visits {
-        Visits::Once => visit(pen, Some(from), step),
+        Visits::Once => visit(writer, Some(from), step),
         Visits::Again => {
             let forget =
-                pen.then(from, Activity::script(format!("forget{id}"), step.value(), "null"));
-            let last = visit(pen, Some(forget.clone()), step);
-            let lap = pen.then(last, counter(format!("lap{id}"), step.laps()));
-            let choice = pen.then(lap, Gateway::exclusive(format!("again{id}")));
+                writer.then(from, Activity::script(format!("forget{id}"), step.value(), "null"));
+            let last = visit(writer, Some(forget.clone()), step);
+            let lap = writer.then(last, counter(format!("lap{id}"), step.laps()));
+            let choice = writer.then(lap, Gateway::exclusive(format!("again{id}")));
             let is_first = formula(format!("{} % 2 == 1", step.laps()));
-            pen.body.flows.push(Flow::new(choice.clone(), forget).when(is_first));
-            pen.then(choice, Activity::task(format!("enough{id}")))
+            writer.body.flows.push(Flow::new(choice.clone(), forget).when(is_first));
+            writer.then(choice, Activity::task(format!("enough{id}")))
         }
         Visits::Twin => {
             let (mut double, mut halve) =
                 (Activity::task(format!("double{id}")), Activity::task(format!("halve{id}")));
             (double.completion_quantity, halve.start_quantity) = (2, 2);
-            let double = pen.then(from, double);
-            let last = visit(pen, Some(double), step);
-            pen.then(last, halve)
+            let double = writer.then(from, double);
+            let last = visit(writer, Some(double), step);
+            writer.then(last, halve)
         }
     }
 }
 
-fn visit(pen: &mut Pen<'_>, from: Option<Name>, step: &Step) -> Name {
-    let mut activity = bare(pen, step);
+fn visit(writer: &mut ModelWriter<'_>, from: Option<Name>, step: &Step) -> Name {
+    let mut activity = bare(writer, step);
     if let Some(repeat) = step.repeat {
         activity = marked(activity, step, repeat);
     }
-    if let Some(undo) = step.undo {
+    if let Some(compensation) = step.compensation {
         let id = format!("undo{}", step.id);
-        let mut handler = match undo {
-            Undo::Count => counter(id, step.undone()),
-            Undo::Job => Activity::service(id),
+        let mut handler = match compensation {
+            Compensation::Count => counter(id, step.undone()),
+            Compensation::Job => Activity::service(id),
         };
         handler.for_compensation = true;
-        activity = activity.compensated_by(pen.add(handler));
+        activity = activity.compensated_by(writer.add(handler));
     }
-    let host = pen.add(activity);
-    from.map(|from| pen.link(from, host.clone()));
-    let exits = boundaries(pen, step, &host);
+    let host = writer.add(activity);
+    from.map(|from| writer.link(from, host.clone()));
+    let exits = boundaries(writer, step, &host);
     if exits.is_empty() {
         return host;
     }
-    let merge = pen.then(host, Gateway::exclusive(format!("merge{}", step.id)));
-    exits.into_iter().fold(merge, |merge, exit| pen.link(exit, merge))
+    let merge = writer.then(host, Gateway::exclusive(format!("merge{}", step.id)));
+    exits.into_iter().fold(merge, |merge, exit| writer.link(exit, merge))
 }
 
 fn counter(id: String, variable: String) -> Activity {
@@ -71,27 +72,28 @@ fn counter(id: String, variable: String) -> Activity {
 }
 
 /// Returns the ends of the paths that replace the activity's own.
-fn boundaries(pen: &mut Pen<'_>, step: &Step, host: &Name) -> Vec<Name> {
+fn boundaries(writer: &mut ModelWriter<'_>, step: &Step, host: &Name) -> Vec<Name> {
     let id = step.id;
     let mut exits = Vec::new();
     for guard in &step.guards {
-        let last = pen.guard(*guard, Position::Boundary(host.clone()));
+        let last = writer.guard(*guard, Position::Boundary(host.clone()));
         exits.extend(last.filter(|_| guard.interrupting));
     }
-    let planned = match (step.mishap(), step.inner().map(|scope| scope.ending)) {
-        (Some(Mishap::LastThrows), _) | (_, Some(Ending::Error)) => {
+    let planned = match (step.fault(), step.inner().map(|scope| scope.ending)) {
+        (Some(JobFault::LastThrows), _) | (_, Some(Ending::Error)) => {
             Some(Trigger::error(PLANNED_ERROR))
         }
         (_, Some(Ending::Cancel)) => Some(Trigger::Cancel),
         _ => None,
     };
-    exits
-        .extend(planned.map(|it| pen.add(Event::boundary(format!("abort{id}"), host.clone(), it))));
+    exits.extend(
+        planned.map(|it| writer.add(Event::boundary(format!("abort{id}"), host.clone(), it))),
+    );
     if let Some(behavior) = step.repeat.and_then(|it| it.behavior).filter(|it| it.is_caught) {
         let mut event = Event::boundary(format!("heard{id}"), host.clone(), thrown(id, behavior));
         event.interrupting = behavior.interrupting;
-        let event = pen.add(event);
-        let last = pen.then(event, counter(format!("count{id}"), step.events()));
+        let event = writer.add(event);
+        let last = writer.then(event, counter(format!("count{id}"), step.events()));
         exits.extend(behavior.interrupting.then_some(last));
     }
     exits
@@ -125,7 +127,7 @@ fn summary(scope: &Scope) -> String {
     format!("[path{}]", names.collect::<String>())
 }
 
-fn bare(pen: &mut Pen<'_>, step: &Step) -> Activity {
+fn bare(writer: &mut ModelWriter<'_>, step: &Step) -> Activity {
     let (id, path, output) = (step.element(), path(step), step.output());
     let stamp = format!("\"{id}\" + {path}");
     let (kind, scope) = match &step.work {
@@ -151,20 +153,20 @@ fn bare(pen: &mut Pen<'_>, step: &Step) -> Activity {
         Work::User => return Activity::user(id, UserTask::default().users("[\"ann\", \"bo\"]")),
         Work::Call(scope) => {
             let callee = format!("callee{}", scope.id);
-            pen.process(&callee, scope);
+            writer.process(&callee, scope);
             let call = Call::new(callee).pass("path", formula(path)).pass("who", "who");
             return Activity::call(id, call.pass("one", 1).take(output, formula(summary(scope))));
         }
         Work::Embedded(scope) => (SubProcessKind::Embedded, scope),
         Work::Transaction(scope) => (SubProcessKind::Transaction, scope),
-        Work::AdHoc { scope, sequential, hasty, awaits_remaining } => {
+        Work::AdHoc { scope, sequential, ends_on_first, awaits_remaining } => {
             let mut declared = AdHoc::default();
             (declared.sequential, declared.await_remaining) = (*sequential, *awaits_remaining);
-            declared.completion = hasty.then(|| formula("1 / one > 0"));
+            declared.completion = ends_on_first.then(|| formula("1 / one > 0"));
             (SubProcessKind::AdHoc(declared), scope)
         }
     };
-    let mut inner = pen.inner();
+    let mut inner = writer.inner();
     let body = if let SubProcessKind::AdHoc(_) = kind {
         scope.steps().into_iter().for_each(|step| drop(visit(&mut inner, None, step)));
         inner.body
@@ -178,9 +180,9 @@ fn bare(pen: &mut Pen<'_>, step: &Step) -> Activity {
 /// Its expressions divide by the variable `one`, so setting that to zero makes them fail.
 fn marked(activity: Activity, step: &Step, repeat: Repeat) -> Activity {
     let width = repeat.width;
-    let results = repeat.gather.map(|gather| match gather {
-        Gather::Array => Results::array(step.value(), step.output()),
-        Gather::Map => Results::map(step.value(), step.output(), "string(loopCounter / one)"),
+    let results = repeat.result_kind.map(|result_kind| match result_kind {
+        ResultKind::Array => Results::array(step.value(), step.output()),
+        ResultKind::Map => Results::map(step.value(), step.output(), "string(loopCounter / one)"),
     });
     if repeat.kind == IterationKind::Loop {
         let is_capped = width > 0 && step.id.is_multiple_of(3);
@@ -206,10 +208,10 @@ fn marked(activity: Activity, step: &Step, repeat: Repeat) -> Activity {
     marker.results.extend(results);
     marker.behavior = repeat.behavior.map_or(Behavior::All, |behavior| {
         let event = thrown(step.id, behavior);
-        match behavior.cadence {
-            Cadence::Every => Behavior::None(event),
-            Cadence::First => Behavior::One(event),
-            Cadence::EvenOrdinals => {
+        match behavior.when {
+            BehaviorKind::Every => Behavior::None(event),
+            BehaviorKind::First => Behavior::One(event),
+            BehaviorKind::EvenOrdinals => {
                 Behavior::Complex(vec![ComplexBehavior::new("loopCounter / one % 2 == 0", event)])
             }
         }

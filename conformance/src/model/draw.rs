@@ -6,10 +6,10 @@ use thresher_model::{
     Position, Process, ProcessBuilder, SubProcessKind, Timer, Trigger,
 };
 
-use super::plan::{Block, Cause, Ending, Gate, Guard, Moment, Scope, Sequel, Step};
-use super::{ASK, CHEER, SHELF, Temper, activity};
+use super::plan::{AfterGuard, Block, Cause, Ending, EventStep, Guard, Scope, Split, Step};
+use super::{BROADCAST, DATA_STORE, ModelKind, REQUEST, activity};
 
-/// The code of the error that a scope's ending or a job's mishap throws.
+/// The code of the error that a scope's ending or a job's fault throws.
 pub(super) const PLANNED_ERROR: &str = "planned";
 
 const COMPENSATE: Trigger = Trigger::compensation(None, true);
@@ -32,15 +32,15 @@ pub(super) fn data_objects(scope: &Scope) -> impl Iterator<Item = DataObject> {
 }
 
 /// Draws one body, and collects the processes that it calls.
-pub(super) struct Pen<'a> {
-    pub(super) temper: Temper,
+pub(super) struct ModelWriter<'a> {
+    pub(super) kind: ModelKind,
     pub(super) processes: &'a mut Vec<ProcessBuilder>,
     pub(super) body: Body,
 }
 
-impl Pen<'_> {
-    pub(super) fn inner(&mut self) -> Pen<'_> {
-        Pen { temper: self.temper, processes: self.processes, body: Body::new() }
+impl ModelWriter<'_> {
+    pub(super) fn inner(&mut self) -> ModelWriter<'_> {
+        ModelWriter { kind: self.kind, processes: self.processes, body: Body::new() }
     }
 
     pub(super) fn add(&mut self, element: impl Into<Element>) -> Name {
@@ -63,7 +63,7 @@ impl Pen<'_> {
     pub(super) fn process(&mut self, id: &str, scope: &Scope) {
         let mut process = Process::builder(id);
         process.data.extend(data_objects(scope));
-        process.stores.push(SHELF.into());
+        process.stores.push(DATA_STORE.into());
         process.body = self.inner().scope(scope);
         self.processes.push(process);
     }
@@ -85,9 +85,9 @@ impl Pen<'_> {
         };
         self.then(last, end);
         for guard in &scope.handlers {
-            let mut pen = self.inner();
-            pen.guard(*guard, Position::Start);
-            let body = pen.body;
+            let mut writer = self.inner();
+            writer.guard(*guard, Position::Start);
+            let body = writer.body;
             self.add(Activity::container(format!("on{}", guard.id), SubProcessKind::Event, body));
         }
         self.body
@@ -95,16 +95,16 @@ impl Pen<'_> {
 
     /// Returns the last element behind it, unless that is an end.
     pub(super) fn guard(&mut self, guard: Guard, position: Position) -> Option<Name> {
-        let Guard { id, cause, interrupting, sequel } = guard;
+        let Guard { id, cause, interrupting, after: next } = guard;
         let mut event = Event::new(format!("guard{id}"), position).with(self.racer(id, cause));
         event.interrupting = interrupting;
         event.triggers.extend((cause == Cause::Either).then(|| self.racer(id, Cause::Signal)));
         let (event, after) = (self.add(event), format!("after{id}"));
-        match sequel {
+        match next {
             None => Some(event),
-            Some(Sequel::Job) => Some(self.then(event, Activity::service(after))),
-            Some(Sequel::Compensate) => Some(self.then(event, Event::throw(after, COMPENSATE))),
-            Some(Sequel::Terminate) => {
+            Some(AfterGuard::Job) => Some(self.then(event, Activity::service(after))),
+            Some(AfterGuard::Compensate) => Some(self.then(event, Event::throw(after, COMPENSATE))),
+            Some(AfterGuard::Terminate) => {
                 self.then(event, Event::end(after).with(Trigger::Terminate));
                 None
             }
@@ -113,15 +113,15 @@ impl Pen<'_> {
 
     /// A trigger that races the normal flow. In a confluent model it never comes.
     fn racer(&self, id: u64, cause: Cause) -> Trigger {
-        let is_wild = self.temper == Temper::Wild;
+        let is_racy = self.kind == ModelKind::Racy;
         match cause {
             Cause::Message | Cause::Either => Trigger::Message(keyed(format!("g{id}"), "path")),
             Cause::Signal => Trigger::signal(format!("s{}", id % 2)),
-            Cause::Timer => Trigger::Timer(Timer::after(if is_wild { "PT9S" } else { "P9000D" })),
+            Cause::Timer => Trigger::Timer(Timer::after(if is_racy { "PT9S" } else { "P9000D" })),
             Cause::Cycle => {
-                Trigger::Timer(Timer::every(if is_wild { "R2/PT4S" } else { "R2/P9000D" }))
+                Trigger::Timer(Timer::every(if is_racy { "R2/PT4S" } else { "R2/P9000D" }))
             }
-            Cause::Condition if is_wild && id.is_multiple_of(2) => {
+            Cause::Condition if is_racy && id.is_multiple_of(2) => {
                 Trigger::Conditional(formula("scratch == 1"))
             }
             Cause::Condition => Trigger::Conditional(formula("flag")),
@@ -136,7 +136,7 @@ impl Pen<'_> {
             Block::Step(step) => activity::draw(self, last, step),
             Block::Watched(step) => self.watched(last, step),
             Block::Split(id, gate, branches) => self.split(last, *id, *gate, branches),
-            Block::Event(id, moment) => self.moment(last, *id, *moment),
+            Block::Event(id, event_step) => self.event_step(last, *id, *event_step),
         })
     }
 
@@ -150,7 +150,7 @@ impl Pen<'_> {
         self.link(work, join)
     }
 
-    fn split(&mut self, from: Name, id: u64, gate: Gate, branches: &[Vec<Block>]) -> Name {
+    fn split(&mut self, from: Name, id: u64, gate: Split, branches: &[Vec<Block>]) -> Name {
         use GatewayKind::{Complex, Exclusive, Inclusive, Parallel};
         let gateway = |name: &str, kind| Element::from(Gateway::new(format!("{name}{id}"), kind));
         let task = |name: &str, start_quantity: usize| {
@@ -159,16 +159,16 @@ impl Pen<'_> {
             Element::from(task)
         };
         let (fork, join) = match gate {
-            Gate::Exclusive(_) => (gateway("fork", Exclusive), gateway("join", Exclusive)),
-            Gate::Parallel => (gateway("fork", Parallel), gateway("join", Parallel)),
-            Gate::Inclusive(_) => (gateway("fork", Inclusive), gateway("join", Inclusive)),
-            Gate::Implicit(_) => (task("fork", 1), gateway("join", Inclusive)),
-            Gate::Quantity => (task("fork", 1), task("join", branches.len())),
-            Gate::Complex(quorum) => {
+            Split::Exclusive(_) => (gateway("fork", Exclusive), gateway("join", Exclusive)),
+            Split::Parallel => (gateway("fork", Parallel), gateway("join", Parallel)),
+            Split::Inclusive(_) => (gateway("fork", Inclusive), gateway("join", Inclusive)),
+            Split::Implicit(_) => (task("fork", 1), gateway("join", Inclusive)),
+            Split::Quantity => (task("fork", 1), task("join", branches.len())),
+            Split::Complex(quorum) => {
                 let condition = formula(format!("activationCount >= {quorum}"));
                 (gateway("fork", Parallel), gateway("join", Complex(Some(condition))))
             }
-            Gate::Race(_) => {
+            Split::Race(_) => {
                 let race = GatewayKind::event_based(false, false);
                 (gateway("fork", race), gateway("join", Exclusive))
             }
@@ -177,17 +177,17 @@ impl Pen<'_> {
         for (index, branch) in branches.iter().enumerate() {
             let head = format!("head{id}_{index}");
             let head = self.add(match gate {
-                Gate::Race(_) if index == 0 => {
+                Split::Race(_) if index == 0 => {
                     Event::catch(head, Trigger::Message(keyed(format!("m{id}"), "path")))
                 }
-                Gate::Race(cause) => Event::catch(head, self.racer(id, cause)),
+                Split::Race(cause) => Event::catch(head, self.racer(id, cause)),
                 _ => Event::new(head, Position::Throw),
             });
             let flow = Flow::new(fork.clone(), head.clone());
             self.body.flows.push(match gate {
-                Gate::Exclusive(_) if index == 0 => flow.otherwise(),
-                Gate::Exclusive(chosen) => flow.when(Formula::constant(index == chosen)),
-                Gate::Inclusive(mask) | Gate::Implicit(mask) => {
+                Split::Exclusive(_) if index == 0 => flow.otherwise(),
+                Split::Exclusive(chosen) => flow.when(Formula::constant(index == chosen)),
+                Split::Inclusive(mask) | Split::Implicit(mask) => {
                     flow.when(Formula::constant(mask >> index & 1 == 1))
                 }
                 _ => flow,
@@ -198,18 +198,18 @@ impl Pen<'_> {
         join
     }
 
-    fn moment(&mut self, from: Name, id: u64, moment: Moment) -> Name {
+    fn event_step(&mut self, from: Name, id: u64, event_step: EventStep) -> Name {
         let name = format!("event{id}");
         let soon = || Trigger::Timer(Timer::after("PT2S"));
         let stamp = || formula(format!("who + \"{name}\" + path"));
-        let event = match moment {
-            Moment::Link => {
+        let event = match event_step {
+            EventStep::Link => {
                 let link = || Trigger::Link(name.as_str().into());
                 self.then(from, Event::throw(format!("jump{id}"), link()));
                 return self.add(Event::catch(name.as_str(), link()));
             }
-            Moment::Exchange => {
-                let ask = Activity::send(format!("ask{id}"), Message::named(ASK))
+            EventStep::Exchange => {
+                let ask = Activity::send(format!("ask{id}"), Message::named(REQUEST))
                     .input("note", stamp())
                     .input("reply", Formula::constant(format!("r{id}")))
                     .input("key", "who + path");
@@ -217,24 +217,24 @@ impl Pen<'_> {
                 let reply = Trigger::Message(keyed(format!("r{id}"), "path"));
                 return self.then(ask, Event::catch(name, reply));
             }
-            Moment::Shelve => {
-                return self.then(from, Activity::script(name.as_str(), SHELF, stamp()));
+            EventStep::WriteStore => {
+                return self.then(from, Activity::script(name.as_str(), DATA_STORE, stamp()));
             }
-            Moment::Catch(Cause::Timer) => Event::catch(name, soon()),
-            Moment::Catch(cause) => Event::catch(name, self.racer(id, cause)),
-            Moment::Multiple { parallel } => {
+            EventStep::Catch(Cause::Timer) => Event::catch(name, soon()),
+            EventStep::Catch(cause) => Event::catch(name, self.racer(id, cause)),
+            EventStep::Multiple { parallel } => {
                 let message = Trigger::Message(keyed(format!("m{id}"), "path"));
                 let mut event = Event::catch(name, message).with(soon());
                 event.parallel = parallel;
                 event
             }
-            Moment::Cheer => {
-                let mut event = Event::throw(name.as_str(), Trigger::signal(CHEER));
+            EventStep::Broadcast => {
+                let mut event = Event::throw(name.as_str(), Trigger::signal(BROADCAST));
                 event.io.inputs.push(thresher_model::Mapping::new("note", stamp()));
                 event
             }
-            Moment::Throw(cause) => Event::throw(name, self.racer(id, cause)),
-            Moment::Compensate { wait } => Event::throw(name, Trigger::compensation(None, wait)),
+            EventStep::Throw(cause) => Event::throw(name, self.racer(id, cause)),
+            EventStep::Compensate { wait } => Event::throw(name, Trigger::compensation(None, wait)),
         };
         self.then(from, event)
     }

@@ -12,28 +12,28 @@ use thresher_data_plane::{Map, Value};
 use thresher_model::{Body, ProcessBuilder};
 use thresher_runtime::BpmnError;
 
-use self::draw::{PLANNED_ERROR, Pen};
+use self::draw::{ModelWriter, PLANNED_ERROR};
 pub use self::oracle::Expected;
-use self::plan::{Mishap, Scope, Step, Work};
+use self::plan::{JobFault, Scope, Step, Work};
 
 /// The id of the process that is started.
 pub(crate) const MAIN: &str = "main";
 /// The message that send tasks publish, with a stamp as `note`.
 pub(crate) const NOTE: &str = "note";
 /// A message with a `note` that wants the message `reply` with the `key` in return.
-pub(crate) const ASK: &str = "ask";
+pub(crate) const REQUEST: &str = "ask";
 /// A signal with a `note`.
-pub(crate) const CHEER: &str = "cheer";
+pub(crate) const BROADCAST: &str = "cheer";
 /// The data store that every process may write a stamp to.
-pub(crate) const SHELF: &str = "shelf";
+pub(crate) const DATA_STORE: &str = "shelf";
 
 /// Whether the order of events may matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Temper {
+pub enum ModelKind {
     /// Every order of [answers](Model::answer) ends [the same](Model::expected).
     Confluent,
     /// Boundary events, quorums, signals and operators race the normal flow.
-    Wild,
+    Racy,
 }
 
 /// What the world does with a job, a user task or a wait for a message.
@@ -50,7 +50,7 @@ pub enum Answer {
 /// A random process and those that it calls.
 #[derive(Debug)]
 pub struct Model {
-    pub(crate) temper: Temper,
+    pub(crate) kind: ModelKind,
     plan: Scope,
     steps: BTreeMap<String, Step>,
     processes: Vec<ProcessBuilder>,
@@ -58,16 +58,16 @@ pub struct Model {
 
 impl Model {
     /// The model of a seed.
-    pub fn generate(seed: u64, temper: Temper) -> Self {
-        let plan = generate::plan(seed, temper);
+    pub fn generate(seed: u64, kind: ModelKind) -> Self {
+        let plan = generate::plan(seed, kind);
         let mut processes = Vec::new();
-        Pen { temper, processes: &mut processes, body: Body::new() }.process(MAIN, &plan);
+        ModelWriter { kind, processes: &mut processes, body: Body::new() }.process(MAIN, &plan);
         let (mut steps, mut open) = (BTreeMap::new(), plan.steps());
         while let Some(step) = open.pop() {
             open.extend(step.inner().into_iter().flat_map(Scope::steps));
             steps.insert(step.element(), step.clone());
         }
-        Self { temper, plan, steps, processes }
+        Self { kind, plan, steps, processes }
     }
 
     /// Its processes. The last is the one to start.
@@ -102,13 +102,13 @@ impl Model {
 
     /// Whether a job may fail into an incident and be retried, with no change to the result.
     pub fn survives_incident(&self, element: &str) -> bool {
-        self.step(element).is_none_or(|step| step.mishap() != Some(Mishap::OddFail))
+        self.step(element).is_none_or(|step| step.fault() != Some(JobFault::OddFail))
     }
 
     /// Whether an ad-hoc sub-process tests its condition between this activity's end and its leaving.
     pub(crate) fn may_linger(&self, step: &Step) -> bool {
         self.steps.values().any(|outer| match &outer.work {
-            Work::AdHoc { scope, hasty: true, .. } => {
+            Work::AdHoc { scope, ends_on_first: true, .. } => {
                 scope.steps().iter().any(|it| it.id == step.id)
             }
             _ => false,
@@ -140,9 +140,9 @@ fn results(step: &Step, path: &str) -> Map {
 fn answer(step: &Step, path: &str) -> Answer {
     let ordinal = path.rsplit('/').next().and_then(|last| last.parse::<u64>().ok());
     let is_last = step.repeat.is_none_or(|repeat| ordinal == repeat.width.checked_sub(1));
-    match step.mishap() {
-        Some(Mishap::OddFail) if ordinal.is_some_and(|it| it % 2 == 1) => Answer::Fail,
-        Some(Mishap::LastThrows) if is_last => Answer::Throw(BpmnError::new(PLANNED_ERROR)),
+    match step.fault() {
+        Some(JobFault::OddFail) if ordinal.is_some_and(|it| it % 2 == 1) => Answer::Fail,
+        Some(JobFault::LastThrows) if is_last => Answer::Throw(BpmnError::new(PLANNED_ERROR)),
         _ => Answer::Complete(results(step, path)),
     }
 }

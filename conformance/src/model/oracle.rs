@@ -6,7 +6,7 @@ use thresher_data_plane::{List, Map, Value};
 use thresher_runtime::IterationKind;
 
 use super::plan::{
-    Block, Cadence, Ending, Gate, Gather, Moment, Repeat, Scope, Step, Visits, Work,
+    BehaviorKind, Block, Ending, EventStep, Repeat, ResultKind, Scope, Split, Step, Visits, Work,
 };
 use super::{Answer, answer, stamp};
 use crate::Checked;
@@ -58,14 +58,14 @@ impl Expected {
                 }
                 Block::Split(_, gate, branches) => {
                     let taken = branches.iter().enumerate().filter(|(index, _)| match gate {
-                        Gate::Exclusive(chosen) => index == chosen,
-                        Gate::Inclusive(mask) | Gate::Implicit(mask) => mask >> index & 1 == 1,
-                        Gate::Race(_) => *index == 0,
-                        Gate::Parallel | Gate::Quantity | Gate::Complex(_) => true,
+                        Split::Exclusive(chosen) => index == chosen,
+                        Split::Inclusive(mask) | Split::Implicit(mask) => mask >> index & 1 == 1,
+                        Split::Race(_) => *index == 0,
+                        Split::Parallel | Split::Quantity | Split::Complex(_) => true,
                     });
                     taken.for_each(|(_, branch)| self.blocks(branch, path, undoes, variables));
                 }
-                Block::Event(id, Moment::Exchange | Moment::Cheer) => {
+                Block::Event(id, EventStep::Exchange | EventStep::Broadcast) => {
                     self.notes.insert(format!("event{id}{path}"));
                 }
                 Block::Event(..) => {}
@@ -92,10 +92,10 @@ impl Expected {
             }
         }
         if let Some(behavior) = repeat.behavior {
-            let events = match behavior.cadence {
-                Cadence::Every => done.len(),
-                Cadence::First => done.len().min(1),
-                Cadence::EvenOrdinals => done.iter().filter(|(at, _)| at % 2 == 0).count(),
+            let events = match behavior.when {
+                BehaviorKind::Every => done.len(),
+                BehaviorKind::First => done.len().min(1),
+                BehaviorKind::EvenOrdinals => done.iter().filter(|(at, _)| at % 2 == 0).count(),
             };
             add(variables, step.events(), events as u64);
         }
@@ -144,12 +144,12 @@ enum Run {
 
 /// The result of an activation of `width` iterations, of which these completed.
 pub(crate) fn assemble(repeat: Repeat, width: u64, done: Vec<(u64, Value)>) -> Value {
-    match repeat.gather {
+    match repeat.result_kind {
         None => Value::Null,
-        Some(Gather::Map) => {
+        Some(ResultKind::Map) => {
             done.into_iter().map(|(at, value)| (at.to_string(), value)).collect::<Map>().into()
         }
-        Some(Gather::Array) => {
+        Some(ResultKind::Array) => {
             let slot = |ordinal| done.iter().find(|(at, _)| *at == ordinal).map(|it| it.1.clone());
             (0..width).map(|ordinal| Value::from(slot(ordinal))).collect::<List>().into()
         }

@@ -32,12 +32,12 @@ pub(crate) enum Block {
     Step(Box<Step>),
     /// An activity, beside a conditional event that waits for its value.
     Watched(Box<Step>),
-    Split(u64, Gate, Vec<Vec<Block>>),
-    Event(u64, Moment),
+    Split(u64, Split, Vec<Vec<Block>>),
+    Event(u64, EventStep),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Gate {
+pub(crate) enum Split {
     /// Takes the branch with this index.
     Exclusive(usize),
     Parallel,
@@ -54,7 +54,7 @@ pub(crate) enum Gate {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Moment {
+pub(crate) enum EventStep {
     Link,
     Catch(Cause),
     /// A message and a timer: both, or either.
@@ -64,9 +64,9 @@ pub(crate) enum Moment {
     /// Sends a message to another process, and awaits its reply.
     Exchange,
     /// Throws a signal that only other processes await.
-    Cheer,
+    Broadcast,
     /// Writes to a data store.
-    Shelve,
+    WriteStore,
     Throw(Cause),
     Compensate {
         wait: bool,
@@ -94,12 +94,12 @@ pub(crate) struct Guard {
     pub(crate) id: u64,
     pub(crate) cause: Cause,
     pub(crate) interrupting: bool,
-    pub(crate) sequel: Option<Sequel>,
+    pub(crate) after: Option<AfterGuard>,
 }
 
 /// What follows a guard.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Sequel {
+pub(crate) enum AfterGuard {
     Job,
     Compensate,
     Terminate,
@@ -112,7 +112,7 @@ pub(crate) struct Step {
     pub(crate) work: Work,
     pub(crate) repeat: Option<Repeat>,
     pub(crate) guards: Vec<Guard>,
-    pub(crate) undo: Option<Undo>,
+    pub(crate) compensation: Option<Compensation>,
     pub(crate) visits: Visits,
 }
 
@@ -126,7 +126,7 @@ pub(crate) enum Visits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Undo {
+pub(crate) enum Compensation {
     /// A script that counts its runs.
     Count,
     Job,
@@ -139,7 +139,7 @@ pub(crate) enum Work {
     /// A job with an input cannot start as a mere number.
     Job {
         has_input: bool,
-        mishap: Option<Mishap>,
+        fault: Option<JobFault>,
     },
     Send,
     Receive,
@@ -150,7 +150,7 @@ pub(crate) enum Work {
         scope: Scope,
         sequential: bool,
         /// The first activity to complete ends it.
-        hasty: bool,
+        ends_on_first: bool,
         awaits_remaining: bool,
     },
     Call(Scope),
@@ -158,7 +158,7 @@ pub(crate) enum Work {
 
 /// What the world does to a job in place of completing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mishap {
+pub(crate) enum JobFault {
     /// Odd ordinals fail for good, within the tolerance.
     OddFail,
     /// The last ordinal ends in an error that a boundary event catches.
@@ -175,12 +175,12 @@ pub(crate) struct Repeat {
     pub(crate) tolerance: Option<u64>,
     /// So many completions end it.
     pub(crate) quorum: Option<u64>,
-    pub(crate) gather: Option<Gather>,
+    pub(crate) result_kind: Option<ResultKind>,
     pub(crate) behavior: Option<Behavior>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gather {
+pub(crate) enum ResultKind {
     Array,
     Map,
 }
@@ -188,7 +188,7 @@ pub(crate) enum Gather {
 /// Behavior events, which a boundary event counts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Behavior {
-    pub(crate) cadence: Cadence,
+    pub(crate) when: BehaviorKind,
     pub(crate) cause: Cause,
     pub(crate) interrupting: bool,
     /// Without the boundary event it is an ordinary throw.
@@ -196,7 +196,7 @@ pub(crate) struct Behavior {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Cadence {
+pub(crate) enum BehaviorKind {
     Every,
     First,
     EvenOrdinals,
@@ -220,7 +220,7 @@ impl Scope {
     pub(crate) fn variables(&self) -> Vec<(String, bool)> {
         let each = self.steps().into_iter().flat_map(|step| {
             let events = step.repeat.and_then(|it| it.behavior).map(|_| (step.events(), true));
-            let undone = step.undo.map(|_| (step.undone(), true));
+            let undone = step.compensation.map(|_| (step.undone(), true));
             let laps = (step.visits == Visits::Again).then(|| (step.laps(), true));
             [Some((step.value(), false)), events, undone, laps]
         });
@@ -257,7 +257,7 @@ impl Step {
     pub(crate) fn output(&self) -> String {
         match self.repeat {
             None => self.value(),
-            Some(Repeat { gather: Some(_), .. }) => format!("o{}", self.id),
+            Some(Repeat { result_kind: Some(_), .. }) => format!("o{}", self.id),
             Some(_) => "scratch".to_owned(),
         }
     }
@@ -272,7 +272,7 @@ impl Step {
         }
     }
 
-    pub(crate) fn mishap(&self) -> Option<Mishap> {
-        if let Work::Job { mishap, .. } = self.work { mishap } else { None }
+    pub(crate) fn fault(&self) -> Option<JobFault> {
+        if let Work::Job { fault, .. } = self.work { fault } else { None }
     }
 }

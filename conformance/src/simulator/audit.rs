@@ -1,4 +1,4 @@
-//! What must hold after a lull, after the calm, and at the very end.
+//! What must hold after an idle phase, after the final phase, and at the very end.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,15 @@ use thresher::{
 
 use super::Disk;
 use super::callers::ENTRY;
-use super::cast::{ALARM, AUDIENCE, CLERK, FAN, KEEPER, PARCEL, READER, SCRIBE, STANDING};
-use super::staff::{Ledger, Staff, Told};
-use super::witness::{Notes, field};
-use crate::model::{ASK, CHEER, MAIN, NOTE};
+use super::commit_log::{Notes, field};
+use super::fixed_processes::{
+    ALARM, ENDLESS, KEYED_COLLECTOR, KEYED_MESSAGE, MESSAGE_COLLECTOR, READER, RESPONDER,
+    SIGNAL_COLLECTOR, SIGNAL_STARTED,
+};
+use super::workload::{CallLog, Reply, Workload};
+use crate::model::{BROADCAST, MAIN, NOTE, REQUEST};
 use crate::violation::{ensure, ensure_eq};
-use crate::{Checked, Temper};
+use crate::{Checked, ModelKind};
 
 fn show(row: &Row) -> String {
     format!("{:?} `{}` {:.300}", row.key, row.label, field(row, "").unwrap_or_default().to_string())
@@ -34,7 +37,7 @@ fn ensure_none(
 /// The engine has done all that needs no caller.
 pub(super) async fn nothing_is_overdue(engine: &Engine, disk: &Disk, unserved: &[Name]) -> Checked {
     let now = engine.clock().now().as_microsecond();
-    ensure_none(disk, TableName::Outbox, "a letter was not delivered", |row| row.at <= now)?;
+    ensure_none(disk, TableName::Outbox, "an outbox entry was not delivered", |row| row.at <= now)?;
     ensure_none(disk, TableName::Due, "an instance was not woken", |row| row.at <= now)?;
     ensure_none(disk, TableName::Jobs, "a job was not served", |row| {
         !unserved.contains(&row.key.name)
@@ -49,7 +52,7 @@ pub(super) async fn nothing_is_overdue(engine: &Engine, disk: &Disk, unserved: &
     if let Some(stored) = disk.rows(TableName::DataStores).first().and_then(|row| field(row, "")) {
         let read = engine.start(READER, ()).await?.outcome().await?;
         ensure_eq!(read.variables.get("seen"), Some(&stored), "the data store's value");
-        disk.state().tally.count("reads of a data store");
+        disk.state().statistics.count("reads of a data store");
     }
     Ok(())
 }
@@ -63,14 +66,14 @@ pub(super) fn active(disk: &Disk) -> Vec<InstanceId> {
     active_roots(disk).map(|row| InstanceId::of_root(row.key.instance)).collect()
 }
 
-/// Something that the calm has still to see to.
+/// Something that the final phase has still to see to.
 pub(super) fn unfinished(disk: &Disk) -> Option<String> {
     let stands =
-        |row: &Row| STANDING.iter().any(|it| field(row, "summary.process") == Some((*it).into()));
+        |row: &Row| ENDLESS.iter().any(|it| field(row, "summary.process") == Some((*it).into()));
     let notes = disk
         .rows(TableName::Buffer)
         .into_iter()
-        .filter(|it| [NOTE, PARCEL].contains(&&*it.key.name));
+        .filter(|it| [NOTE, KEYED_MESSAGE].contains(&&*it.key.name));
     let starts =
         disk.rows(TableName::Outbox).into_iter().filter(|row| field(row, "expire").is_none());
     active_roots(disk)
@@ -95,10 +98,10 @@ fn notes_in(variables: &Map) -> Vec<String> {
     }
 }
 
-fn tally(notes: impl Iterator<Item = String>) -> Notes {
-    notes.fold(Notes::new(), |mut tally, note| {
-        *tally.entry(note).or_default() += 1;
-        tally
+fn statistics(notes: impl Iterator<Item = String>) -> Notes {
+    notes.fold(Notes::new(), |mut statistics, note| {
+        *statistics.entry(note).or_default() += 1;
+        statistics
     })
 }
 
@@ -106,43 +109,43 @@ fn entry_number(note: &str) -> Option<usize> {
     note.strip_prefix(ENTRY)?.parse().ok()
 }
 
-/// Holds every instance against the oracle, the ledger and the disk's witness.
-pub(super) async fn outcomes(engine: &Engine, staff: &Staff) -> Checked {
+/// Holds every instance against the oracle, the log of calls and the log of commits.
+pub(super) async fn outcomes(engine: &Engine, workload: &Workload) -> Checked {
     let mut ends = Ends::new();
     for summary in engine.instances(&InstanceFilter::default(), Paging::ALL).await?.items {
         let (id, instance) = (summary.id, engine.instance(summary.id));
-        if staff.ledger().cancelled.contains(&id) {
+        if workload.call_log().cancelled.contains(&id) {
             ensure_eq!(summary.state, InstanceState::Cancelled, "the state of {id}");
         }
         let history = instance.history(Paging::ALL).await?.items.len();
-        let committed = staff.disk.state().witness.facts.get(&id.numbers().0).copied();
+        let committed = workload.disk.state().commit_log.facts.get(&id.numbers().0).copied();
         ensure_eq!(Some(history), committed, "the length of the history of {id}");
         ends.entry(summary.process).or_default().push(instance.variables().await?);
-        staff.count("instances");
+        workload.count("instances");
     }
-    let tasks = staff.ledger().completed_tasks.clone();
+    let tasks = workload.call_log().completed_tasks.clone();
     for id in tasks {
         ensure_eq!(engine.task(id).get().await?.state, TaskState::Completed, "task {id}");
     }
-    let repeated = staff.disk.state().witness.repeated.take();
+    let repeated = workload.disk.state().commit_log.repeated.take();
     ensure!(repeated.is_none(), "this was recorded twice: {repeated:?}");
-    let alarms = staff.disk.rows(TableName::Deployments).len().saturating_sub(1);
+    let alarms = workload.disk.rows(TableName::Deployments).len().saturating_sub(1);
     ensure_eq!(of(&ends, ALARM).len(), alarms, "the instances that the timer started");
-    results(staff, &ends)?;
-    letters(staff, &ends)?;
-    calls(&staff.ledger(), &ends)
+    results(workload, &ends)?;
+    outbox_deliveries(workload, &ends)?;
+    calls(&workload.call_log(), &ends)
 }
 
-fn results(staff: &Staff, ends: &Ends) -> Checked {
-    if staff.model.temper == Temper::Wild {
+fn results(workload: &Workload, ends: &Ends) -> Checked {
+    if workload.model.kind == ModelKind::Racy {
         return Ok(());
     }
-    let (expected, state) = (staff.model.expected(), staff.disk.state());
+    let (expected, state) = (workload.model.expected(), workload.disk.state());
     for variables in of(ends, MAIN) {
         expected.check(variables)?;
         let who = variables.get("who").cloned().unwrap_or_default();
         for note in expected.notes.iter().map(|stamp| format!("{who}{stamp}")) {
-            let is_posted = state.witness.posted.values().any(|it| it.contains_key(&note));
+            let is_posted = state.commit_log.posted.values().any(|it| it.contains_key(&note));
             ensure!(is_posted, "`{note}` was never sent");
         }
     }
@@ -150,49 +153,57 @@ fn results(staff: &Staff, ends: &Ends) -> Checked {
 }
 
 fn received(ends: &Ends, process: &str) -> Notes {
-    tally(of(ends, process).iter().flat_map(notes_in))
+    statistics(of(ends, process).iter().flat_map(notes_in))
 }
 
 /// What instances sent has arrived exactly once, and a signal at each of its receivers.
-fn letters(staff: &Staff, ends: &Ends) -> Checked {
-    for (name, process) in [(NOTE, SCRIBE), (ASK, CLERK), (CHEER, FAN)] {
+fn outbox_deliveries(workload: &Workload, ends: &Ends) -> Checked {
+    for (name, process) in
+        [(NOTE, MESSAGE_COLLECTOR), (REQUEST, RESPONDER), (BROADCAST, SIGNAL_STARTED)]
+    {
         let mut received = received(ends, process);
         received.retain(|note, _| entry_number(note).is_none());
-        let posted = staff.disk.state().witness.posted.get(name).cloned().unwrap_or_default();
+        let posted = workload.disk.state().commit_log.posted.get(name).cloned().unwrap_or_default();
         ensure_eq!(received, posted, "what `{process}` received");
     }
-    ensure_eq!(received(ends, AUDIENCE), received(ends, FAN), "what `{AUDIENCE}` heard");
+    ensure_eq!(
+        received(ends, SIGNAL_COLLECTOR),
+        received(ends, SIGNAL_STARTED),
+        "what `{SIGNAL_COLLECTOR}` heard"
+    );
     Ok(())
 }
 
 /// A call had its effect once if it was acknowledged, and not at all if it was refused.
-fn calls(ledger: &Ledger, ends: &Ends) -> Checked {
-    let kept =
-        [SCRIBE, KEEPER, CLERK, FAN].into_iter().flat_map(|it| of(ends, it)).flat_map(notes_in);
+fn calls(call_log: &CallLog, ends: &Ends) -> Checked {
+    let kept = [MESSAGE_COLLECTOR, KEYED_COLLECTOR, RESPONDER, SIGNAL_STARTED]
+        .into_iter()
+        .flat_map(|it| of(ends, it))
+        .flat_map(notes_in);
     let in_mains = of(ends, MAIN).iter().flat_map(|variables| {
         let who = variables.get("who").map(|it| it.to_string().replace('.', ""));
         variables.iter().map(|(name, _)| name.to_string()).chain(who)
     });
-    let effects = tally(kept.chain(in_mains));
-    for (number, entry) in ledger.entries.iter().enumerate() {
+    let effects = statistics(kept.chain(in_mains));
+    for (number, entry) in call_log.entries.iter().enumerate() {
         let times = effects.get(&format!("{ENTRY}{number}")).copied().unwrap_or_default();
         ensure!(
-            entry.told.allows(times),
+            entry.reply.allows(times),
             "call {number} was told {:?}, and took effect {times} times",
-            entry.told
+            entry.reply
         );
     }
-    for keeper in of(ends, KEEPER) {
-        let order: Vec<_> = notes_in(keeper).iter().filter_map(|it| entry_number(it)).collect();
+    for collector in of(ends, KEYED_COLLECTOR) {
+        let order: Vec<_> = notes_in(collector).iter().filter_map(|it| entry_number(it)).collect();
         for (position, first) in order.iter().enumerate() {
             let was_before = |it: &&usize| {
-                ledger
+                call_log
                     .entries
                     .get(**it)
-                    .is_some_and(|it| it.told == Told::Done && it.answered_at <= *first)
+                    .is_some_and(|it| it.reply == Reply::Done && it.answered_at <= *first)
             };
             let overtaken = order[position..].iter().find(was_before);
-            ensure!(overtaken.is_none(), "parcel {first} overtook {overtaken:?}");
+            ensure!(overtaken.is_none(), "message {first} overtook {overtaken:?}");
         }
     }
     Ok(())

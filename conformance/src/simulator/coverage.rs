@@ -16,8 +16,9 @@ pub(super) async fn count(engine: &Engine, disk: &Disk) -> Checked {
         process.get(process.find(element)?)
     };
     let mut state = disk.state();
-    let all: BTreeSet<_> = state.witness.elements.iter().filter_map(node).flat_map(kinds).collect();
-    all.iter().for_each(|kind| state.tally.count(&format!("seeds that ran: {kind}")));
+    let all: BTreeSet<_> =
+        state.commit_log.elements.iter().filter_map(node).flat_map(kinds).collect();
+    all.iter().for_each(|kind| state.statistics.count(&format!("seeds that ran: {kind}")));
     Ok(())
 }
 

@@ -9,23 +9,23 @@ use thresher::store::{
     async_trait,
 };
 
-use super::witness::Witness;
-use super::{Sabotage, Tally, at_once, lock};
+use super::commit_log::CommitLog;
+use super::{Statistics, StoreBug, at_once, lock};
 use crate::violation::ensure;
-use crate::{Checked, Dice};
+use crate::{Checked, Rng};
 
 /// A full disk gives in after so many commits, so that an engine that spins comes to rest.
-const SPINNING: u64 = 5_000;
+const MAX_REFUSED_COMMITS: u64 = 5_000;
 
 /// What becomes of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
+pub enum CommitFault {
     /// It is applied and acknowledged.
-    Sound,
+    NoFault,
     /// It is refused, as by a full disk.
     Refused,
     /// It is applied, and the answer is lost.
-    Landed,
+    AppliedUnanswered,
     /// It is not applied, and the answer is lost.
     Lost,
     /// The answer is lost, and it is applied [later](Disk::land), if its guards still hold.
@@ -35,7 +35,7 @@ pub enum Fate {
     /// The engine dies just after.
     CrashAfter,
     /// It is applied, and acknowledged only once it is [let go](Disk::let_go).
-    Unanswered,
+    AnswerHeld,
 }
 
 /// The content that outlives engines. Clones are the same disk.
@@ -46,22 +46,22 @@ pub struct Disk {
 }
 
 pub(super) struct State {
-    dice: Dice,
+    rng: Rng,
     /// One call in so many fails; none with zero.
-    pub(super) rarity: u64,
+    pub(super) fault_interval: u64,
     /// A call takes up to this many turns of other tasks, each way.
     latency: u64,
-    pub(super) sabotage: Option<Sabotage>,
-    pub(super) witness: Witness,
-    pub(super) tally: Tally,
+    pub(super) bug: Option<StoreBug>,
+    pub(super) commit_log: CommitLog,
+    pub(super) statistics: Statistics,
     /// Grows with each call's start and end.
     pub(super) traffic: u64,
     /// The engine that may call; each crash raises it.
-    pub(super) life: u64,
+    pub(super) generation: u64,
     /// The latest of each instance that was loaded.
     leases: BTreeMap<u64, Lease>,
     late: VecDeque<Batch>,
-    doomed: VecDeque<(TableName, Fate)>,
+    injected: VecDeque<(TableName, CommitFault)>,
     refused_loads: u32,
     is_holding: bool,
     /// While it is full, how many commits it has refused.
@@ -70,19 +70,19 @@ pub(super) struct State {
 
 impl Disk {
     /// An empty disk with no faults.
-    pub fn new(dice: Dice) -> Self {
+    pub fn new(rng: Rng) -> Self {
         let state = State {
-            dice,
-            rarity: 0,
+            rng,
+            fault_interval: 0,
             latency: 0,
-            sabotage: None,
-            witness: Witness::default(),
-            tally: Tally::default(),
+            bug: None,
+            commit_log: CommitLog::default(),
+            statistics: Statistics::default(),
             traffic: 0,
-            life: 0,
+            generation: 0,
             leases: BTreeMap::new(),
             late: VecDeque::new(),
-            doomed: VecDeque::new(),
+            injected: VecDeque::new(),
             refused_loads: 0,
             is_holding: false,
             full: None,
@@ -96,8 +96,8 @@ impl Disk {
 
     /// The store for a new engine. All calls of earlier engines fail from now on.
     pub fn connect(&self) -> Arc<dyn Store> {
-        self.state().life += 1;
-        Arc::new(Link { disk: self.clone(), life: self.state().life })
+        self.state().generation += 1;
+        Arc::new(Connection { disk: self.clone(), generation: self.state().generation })
     }
 
     /// From now on, each call lets other tasks have up to so many turns first.
@@ -105,9 +105,9 @@ impl Disk {
         self.state().latency = turns;
     }
 
-    /// Gives this fate to the next commit that changes a row of this list.
-    pub fn doom(&self, list: TableName, fate: Fate) {
-        self.state().doomed.push_back((list, fate));
+    /// Gives this fault to the next commit that changes a row of this list.
+    pub fn inject(&self, list: TableName, fault: CommitFault) {
+        self.state().injected.push_back((list, fault));
     }
 
     /// Refuses all commits from now on.
@@ -121,7 +121,7 @@ impl Disk {
     /// Where the engine has tried again and again without a pause.
     pub fn make_room(&self) -> Checked {
         let refused = self.state().full.take().unwrap_or_default();
-        ensure!(refused < SPINNING, "the engine spins on a full disk");
+        ensure!(refused < MAX_REFUSED_COMMITS, "the engine spins on a full disk");
         Ok(())
     }
 
@@ -131,7 +131,7 @@ impl Disk {
     }
 
     /// Lets the commits go on that are [unanswered](Fate::Unanswered).
-    pub fn let_go(&self) {
+    pub fn release_answers(&self) {
         self.state().is_holding = false;
     }
 
@@ -140,7 +140,7 @@ impl Disk {
         let late = std::mem::take(&mut self.state().late);
         for batch in late {
             let has_landed = self.apply(batch).is_ok();
-            self.state().tally.count(if has_landed { "landed late" } else { "fenced out" });
+            self.state().statistics.count(if has_landed { "landed late" } else { "fenced out" });
         }
     }
 
@@ -156,51 +156,54 @@ impl Disk {
 
     fn apply(&self, mut batch: Batch) -> Result<(), Error> {
         let mut state = self.state();
-        let sabotage = state.sabotage.filter(|_| state.rarity > 0);
-        match sabotage {
-            Some(Sabotage::ForgetCommits) if state.dice.one_in(10) => {
+        let bug = state.bug.filter(|_| state.fault_interval > 0);
+        match bug {
+            Some(StoreBug::ForgetCommits) if state.rng.one_in(10) => {
                 return Ok(());
             }
-            Some(Sabotage::KeepLetters) if state.dice.one_in(4) => {
+            Some(StoreBug::KeepOutboxEntries) if state.rng.one_in(4) => {
                 batch.rows.retain(|change| !matches!(change, RowChange::Take(_)));
             }
-            Some(Sabotage::TearCommits) if state.dice.one_in(10) => batch.records.clear(),
-            Some(Sabotage::ForgetDueTimes) => {
+            Some(StoreBug::TearCommits) if state.rng.one_in(10) => batch.records.clear(),
+            Some(StoreBug::ForgetDueTimes) => {
                 batch.rows.retain(|it| list_of(it) != Some(TableName::Due))
             }
             _ => {}
         }
-        if let (Some(Sabotage::IgnoreFences), Some(lease)) = (state.sabotage, &mut batch.lease) {
+        if let (Some(StoreBug::IgnoreFences), Some(lease)) = (state.bug, &mut batch.lease) {
             *lease = state.leases.get(&lease.instance).copied().unwrap_or(*lease);
         }
         at_once(self.content.commit(batch.clone())).unwrap_or_else(|| Err(refusal()))?;
-        state.witness.see(&batch);
-        state.tally.count("commits");
+        state.commit_log.see(&batch);
+        state.statistics.count("commits");
         Ok(())
     }
 }
 
 impl State {
-    fn is_unlucky(&mut self) -> bool {
-        self.rarity > 0 && self.dice.one_in(self.rarity)
+    fn draws_fault(&mut self) -> bool {
+        self.fault_interval > 0 && self.rng.one_in(self.fault_interval)
     }
 
-    fn fate(&mut self, batch: &Batch) -> Fate {
-        use Fate::{CrashAfter, CrashBefore, Landed, Late, Lost, Refused, Sound};
-        if let Some(refused) = self.full.as_mut().filter(|refused| **refused < SPINNING) {
+    fn fault(&mut self, batch: &Batch) -> CommitFault {
+        use CommitFault::{
+            AppliedUnanswered, CrashAfter, CrashBefore, Late, Lost, NoFault, Refused,
+        };
+        if let Some(refused) = self.full.as_mut().filter(|refused| **refused < MAX_REFUSED_COMMITS)
+        {
             *refused += 1;
-            self.tally.count("commits on a full disk");
+            self.statistics.count("commits on a full disk");
             return Refused;
         }
         let changes =
             |list: TableName| batch.rows.iter().any(|change| list_of(change) == Some(list));
-        let fate = match self.doomed.pop_front_if(|(list, _)| changes(*list)) {
-            Some((_, fate)) => fate,
-            None if !self.is_unlucky() => return Sound,
-            None => self.dice.one_of([
+        let fault = match self.injected.pop_front_if(|(list, _)| changes(*list)) {
+            Some((_, fault)) => fault,
+            None if !self.draws_fault() => return NoFault,
+            None => self.rng.one_of([
                 Refused,
-                Landed,
-                Landed,
+                AppliedUnanswered,
+                AppliedUnanswered,
                 Lost,
                 Late,
                 Late,
@@ -208,9 +211,9 @@ impl State {
                 CrashAfter,
             ]),
         };
-        self.tally.count(&format!("commits with the fate {fate:?}"));
-        self.is_holding |= fate == Fate::Unanswered;
-        fate
+        self.statistics.count(&format!("commits with the fault {fault:?}"));
+        self.is_holding |= fault == CommitFault::AnswerHeld;
+        fault
     }
 }
 
@@ -221,18 +224,28 @@ fn list_of(change: &RowChange) -> Option<TableName> {
     }
 }
 
+/// Misspells the name under which a record has that state.
+fn drop_scope_state((key, body): &mut Record) {
+    const FIELD: &[u8] = b"\xa6ledger";
+    if let Some(at) = body.windows(FIELD.len()).position(|it| it == FIELD) {
+        body[at + 1] = b'_';
+        body.truncate(body.len() - 4);
+        body.extend(crc32fast::hash(&[&key[..], body].concat()).to_be_bytes());
+    }
+}
+
 fn refusal() -> Error {
     Error::new(ErrorKind::Unavailable, "the simulated disk is full")
 }
 
 /// One engine's way to the disk.
-struct Link {
+struct Connection {
     disk: Disk,
-    life: u64,
+    generation: u64,
 }
 
 /// A batch on its way. It arrives even where its sender stops waiting.
-struct InFlight<'a>(&'a Link, Option<Batch>);
+struct InFlight<'a>(&'a Connection, Option<Batch>);
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
@@ -242,16 +255,16 @@ impl Drop for InFlight<'_> {
     }
 }
 
-impl Link {
+impl Connection {
     fn is_alive(&self) -> bool {
-        self.disk.state().life == self.life
+        self.disk.state().generation == self.generation
     }
 
     async fn travel(&self) {
         let turns = {
             let mut state = self.disk.state();
             let latency = state.latency;
-            state.dice.below(latency + 1)
+            state.rng.below(latency + 1)
         };
         for _ in 0..turns {
             tokio::task::yield_now().await;
@@ -268,8 +281,8 @@ impl Link {
         let answer = call.await;
         self.travel().await;
         let mut state = self.disk.state();
-        if state.is_unlucky() && state.dice.one_in(2) {
-            state.tally.count("failed reads");
+        if state.draws_fault() && state.rng.one_in(2) {
+            state.statistics.count("failed reads");
             return Err(refusal());
         }
         answer
@@ -277,32 +290,35 @@ impl Link {
 }
 
 #[async_trait]
-impl Store for Link {
+impl Store for Connection {
     async fn commit(&self, batch: Batch) -> Result<(), Error> {
-        let fate = if self.is_alive() { self.disk.state().fate(&batch) } else { Fate::Refused };
+        let fault =
+            if self.is_alive() { self.disk.state().fault(&batch) } else { CommitFault::Refused };
         let mut flight = InFlight(self, Some(batch));
         self.travel().await;
         let Some(batch) = flight.1.take().filter(|_| self.is_alive()) else {
             return Err(refusal());
         };
-        let uncertain = Err(match self.disk.state().sabotage {
-            Some(Sabotage::DenyDoubt) => refusal(),
+        let uncertain = Err(match self.disk.state().bug {
+            Some(StoreBug::DenyUncertainty) => refusal(),
             _ => Error::new(ErrorKind::Uncertain, "the simulated disk did not answer"),
         });
-        let answer = match fate {
-            Fate::Sound | Fate::Unanswered => self.disk.apply(batch),
-            Fate::Refused => Err(refusal()),
-            Fate::Landed | Fate::CrashAfter => self.disk.apply(batch).and(uncertain),
-            Fate::Lost | Fate::CrashBefore => uncertain,
-            Fate::Late => {
+        let answer = match fault {
+            CommitFault::NoFault | CommitFault::AnswerHeld => self.disk.apply(batch),
+            CommitFault::Refused => Err(refusal()),
+            CommitFault::AppliedUnanswered | CommitFault::CrashAfter => {
+                self.disk.apply(batch).and(uncertain)
+            }
+            CommitFault::Lost | CommitFault::CrashBefore => uncertain,
+            CommitFault::Late => {
                 self.disk.state().late.push_back(batch);
                 uncertain
             }
         };
-        if matches!(fate, Fate::CrashBefore | Fate::CrashAfter) {
-            self.disk.state().life += 1;
+        if matches!(fault, CommitFault::CrashBefore | CommitFault::CrashAfter) {
+            self.disk.state().generation += 1;
         }
-        while fate == Fate::Unanswered && self.disk.state().is_holding {
+        while fault == CommitFault::AnswerHeld && self.disk.state().is_holding {
             tokio::task::yield_now().await;
         }
         self.travel().await;
@@ -315,10 +331,13 @@ impl Store for Link {
             self.disk.state().refused_loads = left;
             return Err(refusal());
         }
-        self.disk.state().tally.count("loads");
-        let acquired = self.call(self.disk.content.acquire(instance)).await;
-        if let Ok(Acquired::Owned(lease, _)) = &acquired {
+        self.disk.state().statistics.count("loads");
+        let mut acquired = self.call(self.disk.content.acquire(instance)).await;
+        if let Ok(Acquired::Owned(lease, records)) = &mut acquired {
             self.disk.state().leases.insert(instance, *lease);
+            if self.disk.state().bug == Some(StoreBug::DropScopeState) {
+                records.iter_mut().for_each(drop_scope_state);
+            }
         }
         acquired
     }

@@ -1,9 +1,9 @@
-//! The whole engine under a storm of faults, replayable from one seed.
+//! The whole engine under injected faults, replayable from one seed.
 //!
 //! A run deploys a random [`Model`](crate::Model) with a few fixed processes that it exchanges
-//! messages and signals with. In the *storm*, workers, people and operators act in random order
-//! and side by side, while the [`Disk`] fails and the engine crashes. Now and then comes a *lull*,
-//! in which nobody calls, and the engine must catch up by itself. In the *calm* all is answered,
+//! messages and signals with. In a *faulty phase*, workers, people and operators act in random order
+//! and side by side, while the [`Disk`] fails and the engine crashes. Now and then comes an *idle phase*,
+//! in which nobody calls, and the engine must catch up by itself. In the *final phase* all is answered,
 //! and the *audit* holds the end against the oracle and against what callers were told.
 //!
 //! ```
@@ -14,54 +14,56 @@
 
 mod audit;
 mod callers;
-mod cast;
+mod commit_log;
 mod coverage;
 mod disk;
-mod staff;
-mod witness;
-mod world;
+mod fixed_processes;
+mod simulation;
+mod workload;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 
-pub use self::disk::{Disk, Fate};
-use self::world::World;
+pub use self::disk::{CommitFault, Disk};
+use self::simulation::Simulation;
 use crate::Checked;
 use crate::violation::violation;
 
 /// A breach of the store's contract, which a run must notice. Each has the effect of a fault that
 /// the engine could have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sabotage {
+pub enum StoreBug {
     /// Some commits are acknowledged and not applied.
     ForgetCommits,
-    /// Some letters stay in the outbox after their delivery.
-    KeepLetters,
+    /// Some entries stay in the outbox after their delivery.
+    KeepOutboxEntries,
     /// Some commits change their rows and not their records.
     TearCommits,
     /// Some commits leave out when their instance is next due.
     ForgetDueTimes,
     /// A commit whose answer is lost is reported as refused.
-    DenyDoubt,
+    DenyUncertainty,
     /// A late commit lands even after its instance was loaded again.
     IgnoreFences,
+    /// An instance's scope is loaded without its state, under a right checksum.
+    DropScopeState,
 }
 
 /// What happened in one run or in many.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Statistics {
     counts: BTreeMap<String, u64>,
     trace: u64,
 }
 
-impl Tally {
+impl Statistics {
     fn count(&mut self, what: &str) {
         *self.counts.entry(what.to_owned()).or_default() += 1;
     }
 
-    /// How often something happened, by its name in the printed tally.
+    /// How often something happened, by its name in the printed statistics.
     pub fn get(&self, what: &str) -> u64 {
         self.counts.get(what).copied().unwrap_or_default()
     }
@@ -75,7 +77,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Statistics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.counts.iter().try_for_each(|(what, count)| writeln!(f, "{count:>10}  {what}"))?;
         write!(f, "digest of all commits: {:016x}", self.trace)
@@ -86,7 +88,7 @@ impl fmt::Display for Tally {
 ///
 /// # Errors
 /// With the first violation, the seed, and the last moves.
-pub fn run(seed: u64) -> Checked<Tally> {
+pub fn run(seed: u64) -> Checked<Statistics> {
     simulate(seed, None)
 }
 
@@ -94,13 +96,13 @@ pub fn run(seed: u64) -> Checked<Tally> {
 ///
 /// # Errors
 /// As [`run`] does, and as it should.
-pub fn run_sabotaged(seed: u64, sabotage: Sabotage) -> Checked<Tally> {
-    simulate(seed, Some(sabotage))
+pub fn run_with_store_bug(seed: u64, bug: StoreBug) -> Checked<Statistics> {
+    simulate(seed, Some(bug))
 }
 
-fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Checked<Tally> {
+fn simulate(seed: u64, bug: Option<StoreBug>) -> Checked<Statistics> {
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    runtime.block_on(World::run(seed, sabotage)).map_err(|why| {
+    runtime.block_on(Simulation::run(seed, bug)).map_err(|why| {
         violation!(
             "seed {seed}: {why}\nreplay it with `cargo xtask simulate --from {seed} --seeds 1`"
         )

@@ -10,8 +10,8 @@ use thresher::{
     Builder, Clock, Engine, ErrorKind, Fetch, Handler, HandlerError, InstanceFilter, InstanceState,
     Message, Paging, TableName, Timestamp, Topic,
 };
-use thresher_conformance::Dice;
-use thresher_conformance::simulator::{Disk, Fate};
+use thresher_conformance::Rng;
+use thresher_conformance::simulator::{CommitFault, Disk};
 use tokio::task::yield_now;
 
 fn builder(disk: &Disk) -> Builder {
@@ -19,7 +19,7 @@ fn builder(disk: &Disk) -> Builder {
 }
 
 async fn open(processes: impl IntoIterator<Item = ProcessBuilder>) -> (Disk, Engine) {
-    let disk = Disk::new(Dice::new(0));
+    let disk = Disk::new(Rng::new(0));
     let engine = builder(&disk).build().await.unwrap();
     for process in processes {
         engine.deploy(process.build().unwrap()).await.unwrap();
@@ -56,7 +56,7 @@ fn job() -> ProcessBuilder {
 #[tokio::test]
 async fn e8_a_deployment_whose_answer_was_lost_starts_its_timer() {
     let (disk, engine) = open([]).await;
-    disk.doom(TableName::Deployments, Fate::Landed);
+    disk.inject(TableName::Deployments, CommitFault::AppliedUnanswered);
     assert_eq!(engine.deploy(alarm("PT3S")).await.unwrap_err().kind(), ErrorKind::Uncertain);
     wait(&engine, 3).await;
     assert_eq!(completed(&engine).await, 1);
@@ -65,11 +65,11 @@ async fn e8_a_deployment_whose_answer_was_lost_starts_its_timer() {
 #[tokio::test]
 async fn e8_a_timer_that_rings_before_its_deployer_is_answered_is_not_dropped() {
     let (disk, engine) = open([]).await;
-    disk.doom(TableName::Deployments, Fate::Unanswered);
+    disk.inject(TableName::Deployments, CommitFault::AnswerHeld);
     let (deployed, ()) = tokio::join!(engine.deploy(alarm("PT0S")), async {
         give_turns().await;
         engine.signal("wakes the postman", ()).await.unwrap();
-        disk.let_go();
+        disk.release_answers();
     });
     deployed.unwrap();
     engine.settle().await;
@@ -84,7 +84,7 @@ async fn p4_a_commit_that_lands_late_has_its_timer_its_letter_and_its_job_seen_t
     let receiver = Process::builder("receiver").then(receiver).then(Event::end("end"));
     let (disk, engine) = open([sender.then(timer), receiver, job()]).await;
     for process in ["sender", "job"] {
-        disk.doom(TableName::Instances, Fate::Late);
+        disk.inject(TableName::Instances, CommitFault::Late);
         assert_eq!(engine.start(process, ()).await.unwrap_err().kind(), ErrorKind::Uncertain);
     }
     let long = Duration::from_secs(600);
@@ -103,7 +103,7 @@ async fn p4_a_commit_that_lands_late_has_its_timer_its_letter_and_its_job_seen_t
 #[tokio::test]
 async fn e7_a_message_whose_sender_gave_up_still_expires() {
     let (disk, engine) = open([]).await;
-    disk.doom(TableName::Buffer, Fate::Unanswered);
+    disk.inject(TableName::Buffer, CommitFault::AnswerHeld);
     tokio::select! {
         biased;
         _ = engine.send(Message::new("unwanted")) => panic!("it was answered"),
@@ -134,7 +134,7 @@ async fn read(engine: &Engine) -> i64 {
 async fn a_data_store_shows_a_write_whose_answer_was_lost() {
     let (disk, engine) = open(shelf()).await;
     write(&engine, 1).await.unwrap();
-    disk.doom(TableName::DataStores, Fate::Landed);
+    disk.inject(TableName::DataStores, CommitFault::AppliedUnanswered);
     write(&engine, 2).await.unwrap_err();
     assert_eq!(read(&engine).await, 2);
 }
@@ -142,12 +142,12 @@ async fn a_data_store_shows_a_write_whose_answer_was_lost() {
 #[tokio::test]
 async fn a_data_store_shows_the_last_write_whichever_is_answered_last() {
     let (disk, engine) = open(shelf()).await;
-    disk.doom(TableName::DataStores, Fate::Unanswered);
+    disk.inject(TableName::DataStores, CommitFault::AnswerHeld);
     let second = async {
         give_turns().await;
         tokio::join!(write(&engine, 2), async {
             give_turns().await;
-            disk.let_go();
+            disk.release_answers();
         })
     };
     let (first, (second, ())) = tokio::join!(write(&engine, 1), second);
@@ -157,7 +157,9 @@ async fn a_data_store_shows_the_last_write_whichever_is_answered_last() {
 
 #[tokio::test]
 async fn p4_a_new_handler_gets_old_jobs_though_the_first_load_or_commit_fails() {
-    for fault in [Disk::refuse_a_load, |disk: &Disk| disk.doom(TableName::Due, Fate::Refused)] {
+    for fault in
+        [Disk::refuse_a_load, |disk: &Disk| disk.inject(TableName::Due, CommitFault::Refused)]
+    {
         let (disk, engine) = open([job()]).await;
         engine.start("job", ()).await.unwrap();
         engine.shutdown().await;
@@ -200,13 +202,13 @@ fn counter() -> ProcessBuilder {
 
 #[tokio::test]
 async fn e7_a_signal_is_heard_once_though_its_delivery_is_asked_for_twice() {
-    let disk = Disk::new(Dice::new(0));
+    let disk = Disk::new(Rng::new(0));
     // In virtual time the postman would wait for the instance.
     let engine = Engine::builder().store(disk.connect()).build().await.unwrap();
     engine.deploy(counter().build().unwrap()).await.unwrap();
     let instance = engine.start("counter", ()).await.unwrap();
     let job = instance.jobs(0, 1).await.unwrap()[0].id;
-    disk.doom(TableName::Jobs, Fate::Unanswered);
+    disk.inject(TableName::Jobs, CommitFault::AnswerHeld);
     let job = engine.job(job);
     let (locked, ()) = tokio::join!(job.lock(Duration::from_secs(600)), async {
         give_turns().await;
@@ -216,7 +218,7 @@ async fn e7_a_signal_is_heard_once_though_its_delivery_is_asked_for_twice() {
             () = give_turns() => {}
         }
         give_turns().await;
-        disk.let_go();
+        disk.release_answers();
     });
     locked.unwrap();
     engine.settle().await;
@@ -227,7 +229,7 @@ async fn e7_a_signal_is_heard_once_though_its_delivery_is_asked_for_twice() {
 async fn a_letter_waits_out_a_full_disk_without_spinning() {
     let (disk, engine) = open([counter()]).await;
     let instance = engine.start("counter", ()).await.unwrap();
-    disk.doom(TableName::Outbox, Fate::Landed);
+    disk.inject(TableName::Outbox, CommitFault::AppliedUnanswered);
     engine.signal("ping", ()).await.unwrap_err();
     disk.fill();
     wait(&engine, 10).await;
@@ -239,7 +241,7 @@ async fn a_letter_waits_out_a_full_disk_without_spinning() {
 
 /// How often a standing boundary event fires for so many sends, where each step is a slow commit.
 async fn heard(trigger: Trigger, times: u64, send: impl AsyncFn(&Engine)) -> u64 {
-    let disk = Disk::new(Dice::new(0));
+    let disk = Disk::new(Rng::new(0));
     let engine = builder(&disk).slice(1).build().await.unwrap();
     let process = Process::builder("listener")
         .then(Activity::user("sit", UserTask::default()))

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use thresher_conformance::{Checked, Host, Model, Restarts, Session, Temper, environment};
+use thresher_conformance::{Checked, Host, Model, ModelKind, Restarts, Session, environment};
 use thresher_model::{Node, Position, SubProcessKind, Work};
 use thresher_runtime::FactKind;
 
@@ -18,7 +18,7 @@ fn run(model: &Model, seed: u64, restarts: Restarts) -> Checked<Host> {
 #[test]
 fn r2_every_order_of_answers_gives_the_result_of_the_oracle() {
     for_seeds(500, |seed| {
-        let model = Model::generate(seed, Temper::Confluent);
+        let model = Model::generate(seed, ModelKind::Confluent);
         model.expected().check(&run(&model, seed, Restarts::Never)?.variables())
     });
 }
@@ -26,14 +26,14 @@ fn r2_every_order_of_answers_gives_the_result_of_the_oracle() {
 #[test]
 fn a4_the_counts_add_up_after_every_step_whatever_interrupts() {
     for_seeds(1000, |seed| {
-        run(&Model::generate(seed, Temper::Wild), seed, Restarts::Never).map(drop)
+        run(&Model::generate(seed, ModelKind::Racy), seed, Restarts::Never).map(drop)
     });
 }
 
 #[test]
 fn p1_a_restart_after_every_step_changes_nothing() {
     for_seeds(80, |seed| {
-        let model = Model::generate(seed, Temper::Wild);
+        let model = Model::generate(seed, ModelKind::Racy);
         let restarted = run(&model, seed, Restarts::EveryStep)?;
         assert_same_history(&restarted, &run(&model, seed, Restarts::Never)?);
         Ok(())
@@ -43,7 +43,7 @@ fn p1_a_restart_after_every_step_changes_nothing() {
 #[test]
 fn p1_several_steps_may_share_a_commit() {
     for_seeds(150, |seed| {
-        let model = Model::generate(seed, Temper::Wild);
+        let model = Model::generate(seed, ModelKind::Racy);
         let restarted = run(&model, seed, Restarts::Every(2 + seed % 19))?;
         assert_same_history(&restarted, &run(&model, seed, Restarts::Never)?);
         Ok(())
@@ -53,9 +53,10 @@ fn p1_several_steps_may_share_a_commit() {
 #[test]
 fn h2_a_refused_command_changes_nothing() {
     for_seeds(120, |seed| {
-        let model = Model::generate(seed, Temper::Wild);
-        let pestered = Session::new(&model, seed, Restarts::Never)?.pestered().run()?;
-        assert_same_history(&pestered, &run(&model, seed, Restarts::Never)?);
+        let model = Model::generate(seed, ModelKind::Racy);
+        let with_invalid_commands =
+            Session::new(&model, seed, Restarts::Never)?.with_invalid_commands().run()?;
+        assert_same_history(&with_invalid_commands, &run(&model, seed, Restarts::Never)?);
         Ok(())
     });
 }
@@ -87,7 +88,7 @@ fn kinds(node: &Node) -> Vec<String> {
 fn m1_the_seeds_reach_every_activity_in_every_loop_and_every_element() {
     let reached = RefCell::new(BTreeSet::new());
     for_seeds(500, |seed| {
-        let model = Model::generate(seed, Temper::Wild);
+        let model = Model::generate(seed, ModelKind::Racy);
         let env = environment(model.processes())?;
         for fact in run(&model, seed, Restarts::Never)?.facts {
             let how = match fact.kind {

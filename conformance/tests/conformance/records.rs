@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use thresher_conformance::{Dice, Model, Records, Restarts, Session, Temper, environment};
+use thresher_conformance::{Model, ModelKind, Records, Restarts, Rng, Session, environment};
 use thresher_data_plane::{MAX_DEPTH, Map, Value};
 use thresher_model::{Activity, Body, Call, Loop, MultiInstance, Process, Results, UserTask};
 use thresher_runtime::{
@@ -11,12 +11,12 @@ use thresher_runtime::{
 
 use crate::support::{Drive, fan_out, for_seeds, list, map, start};
 
-fn damage(records: &mut Records, dice: &mut Dice) {
-    let key = dice.pick(records.0.keys().cloned()).unwrap();
+fn damage(records: &mut Records, rng: &mut Rng) {
+    let key = rng.pick(records.0.keys().cloned()).unwrap();
     let (mut key, mut body) = records.0.remove_entry(&key).unwrap();
-    let mut place = |bytes: &[u8]| dice.below(bytes.len() as u64) as usize;
-    let (in_key, in_body, bit) = (place(&key), place(&body), 1 << dice.below(8));
-    match dice.below(6) {
+    let mut place = |bytes: &[u8]| rng.below(bytes.len() as u64) as usize;
+    let (in_key, in_body, bit) = (place(&key), place(&body), 1 << rng.below(8));
+    match rng.below(6) {
         0 => body[in_body] ^= bit,
         1 => body.truncate(in_body),
         2 => body.insert(in_body, bit),
@@ -30,13 +30,13 @@ fn damage(records: &mut Records, dice: &mut Dice) {
 #[test]
 fn a_record_that_is_changed_or_lost_is_an_error() {
     for_seeds(120, |seed| {
-        let (model, mut dice) = (Model::generate(seed, Temper::Wild), Dice::new(seed));
+        let (model, mut rng) = (Model::generate(seed, ModelKind::Racy), Rng::new(seed));
         let env = Arc::new(environment(model.processes())?);
         let mut host = Session::new(&model, seed, Restarts::Never)?.run_halfway()?;
         host.restart()?;
         for _ in 0..25 {
             let mut records = host.records.clone();
-            damage(&mut records, &mut dice);
+            damage(&mut records, &mut rng);
             let outcome = Instance::restore(env.clone(), 1, records.to_vec());
             assert!(outcome.is_err(), "these were restored: {records:?}");
         }

@@ -1,12 +1,12 @@
 //! A few seeds of the simulator, and proof that it replays and can fail.
 
-use thresher_conformance::simulator::{Sabotage, Tally, run, run_sabotaged};
+use thresher_conformance::simulator::{Statistics, StoreBug, run, run_with_store_bug};
 
 #[test]
 fn p1_p2_p4_whatever_fails_every_instance_ends_as_it_would_have() {
-    let mut tally = Tally::default();
-    (0..60).for_each(|seed| tally.add(run(seed).unwrap()));
-    let fates = ["Refused", "Landed", "Lost", "Late", "CrashBefore", "CrashAfter"];
+    let mut statistics = Statistics::default();
+    (0..60).for_each(|seed| statistics.add(run(seed).unwrap()));
+    let faults = ["Refused", "AppliedUnanswered", "Lost", "Late", "CrashBefore", "CrashAfter"];
     let others = [
         "commits on a full disk",
         "failed reads",
@@ -25,9 +25,9 @@ fn p1_p2_p4_whatever_fails_every_instance_ends_as_it_would_have() {
         multiple event, message startEvent, signal startEvent, timer startEvent, data input, \
         data output, loop, parallel multi-instance, sequential multi-instance";
     let elements = elements.split(", ").map(|kind| format!("seeds that ran: {kind}"));
-    let fates = fates.map(|fate| format!("commits with the fate {fate}"));
-    for what in &Vec::from_iter(elements.chain(fates).chain(others.map(String::from))) {
-        assert!(tally.get(what) > 0, "no seed had {what}:\n{tally}");
+    let faults = faults.map(|fault| format!("commits with the fault {fault}"));
+    for what in &Vec::from_iter(elements.chain(faults).chain(others.map(String::from))) {
+        assert!(statistics.get(what) > 0, "no seed had {what}:\n{statistics}");
     }
 }
 
@@ -41,13 +41,29 @@ fn a_seed_replays_commit_for_commit() {
 
 #[test]
 fn a_store_that_breaks_its_contract_is_found_out() {
-    use Sabotage::*;
-    for sabotage in
-        [ForgetCommits, KeepLetters, TearCommits, ForgetDueTimes, DenyDoubt, IgnoreFences]
-    {
-        let failure = |seed| Some((seed, run_sabotaged(seed, sabotage).err()?.to_string()));
-        let (seed, why) = (0..40).find_map(failure).unwrap_or_else(|| panic!("{sabotage:?}"));
+    use StoreBug::*;
+    for bug in [
+        ForgetCommits,
+        KeepOutboxEntries,
+        TearCommits,
+        ForgetDueTimes,
+        DenyUncertainty,
+        IgnoreFences,
+    ] {
+        let failure = |seed| Some((seed, run_with_store_bug(seed, bug).err()?.to_string()));
+        let (seed, why) = (0..40).find_map(failure).unwrap_or_else(|| panic!("{bug:?}"));
         assert!(why.starts_with(&format!("seed {seed}: ")), "{why}");
         run(seed).unwrap();
     }
+}
+
+#[test]
+fn a_broken_invariant_fails_the_run() {
+    let failures =
+        (0..10).filter_map(|seed| run_with_store_bug(seed, StoreBug::DropScopeState).err());
+    assert!(
+        failures
+            .into_iter()
+            .any(|why| why.to_string().contains(thresher::Incident::BROKEN_INVARIANT))
+    );
 }

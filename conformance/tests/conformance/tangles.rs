@@ -1,7 +1,7 @@
 //! Random models with flows added anywhere. They may deadlock, spin or multiply their tokens, so
 //! there is no oracle; but they must restart unchanged, and leave nothing when they are cancelled.
 
-use thresher_conformance::{Answer, Checked, Dice, Host, Model, Restarts, Temper, environment};
+use thresher_conformance::{Answer, Checked, Host, Model, ModelKind, Restarts, Rng, environment};
 use thresher_data_plane::Map;
 use thresher_model::{Body, Element, Flow, ProcessBuilder, Work};
 use thresher_runtime::{
@@ -10,7 +10,7 @@ use thresher_runtime::{
 
 use crate::support::{assert_same_history, for_seeds};
 
-fn add_flow(body: &mut Body, dice: &mut Dice) {
+fn add_flow(body: &mut Body, rng: &mut Rng) {
     let inner = body.elements.iter_mut().filter_map(|element| match element {
         Element::Activity(activity) => match &mut activity.work {
             Work::SubProcess(inner) => Some(&mut inner.body),
@@ -18,28 +18,28 @@ fn add_flow(body: &mut Body, dice: &mut Dice) {
         },
         _ => None,
     });
-    if let Some(inner) = dice.pick(inner).filter(|_| dice.one_in(2)) {
-        return add_flow(inner, dice);
+    if let Some(inner) = rng.pick(inner).filter(|_| rng.one_in(2)) {
+        return add_flow(inner, rng);
     }
-    if let (Some(from), Some(to)) = (dice.pick(&body.flows), dice.pick(&body.flows)) {
+    if let (Some(from), Some(to)) = (rng.pick(&body.flows), rng.pick(&body.flows)) {
         body.flows.push(Flow::new(from.source.clone(), to.target.clone()));
     }
 }
 
-fn tangle(process: &ProcessBuilder, dice: &mut Dice) -> ProcessBuilder {
-    (0..dice.among(1..=4)).fold(process.clone(), |sound, _| {
+fn tangle(process: &ProcessBuilder, rng: &mut Rng) -> ProcessBuilder {
+    (0..rng.among(1..=4)).fold(process.clone(), |sound, _| {
         let mut tangled = sound.clone();
-        add_flow(&mut tangled.body, dice);
+        add_flow(&mut tangled.body, rng);
         if tangled.clone().build().is_ok() { tangled } else { sound }
     })
 }
 
-fn some_command(model: &Model, host: &Host, dice: &mut Dice) -> Option<Command> {
-    let wait = dice.pick(host.view().waits().map(|it| (it.on, it.place)))?;
-    Some(match (dice.below(8), wait) {
+fn some_command(model: &Model, host: &Host, rng: &mut Rng) -> Option<Command> {
+    let wait = rng.pick(host.view().waits().map(|it| (it.on, it.place)))?;
+    Some(match (rng.below(8), wait) {
         (0, _) => Command::Retry(IncidentChoice::default()),
-        (1, _) => Command::Signal(dice.one_of(["s0", "s1"]).into(), Map::new()),
-        (2, _) => Command::Skip(dice.pick(host.view().activations())?.token, dice.below(3)),
+        (1, _) => Command::Signal(rng.one_of(["s0", "s1"]).into(), Map::new()),
+        (2, _) => Command::Skip(rng.pick(host.view().activations())?.token, rng.below(3)),
         (roll, (Awaited::Job(id), place)) => {
             let action = match model.answer(&place.element, &place.ordinals) {
                 Answer::Complete(results) if roll > 3 => JobAction::Complete(results),
@@ -52,21 +52,21 @@ fn some_command(model: &Model, host: &Host, dice: &mut Dice) -> Option<Command> 
             Command::Task(id, Principal::Administrator(None), TaskAction::Complete(Map::new()))
         }
         _ => {
-            let (wait, name) = dice.pick(host.subscriptions.keys())?.clone();
+            let (wait, name) = rng.pick(host.subscriptions.keys())?.clone();
             Command::Deliver { wait, name, payload: Map::new() }
         }
     })
 }
 
 fn run(seed: u64, restarts: Restarts) -> Checked<Host> {
-    let (model, mut dice) = (Model::generate(seed, Temper::Wild), Dice::new(seed));
-    let processes: Vec<_> = model.processes().iter().map(|it| tangle(it, &mut dice)).collect();
+    let (model, mut rng) = (Model::generate(seed, ModelKind::Racy), Rng::new(seed));
+    let processes: Vec<_> = model.processes().iter().map(|it| tangle(it, &mut rng)).collect();
     let mut env = environment(&processes)?;
     (env.limits.steps, env.limits.tokens, env.limits.open) = (40, 12, 150);
     let mut host = Host::start(env, Model::start_variables("w"), restarts)?;
-    for _ in 0..dice.below(600) {
+    for _ in 0..rng.below(600) {
         if !host.step()? {
-            match some_command(&model, &host, &mut dice) {
+            match some_command(&model, &host, &mut rng) {
                 Some(command) => drop(host.handle(command)?),
                 None => host.wait(3),
             }

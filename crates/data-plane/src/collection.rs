@@ -11,10 +11,13 @@ pub(crate) struct Size {
     pub(crate) weight: u64,
     pub(crate) depth: u32,
     pub(crate) has_function: bool,
+    /// Whether a time or a duration is in it, or was before entries were replaced.
+    pub(crate) has_time: bool,
 }
 
 impl Size {
-    pub(crate) const EMPTY: Self = Self { weight: 8, depth: 1, has_function: false };
+    pub(crate) const EMPTY: Self =
+        Self { weight: 8, depth: 1, has_function: false, has_time: false };
 
     pub(crate) fn plus(self, key: &str, value: &Value) -> Self {
         let part = value.size();
@@ -22,6 +25,7 @@ impl Size {
             weight: self.weight.saturating_add(part.weight).saturating_add(key.len() as u64),
             depth: self.depth.max(part.depth.saturating_add(1)),
             has_function: self.has_function || part.has_function,
+            has_time: self.has_time || part.has_time,
         }
     }
 

@@ -196,6 +196,23 @@ impl Value {
         self.size().has_function
     }
 
+    /// The value with ISO 8601 text for each time and duration in it. Parts without one are not
+    /// walked.
+    #[must_use]
+    pub fn with_times_as_text(&self) -> Self {
+        match self.plain() {
+            _ if !self.size().has_time => self.clone(),
+            Self::Time(_) | Self::Duration(_) => self.to_string().into(),
+            Self::List(list) => list.iter().map(Self::with_times_as_text).collect::<List>().into(),
+            Self::Map(map) => map
+                .iter()
+                .map(|(key, it)| (key.clone(), it.with_times_as_text()))
+                .collect::<Map>()
+                .into(),
+            _ => self.clone(),
+        }
+    }
+
     /// For a value that can be large, a number that it shares with its clones and with no other
     /// while they live.
     #[doc(hidden)]
@@ -213,7 +230,7 @@ impl Value {
 
     #[inline]
     pub(crate) fn size(&self) -> Size {
-        let flat = |weight| Size { weight, depth: 0, has_function: false };
+        let flat = |weight| Size { weight, depth: 0, has_function: false, has_time: false };
         match self {
             Self::Text(text) => flat(text.len() as u64 + 8),
             Self::List(list) => list.size(),
@@ -222,10 +239,9 @@ impl Value {
             Self::File(file) => flat(file.weight()),
             Self::Range(range) => range.size(),
             Self::Typed(typed) => typed.size(),
-            Self::Function(it) => Size { weight: 8, depth: it.depth(), has_function: true },
-            Self::Null | Self::Bool(_) | Self::Number(_) | Self::Time(_) | Self::Duration(_) => {
-                flat(8)
-            }
+            Self::Function(it) => Size { depth: it.depth(), has_function: true, ..flat(8) },
+            Self::Time(_) | Self::Duration(_) => Size { has_time: true, ..flat(8) },
+            Self::Null | Self::Bool(_) | Self::Number(_) => flat(8),
         }
     }
 

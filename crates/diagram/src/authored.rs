@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_import::notation::{ConnectionKind, Kind, Notation, Placement, Plane, Route};
 
-use crate::dock::dock;
+use crate::clip::clip;
 use crate::geometry::{Area, Rect, corners};
 use crate::label;
 use crate::sheet::{Figure, HEADER, Line, Sheet};
@@ -101,7 +101,7 @@ impl<'a> View<'a> {
                 return None;
             }
             if let Some(placement) = self.placed.get(&end) {
-                dock(&mut points, &self.notation.shapes[end].kind, placement.bounds);
+                clip(&mut points, &self.notation.shapes[end].kind, placement.bounds);
             }
         }
         let label = label::of_line(&points, &connection.label, route.label);

@@ -3,7 +3,7 @@
 use thresher_import::notation::{Activity, Kind};
 
 use crate::geometry::{Area, Point, Rect, around, distance, point, rect};
-use crate::sheet::{Figure, Label, Setting};
+use crate::sheet::{Alignment, Figure, Label};
 use crate::text::{BESIDE, Text};
 
 /// The width at which a label wraps where nothing else says.
@@ -131,5 +131,5 @@ fn in_header(figure: &Figure, name: &str) -> Label {
     }
     let text = Text::fit(name, strip.height - 6.0, strip.width);
     let bounds = around(strip.centre(), text.height(), text.width());
-    Label { text, bounds, setting: Setting::Upright }
+    Label { text, bounds, alignment: Alignment::Upright }
 }

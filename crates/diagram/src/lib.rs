@@ -21,14 +21,14 @@
 //!
 //! This crate knows nothing of the engine: an [`Overlay`] is only numbers by element id.
 
-mod atlas;
 mod authored;
-mod dock;
+mod clip;
 mod geometry;
 mod label;
 mod layout;
 mod overlay;
 mod sheet;
+mod sheet_index;
 mod svg;
 mod text;
 
@@ -38,15 +38,15 @@ use thresher_import::notation::Notation;
 pub use thresher_model as model;
 use thresher_model::Process;
 
-use crate::atlas::Atlas;
 pub use crate::overlay::Overlay;
+use crate::sheet_index::SheetIndex;
 
 /// A file or a process, laid out and ready to be drawn any number of times. Clones share it.
 ///
 /// Where a file has several diagrams, they are drawn one below the other under their titles.
 #[derive(Clone, Debug)]
 pub struct Diagram {
-    atlas: Arc<Atlas>,
+    sheet_index: Arc<SheetIndex>,
     title: String,
     sheets: Vec<usize>,
 }
@@ -66,16 +66,20 @@ impl Diagram {
     }
 
     fn new(notation: Notation) -> Self {
-        let atlas = Atlas::new(notation);
-        let title = atlas.sheets.first().map(|sheet| sheet.title.clone()).unwrap_or_default();
-        Self { title, sheets: (0..atlas.sheets.len()).collect(), atlas: Arc::new(atlas) }
+        let sheet_index = SheetIndex::new(notation);
+        let title = sheet_index.sheets.first().map(|sheet| sheet.title.clone()).unwrap_or_default();
+        Self {
+            title,
+            sheets: (0..sheet_index.sheets.len()).collect(),
+            sheet_index: Arc::new(sheet_index),
+        }
     }
 
     /// Only the diagrams that show the process with this id: the one that it is on, and those of
     /// its collapsed sub-processes. `None` if the file has no such process.
     pub fn for_process(&self, id: &str) -> Option<Self> {
-        let (title, sheets) = self.atlas.sheets_of(id)?;
-        Some(Self { atlas: Arc::clone(&self.atlas), title: title.to_owned(), sheets })
+        let (title, sheets) = self.sheet_index.sheets_of(id)?;
+        Some(Self { sheet_index: Arc::clone(&self.sheet_index), title: title.to_owned(), sheets })
     }
 
     /// The drawing, as an SVG document that can also be inlined in HTML.
@@ -85,8 +89,9 @@ impl Diagram {
 
     /// The drawing with an instance's state on it.
     pub fn svg_with(&self, overlay: &Overlay) -> String {
-        let sheets: Vec<_> = self.sheets.iter().map(|sheet| &self.atlas.sheets[*sheet]).collect();
-        svg::document(&self.title, &self.atlas.notation, &sheets, overlay)
+        let sheets: Vec<_> =
+            self.sheets.iter().map(|sheet| &self.sheet_index.sheets[*sheet]).collect();
+        svg::document(&self.title, &self.sheet_index.notation, &sheets, overlay)
     }
 }
 

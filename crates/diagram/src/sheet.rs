@@ -73,11 +73,11 @@ impl Line {
 pub(crate) struct Label {
     pub(crate) text: Text,
     pub(crate) bounds: Rect,
-    pub(crate) setting: Setting,
+    pub(crate) alignment: Alignment,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Setting {
+pub(crate) enum Alignment {
     Centred,
     Left,
     /// Centred, and read from the bottom up.
@@ -87,11 +87,11 @@ pub(crate) enum Setting {
 impl Label {
     pub(crate) fn centred(text: Text, middle: f64, top: f64) -> Self {
         let bounds = rect(middle - text.width() / 2.0, top, text.width(), text.height());
-        Self { text, bounds, setting: Setting::Centred }
+        Self { text, bounds, alignment: Alignment::Centred }
     }
 
     pub(crate) fn left(text: Text, left: f64, top: f64) -> Self {
         let bounds = rect(left, top, text.width(), text.height());
-        Self { text, bounds, setting: Setting::Left }
+        Self { text, bounds, alignment: Alignment::Left }
     }
 }

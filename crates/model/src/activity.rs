@@ -12,9 +12,9 @@ use crate::{
 pub struct Activity {
     /// Unique in its process.
     pub id: Name,
-    /// Its label.
+    /// The label in the diagram.
     pub name: Option<Name>,
-    /// Its description.
+    /// The text of its `documentation` element.
     pub documentation: Option<Name>,
     /// The BPMN element that it was written as, where its work does not tell: `manualTask`.
     pub tag: Option<Name>,
@@ -22,7 +22,7 @@ pub struct Activity {
     pub global_task: Option<Name>,
     /// What it does.
     pub work: Work,
-    /// Its frame.
+    /// Its local variables, and its input and output mappings.
     pub io: Io,
     /// How it repeats. A second marker is refused when the process is built.
     pub markers: Vec<Marker>,

@@ -18,7 +18,7 @@ pub enum Element {
 }
 
 impl Element {
-    /// Its id.
+    /// The element's id.
     pub fn id(&self) -> &Name {
         match self {
             Self::Activity(activity) => &activity.id,
@@ -85,7 +85,7 @@ impl Flow {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Body {
-    /// Its elements.
+    /// The activities, events and gateways.
     pub elements: Vec<Element>,
     /// Its flows. An element tries those that leave it in this order.
     pub flows: Vec<Flow>,
@@ -128,12 +128,16 @@ impl Body {
 pub struct ProcessBuilder {
     /// What it is started and called by.
     pub id: Name,
-    /// Its label.
+    /// The label in the diagram.
     pub name: Option<Name>,
-    /// Its description.
+    /// The text of its `documentation` element.
     pub documentation: Option<Name>,
     /// Its author's name for this version.
     pub version_tag: Option<Name>,
+    /// Whether a time or a duration that an expression yields becomes text when it is stored in a
+    /// variable, as in Camunda 8.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stores_times_as_text: bool,
     /// Its data objects and properties.
     pub data: Vec<DataObject>,
     /// The names that are data stores: shared by all instances, and kept after they end.

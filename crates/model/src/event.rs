@@ -9,9 +9,9 @@ use crate::{FormField, Formula, Io, Job, Timer};
 pub struct Event {
     /// Unique in its process.
     pub id: Name,
-    /// Its label.
+    /// The label in the diagram.
     pub name: Option<Name>,
-    /// Where it stands.
+    /// Whether it is a start, catch, throw, end or boundary event.
     pub position: Position,
     /// What it catches, any one of them, or throws, all of them.
     pub triggers: Vec<Trigger>,
@@ -200,7 +200,7 @@ impl Trigger {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {
-    /// Its name.
+    /// The name that senders and receivers are matched by.
     pub name: Formula,
     /// The correlation key that a wait takes, or that a throw sends.
     pub key: Option<Formula>,

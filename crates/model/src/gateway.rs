@@ -9,7 +9,7 @@ use crate::Formula;
 pub struct Gateway {
     /// Unique in its process.
     pub id: Name,
-    /// Its label.
+    /// The label in the diagram.
     pub name: Option<Name>,
     /// How it splits and joins.
     pub kind: GatewayKind,

@@ -212,7 +212,7 @@ impl Node {
         }
     }
 
-    /// Its frame.
+    /// Its local variables, and its input and output mappings.
     pub fn io(&self) -> &Io {
         match &self.element {
             Some(Element::Activity(activity)) => &activity.io,

@@ -63,8 +63,8 @@ pub use record::{Change, RestoreError};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use types::{
-    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, Failing, FanOutProgress, Incident,
-    IncidentState, InstanceState, Iteration, IterationKind, IterationState, Job, JobStatus,
-    Occupancy, Place, Summary, Task, TaskState, Token, TokenState, Wait,
+    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress,
+    Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationState, Job,
+    JobStatus, Occupancy, Place, Summary, Task, TaskState, Token, TokenState, Wait,
 };
 pub use view::View;

@@ -97,6 +97,7 @@ impl From<Refusal> for Error {
             RefusalKind::Closed => ErrorKind::Closed,
             RefusalKind::NotYours => ErrorKind::NotYours,
             RefusalKind::Busy => ErrorKind::Unavailable,
+            RefusalKind::Internal => ErrorKind::Unusable,
             _ => ErrorKind::Invalid,
         };
         kind.because(refusal.to_string())

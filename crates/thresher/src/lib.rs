@@ -95,7 +95,7 @@ pub use thresher_import as import;
 pub use thresher_model as model;
 pub use thresher_runtime::{
     Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
-    Failing, Failure, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
+    FailedIteration, Failure, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
     InstanceId, InstanceState, Iteration, IterationKind, IterationState, Job, JobId, JobStatus,
     Limits, Occupancy, ParseIdError, Place, Principal, Summary, Task, TaskId, TaskState, Token,
     TokenId, TokenState, User, Wait, WaitId,

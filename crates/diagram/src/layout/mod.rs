@@ -148,12 +148,12 @@ impl<'a> Layout<'a> {
             let rows = rows::arrange(&part, &cells, &vec![0; cells.len()], rows::Bands::NONE);
             (route::draw(&part, cells, &rows), part.shapes.len() > 1)
         };
-        shelve(self.graph(container).parts().into_iter().map(lay_out).collect())
+        pack_rows(self.graph(container).parts().into_iter().map(lay_out).collect())
     }
 }
 
 /// Puts blocks in rows. A block that is a flow has a row to itself; single shapes share one.
-fn shelve(blocks: Vec<(Block, bool)>) -> Block {
+fn pack_rows(blocks: Vec<(Block, bool)>) -> Block {
     let limit = blocks.iter().map(|(block, _)| block.width).fold(SHELF, f64::max);
     let mut shelves: Vec<Vec<Block>> = Vec::new();
     let mut room = 0.0;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use thresher_import::notation::{ConnectionKind, Kind};
 
-use super::messages::{self, GUTTER, Stop, Yard};
+use super::messages::{self, Endpoint, GUTTER, PoolArea};
 use super::rows::{self, Bands};
 use super::{Block, Layout, route};
 use crate::geometry::{Area, Rect, point, rect};
@@ -69,9 +69,9 @@ impl Layout<'_> {
             let content = sheet.figures[first + 1..].iter();
             let solid =
                 content.filter(|it| !matches!(self.kind(it.shape), Kind::Lane | Kind::Group));
-            let yard = Rc::new(Yard::new(bounds, solid));
+            let pool_area = Rc::new(PoolArea::new(bounds, solid));
             for figure in &sheet.figures[first..] {
-                let stop = Stop::new(figure, self.kind(figure.shape), Rc::clone(&yard));
+                let stop = Endpoint::new(figure, self.kind(figure.shape), Rc::clone(&pool_area));
                 stops.insert(figure.shape, stop);
             }
             top = bounds.bottom() + GUTTER;

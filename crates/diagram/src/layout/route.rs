@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use super::Block;
 use super::cell::Cell;
 use super::graph::Graph;
-use super::rows::{Rows, Way, label_column};
+use super::rows::{Approach, Rows, label_column};
 use crate::geometry::{Area, Point, Rect, corners, point};
 use crate::sheet::{Label, Line, Sheet};
 
@@ -31,8 +31,8 @@ pub(super) fn draw(graph: &Graph, cells: Vec<Cell>, rows: &Rows) -> Block {
 /// column, then labels, then the vertical lines into its own column.
 #[derive(Default)]
 struct Gap {
-    leaving: Trunks,
-    entering: Trunks,
+    leaving: SharedLines,
+    entering: SharedLines,
     label_width: f64,
     left: f64,
     right: f64,
@@ -40,14 +40,14 @@ struct Gap {
 
 /// Vertical lines side by side. The links of one node share a line.
 #[derive(Default)]
-struct Trunks {
+struct SharedLines {
     /// From where to where each node's line runs.
     extents: BTreeMap<usize, (i64, i64)>,
     places: BTreeMap<usize, usize>,
     count: usize,
 }
 
-impl Trunks {
+impl SharedLines {
     fn cover(&mut self, node: usize, heights: [f64; 2]) {
         for y in heights.map(|y| y as i64) {
             let (top, bottom) = self.extents.entry(node).or_insert((y, y));
@@ -103,13 +103,13 @@ impl<'a> Grid<'a> {
     fn fill_gaps(&mut self) {
         let (graph, rows) = (self.graph, self.rows);
         for (index, (link, track)) in graph.links.iter().zip(&rows.tracks).enumerate() {
-            if track.exit == Way::Gap {
-                let trunks = &mut self.gaps[graph.columns[link.from] + 1].leaving;
-                trunks.cover(link.from, [track.y, rows.nodes[link.from]]);
+            if track.exit == Approach::Gap {
+                let shared_lines = &mut self.gaps[graph.columns[link.from] + 1].leaving;
+                shared_lines.cover(link.from, [track.y, rows.nodes[link.from]]);
             }
-            if track.entry == Way::Gap {
-                let trunks = &mut self.gaps[graph.columns[link.to]].entering;
-                trunks.cover(link.to, [track.y, rows.nodes[link.to]]);
+            if track.entry == Approach::Gap {
+                let shared_lines = &mut self.gaps[graph.columns[link.to]].entering;
+                shared_lines.cover(link.to, [track.y, rows.nodes[link.to]]);
             }
             if let Some(label) = &link.label {
                 let gap = &mut self.gaps[label_column(graph, index)];
@@ -159,8 +159,8 @@ impl<'a> Grid<'a> {
             Label::left(text, gap.left + gap.leaving.width() + GAP / 4.0 + 1.0, top)
         });
         let alone_from = match self.rows.tracks[index].exit {
-            Way::Below if self.graph.leaving[link.from].len() > 2 => 1,
-            Way::Gap => 2,
+            Approach::Below if self.graph.leaving[link.from].len() > 2 => 1,
+            Approach::Gap => 2,
             _ => 0,
         };
         Line { alone_from, ..Line::new(link.connection, points, label) }
@@ -172,11 +172,11 @@ impl<'a> Grid<'a> {
         let centre = self.centre(link.from);
         let side = point(self.bounds(link.from).right(), centre.y);
         match (track.exit, self.cells[link.from].ports.get(&link.port)) {
-            (Way::Below, Some(port)) => {
+            (Approach::Below, Some(port)) => {
                 let x = centre.x + port.x;
                 vec![point(x, centre.y + port.y), point(x, track.y)]
             }
-            (Way::Gap, _) => {
+            (Approach::Gap, _) => {
                 let gap = &self.gaps[self.graph.columns[link.from] + 1];
                 let x = gap.left + gap.leaving.inset(link.from);
                 vec![side, point(x, side.y), point(x, track.y)]
@@ -191,9 +191,9 @@ impl<'a> Grid<'a> {
         let (centre, bounds) = (self.centre(link.to), self.bounds(link.to));
         let side = point(bounds.x, centre.y);
         match track.entry {
-            Way::Level => vec![side],
-            Way::Below => vec![point(centre.x, track.y), point(centre.x, bounds.bottom())],
-            Way::Gap => {
+            Approach::Level => vec![side],
+            Approach::Below => vec![point(centre.x, track.y), point(centre.x, bounds.bottom())],
+            Approach::Gap => {
                 let gap = &self.gaps[self.graph.columns[link.to]];
                 let x = gap.right - gap.entering.inset(link.to);
                 vec![point(x, track.y), point(x, side.y), side]

@@ -18,7 +18,7 @@ const CLEARANCE: f64 = 28.0;
 
 /// How a link gets between its row and one of its nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Way {
+pub(super) enum Approach {
     /// The node is in the link's row.
     #[default]
     Level,
@@ -31,8 +31,8 @@ pub(super) enum Way {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Track {
     pub(super) y: f64,
-    pub(super) exit: Way,
-    pub(super) entry: Way,
+    pub(super) exit: Approach,
+    pub(super) entry: Approach,
 }
 
 /// The lanes that rows are kept in.
@@ -173,7 +173,8 @@ impl<'a> Walk<'a> {
             }
             Step::Link(link) => {
                 let from = self.graph.links[link].from;
-                self.tracks[link].exit = if self.is_lowest(from) { Way::Below } else { Way::Gap };
+                self.tracks[link].exit =
+                    if self.is_lowest(from) { Approach::Below } else { Approach::Gap };
                 (from, self.extend(Row::default(), Some(link)))
             }
         };
@@ -191,7 +192,7 @@ impl<'a> Walk<'a> {
             let fresh = !link.back && self.heights[link.to].is_none();
             if !(fresh && same_band) {
                 let below = same_band && self.cells[link.to].open_below && self.is_lowest(link.to);
-                self.tracks[index].entry = if below { Way::Below } else { Way::Gap };
+                self.tracks[index].entry = if below { Approach::Below } else { Approach::Gap };
                 row.sequel = fresh.then_some(link.to);
                 break;
             }
@@ -240,14 +241,14 @@ impl<'a> Walk<'a> {
         let (link, track) = (&self.graph.links[index], self.tracks[index]);
         let (from, to) = (self.graph.columns[link.from], self.graph.columns[link.to]);
         let start = match track.exit {
-            Way::Below if link.back => right_half(from),
-            Way::Below => left_half(from),
-            Way::Level | Way::Gap => gap_before(from + 1),
+            Approach::Below if link.back => right_half(from),
+            Approach::Below => left_half(from),
+            Approach::Level | Approach::Gap => gap_before(from + 1),
         };
         let end = match track.entry {
-            Way::Below if link.back => right_half(to),
-            Way::Below => left_half(to),
-            Way::Level | Way::Gap => gap_before(to),
+            Approach::Below if link.back => right_half(to),
+            Approach::Below => left_half(to),
+            Approach::Level | Approach::Gap => gap_before(to),
         };
         start.min(end)..=start.max(end)
     }

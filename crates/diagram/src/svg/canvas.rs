@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use crate::geometry::{Area, Point, Rect};
-use crate::sheet::{Label, Setting};
+use crate::sheet::{Alignment, Label};
 use crate::text::measure;
 
 pub(super) const PAPER: &str = "#fff";
@@ -70,11 +70,11 @@ impl Canvas {
         } else {
             write!(self, r#" stroke="none""#);
         }
-        let x = Number(if label.setting == Setting::Left { label.bounds.x } else { centre.x });
-        match label.setting {
-            Setting::Centred => write!(self, ">"),
-            Setting::Left => write!(self, r#" text-anchor="start">"#),
-            Setting::Upright => write!(self, r#" transform="rotate(-90 {})">"#, At(centre)),
+        let x = Number(if label.alignment == Alignment::Left { label.bounds.x } else { centre.x });
+        match label.alignment {
+            Alignment::Centred => write!(self, ">"),
+            Alignment::Left => write!(self, r#" text-anchor="start">"#),
+            Alignment::Upright => write!(self, r#" transform="rotate(-90 {})">"#, At(centre)),
         }
         let first_baseline = centre.y - text.height() / 2.0 + text.size * 0.85 + 1.0;
         for (row, line) in text.lines.iter().enumerate() {

@@ -7,7 +7,7 @@ use thresher_model::{
     Results, Script, SubProcessKind, UserTask, Work, reserved,
 };
 
-use super::{Dialect, copy};
+use super::{Dialect, activiti, copy};
 use crate::cursor::{Namespaces, Place, Tag, Text};
 use crate::standard::work;
 
@@ -42,6 +42,10 @@ pub(super) struct Camunda8;
 impl Dialect for Camunda8 {
     fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
         process.version_tag = setting(tag, "versionTag", "value").map(Text::to_name);
+        // A file of Camunda 7 may declare the namespace without using it.
+        let is_used = || tag.element.descendants().any(|it| ZEEBE.contains(&it.namespace.as_str()));
+        process.stores_times_as_text =
+            tag.file().declares(ZEEBE) && (!tag.file().declares(activiti::FAMILY) || is_used());
     }
 
     fn activity(&self, tag: Tag<'_>, activity: &mut Activity) {

@@ -53,7 +53,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Activity {
-    /// Its outline.
+    /// The kind of element, which decides its outline.
     pub kind: ActivityKind,
     /// Its icon. A call activity has that of the global task that it calls.
     pub task: Option<Task>,
@@ -116,7 +116,7 @@ pub enum Repeat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {
-    /// Its outline.
+    /// The kind of element, which decides its outline.
     pub position: Position,
     /// What its event definitions come to.
     pub symbol: Option<Symbol>,

@@ -45,7 +45,7 @@ const MAX_LABEL: usize = 1_000;
 pub struct Notation {
     /// Its shapes, each after its parent.
     pub shapes: Vec<Shape>,
-    /// Its connections.
+    /// The flows and associations between the shapes.
     pub connections: Vec<Connection>,
     /// The diagrams that the file brings. They may show all, some or none of the shapes.
     pub planes: Vec<Plane>,
@@ -86,7 +86,7 @@ pub struct Shape {
     pub id: String,
     /// Its name or its text; empty if it has none.
     pub label: String,
-    /// What it is.
+    /// The kind of element that it depicts.
     pub kind: Kind,
     /// The process or sub-process that it is in, or for a lane the lane that it is part of.
     pub parent: Option<usize>,
@@ -115,7 +115,7 @@ pub struct Connection {
     pub id: String,
     /// Its name; empty if it has none.
     pub label: String,
-    /// What it is.
+    /// The kind of element that it depicts.
     pub kind: ConnectionKind,
     /// The shape that it leaves, if it leaves one.
     pub source: Option<usize>,

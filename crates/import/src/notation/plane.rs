@@ -24,11 +24,11 @@ pub struct Point {
 pub struct Rect {
     /// Its left side.
     pub x: f64,
-    /// Its top.
+    /// The y coordinate of the top edge.
     pub y: f64,
-    /// Its width.
+    /// The width, in the diagram's units.
     pub width: f64,
-    /// Its height.
+    /// The height, in the diagram's units.
     pub height: f64,
 }
 
@@ -52,7 +52,7 @@ pub struct Plane {
 pub struct Placement {
     /// The shape.
     pub shape: usize,
-    /// Its bounds.
+    /// The rectangle around the shape.
     pub bounds: Rect,
     /// Its label's bounds.
     pub label: Option<Rect>,

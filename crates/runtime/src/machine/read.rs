@@ -46,6 +46,13 @@ impl<'a> Evaluator<'a> {
         Ok(value)
     }
 
+    /// The form in which a variable holds what an expression of this process has yielded.
+    pub(crate) fn stored(&self, value: Value) -> Value {
+        let is_text =
+            self.cx.locate(self.reader).is_ok_and(|at| at.process.declared().stores_times_as_text);
+        if is_text { value.with_times_as_text() } else { value }
+    }
+
     pub(crate) fn test(&self, what: impl Display, formula: &Formula) -> StepResult<bool> {
         formula.test(self).map_err(|error| expression_error(what, formula, error))
     }

@@ -125,7 +125,7 @@ fn evaluate_in_order(
                 evaluator.get(&mapping.target)
             })?;
         }
-        set_target(&mut targets, what, mapping, value, || old(&mapping.target))?;
+        set_target(&mut targets, what, mapping, evaluator.stored(value), || old(&mapping.target))?;
     }
     Ok(targets)
 }
@@ -148,7 +148,7 @@ pub(crate) fn evaluate_all(
 ) -> StepResult<Map> {
     for mapping in mappings {
         if let Some(value) = evaluate(evaluator, what, mapping)? {
-            set_target(&mut into, what, mapping, value, || None)?;
+            set_target(&mut into, what, mapping, evaluator.stored(value), || None)?;
         }
     }
     Ok(into)

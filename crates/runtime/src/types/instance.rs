@@ -5,8 +5,8 @@ use thresher_data_plane::{Map, Name, Timestamp};
 use thresher_model::Eligibility;
 
 use crate::{
-    DefinitionId, Failing, Failure, FanOutProgress, IncidentId, InstanceId, JobId, TaskId, TokenId,
-    User, WaitId,
+    DefinitionId, FailedIteration, Failure, FanOutProgress, IncidentId, InstanceId, JobId, TaskId,
+    TokenId, User, WaitId,
 };
 
 /// The state of a process instance.
@@ -338,7 +338,7 @@ pub struct Incident {
     /// The job that failed, if it was one.
     pub job: Option<JobId>,
     /// The nearest iteration that it is in.
-    pub iteration: Option<Failing>,
+    pub iteration: Option<FailedIteration>,
     /// The variables that the step saw, but for large ones.
     pub data: Map,
     /// Whether it is open, or how it has closed.

@@ -134,7 +134,7 @@ pub struct Band {
 /// The iteration that an [`Incident`] is in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Failing {
+pub struct FailedIteration {
     /// The token on the iterated activity.
     pub token: TokenId,
     /// That activity's id.

@@ -11,5 +11,5 @@ pub use self::instance::{
     Place, Summary, Task, TaskState, Token, TokenState, Wait,
 };
 pub use self::iteration::{
-    Band, Counts, Failing, FanOutProgress, Iteration, IterationKind, IterationState,
+    Band, Counts, FailedIteration, FanOutProgress, Iteration, IterationKind, IterationState,
 };

@@ -33,7 +33,7 @@ impl LoadedInstance {
         self.write_history(&output.facts)?;
         output.offers_jobs = self.write_derived_rows();
         output.batch.rows = std::mem::take(&mut self.rows);
-        let changes = self.instance.poll_changes().into_iter().map(|change| match change {
+        let changes = self.instance.try_poll_changes()?.into_iter().map(|change| match change {
             Change::Put(key, body) => RecordChange::Put(key, body),
             Change::Delete(key) => RecordChange::Delete(key),
             Change::DeletePrefix(prefix) => RecordChange::DeletePrefix(prefix),

@@ -174,13 +174,15 @@ fn plan(cx: &StepContext, at: ExecutionRef, declared: &MultiInstance) -> StepRes
     let evaluator = cx.evaluator(at.id);
     let mut plan = Plan::default();
     let total = match (&declared.collection, &declared.cardinality) {
-        (Some(formula), _) => match evaluator.value("input collection", formula)?.into_plain() {
-            Value::List(list) => plan.collection.insert(list).len() as u64,
-            other => {
-                let cause = format!("it is {}, not a list", other.kind());
-                return Err(expression_error("input collection", formula, cause));
+        (Some(formula), _) => {
+            match evaluator.stored(evaluator.value("input collection", formula)?).into_plain() {
+                Value::List(list) => plan.collection.insert(list).len() as u64,
+                other => {
+                    let cause = format!("it is {}, not a list", other.kind());
+                    return Err(expression_error("input collection", formula, cause));
+                }
             }
-        },
+        }
         (None, Some(formula)) => {
             whole_number(&evaluator, "loopCardinality", formula)?.max(0) as u64
         }

@@ -12,7 +12,8 @@ use super::{attributes, latest, window};
 use crate::executor::task::job::Status;
 use crate::machine::prelude::*;
 use crate::{
-    Band, FailedAttempts, Failing, FanOutProgress, Iteration, IterationState, TaskState, TokenId,
+    Band, FailedAttempts, FailedIteration, FanOutProgress, Iteration, IterationState, TaskState,
+    TokenId,
 };
 
 fn running<'s>(cx: ReadContext<'_, 's>, activity: Id) -> Option<&'s Activation> {
@@ -61,12 +62,12 @@ pub(crate) fn enclosing_iterations(tree: &Tree, id: Id) -> impl Iterator<Item = 
 }
 
 /// The nearest iteration around something that failed.
-pub(crate) fn failed_iteration(cx: ReadContext, id: Id) -> Option<Failing> {
+pub(crate) fn failed_iteration(cx: ReadContext, id: Id) -> Option<FailedIteration> {
     let (activity, ordinal) = enclosing_iterations(cx.tree, id).next()?;
     let at = cx.locate(activity).ok()?;
     let counts = activation(cx.tree, activity).ok()?.counts(marker(at).ok()?);
     let token = TokenId(cx.tree.global_id(activity));
-    Some(Failing { token, activity: at.node.id.clone(), ordinal, counts })
+    Some(FailedIteration { token, activity: at.node.id.clone(), ordinal, counts })
 }
 
 pub(crate) fn lazy_count(activity: &Execution) -> u64 {

@@ -153,9 +153,10 @@ pub(super) fn stage(
     let frame = &cx.tree.get(iteration)?.frame;
     let item = |name: Option<&Name>| name.and_then(|it| frame.get(it)).cloned().unwrap_or_default();
     let entry = match marker.results() {
-        Some(Results::Array { value: Some(formula), .. }) => {
-            ResultEntry::Slot(ordinal, evaluator.value("output element", formula)?)
-        }
+        Some(Results::Array { value: Some(formula), .. }) => ResultEntry::Slot(
+            ordinal,
+            evaluator.stored(evaluator.value("output element", formula)?),
+        ),
         Some(Results::Array { items, .. }) => ResultEntry::Slot(ordinal, item(items.first())),
         Some(Results::Map { item: name, key: formula, unique, .. }) => {
             let key = evaluator.name("result key", formula)?;

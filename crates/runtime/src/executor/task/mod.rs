@@ -97,7 +97,8 @@ pub(crate) fn is_job(cx: ReadContext, at: ExecutionRef) -> bool {
 }
 
 fn evaluate(cx: &StepContext, at: ExecutionRef, script: &Script) -> StepResult<Map> {
-    let value = cx.evaluator(at.id).value("script", &script.formula)?;
+    let evaluator = cx.evaluator(at.id);
+    let value = evaluator.stored(evaluator.value("script", &script.formula)?);
     match (value, &script.result) {
         (Value::Map(assigned), _) if script.formula.is_assignment() => {
             match assigned.iter().find(|(name, _)| is_reserved(name)) {

@@ -5,28 +5,28 @@ use thresher_import::notation::{ConnectionKind, Kind, Notation};
 use crate::geometry::Rect;
 use crate::layout::Layout;
 use crate::sheet::{Line, Sheet};
-use crate::{authored, dock, label};
+use crate::{authored, clip, label};
 
 #[derive(Debug)]
-pub(crate) struct Atlas {
+pub(crate) struct SheetIndex {
     pub(crate) notation: Notation,
     pub(crate) sheets: Vec<Sheet>,
     /// For each shape, the sheet on which to look for it and its bounds there.
     homes: Vec<Option<(usize, Rect)>>,
 }
 
-impl Atlas {
+impl SheetIndex {
     pub(crate) fn new(notation: Notation) -> Self {
-        let mut binder = Binder {
+        let mut builder = SheetIndexBuilder {
             notation: &notation,
             sheets: Vec::new(),
             homes: vec![None; notation.shapes.len()],
         };
-        binder.add_authored();
-        let authored = binder.sheets.len();
-        binder.add_automatic();
-        binder.connect_the_rest(authored);
-        let Binder { sheets, homes, .. } = binder;
+        builder.add_authored();
+        let authored = builder.sheets.len();
+        builder.add_automatic();
+        builder.connect_the_rest(authored);
+        let SheetIndexBuilder { sheets, homes, .. } = builder;
         Self { notation, sheets, homes }
     }
 
@@ -51,14 +51,14 @@ impl Atlas {
     }
 }
 
-/// An [`Atlas`] in the making.
-struct Binder<'a> {
+/// An [`SheetIndex`] in the making.
+struct SheetIndexBuilder<'a> {
     notation: &'a Notation,
     sheets: Vec<Sheet>,
     homes: Vec<Option<(usize, Rect)>>,
 }
 
-impl Binder<'_> {
+impl SheetIndexBuilder<'_> {
     fn add_authored(&mut self) {
         let notation = self.notation;
         for plane in &notation.planes {
@@ -116,7 +116,7 @@ impl Binder<'_> {
             if drawn[index] || sheet != other || (optional && sheet < authored) {
                 continue;
             }
-            let points = dock::elbow(from, to);
+            let points = clip::elbow(from, to);
             let label = label::of_line(&points, &connection.label, None);
             self.sheets[sheet].lines.push(Line::new(index, points, label));
         }

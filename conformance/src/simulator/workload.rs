@@ -1,4 +1,4 @@
-//! What the simulated world knows and shares: its ledger, and how it does a job.
+//! What the simulated world knows and shares: its log of calls, and how it does a job.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,18 +13,18 @@ use thresher_runtime::{Claimant, Command, DefinitionId, Environment, Instance, J
 use tokio::sync::oneshot;
 
 use super::{Disk, lock};
-use crate::{Answer, Checked, Dice, Model};
+use crate::{Answer, Checked, Model, Rng};
 
 /// What a caller was told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Told {
+pub(super) enum Reply {
     Done,
     Refused,
     /// It was uncertain, or the caller did not wait.
     Nothing,
 }
 
-impl Told {
+impl Reply {
     pub(super) fn of<T>(answer: &Result<T, Error>) -> Self {
         match answer {
             Ok(_) => Self::Done,
@@ -46,13 +46,13 @@ impl Told {
 /// A call whose effect leaves its own note in some instance.
 #[derive(Debug)]
 pub(super) struct Entry {
-    pub(super) told: Told,
+    pub(super) reply: Reply,
     /// How many entries there were at its answer.
     pub(super) answered_at: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct CallLog {
     /// By number, which is in the entry's note.
     pub(super) entries: Vec<Entry>,
     pub(super) completed_jobs: BTreeSet<JobId>,
@@ -62,61 +62,61 @@ pub(super) struct Ledger {
     pub(super) locked: BTreeMap<JobId, (Job, Timestamp)>,
     /// Each lets one handler answer.
     pub(super) gates: Vec<oneshot::Sender<()>>,
-    /// In the storm, handlers dawdle and jobs fail.
-    pub(super) is_stormy: bool,
-    pub(super) complaint: Option<String>,
+    /// In a faulty phase, handlers are slow and jobs fail.
+    pub(super) has_faults: bool,
+    pub(super) violation: Option<String>,
 }
 
-pub(super) struct Staff {
+pub(super) struct Workload {
     pub(super) model: Model,
     pub(super) disk: Disk,
     /// How long after its deployment the alarm rings.
     pub(super) alarm: &'static str,
     /// For reading the disk's records.
     environment: Arc<Environment>,
-    ledger: Mutex<Ledger>,
-    dice: Mutex<Dice>,
+    call_log: Mutex<CallLog>,
+    rng: Mutex<Rng>,
 }
 
-impl Staff {
+impl Workload {
     /// The processes are in the order of their definitions.
     pub(super) fn new(
         model: Model,
         processes: &[Arc<thresher::model::Process>],
         disk: Disk,
-        mut dice: Dice,
+        mut rng: Rng,
     ) -> Arc<Self> {
-        let alarm = dice.one_of(["PT0S", "PT3S"]);
+        let alarm = rng.one_of(["PT0S", "PT3S"]);
         let mut environment = Environment::default();
         for (number, process) in (1..).zip(processes) {
             environment.define(DefinitionId::new(number), 1, process.clone());
         }
-        let (environment, dice) = (Arc::new(environment), Mutex::new(dice));
-        Arc::new(Self { model, disk, alarm, environment, ledger: Mutex::default(), dice })
+        let (environment, rng) = (Arc::new(environment), Mutex::new(rng));
+        Arc::new(Self { model, disk, alarm, environment, call_log: Mutex::default(), rng })
     }
 
-    pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+    pub(super) fn call_log(&self) -> MutexGuard<'_, CallLog> {
+        lock(&self.call_log)
     }
 
-    pub(super) fn complain(&self, complaint: String) {
-        self.ledger().complaint.get_or_insert(complaint);
+    pub(super) fn report_violation(&self, violation: String) {
+        self.call_log().violation.get_or_insert(violation);
     }
 
     pub(super) fn count(&self, what: &str) {
-        self.disk.state().tally.count(what);
+        self.disk.state().statistics.count(what);
     }
 
-    fn is_stormy_once_in(&self, times: u64) -> bool {
-        self.ledger().is_stormy && lock(&self.dice).one_in(times)
+    fn fails_once_in(&self, times: u64) -> bool {
+        self.call_log().has_faults && lock(&self.rng).one_in(times)
     }
 
     /// The model's answer, unless this attempt is one that fails.
     pub(super) fn work(&self, element: &str, ordinals: &[u64]) -> JobAction {
-        if self.is_stormy_once_in(6) {
-            let is_fatal = self.model.survives_incident(element) && self.is_stormy_once_in(2);
+        if self.fails_once_in(6) {
+            let is_fatal = self.model.survives_incident(element) && self.fails_once_in(2);
             let failure = Failure::new("flaky").with_retries(if is_fatal { 0 } else { 2 });
-            let delay = Duration::from_secs(lock(&self.dice).below(3));
+            let delay = Duration::from_secs(lock(&self.rng).below(3));
             return JobAction::Fail(failure.with_delay(delay));
         }
         match self.model.answer(element, ordinals) {
@@ -128,17 +128,20 @@ impl Staff {
 
     /// The handler for all jobs of the engine that has the disk now.
     pub(super) fn handler(self: &Arc<Self>) -> Handler {
-        let (staff, life) = (self.clone(), self.disk.state().life);
+        let (workload, generation) = (self.clone(), self.disk.state().generation);
         Handler::with_input(move |input| {
-            let is_alive = staff.disk.state().life == life;
-            if let Some(Err(why)) = is_alive.then(|| staff.check_is_open_on_disk(input.id())) {
-                staff.complain(format!("a handler got job {}, but on disk {why}", input.id()));
+            let is_alive = workload.disk.state().generation == generation;
+            if let Some(Err(why)) = is_alive.then(|| workload.check_is_open_on_disk(input.id())) {
+                workload.report_violation(format!(
+                    "a handler got job {}, but on disk {why}",
+                    input.id()
+                ));
             }
-            staff.count("jobs for handlers");
-            let action = staff.work(input.element(), &staff.ordinals(input));
+            workload.count("jobs for handlers");
+            let action = workload.work(input.element(), &workload.ordinals(input));
             let (gate, opened) = oneshot::channel();
-            if staff.is_stormy_once_in(2) {
-                staff.ledger().gates.push(gate);
+            if workload.fails_once_in(2) {
+                workload.call_log().gates.push(gate);
             }
             async move {
                 // Dropping the gate opens it.

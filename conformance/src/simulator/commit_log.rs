@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use thresher::store::{Batch, Row, RowChange};
-use thresher::{DefinitionId, Fact, FactKind, Name, TableName, TokenId, Value};
+use thresher::{DefinitionId, Fact, FactKind, Incident, Name, TableName, TokenId, Value};
 
 /// How often each note was sent, or was received.
 pub(super) type Notes = BTreeMap<String, u64>;
 
 #[derive(Default)]
-pub(super) struct Witness {
+pub(super) struct CommitLog {
     /// The tokens that have completed, and the iterations of each.
     completed: BTreeSet<(TokenId, Option<u64>)>,
     pub(super) repeated: Option<Fact>,
+    /// The first incident that reports a broken invariant.
+    pub(super) broken_invariant: Option<String>,
     /// The elements that have completed.
     pub(super) elements: BTreeSet<(DefinitionId, Name)>,
     /// By root instance.
@@ -29,7 +31,7 @@ pub(super) fn field(row: &Row, path: &str) -> Option<Value> {
     rmp_serde::from_slice::<Value>(&row.body).ok()?.at(&path).cloned()
 }
 
-impl Witness {
+impl CommitLog {
     pub(super) fn see(&mut self, batch: &Batch) {
         (batch.records.len(), batch.rows.len()).hash(&mut self.trace);
         for change in &batch.rows {
@@ -37,7 +39,7 @@ impl Witness {
             (&row.key, row.at, &row.body).hash(&mut self.trace);
             match TableName::of(&row.key) {
                 Some(TableName::History) => self.see_facts(row),
-                Some(TableName::Outbox) if batch.lease.is_some() => self.see_letter(row),
+                Some(TableName::Outbox) if batch.lease.is_some() => self.see_outbox_entry(row),
                 _ => {}
             }
         }
@@ -47,6 +49,12 @@ impl Witness {
         for fact in rmp_serde::from_slice::<Vec<Fact>>(&row.body).unwrap_or_default() {
             *self.facts.entry(row.key.instance).or_default() += 1;
             let ordinal = match fact.kind {
+                FactKind::Incident { message, .. }
+                    if message.starts_with(Incident::BROKEN_INVARIANT) =>
+                {
+                    self.broken_invariant.get_or_insert(message);
+                    continue;
+                }
                 FactKind::ElementCompleted { .. } => None,
                 FactKind::IterationCompleted { ordinal, .. } => Some(ordinal),
                 _ => continue,
@@ -58,7 +66,7 @@ impl Witness {
         }
     }
 
-    fn see_letter(&mut self, row: &Row) {
+    fn see_outbox_entry(&mut self, row: &Row) {
         for kind in ["message", "broadcast"] {
             let part = |path| field(row, &format!("{kind}.{path}")).map(|it| it.to_string());
             if let Some((name, note)) = part("name").zip(part("payload.note")) {

@@ -5,7 +5,7 @@ use thresher_import::notation::Kind;
 use crate::geometry::{Area, Point, Rect, corners, point};
 
 /// Where a line ends inside its shape, as with tools that aim at centres, cuts it at the outline.
-pub(crate) fn dock(points: &mut Vec<Point>, kind: &Kind, bounds: Rect) {
+pub(crate) fn clip(points: &mut Vec<Point>, kind: &Kind, bounds: Rect) {
     if matches!(kind, Kind::Pool { .. } | Kind::Process | Kind::Lane | Kind::Group) {
         return;
     }

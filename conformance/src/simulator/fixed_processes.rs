@@ -5,51 +5,52 @@ use thresher::model::{
 };
 use thresher::{Map, Value};
 
-use crate::model::{ASK, CHEER, NOTE, SHELF};
+use crate::model::{BROADCAST, DATA_STORE, NOTE, REQUEST};
 
-/// A message from outside, with the name of a [`KEEPER`] for its key.
-pub(super) const PARCEL: &str = "parcel";
+/// A message from outside, with the name of a [`KEYED_COLLECTOR`] for its key.
+pub(super) const KEYED_MESSAGE: &str = "parcel";
 
 /// Takes notes, and rests after each, so that the next ones are buffered.
-pub(super) const SCRIBE: &str = "scribe";
-/// The same for parcels.
-pub(super) const KEEPER: &str = "keeper";
-/// Hears every cheer.
-pub(super) const AUDIENCE: &str = "audience";
-/// Started by a cheer.
-pub(super) const FAN: &str = "fan";
-/// Started by a question, which it answers.
-pub(super) const CLERK: &str = "clerk";
+pub(super) const MESSAGE_COLLECTOR: &str = "scribe";
+/// The same for keyed messages.
+pub(super) const KEYED_COLLECTOR: &str = "keeper";
+/// Hears every broadcast.
+pub(super) const SIGNAL_COLLECTOR: &str = "audience";
+/// Started by a broadcast.
+pub(super) const SIGNAL_STARTED: &str = "fan";
+/// Started by a request, which it answers.
+pub(super) const RESPONDER: &str = "clerk";
 /// Reads the data store into `seen`.
 pub(super) const READER: &str = "reader";
 /// Started once, by a timer.
 pub(super) const ALARM: &str = "alarm";
 
 /// Those that never end by themselves.
-pub(super) const STANDING: [&str; 3] = [SCRIBE, KEEPER, AUDIENCE];
+pub(super) const ENDLESS: [&str; 3] = [MESSAGE_COLLECTOR, KEYED_COLLECTOR, SIGNAL_COLLECTOR];
 
 pub(super) fn processes() -> [ProcessBuilder; 6] {
     let mut reply = Message::named("reply").key("key");
     reply.name = Formula::from("reply");
-    let clerk = Process::builder(CLERK)
-        .then(Event::start("asked").with(Trigger::Message(Message::named(ASK))))
+    let responder = Process::builder(RESPONDER)
+        .then(Event::start("asked").with(Trigger::Message(Message::named(REQUEST))))
         .then(Activity::service("think"))
         .then(Activity::send("answer", reply));
-    let audience = with_notes(AUDIENCE)
+    let signal_collector = with_notes(SIGNAL_COLLECTOR)
         .then(Event::start("enter"))
         .then(Activity::receive("sit", Message::named("curtain")))
-        .with(Event::boundary("hear", "sit", Trigger::signal(CHEER)).non_interrupting())
+        .with(Event::boundary("hear", "sit", Trigger::signal(BROADCAST)).non_interrupting())
         .with(keep())
         .flow(Flow::new("hear", "keep"));
-    let fan = Process::builder(FAN).then(Event::start("cheered").with(Trigger::signal(CHEER)));
-    let mut reader = Process::builder(READER).then(Activity::script("read", "seen", SHELF));
-    reader.stores.push(SHELF.into());
+    let signal_started = Process::builder(SIGNAL_STARTED)
+        .then(Event::start("cheered").with(Trigger::signal(BROADCAST)));
+    let mut reader = Process::builder(READER).then(Activity::script("read", "seen", DATA_STORE));
+    reader.stores.push(DATA_STORE.into());
     [
-        collector(SCRIBE, Message::named(NOTE)),
-        collector(KEEPER, Message::named(PARCEL).key("who")),
-        audience,
-        fan.then(Event::end("cheer")),
-        clerk,
+        collector(MESSAGE_COLLECTOR, Message::named(NOTE)),
+        collector(KEYED_COLLECTOR, Message::named(KEYED_MESSAGE).key("who")),
+        signal_collector,
+        signal_started.then(Event::end("cheer")),
+        responder,
         reader,
     ]
 }

@@ -1,12 +1,12 @@
-//! Seeded choices.
+//! A seeded random number generator.
 
 use std::ops::RangeInclusive;
 
 /// The SplitMix64 generator. It is spelled out so that no upgrade changes what a seed means.
 #[derive(Clone, Debug)]
-pub struct Dice(u64);
+pub struct Rng(u64);
 
-impl Dice {
+impl Rng {
     /// The sequence of a seed.
     pub fn new(seed: u64) -> Self {
         Self(seed)

@@ -1,4 +1,4 @@
-//! One run: the order of events, the engine's lives, and the passing of time.
+//! One run: the order of events, the engine's restarts, and the passing of time.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,30 +8,30 @@ use thresher::model::Process;
 use thresher::{Builder, Bundle, Clock, Detail, Engine, Map, Name, TableName, Timestamp};
 use tokio::task::{JoinHandle, yield_now};
 
-use super::callers::{Act, Caller, KEEPERS};
-use super::cast::{self, AUDIENCE, KEEPER, SCRIBE};
-use super::staff::Staff;
-use super::{Disk, Sabotage, Tally, audit, coverage};
+use super::callers::{Action, COLLECTOR_KEYS, Caller};
+use super::fixed_processes::{self, KEYED_COLLECTOR, MESSAGE_COLLECTOR, SIGNAL_COLLECTOR};
+use super::workload::Workload;
+use super::{Disk, Statistics, StoreBug, audit, coverage};
 use crate::violation::{ensure, violation};
-use crate::{Checked, Dice, Model, Temper};
+use crate::{Checked, Model, ModelKind, Rng};
 
-/// The rounds of a calm phase, after which an instance that has not ended counts as stuck.
-const PATIENCE: u64 = 1_000;
+/// The rounds of a final phase, after which an instance that has not ended counts as stuck.
+const MAX_ROUNDS: u64 = 1_000;
 
-/// The seconds for which a commit stays late at most. A lull gives the engine twice that.
+/// The seconds for which a commit stays late at most. An idle phase gives the engine twice that.
 const LATEST: u64 = 20;
 
 /// More turns than any task needs to get from one call of the store to the next.
 const TURNS: u64 = 16;
 
-pub(super) struct World {
-    staff: Arc<Staff>,
+pub(super) struct Simulation {
+    workload: Arc<Workload>,
     disk: Disk,
-    dice: Dice,
+    rng: Rng,
     clock: Clock,
     engine: Engine,
-    /// The life of the disk that `engine` has.
-    life: u64,
+    /// The generation of the disk that `engine` has.
+    generation: u64,
     /// The elements that have jobs, each of which is its own topic.
     jobs: BTreeSet<Name>,
     /// Those that `engine` leaves to workers.
@@ -43,25 +43,26 @@ pub(super) struct World {
     moves: Vec<String>,
 }
 
-impl World {
-    pub(super) async fn run(seed: u64, sabotage: Option<Sabotage>) -> Checked<Tally> {
-        let mut world = Self::new(seed).await?;
-        world.disk.state().sabotage = sabotage;
-        let outcome = world.live().await;
-        let complaint = world.staff.ledger().complaint.take();
-        let last = world.moves.len().saturating_sub(30);
-        complaint.map_or(outcome, |it| Err(violation!("{it}"))).map_err(|why| {
-            violation!("{why}\nthe last moves: {}", world.moves[last..].join(", "))
+impl Simulation {
+    pub(super) async fn run(seed: u64, bug: Option<StoreBug>) -> Checked<Statistics> {
+        let mut simulation = Self::new(seed).await?;
+        simulation.disk.state().bug = bug;
+        let outcome = simulation.live().await;
+        let broken_invariant = simulation.disk.state().commit_log.broken_invariant.take();
+        let violation = broken_invariant.or(simulation.workload.call_log().violation.take());
+        let last = simulation.moves.len().saturating_sub(30);
+        violation.map_or(outcome, |it| Err(violation!("{it}"))).map_err(|why| {
+            violation!("{why}\nthe last moves: {}", simulation.moves[last..].join(", "))
         })?;
-        let state = world.disk.state();
-        Ok(Tally { trace: state.witness.trace(), ..state.tally.clone() })
+        let state = simulation.disk.state();
+        Ok(Statistics { trace: state.commit_log.trace(), ..state.statistics.clone() })
     }
 
     async fn new(seed: u64) -> Checked<Self> {
-        let mut dice = Dice::new(seed).fork();
-        let temper = if dice.one_in(4) { Temper::Wild } else { Temper::Confluent };
-        let (model, disk) = (Model::generate(seed, temper), Disk::new(dice.fork()));
-        let declared = model.processes().iter().cloned().chain(cast::processes());
+        let mut rng = Rng::new(seed).fork();
+        let kind = if rng.one_in(4) { ModelKind::Racy } else { ModelKind::Confluent };
+        let (model, disk) = (Model::generate(seed, kind), Disk::new(rng.fork()));
+        let declared = model.processes().iter().cloned().chain(fixed_processes::processes());
         let processes: Vec<_> =
             declared.map(|it| it.build().map(Arc::new)).collect::<Result<_, _>>()?;
         let nodes = processes.iter().flat_map(|process| process.nodes());
@@ -70,17 +71,17 @@ impl World {
         let clock = Clock::manual("2030-01-01T00:00:00Z".parse::<Timestamp>()?);
         let engine = Engine::builder().store(disk.connect()).clock(clock.clone());
         let engine = engine.history(Detail::Full).seed(0).build().await?;
-        Self::open(&engine, &processes, dice.among(1..=2)).await?;
-        let staff = Staff::new(model, &processes, disk.clone(), dice.fork());
+        Self::open(&engine, &processes, rng.among(1..=2)).await?;
+        let workload = Workload::new(model, &processes, disk.clone(), rng.fork());
         let (topics, calls, moves) = (Arc::default(), Vec::new(), Vec::new());
-        let (life, poller, lateness) = (0, None, 0);
+        let (generation, poller, lateness) = (0, None, 0);
         Ok(Self {
-            staff,
+            workload,
             disk,
-            dice,
+            rng,
             clock,
             engine,
-            life,
+            generation,
             jobs,
             topics,
             calls,
@@ -91,41 +92,41 @@ impl World {
     }
 
     /// Deploys, and starts those that must be there to hear all.
-    async fn open(engine: &Engine, processes: &[Arc<Process>], scribes: u64) -> Checked {
+    async fn open(engine: &Engine, processes: &[Arc<Process>], collectors: u64) -> Checked {
         engine.deploy(processes.iter().cloned().fold(Bundle::new(), Bundle::model)).await?;
-        engine.start(AUDIENCE, ()).await?;
-        for who in KEEPERS {
-            engine.start(KEEPER, Map::from_iter([("who", who)])).await?;
+        engine.start(SIGNAL_COLLECTOR, ()).await?;
+        for who in COLLECTOR_KEYS {
+            engine.start(KEYED_COLLECTOR, Map::from_iter([("who", who)])).await?;
         }
-        for _ in 0..scribes {
-            engine.start(SCRIBE, ()).await?;
+        for _ in 0..collectors {
+            engine.start(MESSAGE_COLLECTOR, ()).await?;
         }
         Ok(())
     }
 
     async fn live(&mut self) -> Checked {
-        self.disk.slow_down(self.dice.one_of([0, 1, 3, 8]));
+        self.disk.slow_down(self.rng.one_of([0, 1, 3, 8]));
         self.restart().await?;
-        self.caller().act(Act::Start).await;
-        for _ in 0..self.dice.among(1..=3) {
-            self.storm().await?;
-            self.lull().await?;
+        self.caller().act(Action::Start).await;
+        for _ in 0..self.rng.among(1..=3) {
+            self.faulty_phase().await?;
+            self.idle_phase().await?;
         }
-        self.calm().await?;
-        audit::outcomes(&self.engine, &self.staff).await?;
+        self.final_phase().await?;
+        audit::outcomes(&self.engine, &self.workload).await?;
         coverage::count(&self.engine, &self.disk).await?;
-        self.wind_up().await
+        self.check_cleanup().await
     }
 
-    async fn storm(&mut self) -> Checked {
-        self.staff.ledger().is_stormy = true;
-        self.disk.state().rarity = self.dice.one_of([4, 8, 8, 20, 60]);
-        for _ in 0..self.dice.below(40) {
+    async fn faulty_phase(&mut self) -> Checked {
+        self.workload.call_log().has_faults = true;
+        self.disk.state().fault_interval = self.rng.one_of([4, 8, 8, 20, 60]);
+        for _ in 0..self.rng.below(40) {
             self.make_a_move().await?;
-            if self.dice.one_in(2) {
+            if self.rng.one_in(2) {
                 self.finish_calls().await?;
             }
-            for _ in 0..self.dice.below(8) {
+            for _ in 0..self.rng.below(8) {
                 yield_now().await;
             }
             self.recover().await?;
@@ -134,35 +135,42 @@ impl World {
     }
 
     async fn make_a_move(&mut self) -> Checked {
-        use Act::*;
-        let is_wild = self.staff.model.temper == Temper::Wild;
-        let act = match self.dice.below(32) {
+        use Action::*;
+        let is_racy = self.workload.model.kind == ModelKind::Racy;
+        let act = match self.rng.below(32) {
             0..=3 => Fetch,
-            4..=8 => self.dice.one_of([FinishJob, FinishJob, FinishJobs]),
-            9..=14 => self.dice.one_of([FinishTask, SendAwaited, SendAwaited, Retry]),
-            15..=20 => self.dice.one_of([SendNote, SendParcel, SendParcel, Cheer, Cheer, Mark]),
-            21 if is_wild && self.dice.one_in(4) => Cancel,
-            21 if self.dice.one_in(2) => Start,
+            4..=8 => self.rng.one_of([FinishJob, FinishJob, FinishJobs]),
+            9..=14 => self.rng.one_of([FinishTask, SendAwaited, SendAwaited, Retry]),
+            15..=20 => self.rng.one_of([
+                SendNote,
+                SendKeyedNote,
+                SendKeyedNote,
+                Broadcast,
+                Broadcast,
+                Mark,
+            ]),
+            21 if is_racy && self.rng.one_in(4) => Cancel,
+            21 if self.rng.one_in(2) => Start,
             21 => DeployAlarm,
-            22 | 23 if is_wild => self.dice.one_of([Signal, SendToGuard]),
+            22 | 23 if is_racy => self.rng.one_of([Signal, SendToGuard]),
             22 if self.poller.as_ref().is_none_or(JoinHandle::is_finished) => {
                 self.moves.push("Poll".to_owned());
                 self.poller = Some(tokio::spawn(self.caller().act(Poll)));
                 return Ok(());
             }
             22..=26 => {
-                let gates = &mut self.staff.ledger().gates;
-                gates.retain(|gate| !gate.is_closed() && self.dice.one_in(2));
+                let gates = &mut self.workload.call_log().gates;
+                gates.retain(|gate| !gate.is_closed() && self.rng.one_in(2));
                 self.moves.push("handlers answer".to_owned());
                 return Ok(());
             }
-            27 if self.dice.one_in(3) => return self.restart().await,
+            27 if self.rng.one_in(3) => return self.restart().await,
             27 => {
                 self.moves.push("a caller gives up".to_owned());
                 self.calls.last().inspect(|call| call.abort());
                 return Ok(());
             }
-            28 if self.dice.one_in(4) => {
+            28 if self.rng.one_in(4) => {
                 self.moves.push("the disk is full".to_owned());
                 self.disk.fill();
                 self.wait(3).await;
@@ -175,7 +183,7 @@ impl World {
             }
             _ => {
                 self.finish_calls().await?;
-                let seconds = self.dice.one_of([1, 1, 2, 5, 11]);
+                let seconds = self.rng.one_of([1, 1, 2, 5, 11]);
                 let later = self.later(seconds);
                 self.clock.set(later);
                 return Ok(());
@@ -188,8 +196,8 @@ impl World {
     }
 
     fn caller(&mut self) -> Caller {
-        let (engine, staff) = (self.engine.clone(), self.staff.clone());
-        Caller { engine, staff, dice: self.dice.fork(), topics: self.topics.clone() }
+        let (engine, workload) = (self.engine.clone(), self.workload.clone());
+        Caller { engine, workload, rng: self.rng.fork(), topics: self.topics.clone() }
     }
 
     fn land(&mut self) {
@@ -233,24 +241,24 @@ impl World {
     }
 
     async fn recover(&mut self) -> Checked {
-        if self.disk.state().life == self.life { Ok(()) } else { self.restart().await }
+        if self.disk.state().generation == self.generation { Ok(()) } else { self.restart().await }
     }
 
     /// Crashes the engine, if it still lives, and opens another with other settings.
     async fn restart(&mut self) -> Checked {
         self.moves.push("restart".to_owned());
-        self.disk.state().life += 1;
-        self.staff.count("restarts");
+        self.disk.state().generation += 1;
+        self.workload.count("restarts");
         self.engine.shutdown().await;
         self.calls.extend(self.poller.take());
         self.finish_calls().await?;
         // A dead process has nothing on its way.
         self.land();
-        let downtime = self.dice.one_of([0, 0, 1, 15]);
+        let downtime = self.rng.one_of([0, 0, 1, 15]);
         let later = self.later(downtime);
         self.clock.set(later);
-        let share = self.dice.one_of([0, 1, 1, 2]);
-        self.topics = self.jobs.iter().filter(|_| self.dice.below(2) < share).cloned().collect();
+        let share = self.rng.one_of([0, 1, 1, 2]);
+        self.topics = self.jobs.iter().filter(|_| self.rng.below(2) < share).cloned().collect();
         self.engine = loop {
             match self.builder().build().await {
                 Err(error) if error.kind() == thresher::ErrorKind::Unavailable => {}
@@ -262,24 +270,24 @@ impl World {
 
     fn builder(&mut self) -> Builder {
         let builder = Engine::builder().store(self.disk.connect()).clock(self.clock.clone());
-        self.life = self.disk.state().life;
+        self.generation = self.disk.state().generation;
         let builder = builder
             .history(Detail::Full)
-            .seed(self.life)
-            .slice(self.dice.one_of([1, 3, 10, u32::MAX, u32::MAX]))
-            .residents(self.dice.one_of([0, 3, 2000]))
-            .idle_time(Duration::from_secs(self.dice.one_of([0, 2, 30])))
-            .fallback(self.staff.handler().limit(self.dice.one_of([1, 3, 1000])));
+            .seed(self.generation)
+            .slice(self.rng.one_of([1, 3, 10, u32::MAX, u32::MAX]))
+            .residents(self.rng.one_of([0, 3, 2000]))
+            .idle_time(Duration::from_secs(self.rng.one_of([0, 2, 30])))
+            .fallback(self.workload.handler().limit(self.rng.one_of([1, 3, 1000])));
         self.topics.iter().cloned().fold(builder, Builder::except)
     }
 
     /// The faults end, nobody calls, and time passes.
-    async fn lull(&mut self) -> Checked {
-        self.moves.push("lull".to_owned());
+    async fn idle_phase(&mut self) -> Checked {
+        self.moves.push("idle phase".to_owned());
         self.finish_calls().await?;
-        self.disk.state().rarity = 0;
-        self.staff.ledger().is_stormy = false;
-        self.staff.ledger().gates.clear();
+        self.disk.state().fault_interval = 0;
+        self.workload.call_log().has_faults = false;
+        self.workload.call_log().gates.clear();
         self.recover().await?;
         self.wait(1).await;
         self.land();
@@ -292,11 +300,11 @@ impl World {
         audit::nothing_is_overdue(&self.engine, &self.disk, left_to_workers).await
     }
 
-    async fn calm(&mut self) -> Checked {
-        use Act::*;
-        self.moves.push("calm".to_owned());
+    async fn final_phase(&mut self) -> Checked {
+        use Action::*;
+        self.moves.push("final phase".to_owned());
         self.poller.take().inspect(|poller| poller.abort());
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_ROUNDS {
             let mut is_busy = false;
             for act in [Fetch, FinishJobs, FinishJob, FinishTask, SendAwaited, Retry] {
                 is_busy |= self.caller().act(act).await;
@@ -308,7 +316,7 @@ impl World {
             if !is_busy {
                 self.engine.advance_to(self.clock.now() + Duration::from_secs(1)).await;
             }
-            if !is_busy && self.staff.model.temper == Temper::Wild {
+            if !is_busy && self.workload.model.kind == ModelKind::Racy {
                 self.caller().act(Signal).await;
             }
         }
@@ -321,7 +329,7 @@ impl World {
     }
 
     /// Once all has ended and expired nothing is open, and after the retention nothing is left.
-    async fn wind_up(&mut self) -> Checked {
+    async fn check_cleanup(&mut self) -> Checked {
         for id in audit::active(&self.disk) {
             self.engine.instance(id).cancel().await?;
         }
