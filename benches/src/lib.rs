@@ -1,5 +1,6 @@
 //! Thresher's workloads, through the engine's public API. Each checks its output.
 
+mod decisions;
 mod fan_out;
 mod floors;
 mod instances;
@@ -38,6 +39,8 @@ pub enum Workload {
     Call,
     /// W1 with a completion condition that is tested at each completion.
     Condition,
+    /// A parallel business rule task, whose table has 20 rules.
+    Decision,
     /// Parked user tasks, completed in random order.
     Tasks,
     /// Parked receive tasks, given their keyed messages in random order.
@@ -73,6 +76,7 @@ impl Workload {
             Self::Nested => Shape::Nested.run(None, width).await,
             Self::Call => Shape::Call.run(None, width).await,
             Self::Condition => Shape::Condition.run(None, width).await,
+            Self::Decision => decisions::fan_out(width).await,
             Self::Tasks => waits::tasks(width).await,
             Self::Messages => waits::messages(width).await,
             Self::Open => Ok(waits::open_and_cancel(width).await?.0),

@@ -11,8 +11,8 @@ use crate::{command, peers};
 
 const WIDTHS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
 const MILLION: usize = 1_000_000;
-const BY_WIDTH: [Workload; 11] =
-    [SpawnFloor, RowFloor, W1, W2, W3, W4, W5, Waiting, Nested, Call, Condition];
+const BY_WIDTH: [Workload; 12] =
+    [SpawnFloor, RowFloor, W1, W2, W3, W4, W5, Waiting, Nested, Call, Condition, Decision];
 
 const OTHERS: [(Workload, usize); 8] = [
     (Tasks, 1_000),
@@ -133,6 +133,7 @@ fn speed_targets(figures: &Figures, best_peer: Option<f64>) -> Result<()> {
         (W3, 100_000, SpawnFloor, 10.0),
         (W4, 100_000, SpawnFloor, 15.0),
         (W5, MILLION, RowFloor, 10.0),
+        (Decision, MILLION, W1, 3.0),
         (Cancel, 100_000, Open, 1.0),
     ] {
         let ratio = figures.cost(workload, width)? / figures.cost(floor, width)?;

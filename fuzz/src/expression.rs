@@ -12,19 +12,19 @@ static VARIABLES: LazyLock<Map> = LazyLock::new(|| {
         "nothing": null, "xs": [1, 2, 3], "none": [], "words": ["a", "b"], "Service Level": "gold",
         "order": {"id": "o-1", "note": null, "lines": [{"sku": "A", "qty": 2}, {"qty": 0}]},
         "a": 9223372036854775807, "b": -9223372036854775808, "c": 1.7e308, "d": 5e-324,
-        "e": 7.9e28, "f": 1e-28, "g": "ßİ🌾é", "h": [null, 1, "1", [[]], {}, 1e300, -0.0]
+        "e": 9.99e6144, "f": 1e-6176, "g": "ßİ🌾é", "h": [null, 1, "1", [[]], {}, 1e300, -0.0]
     }"#;
     let mut variables: Map = serde_json::from_str(json).expect("it is JSON");
-    for (name, time) in [("t", "9999-12-30T22:00:00Z"), ("u", "-009999-01-03"), ("v", "23:59")] {
+    for (name, time) in [("t", "999999999-12-31T22:00:00@Pacific/Apia"), ("u", "-999999999-01-01"), ("v", "23:59")] {
         variables.insert(name, Value::Time(time.parse().expect("it is a time")));
     }
-    for (name, span) in [("p", "P19998Y"), ("q", "-P7304484D"), ("r", "PT0.000000001S")] {
+    for (name, span) in [("p", "P2147483647M"), ("q", "-P731999999268D"), ("r", "PT0.000000001S")] {
         variables.insert(name, Value::Duration(span.parse().expect("it is a duration")));
     }
     variables
 });
 
-struct Sample;
+pub(crate) struct Sample;
 
 impl Context for Sample {
     fn get(&self, name: &str) -> Option<Value> {
@@ -63,7 +63,7 @@ pub fn check(text: &str, language: Language) {
     }
 }
 
-fn check_value(value: &Value) {
+pub(crate) fn check_value(value: &Value) {
     let stored = rmp_serde::to_vec(value).expect("a value can be stored");
     let restored: Value = rmp_serde::from_slice(&stored).expect("and read again");
     assert_eq!(&restored, value);

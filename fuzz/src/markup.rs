@@ -69,7 +69,7 @@ fn replaced(xml: &[u8], span: Span, with: &[u8]) -> Vec<u8> {
 }
 
 /// Drops a part of `xml`, or gives it one of `donor`, which may be the same document.
-pub fn graft(xml: &[u8], donor: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+fn graft(xml: &[u8], donor: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let (own, other) = (Parts::of(xml), Parts::of(donor));
     let (places, gifts) = match rng.below(8) {
         0..=2 => (own.values, other.values),
@@ -92,9 +92,33 @@ pub fn graft(xml: &[u8], donor: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
 }
 
 /// Lets libFuzzer mutate one value.
-pub fn garble(xml: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+fn garble(xml: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let place = rng.pick(Parts::of(xml).values)?;
     let mut value = [&xml[place.clone()], &[0; 32]].concat();
     let length = libfuzzer_sys::fuzzer_mutate(&mut value, place.len(), place.len() + 32);
     Some(replaced(xml, place, &value[..length]))
+}
+
+/// Changes a file in place, mostly so that it stays well-formed, and gives its new length. `None`
+/// leaves it to the fuzzer's own mutations.
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> Option<usize> {
+    let (xml, rng) = (&data[..size], &mut Rng::new(seed.into()));
+    let mutant = match rng.below(8) {
+        0 => None,
+        1 | 2 => garble(xml, rng),
+        _ => graft(xml, xml, rng),
+    };
+    put(mutant, &mut data[..max_size])
+}
+
+/// Writes a file with a part of another, and gives its length.
+pub fn cross(xml: &[u8], donor: &[u8], out: &mut [u8], seed: u32) -> usize {
+    put(graft(xml, donor, &mut Rng::new(seed.into())), out).unwrap_or(0)
+}
+
+/// Its length, if there is a mutant and it fits.
+fn put(mutant: Option<Vec<u8>>, out: &mut [u8]) -> Option<usize> {
+    let mutant = mutant?;
+    out.get_mut(..mutant.len())?.copy_from_slice(&mutant);
+    Some(mutant.len())
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use thresher::data::Zone;
 use thresher::{
     Builder, Detail, Engine, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Paging,
     store,
@@ -12,6 +13,7 @@ use crate::input;
 use crate::output::some_of;
 
 pub(crate) const VARIABLE: &str = "THRESHER_STORE";
+pub(crate) const ZONE_VARIABLE: &str = "THRESHER_ZONE";
 
 /// A store that exists already.
 #[derive(Debug, clap::Args)]
@@ -63,6 +65,9 @@ pub(crate) struct History {
     /// How much of what elements do is kept in the store [default: outline]
     #[arg(long = "history", value_name = "LEVEL", env = "THRESHER_HISTORY")]
     level: Option<Level>,
+    /// The zone of cron, of times without an offset and of the console, such as Europe/Berlin
+    #[arg(long, env = ZONE_VARIABLE, default_value = "UTC")]
+    zone: Zone,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -77,11 +82,12 @@ enum Level {
 
 impl History {
     pub(crate) fn builder(&self) -> Builder {
+        let builder = Engine::builder().zone(self.zone);
         match self.level {
-            None => Engine::builder(),
-            Some(Level::Off) => Engine::builder().history(Detail::Off),
-            Some(Level::Outline) => Engine::builder().history(Detail::Outline),
-            Some(Level::Full) => Engine::builder().history(Detail::Full),
+            None => builder,
+            Some(Level::Off) => builder.history(Detail::Off),
+            Some(Level::Outline) => builder.history(Detail::Outline),
+            Some(Level::Full) => builder.history(Detail::Full),
         }
     }
 }

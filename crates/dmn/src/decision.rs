@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use thresher_data_plane::{Context, Map, Name, Value};
+use thresher_data_plane::{Context, Map, Name, Timestamp, Value, Zone};
 use thresher_expression::term::{Evaluator, TypeDefinition};
 
 use crate::DecisionTable;
@@ -87,6 +87,31 @@ impl Decision {
 impl fmt::Debug for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Decision").field(self.id()).finish()
+    }
+}
+
+/// Variables with a clock, for a decision that calls `now()` or `today()`.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// The variables.
+    pub variables: Map,
+    /// The time on the clock.
+    pub now: Timestamp,
+    /// The zone of the clock, and of times without an offset.
+    pub zone: Zone,
+}
+
+impl Context for Inputs {
+    fn get(&self, name: &str) -> Option<Value> {
+        self.variables.get(name).cloned()
+    }
+
+    fn now(&self) -> Option<Timestamp> {
+        Some(self.now)
+    }
+
+    fn zone(&self) -> Zone {
+        self.zone
     }
 }
 

@@ -37,7 +37,7 @@ pub mod testing;
 
 use thresher_data_plane::Name;
 
-pub use decision::{Decision, DecisionError, Outcome, TableMatch};
+pub use decision::{Decision, DecisionError, Inputs, Outcome, TableMatch};
 pub use table::{Aggregation, DecisionTable, HitPolicy, Input, Output, Rule};
 pub use thresher_data_plane as data;
 pub use thresher_xml::{Diagnostic, Severity};
@@ -66,6 +66,7 @@ pub struct Definitions {
     source: String,
     id: Name,
     name: Name,
+    has_imports: bool,
     decisions: Vec<Decision>,
     diagnostics: Vec<Diagnostic>,
 }
@@ -84,6 +85,11 @@ impl Definitions {
     /// The `name` of its root; empty where it has none.
     pub fn name(&self) -> &Name {
         &self.name
+    }
+
+    /// Whether it imports other files, which must be [read together](read_together) with it.
+    pub fn has_imports(&self) -> bool {
+        self.has_imports
     }
 
     /// Its decisions and decision services, in the order of the file. One with an error is there

@@ -73,6 +73,18 @@ pub struct Import {
 }
 
 impl Import {
+    /// A file of another kind, with what its own reader has found.
+    #[doc(hidden)]
+    pub fn without_processes(source: &str, diagnostics: &[Diagnostic]) -> Self {
+        Self { source: source.to_owned(), processes: Vec::new(), diagnostics: diagnostics.to_vec() }
+    }
+
+    /// Whether the file is XML whose root is not BPMN's.
+    #[doc(hidden)]
+    pub fn is_other_kind(&self) -> bool {
+        self.diagnostics.first().is_some_and(|found| found.code == "not-bpmn")
+    }
+
     /// The file's text, decoded. The spans of diagnostics are offsets into it.
     pub fn source(&self) -> &str {
         &self.source

@@ -16,6 +16,7 @@ impl Process {
 fn of_node(node: &Node) -> Vec<&Formula> {
     let mut all: Vec<_> = sources(&node.io().inputs).chain(sources(&node.io().outputs)).collect();
     all.extend(node.job().and_then(|job| job.topic.as_ref()));
+    all.extend(node.job().and_then(|job| job.decision.as_ref()?.formula()));
     all.extend(node.activation_condition());
     all.extend(node.triggers().iter().flat_map(of_trigger));
     all.extend(node.work().into_iter().flat_map(of_work));

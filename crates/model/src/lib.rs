@@ -22,6 +22,7 @@
 mod activity;
 mod builder;
 mod compile;
+mod decision;
 mod event;
 mod formula;
 mod formulas;
@@ -38,6 +39,7 @@ mod work;
 
 pub use activity::Activity;
 pub use builder::{Body, Element, Flow, ProcessBuilder};
+pub use decision::{DecisionBinding, DecisionCall, ResultMapping};
 pub use event::{Event, Message, Position, Raised, Trigger};
 pub use formula::Formula;
 pub use gateway::{Gateway, GatewayKind};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name};
 
-use crate::{Body, FormField, Formula, Mapping, Message};
+use crate::{Body, DecisionCall, FormField, Formula, Mapping, Message};
 
 /// What one run of an activity does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,12 +75,21 @@ pub struct Job {
     pub priority: i64,
     /// Fixed settings that workers are given.
     pub headers: Map,
+    /// Set where its topic is the id of a decision. It is then a job only if none is deployed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Box<DecisionCall>>,
 }
 
 impl Job {
     /// A job with a fixed topic.
     pub fn on(topic: impl Into<Name>) -> Self {
         Self { topic: Some(Formula::constant(topic.into())), ..Self::default() }
+    }
+
+    /// Has the decision whose id is its topic do it, where that is deployed.
+    #[must_use]
+    pub fn decided(self, call: DecisionCall) -> Self {
+        Self { decision: Some(Box::new(call)), ..self }
     }
 
     /// Sets how often it is tried.

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use thresher_data_plane::{Name, Source};
+use thresher_data_plane::{Name, Source, Zone};
 use thresher_model::Process;
 
-use crate::DefinitionId;
+use crate::{DecisionVersion, DefinitionId};
 
 /// The processes, settings and outside data that an instance runs with.
 #[derive(Clone, Default)]
@@ -20,6 +20,10 @@ pub struct Environment {
     /// Whether new instances keep track of what [`Instance::poll_changes`](crate::Instance::poll_changes)
     /// must return.
     pub keeps_records: bool,
+    /// The zone of cron, of `now()` and of times without an offset.
+    pub zone: Zone,
+    /// The versions of each decision, oldest first.
+    pub(crate) decisions: FxHashMap<Name, Vec<DecisionVersion>>,
     definitions: FxHashMap<DefinitionId, Arc<Process>>,
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     pub(crate) delegated: FxHashSet<Name>,
@@ -33,6 +37,11 @@ impl Environment {
     pub fn define(&mut self, id: DefinitionId, version: u32, process: Arc<Process>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
         self.definitions.insert(id, process);
+    }
+
+    /// Adds the newest version of a decision, so that business rule tasks evaluate it.
+    pub fn define_decision(&mut self, id: Name, version: DecisionVersion) {
+        self.decisions.entry(id).or_default().push(version);
     }
 
     /// Makes the task with this id a job, whatever its kind.

@@ -39,6 +39,7 @@
 //! matching messages to subscriptions is its host's work.
 
 mod command;
+mod decision;
 mod effect;
 mod environment;
 mod executor;
@@ -53,6 +54,7 @@ pub use command::{
     BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, Principal, Refusal,
     RefusalKind, Start, TaskAction, User,
 };
+pub use decision::{Decide, DecisionVersion, MatchedRules};
 pub use effect::{Effect, Subscription};
 pub use environment::{Detail, Environment, Limits};
 pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, TokenId, WaitId};

@@ -23,9 +23,21 @@ pub enum Error {
 /// # Errors
 /// Where a path cannot be read or holds no scenario, since a test run must not pass by a typo.
 pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    search(paths, is_scenario)
+}
+
+/// As [`find`], and also the `*.xml` files that test decisions in the format of the DMN TCK.
+///
+/// # Errors
+/// Where a path cannot be read or holds neither.
+pub fn find_with_decision_tests(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    search(paths, |path| is_scenario(path) || crate::decision_tests::is_test_file(path))
+}
+
+fn search(paths: &[PathBuf], is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Error> {
     let mut all = BTreeSet::new();
     for path in paths {
-        let found = under(path)?;
+        let found = under(path, is_wanted)?;
         if found.is_empty() {
             return Err(Error::Empty(path.clone()));
         }
@@ -40,13 +52,13 @@ fn is_scenario(path: &Path) -> bool {
     name.ends_with(SUFFIX) || name.ends_with(".scenario.yml")
 }
 
-fn under(top: &Path) -> Result<Vec<PathBuf>, Error> {
+fn under(top: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, Error> {
     let (mut found, mut visited, mut pending) = (Vec::new(), BTreeSet::new(), vec![top.to_owned()]);
     top.metadata().map_err(|cause| Error::Unreadable(top.to_owned(), cause))?;
     while let Some(path) = pending.pop() {
         let unreadable = |cause| Error::Unreadable(path.clone(), cause);
         if !path.is_dir() {
-            found.extend(is_scenario(&path).then_some(path));
+            found.extend(is_wanted(&path).then_some(path));
         // Links may lead in a circle.
         } else if visited.insert(path.canonicalize().map_err(unreadable)?) {
             let entries = path.read_dir().map_err(unreadable)?.map(|entry| Ok(entry?.path()));

@@ -14,7 +14,7 @@ use crate::stand_in;
 use crate::storage::Storage;
 
 /// 2030-01-01T00:00:00Z.
-const START_TIME: Timestamp = Timestamp::constant(1_893_456_000, 0);
+pub(crate) const START_TIME: Timestamp = Timestamp::constant(1_893_456_000, 0);
 
 pub(crate) struct Harness<'a> {
     pub(crate) engine: Engine,

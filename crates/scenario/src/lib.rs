@@ -26,6 +26,7 @@
 //! The feature `postgres` lets [`Runner::store`] name a PostgreSQL database.
 
 mod actions;
+mod decision_tests;
 mod error;
 mod expect;
 mod find;
@@ -36,5 +37,5 @@ mod runner;
 mod stand_in;
 mod storage;
 
-pub use find::{Error, find};
+pub use find::{Error, find, find_with_decision_tests};
 pub use runner::{Report, Runner};

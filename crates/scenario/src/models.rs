@@ -1,4 +1,4 @@
-//! A scenario's BPMN files: deploying them, or seeing them refused.
+//! A scenario's BPMN and DMN files: deploying them, or seeing them refused.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,7 +8,11 @@ use thresher::{Bundle, Engine, ErrorKind, Name};
 
 use crate::error::{StepError, StepResult, failed};
 
-pub(crate) struct Models(Vec<Bundle>);
+pub(crate) struct Models {
+    /// In one bundle, since they may import each other. They are deployed first.
+    decisions: Option<Bundle>,
+    processes: Vec<Bundle>,
+}
 
 /// What the steps need to know of the deployed models.
 #[derive(Default)]
@@ -39,18 +43,27 @@ impl Deployed {
 
 impl Models {
     pub(crate) fn read(scenario: &Path, names: &[String]) -> StepResult<Self> {
-        let read = |name: &String| match std::fs::read(scenario.with_file_name("").join(name)) {
-            Ok(bytes) => Ok(Bundle::new().file(name, bytes)),
-            Err(cause) => failed(format!("cannot read the model {name}: {cause}")),
-        };
-        names.iter().map(read).collect::<StepResult<_>>().map(Self)
+        let mut models = Self { decisions: None, processes: Vec::new() };
+        for name in names {
+            match std::fs::read(scenario.with_file_name("").join(name)) {
+                Ok(bytes) if thresher::dmn::is_dmn(&bytes) => {
+                    models.decisions = Some(models.decisions.unwrap_or_default().file(name, bytes));
+                }
+                Ok(bytes) => models.processes.push(Bundle::new().file(name, bytes)),
+                Err(cause) => return failed(format!("cannot read the model {name}: {cause}")),
+            }
+        }
+        Ok(models)
     }
 
     /// An error in one process leaves the file's others alone.
     pub(crate) async fn deploy(self, engine: &Engine) -> StepResult<Deployed> {
         let mut deployed = Deployed::default();
-        for (position, bundle) in self.0.into_iter().enumerate() {
-            let refused = |cause| StepError::Failed(format!("the models were refused:\n{cause}"));
+        let refused = |cause| StepError::Failed(format!("the models were refused:\n{cause}"));
+        if let Some(decisions) = self.decisions {
+            engine.deploy(decisions).await.map_err(refused)?;
+        }
+        for (position, bundle) in self.processes.into_iter().enumerate() {
             for (name, import) in engine.deploy(bundle.lenient()).await.map_err(refused)?.files {
                 if position == 0 {
                     let first = import.processes().iter().find(|it| it.is_executable());
@@ -70,7 +83,7 @@ impl Models {
     }
 
     pub(crate) async fn expect_rejection(self, engine: &Engine, phrases: &[String]) -> StepResult {
-        for bundle in self.0 {
+        for bundle in self.decisions.into_iter().chain(self.processes) {
             match engine.deploy(bundle).await {
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::Model => return mentions(&error, phrases),

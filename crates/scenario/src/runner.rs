@@ -8,10 +8,10 @@ use thresher::InstanceId;
 
 use crate::error::{StepError, StepResult, failed};
 use crate::format::{Action, ExpectedIncident, Scenario, Step};
-use crate::harness::Harness;
+use crate::harness::{Harness, START_TIME};
 use crate::models::Models;
 use crate::storage::Storage;
-use crate::{actions, expect};
+use crate::{actions, decision_tests, expect};
 
 /// Runs scenarios, each on an engine, a store and a clock of its own.
 #[derive(Clone, Default)]
@@ -67,6 +67,20 @@ impl Runner {
             Err(error) => Err(error),
         };
         Report { message: result.err().map(|error| error.to_string()), ..report }
+    }
+
+    /// Runs a scenario, or each case of a file that [tests decisions](crate::find_with_decision_tests).
+    /// A case's report has its id as its name.
+    pub async fn run_cases(&self, file: &Path) -> Vec<Report> {
+        if !decision_tests::is_xml(file) {
+            return vec![self.run(file).await];
+        }
+        let whole_file = || file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let cases = decision_tests::run(file, START_TIME)
+            .unwrap_or_else(|why| vec![(whole_file(), Some(why))]);
+        let report =
+            |(name, message)| Report { file: file.to_owned(), name, rules: Vec::new(), message };
+        cases.into_iter().map(report).collect()
     }
 
     async fn run_on_fresh_store(&self, file: &Path, scenario: &Scenario) -> StepResult {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use thresher_data_plane::{Name, Source};
+use thresher_data_plane::{Name, Source, Zone};
 use thresher_runtime::{Detail, Environment, Limits};
 use thresher_store::{Durability, MemoryStore, Store};
 
@@ -46,6 +46,7 @@ impl Engine {
             settings: Settings {
                 is_volatile: true,
                 history: Detail::Off,
+                zone: Zone::UTC,
                 retention: None,
                 idle_time: Duration::from_secs(30),
                 residents: 2000,
@@ -67,6 +68,13 @@ impl Builder {
     /// Sets the clock.
     pub fn clock(self, clock: Clock) -> Self {
         Self { clock, ..self }
+    }
+
+    /// Sets the zone of cron, of `now()`, of times without an offset and of the console; by
+    /// default UTC. All engines on one store should have the same.
+    pub fn zone(mut self, zone: Zone) -> Self {
+        (self.settings.zone, self.environment.zone) = (zone, zone);
+        self
     }
 
     /// Has a handler do the jobs with this topic. A task that names no topic has its id for one.

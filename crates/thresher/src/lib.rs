@@ -78,7 +78,7 @@ pub use api::{
     Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle,
 };
 pub use builder::Builder;
-pub use catalog::{Bundle, Definition, Deployed, Deployment};
+pub use catalog::{Bundle, DecisionDefinition, Definition, Deployed, Deployment};
 pub use clock::Clock;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Facts, Heard};
@@ -90,6 +90,7 @@ pub use scheduler::{Fetch, Topic};
 #[doc(hidden)]
 pub use tables::TableName;
 pub use thresher_data_plane::{self as data, Map, Name, Timestamp, Value};
+pub use thresher_dmn as dmn;
 pub use thresher_expression as expression;
 pub use thresher_import as import;
 pub use thresher_model as model;
@@ -97,7 +98,7 @@ pub use thresher_runtime::{
     Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
     FailedIteration, Failure, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
     InstanceId, InstanceState, Iteration, IterationKind, IterationState, Job, JobId, JobStatus,
-    Limits, Occupancy, ParseIdError, Place, Principal, Summary, Task, TaskId, TaskState, Token,
+    Limits, MatchedRules, Occupancy, ParseIdError, Place, Principal, Summary, Task, TaskId, TaskState, Token,
     TokenId, TokenState, User, Wait, WaitId,
 };
 pub use thresher_store as store;

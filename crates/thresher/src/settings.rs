@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use thresher_data_plane::Zone;
 use thresher_runtime::Detail;
 
 /// The most steps between two commits.
@@ -12,6 +13,7 @@ pub(crate) struct Settings {
     /// The store ends with the engine, so instances write no records and never leave memory.
     pub(crate) is_volatile: bool,
     pub(crate) history: Detail,
+    pub(crate) zone: Zone,
     pub(crate) retention: Option<Duration>,
     pub(crate) idle_time: Duration,
     pub(crate) residents: usize,

@@ -71,6 +71,7 @@ mod tests {
         let cases = [("a", Some("no")), ("b", None), ("c", Some("no")), ("d", None)].map(
             |(file, message)| Case {
                 file: file.into(),
+                name: String::new(),
                 rules: Vec::new(),
                 message: message.map(str::to_owned),
             },

@@ -4,6 +4,7 @@ mod binaries;
 mod deviations;
 mod rules;
 mod suites;
+mod tck;
 
 use anyhow::{Context, Result, ensure};
 use thresher_testkit::Postgres;
@@ -45,6 +46,11 @@ fn check(binaries: &Binaries, own_modes: &[Mode], outside_modes: &[Mode]) -> Res
     }
     problems.extend(suites.iter().flat_map(|suite| deviations.judge(suite)));
     problems.extend(coverage.gaps());
+    if let Some(shared) = thresher_testkit::shared() {
+        let (kit, failures) = tck::run(binaries.command(), &shared.join("files/dmn-tck"))?;
+        problems.extend(failures);
+        suites.push(kit);
+    }
 
     println!("{coverage}\n{}", suites::table(&suites, own_modes));
     ensure!(problems.is_empty(), "conformance failed:\n{}", problems.join("\n"));

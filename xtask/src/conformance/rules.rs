@@ -94,7 +94,12 @@ mod tests {
             Coverage::of("- **R1** a\n- **R2** b\n- **Note** c\n- **E1** d\n- **E10** e");
         coverage.add_test("e1::t4_r1_keeps_r2");
         coverage.add_test("e10_versions");
-        let case = Case { file: "a".into(), rules: vec!["R2".into(), "Z9".into()], message: None };
+        let case = Case {
+            file: "a".into(),
+            name: String::new(),
+            rules: vec!["R2".into(), "Z9".into()],
+            message: None,
+        };
         assert_eq!(coverage.add_scenario(&case), ["a: there is no rule Z9"]);
         assert_eq!(coverage.gaps().collect::<Vec<_>>(), ["no scenario or test covers rule E1"]);
     }

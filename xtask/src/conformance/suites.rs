@@ -39,6 +39,7 @@ impl Mode {
 pub(super) struct Case {
     /// From the suite's folder on, that included.
     pub(super) file: PathBuf,
+    pub(super) name: String,
     pub(super) rules: Vec<String>,
     /// Why it failed.
     pub(super) message: Option<String>,

@@ -17,7 +17,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("dmn", "data-plane expression xml"),
     ("runtime", "data-plane expression model"),
     ("store", "runtime"),
-    ("thresher", "data-plane expression model import runtime store"),
+    ("thresher", "data-plane expression model import dmn runtime store"),
     ("scenario", "thresher model import"),
     ("diagram", "thresher model import"),
     ("server", "thresher model import diagram"),

@@ -13,7 +13,7 @@ use crate::output::{self, counted};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Check {
-    /// BPMN files; `-` is standard input
+    /// BPMN and DMN files; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Prints one line of JSON for each file
@@ -25,6 +25,9 @@ pub(crate) struct Check {
 struct FileLine<'a, D> {
     file: &'a str,
     processes: Vec<ProcessLine<'a>>,
+    /// The ids of a DMN file's decisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decisions: Option<Vec<&'a str>>,
     diagnostics: &'a [D],
 }
 
@@ -38,8 +41,9 @@ struct ProcessLine<'a> {
 impl Check {
     pub(super) fn run(self) -> Result<Exit> {
         let mut has_errors = false;
-        for path in &self.files {
-            let model = Model::read(path);
+        let mut models: Vec<_> = self.files.iter().map(|path| Model::read(path)).collect();
+        Model::read_decisions(models.iter_mut().flatten());
+        for (path, model) in self.files.iter().zip(models) {
             has_errors |= !model.as_ref().is_ok_and(|it| !it.import.has_errors());
             match (model, self.json) {
                 (Ok(model), true) => output::json(&as_json(&model))?,
@@ -55,13 +59,20 @@ impl Check {
     }
 }
 
-fn as_json(Model { name, import, .. }: &Model) -> FileLine<'_, Diagnostic> {
+fn as_json(Model { name, import, decisions, .. }: &Model) -> FileLine<'_, Diagnostic> {
     let processes = import.processes().iter().map(|it| ProcessLine {
         id: it.id(),
         deployable: it.is_deployable(),
         executable: it.is_executable(),
     });
-    FileLine { file: name, processes: processes.collect(), diagnostics: import.diagnostics() }
+    let decisions =
+        decisions.as_ref().map(|file| file.decisions().iter().map(|it| it.id().as_str()).collect());
+    FileLine {
+        file: name,
+        processes: processes.collect(),
+        decisions,
+        diagnostics: import.diagnostics(),
+    }
 }
 
 fn print_unreadable(path: &Path, error: &anyhow::Error) -> Result<()> {
@@ -75,14 +86,21 @@ fn print_unreadable(path: &Path, error: &anyhow::Error) -> Result<()> {
         "help": "Check the path and the file's permissions.",
     });
     let file = &path.display().to_string();
-    output::json(&FileLine { file, processes: Vec::new(), diagnostics: &[diagnostic] })
+    output::json(&FileLine {
+        file,
+        processes: Vec::new(),
+        decisions: None,
+        diagnostics: &[diagnostic],
+    })
 }
 
 fn summary(model: &Model) -> String {
     let errors = counted(model.errors().count(), "error");
     let warnings = counted(model.warnings().count(), "warning");
     let processes: String = model.import.processes().iter().map(readiness).collect();
-    format!("{}: {errors}, {warnings}{processes}", model.name)
+    let decisions = model.decisions.as_ref().map(|it| counted(it.decisions().len(), "decision"));
+    let decisions = decisions.map(|count| format!("; {count}")).unwrap_or_default();
+    format!("{}: {errors}, {warnings}{processes}{decisions}", model.name)
 }
 
 fn readiness(process: &ImportedProcess) -> String {

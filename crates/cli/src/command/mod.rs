@@ -1,6 +1,7 @@
 //! The commands: a module for each, or for a few that belong together.
 
 mod check;
+mod decide;
 mod draw;
 mod events;
 mod operate;
@@ -30,7 +31,7 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Reports the errors and warnings of BPMN files
+    /// Reports the errors and warnings of BPMN and DMN files
     Check(check::Check),
     /// Runs one instance of a process, and prints its variables
     Run(run::Run),
@@ -56,6 +57,8 @@ enum Command {
     Message(events::SendMessage),
     /// Sends a signal to all that wait for it
     Signal(events::SendSignal),
+    /// Evaluates a DMN decision, once or for each item of a file
+    Decide(decide::Decide),
     /// Runs scenarios, the tests of models
     Test(test::Test),
     /// Draws a diagram as SVG, with the state of an instance if you like
@@ -94,6 +97,7 @@ impl Cli {
             Command::Check(it) => return it.run(),
             Command::Run(it) => return it.run().await,
             Command::Resume(it) => return it.run().await,
+            Command::Decide(it) => return it.run(),
             Command::Test(it) => return it.run().await,
             Command::Status(it) => it.run().await,
             Command::Retry(it) => it.run().await,

@@ -22,7 +22,7 @@ pub(super) struct Messages {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Run {
-    /// The BPMN files: the process, and those that it calls
+    /// The BPMN and DMN files: the process, and what it calls
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The process to start [default: the first executable one]

@@ -11,10 +11,10 @@ use crate::{Exit, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Test {
-    /// Scenario files, or folders to search for *.scenario.yaml
+    /// Scenarios and test files of the DMN TCK, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Prints one line of JSON for each scenario
+    /// Prints one line of JSON for each scenario or test case
     #[arg(long)]
     json: bool,
     /// Restarts the engine after every step
@@ -38,14 +38,15 @@ impl Test {
     pub(super) async fn run(self) -> Result<Exit> {
         let runner = Runner::new().restart_each_step(self.restart_each_step);
         let runner = self.store.as_deref().into_iter().fold(runner, Runner::store);
-        let files = thresher_scenario::find(&self.paths)?;
-        let mut failed = 0;
+        let files = thresher_scenario::find_with_decision_tests(&self.paths)?;
+        let (mut passed, mut failed) = (0, 0);
         for file in &files {
-            let report = runner.run(file).await;
-            failed += usize::from(!report.passed());
-            self.show(&report)?;
+            for report in runner.run_cases(file).await {
+                *(if report.passed() { &mut passed } else { &mut failed }) += 1;
+                self.show(&report)?;
+            }
         }
-        let total = format!("{} passed, {failed} failed", files.len() - failed);
+        let total = format!("{passed} passed, {failed} failed");
         match self.json {
             true => output::note(total),
             false => output::line(total)?,

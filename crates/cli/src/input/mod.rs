@@ -1,5 +1,6 @@
 //! What a user hands to a command: files, variables and the values of options.
 
+mod decision_inputs;
 mod json;
 mod models;
 mod unused_list;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 
+pub(crate) use self::decision_inputs::DecisionInputs;
 pub(crate) use self::json::value as json_value;
 pub(crate) use self::models::{Model, Models};
 pub(crate) use self::variables::Variables;

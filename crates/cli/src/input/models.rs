@@ -1,26 +1,46 @@
-//! BPMN files, and what of them can be deployed.
+//! BPMN and DMN files, and what of them can be deployed.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use thresher::Bundle;
+use thresher::dmn::{self, Definitions};
 use thresher::import::{self, Diagnostic, Import, ImportedProcess};
 use thresher::model::Process;
 
 use crate::diagnostics;
 use crate::output::{self, counted, shell_word, some_of};
 
-/// One BPMN file.
+/// One BPMN or DMN file.
 pub(crate) struct Model {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
+    /// For a DMN file, it has only the diagnostics.
     pub(crate) import: Import,
+    pub(crate) decisions: Option<Definitions>,
 }
 
 impl Model {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = super::read(path, import::MAX_FILE_BYTES)?;
-        Ok(Self { name: super::name_of(path), import: import::read(&bytes), bytes })
+        Ok(Self {
+            name: super::name_of(path),
+            import: import::read(&bytes),
+            decisions: None,
+            bytes,
+        })
+    }
+
+    /// Reads as DMN those that are, together, since they may import each other.
+    pub(crate) fn read_decisions<'a>(models: impl IntoIterator<Item = &'a mut Self>) {
+        let is_dmn = |it: &&mut Self| it.import.is_other_kind() && dmn::is_dmn(&it.bytes);
+        let models: Vec<_> = models.into_iter().filter(is_dmn).collect();
+        let compiled =
+            dmn::read_together(&models.iter().map(|it| &it.bytes[..]).collect::<Vec<_>>());
+        for (model, file) in models.into_iter().zip(compiled) {
+            model.import = Import::without_processes(file.source(), file.diagnostics());
+            model.decisions = Some(file);
+        }
     }
 
     pub(crate) fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -42,7 +62,9 @@ pub(crate) struct Models(Vec<Model>);
 impl Models {
     /// Shows their errors, and counts their warnings.
     pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
-        let models: Vec<_> = paths.iter().map(|path| Model::read(path)).collect::<Result<_>>()?;
+        let mut models: Vec<_> =
+            paths.iter().map(|path| Model::read(path)).collect::<Result<_>>()?;
+        Model::read_decisions(&mut models);
         for model in &models {
             model.show(model.errors());
             if let count @ 1.. = model.warnings().count() {
@@ -89,6 +111,10 @@ impl Models {
             output::note(format_args!("Running `{id}`; --process chooses among {ids}."));
         }
         Ok(process)
+    }
+
+    pub(crate) fn decision_files(&self) -> impl Iterator<Item = &Definitions> {
+        self.0.iter().filter_map(|model| model.decisions.as_ref())
     }
 
     pub(crate) fn faultless(self) -> Result<Self> {

@@ -28,6 +28,10 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
+    pub(super) fn without_lists(var: Vec<Named>, input: Vec<PathBuf>) -> Self {
+        Self { var, input, items: Vec::new() }
+    }
+
     /// `--var` overrides `--items`, which overrides `--input`.
     pub(crate) fn read(&self) -> Result<Map> {
         let lists = self.items.iter().map(|it| (&it.name, Path::new(&it.value)));
@@ -41,8 +45,7 @@ impl Variables {
             entries.extend(object.iter().map(|(name, value)| (name.clone(), value.clone())));
         }
         for (name, path) in lists {
-            entries
-                .push((name.into(), parse(path, |bytes| json::items(bytes, named_format(path)))?));
+            entries.push((name.into(), read_items(path)?));
         }
         entries.extend(self.var.iter().map(|it| (it.name.as_str().into(), json_or_text(it))));
         Ok(entries.into())
@@ -54,6 +57,10 @@ impl Variables {
         self.items.iter().try_for_each(|list| unused_list::refuse(process, &list.name, &given))?;
         Ok(given)
     }
+}
+
+pub(super) fn read_items(path: &Path) -> Result<Value> {
+    parse(path, |bytes| json::items(bytes, named_format(path)))
 }
 
 fn parse<T>(path: &Path, parser: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

@@ -5,6 +5,7 @@
 mod check;
 mod cluster;
 mod connections;
+mod decisions;
 mod doors;
 mod exec;
 mod input;

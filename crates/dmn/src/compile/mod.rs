@@ -52,6 +52,7 @@ pub(crate) fn files(contents: &[&[u8]]) -> Vec<Definitions> {
             let decision = |element| Decision { element, types: types.clone() };
             definitions.id = file.root.attribute("id").unwrap_or_default().into();
             definitions.name = file.root.attribute("name").unwrap_or_default().into();
+            definitions.has_imports = file::child(file.root, "import").is_some();
             definitions.decisions = elements.into_iter().map(decision).collect();
             definitions.diagnostics = file.into_diagnostics();
         }

@@ -22,10 +22,10 @@
 
 mod value;
 
-use thresher_data_plane::{Context, Map, Name, Timestamp, Value};
+use thresher_data_plane::{Map, Name, Timestamp, Value};
 use thresher_xml::{Diagnostic, Element as Tag, quote};
 
-use crate::{Decision, Definitions};
+use crate::{Decision, Definitions, Inputs};
 
 const NAMESPACE: &str = "http://www.omg.org/spec/DMN/20160719/testcase";
 
@@ -144,7 +144,7 @@ impl TestCase {
         if results.is_empty() {
             return Err("it has no `resultNode`, so it tests nothing".to_owned());
         }
-        let context = Inputs { values: inputs, now };
+        let context = Inputs { variables: inputs.clone(), now, ..Inputs::default() };
         results.iter().try_for_each(|expected| {
             let invoked = self.service.as_deref().unwrap_or(&expected.name);
             let by_name = model.decisions().iter().find(|it| it.name() == invoked);
@@ -180,20 +180,5 @@ impl Expectation {
             )),
             None => Err(format!("the service has no output {}", quote(&self.name))),
         }
-    }
-}
-
-struct Inputs<'a> {
-    values: &'a Map,
-    now: Timestamp,
-}
-
-impl Context for Inputs<'_> {
-    fn get(&self, name: &str) -> Option<Value> {
-        self.values.get(name).cloned()
-    }
-
-    fn now(&self) -> Option<Timestamp> {
-        Some(self.now)
     }
 }

@@ -3,8 +3,8 @@
 use thresher_data_plane::{Name, Value};
 use thresher_expression::{Expression, Language};
 use thresher_model::{
-    Activity, Call, Event, Formula, Io, Job, Mapping, Marker, MultiInstance, ProcessBuilder,
-    Results, Script, SubProcessKind, UserTask, Work, reserved,
+    Activity, Call, DecisionBinding, DecisionCall, Event, Formula, Io, Job, Mapping, Marker,
+    MultiInstance, ProcessBuilder, Results, Script, SubProcessKind, UserTask, Work, reserved,
 };
 
 use super::{Dialect, activiti, copy};
@@ -78,11 +78,11 @@ impl Dialect for Camunda8 {
                 result,
             )));
         }
+        let Some(topic) = setting(tag, "taskDefinition", "type") else {
+            return called_decision(tag).map(Work::Job);
+        };
         let mut job = Job::default();
-        let topic = setting(tag, "taskDefinition", "type")
-            .or_else(|| setting(tag, "calledDecision", "decisionId"))?;
         job.topic = Some(feel(topic));
-        work::leave_result_to_worker(&mut job, setting(tag, "calledDecision", "resultVariable"));
         Some(Work::Job(job))
     }
 
@@ -144,6 +144,20 @@ impl Dialect for Camunda8 {
 }
 
 /// An attribute of one of the element's extensions.
+fn called_decision(tag: Tag<'_>) -> Option<Job> {
+    let attribute = |name| setting(tag, "calledDecision", name);
+    let (id, mut call) = (attribute("decisionId")?, DecisionCall::default());
+    match attribute("bindingType").map(|binding| (binding.value, binding)) {
+        None | Some(("latest", _)) => {}
+        Some(("deployment", _)) => call.binding = DecisionBinding::Deployment,
+        Some(("versionTag", _)) if let Some(version_tag) = attribute("versionTag") => {
+            call.binding = DecisionBinding::VersionTag(feel(version_tag));
+        }
+        Some((_, binding)) => binding.ignore("The latest version is evaluated."),
+    }
+    Some(work::decision(feel(id), attribute("resultVariable"), call))
+}
+
 fn setting<'x>(tag: Tag<'x>, extension: &'static str, attribute: &str) -> Option<Text<'x>> {
     tag.extension(ZEEBE, extension)?.attr(attribute)
 }

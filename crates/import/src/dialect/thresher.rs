@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use thresher_data_plane::Name;
-use thresher_model::{Formula, Job, MultiInstance, Results, Work};
+use thresher_model::{DecisionCall, Formula, Job, MultiInstance, Results, Work};
 use thresher_xml::quote;
 
 use super::Dialect;
 use crate::Severity;
 use crate::cursor::{Namespaces, Place, Tag, Text};
 use crate::standard::data;
+use crate::standard::work;
 
 pub(crate) const NAMESPACE: &str = "urn:thresher:bpmn:1";
 const THRESHER: Namespaces = &[NAMESPACE];
@@ -50,6 +51,10 @@ pub(super) struct Thresher;
 
 impl Dialect for Thresher {
     fn implementation(&self, tag: Tag<'_>) -> Option<Work> {
+        if let Some(id) = tag.attr_in(THRESHER, "decision") {
+            let call = DecisionCall::default();
+            return Some(Work::Job(work::decision(id.template(), self.result_variable(tag), call)));
+        }
         let mut job = Job::default();
         job.topic = Some(tag.attr_in(THRESHER, "topic")?.template());
         Some(Work::Job(job))

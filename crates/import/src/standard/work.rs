@@ -1,7 +1,7 @@
 //! What a task does.
 
 use thresher_expression::{Expression, Language, ParseErrorKind};
-use thresher_model::{Job, Script, Work};
+use thresher_model::{DecisionCall, Formula, Job, Script, Work};
 
 use super::{message, performer};
 use crate::cursor::{Place, Tag, Text};
@@ -71,6 +71,15 @@ pub(crate) fn leave_result_to_worker(job: &mut Job, result: Option<Text<'_>>) {
         result.warn("result-by-worker", fault, help);
         headers(job, [result]);
     }
+}
+
+/// A job that a decision does once it is deployed. Until then its worker is told of the variable.
+pub(crate) fn decision(id: Formula, result: Option<Text<'_>>, mut call: DecisionCall) -> Job {
+    call.result = result.map(Text::to_name);
+    let mut job = Job::default().decided(call);
+    job.topic = Some(id);
+    headers(&mut job, result);
+    job
 }
 
 /// A task whose work is one expression. Where that calls a bean, it is a job.

@@ -101,17 +101,6 @@ pub enum TimerKind {
     Cycle,
 }
 
-impl TimerKind {
-    /// [`Timer::first`] in UTC.
-    ///
-    /// # Errors
-    /// With the reason, where the value is not of this kind.
-    #[doc(hidden)]
-    pub fn first(self, value: &Value, now: Timestamp) -> Result<Option<Alarm>, String> {
-        Timer::new(self, Formula::constant(Value::Null)).first(value, now, Zone::UTC)
-    }
-}
-
 /// A timer that is set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[doc(hidden)]
@@ -136,11 +125,6 @@ impl Alarm {
         Self { due, repeat: None }
     }
 
-    /// [`Self::next_in`] UTC.
-    pub fn next(&self, now: Timestamp) -> Option<Self> {
-        self.next_in(now, Zone::UTC)
-    }
-
     /// When it rings.
     pub fn due(&self) -> Timestamp {
         self.due
@@ -148,7 +132,7 @@ impl Alarm {
 
     /// The alarm after this one has rung at `now`. Rings that were missed meanwhile are dropped,
     /// and do not use up a count.
-    pub fn next_in(&self, now: Timestamp, zone: Zone) -> Option<Self> {
+    pub fn next(&self, now: Timestamp, zone: Zone) -> Option<Self> {
         match self.repeat.as_deref()? {
             Repeat::Interval(interval) => interval.next(self.due, now),
             Repeat::Cron(pattern) => {

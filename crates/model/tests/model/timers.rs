@@ -8,7 +8,7 @@ const NOW: &str = "2030-01-01T00:10:00Z";
 fn rings_from(now: &str, timer: &Timer, zone: &str) -> String {
     let (now, zone): (Timestamp, Zone) = (now.parse().unwrap(), zone.parse().unwrap());
     let first = timer.first(timer.formula.as_constant().unwrap(), now, zone).unwrap();
-    let alarms = std::iter::successors(first, |alarm| alarm.next_in(alarm.due(), zone));
+    let alarms = std::iter::successors(first, |alarm| alarm.next(alarm.due(), zone));
     let shown =
         alarms.take(3).map(|it| it.due().to_string().replace("2030-", "").replace(":00Z", ""));
     shown.collect::<Vec<_>>().join(" ")
@@ -117,7 +117,7 @@ fn v5_a_cycle_that_can_never_ring_is_known() {
 fn e8_missed_rings_count_once() {
     let (timer, now) = (Timer::every("R/PT1H"), NOW.parse().unwrap());
     let alarm = timer.first(&"R/PT1H".into(), now, Zone::UTC).unwrap().unwrap();
-    let next = alarm.next_in("2030-01-01T07:30:00Z".parse().unwrap(), Zone::UTC).unwrap();
+    let next = alarm.next("2030-01-01T07:30:00Z".parse().unwrap(), Zone::UTC).unwrap();
     assert_eq!(next.due().to_string(), "2030-01-01T08:10:00Z");
 }
 

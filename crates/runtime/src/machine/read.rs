@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use thresher_data_plane::{Context, Map, Name, Timestamp, Value, scope};
+use thresher_data_plane::{Context, Map, Name, Timestamp, Value, Zone, scope};
 use thresher_model::reserved::RUNTIME;
 use thresher_model::{Formula, MAX_NAME};
 
@@ -135,6 +135,10 @@ impl Context for Evaluator<'_> {
 
     fn now(&self) -> Option<Timestamp> {
         Some(self.cx.now)
+    }
+
+    fn zone(&self) -> Zone {
+        self.cx.env.zone
     }
 }
 

@@ -7,7 +7,7 @@ use thresher_data_plane::{Name, Timestamp};
 
 use crate::{
     Counts, DefinitionId, IncidentId, IncidentState, InstanceId, InstanceState, IterationKind,
-    TokenId,
+    MatchedRules, TokenId,
 };
 
 /// Something that happened at an element, or to an instance.
@@ -123,6 +123,16 @@ pub enum FactKind {
         state: IncidentState,
         /// The incident's message.
         message: String,
+    },
+    /// A business rule task evaluated a decision.
+    #[non_exhaustive]
+    DecisionEvaluated {
+        /// The decision's id.
+        decision: Name,
+        /// Its version.
+        version: u32,
+        /// The rules that matched, in each table that it required and then in its own.
+        matched: Vec<MatchedRules>,
     },
     /// Nothing caught an escalation.
     #[non_exhaustive]

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
+use thresher::data::Zone;
 use thresher::model::Process;
 use thresher::{Counts, Fact, FactKind, IncidentState, InstanceId};
 use thresher_diagram::Overlay;
 
+use super::decisions;
 use super::models::{element_name, process_name};
 use super::parts::{instance_address, table};
 use super::words::{abridged, clock, counted, number};
@@ -46,29 +48,31 @@ pub(super) fn marks(facts: &[Fact], id: InstanceId, process: &Process) -> Overla
 }
 
 /// The facts of an instance, and the starts of those that it may have called.
-pub(super) fn list(facts: &[Fact], id: InstanceId, process: &Process) -> Markup {
+pub(super) fn list(facts: &[Fact], id: InstanceId, process: &Process, zone: Zone) -> Markup {
     let rows = html! {
         @for (index, fact) in facts.iter().enumerate() {
             @if fact.instance == id && !is_implied(fact, facts.get(index + 1)) {
                 tr {
-                    td.time { (clock(fact.at)) }
+                    td.time { (clock(fact.at, zone)) }
                     td {
                         @if fact.element == *process.id() { (process_name(process)) }
                         @else { (element_name(process, &fact.element)) }
                         @if let Some(ordinal) = fact.within { " " span.muted { "#" (ordinal) } }
                     }
-                    td { (describe(&fact.kind)) }
+                    @if let FactKind::DecisionEvaluated { decision, version, matched, .. } = &fact.kind {
+                        td { (decisions::evaluated(decision, *version, matched)) }
+                    } @else { td { (describe(&fact.kind)) } }
                 }
             } @else if id.is_root() && fact.instance != id && fact.kind == FactKind::InstanceStarted {
                 tr {
-                    td.time { (clock(fact.at)) }
+                    td.time { (clock(fact.at, zone)) }
                     td { a href=(instance_address(fact.instance)) { (fact.element) " #" (fact.instance.short()) } }
                     td { "Called" }
                 }
             }
         }
     };
-    table(&["Time (UTC)", "Element", "What happened"], rows)
+    table(&[&format!("Time ({zone})"), "Element", "What happened"], rows)
 }
 
 /// Whether the next line says all that this one would.

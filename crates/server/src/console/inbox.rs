@@ -157,7 +157,7 @@ async fn entry(
 
 /// Who holds a task, what it belongs to, and its times.
 pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Result<Markup> {
-    let (process, now) = (names(engine, &task.place).await?.0, engine.clock().now());
+    let (process, now) = (names(engine, &task.place).await?.0, engine.now());
     let key = engine.instance(task.id.root()).summary().await?.business_key;
     let is_open = task.state == TaskState::Open;
     Ok(html! {

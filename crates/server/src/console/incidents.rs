@@ -107,7 +107,7 @@ pub(super) async fn list(State(console): State<Console>, Query(scope): Query<Sco
 
 async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: Scope) -> Result<Markup> {
     let Some(first) = all.first() else { return Ok(html! {}) };
-    let ((process, element), now) = (names(engine, &first.place).await?, engine.clock().now());
+    let ((process, element), now) = (names(engine, &first.place).await?, engine.now());
     let roots = BTreeSet::from_iter(all.iter().map(|it| it.id.root()));
     let is_uniform = all.iter().all(|it| it.message == first.message);
     Ok(html! {
@@ -149,7 +149,7 @@ async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: Scope) 
 }
 
 pub(super) async fn show(State(console): State<Console>, Path(id): Path<IncidentId>) -> Result {
-    let (incident, now) = (console.engine.incident(id).await?, console.engine.clock().now());
+    let (incident, now) = (console.engine.incident(id).await?, console.engine.now());
     let (place, is_open) = (&incident.place, incident.state == IncidentState::Open);
     let (process, element) = names(&console.engine, place).await?;
     let title = format!("Incident at {element}");

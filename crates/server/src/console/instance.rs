@@ -211,7 +211,7 @@ pub(super) async fn show(
         @if !open.fan_outs.is_empty() { (open.fan_outs(engine).await?) }
         @if !open.incidents.is_empty() { (open.incidents(engine, id).await?) }
         @if !open.tasks.is_empty() { (open.tasks()) }
-        @if is_active { (waits::card(&instance, process, &open.occupancy, engine.clock().now()).await?) }
+        @if is_active { (waits::card(&instance, process, &open.occupancy, engine.now()).await?) }
         section.card #variables {
             h2 { "Variables" }
             @if values.is_empty() { p.muted { "It has none." } }
@@ -224,7 +224,7 @@ pub(super) async fn show(
             @else if past.next.is_none() && past.items.iter().all(|fact| fact.instance != id) {
                 p.muted { "What runs inside a loop or a fan-out is kept only with a full history." }
             }
-            @else { (history::list(&shown.items, id, process)) }
+            @else { (history::list(&shown.items, id, process, engine.zone())) }
             (pager(view.history.is_empty(), shown.next, |after| {
                 address(&page, [("history", after)]) + "#history"
             }))
@@ -238,7 +238,7 @@ fn facts(engine: &Engine, summary: &Summary, version: u32) -> Markup {
     html! {
         @if let Some(key) = &summary.business_key { span { "Business key " strong { (key) } } }
         span { a href={ "/console/processes/" (summary.definition.number()) } { "Version " (version) } }
-        span { "Started " (relative(summary.started, engine.clock().now())) }
+        span { "Started " (relative(summary.started, engine.now())) }
         @if let Some(ended) = summary.ended { span { "Took " (between(summary.started, ended)) } }
         @if let Some(caller) = summary.caller {
             span { "Called by " a href=(instance_address(caller)) { "#" (caller.short()) } }

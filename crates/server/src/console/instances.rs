@@ -147,7 +147,7 @@ async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {
                 (instance_badge(summary.state))
                 @if is_ailing { " " (badge(Tone::Bad, "Incidents")) }
             }
-            td data-label="Started" { (relative(summary.started, engine.clock().now())) }
+            td data-label="Started" { (relative(summary.started, engine.now())) }
             td.took data-label="Took" {
                 @if let Some(ended) = summary.ended { (between(summary.started, ended)) }
             }

@@ -5,6 +5,7 @@
 
 mod assets;
 mod cookie;
+mod decisions;
 mod fan_out;
 mod form;
 mod guard;
@@ -81,6 +82,7 @@ fn for_operators() -> Router<Console> {
     Router::new()
         .route("/console/processes", get(processes::list).post(upload::deploy))
         .route("/console/processes/{id}", get(processes::show).post(processes::start))
+        .route("/console/decision", get(decisions::show))
         .route("/console/instances", get(instances::list))
         .route("/console/instances/{id}", get(instance::show))
         .route("/console/instances/{id}/cancel", post(instance::cancel))

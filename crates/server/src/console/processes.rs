@@ -16,7 +16,7 @@ use super::page::{Page, Result, Section, done};
 use super::parts::{address, alert, empty, instance_address, table};
 use super::start::start_form;
 use super::words::{abridged, counted, prose, relative};
-use super::{Console, upload};
+use super::{Console, decisions, upload};
 
 const BUSINESS_KEY: &str = "business-key";
 
@@ -28,7 +28,7 @@ fn instances_of(process: &Process) -> String {
 }
 
 pub(super) async fn list(State(console): State<Console>) -> Result {
-    let (deployments, now) = (console.engine.deployments().await?, console.engine.clock().now());
+    let (deployments, now) = (console.engine.deployments().await?, console.engine.now());
     let versions =
         deployments.iter().flat_map(|it| it.definitions().iter().map(|one| (one, it.at())));
     let latest: BTreeMap<_, _> = versions.map(|it| (it.0.process().id(), it)).collect();
@@ -49,7 +49,9 @@ pub(super) async fn list(State(console): State<Console>) -> Result {
     let content = html! {
         header.title { h1 { "Processes" } }
         section.card {
-            @if latest.is_empty() {
+            @if latest.is_empty() && !deployments.is_empty() {
+                p.muted { "No process is deployed yet." }
+            } @else if latest.is_empty() {
                 (empty("Nothing is deployed yet", html! {
                     "Upload a BPMN file below, or deploy one from Camunda Modeler."
                 }))
@@ -57,6 +59,7 @@ pub(super) async fn list(State(console): State<Console>) -> Result {
                 (table(&["Process", "Id", "Version", "Deployed", ""], rows))
             }
         }
+        (decisions::list(&deployments))
         (upload::form())
     };
     Ok(Page::new(Section::Processes, "Processes", content))

@@ -23,7 +23,7 @@ pub(super) fn form() -> Markup {
         section.card {
             h2 { "Deploy" }
             form.inline method="post" action="/console/processes" enctype="multipart/form-data" {
-                label.file { "BPMN files" input type="file" name="file" accept=".bpmn,.xml" multiple required; }
+                label.file { "BPMN and DMN files" input type="file" name="file" accept=".bpmn,.dmn,.xml" multiple required; }
                 button.primary { "Upload" }
             }
         }
@@ -58,11 +58,16 @@ async fn bundle(mut parts: Multipart) -> Result<Bundle> {
 fn announce(deployed: &Deployed) -> Response {
     let notice = match &deployed.deployment {
         Some(deployment) => {
-            let made = deployment.definitions().iter();
-            let names =
-                Vec::from_iter(made.map(|it| {
-                    format!("{} (version {})", process_name(it.process()), it.version())
-                }));
+            let versioned = |name: &str, version| format!("{name} (version {version})");
+            let processes = deployment
+                .definitions()
+                .iter()
+                .map(|it| versioned(&process_name(it.process()), it.version()));
+            let decisions = deployment
+                .decisions()
+                .iter()
+                .map(|it| versioned(&abridged(it.decision().name(), 200), it.version()));
+            let names = Vec::from_iter(processes.chain(decisions));
             format!("Deployed {}.", listed(&names, names.len() as u64, 3))
         }
         None => "That is deployed already, so there is no new version.".to_owned(),

@@ -18,7 +18,7 @@ pub(super) async fn card(
     instance: &InstanceHandle,
     process: &Process,
     occupancy: &BTreeMap<Name, Occupancy>,
-    now: Timestamp,
+    now: Time,
 ) -> Result<Markup> {
     let (waiting, mut jobs) = tokio::try_join!(instance.waiting(), instance.jobs(0, SEARCHED))?;
     jobs.retain(|job| job.place.instance == instance.id());

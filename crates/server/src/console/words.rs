@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use maud::{Markup, html};
 use thresher::Timestamp;
+use thresher::data::{Time, Zone};
 
 /// With commas between the thousands.
 pub(super) fn number(number: u64) -> String {
@@ -51,12 +52,13 @@ pub(super) fn between(start: Timestamp, end: Timestamp) -> String {
     }
 }
 
-pub(super) fn clock(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M:%S").to_string()
+pub(super) fn clock(at: Timestamp, zone: Zone) -> String {
+    zone.rules().to_datetime(at).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// "5 min ago" or "in 2 days", with the exact time as its tooltip.
-pub(super) fn relative(at: Timestamp, now: Timestamp) -> Markup {
+/// "5 min ago" or "in 2 days", with the exact time in the zone of `now` as its tooltip.
+pub(super) fn relative(at: Timestamp, now: Time) -> Markup {
+    let (zone, now) = (now.zone().unwrap_or_default(), now.timestamp());
     let seconds = now.duration_since(at).as_secs().unsigned_abs();
     let distance = match seconds {
         0..3600 => format!("{} min", seconds / 60),
@@ -64,7 +66,7 @@ pub(super) fn relative(at: Timestamp, now: Timestamp) -> Markup {
         _ => counted(seconds / 86_400, "day"),
     };
     html! {
-        time datetime=(at) title={ (clock(at)) " UTC" } {
+        time datetime=(at) title={ (clock(at, zone)) " " (zone) } {
             @if seconds < 60 { @if at <= now { "just now" } @else { "within a minute" } }
             @else if at < now { (distance) " ago" }
             @else { "in " (distance) }

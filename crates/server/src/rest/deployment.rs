@@ -14,6 +14,7 @@ use thresher::model::MAX_NAME;
 use thresher::{Bundle, ErrorKind};
 use utoipa::ToSchema;
 
+use super::decision::DecisionDefinition;
 use super::definition::ProcessDefinition;
 use super::limits;
 use super::problem::{Problem, Result, at_most, unsupported};
@@ -97,7 +98,7 @@ pub(super) struct Upload {
     /// Makes versions only of the processes whose files have changed.
     #[schema(required = false)]
     enable_duplicate_filtering: bool,
-    /// A file whose name ends in `.bpmn` or `.bpmn20.xml`.
+    /// A file whose name ends in `.bpmn`, `.bpmn20.xml`, `.dmn` or `.dmn11.xml`.
     #[schema(value_type = String, format = Binary)]
     data: Vec<(String, Vec<u8>)>,
 }
@@ -173,7 +174,7 @@ pub(super) struct Deployed {
     #[schema(value_type = Option<BTreeMap<String, ProcessDefinition>>)]
     deployed_process_definitions: Option<ById>,
     deployed_case_definitions: Null,
-    deployed_decision_definitions: Null,
+    deployed_decision_definitions: Option<BTreeMap<String, DecisionDefinition>>,
     deployed_decision_requirements_definitions: Null,
     /// The warnings about the models, and the files that were not kept.
     warnings: Vec<String>,
@@ -188,15 +189,19 @@ impl Serialize for ById {
     }
 }
 
-/// Deploys BPMN files.
+/// Deploys BPMN and DMN files.
 #[utoipa::path(post, path = "/deployment/create",
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, body = Deployed)))]
 pub(super) async fn create(State(app): State<App>, upload: Upload) -> Result<Json<Deployed>> {
-    let (models, others): (Vec<_>, Vec<_>) =
-        upload.data.into_iter().partition(|(name, _)| ends_in(name, &["bpmn", "bpmn20.xml"]));
+    let (models, others): (Vec<_>, Vec<_>) = upload
+        .data
+        .into_iter()
+        .partition(|(name, _)| ends_in(name, &["bpmn", "bpmn20.xml", "dmn", "dmn11.xml"]));
     if models.is_empty() {
-        return Err(Problem::invalid("no file's name ends in `.bpmn` or `.bpmn20.xml`"));
+        return Err(Problem::invalid(
+            "no file's name ends in `.bpmn`, `.bpmn20.xml`, `.dmn` or `.dmn11.xml`",
+        ));
     }
     let bundle = models.into_iter().fold(Bundle::new(), |all, (name, bytes)| all.file(name, bytes));
     let bundle = upload.deployment_name.into_iter().fold(bundle, Bundle::named);
@@ -204,15 +209,20 @@ pub(super) async fn create(State(app): State<App>, upload: Upload) -> Result<Jso
     let bundle = if upload.enable_duplicate_filtering { bundle } else { bundle.anew() };
     let deployed = app.engine.deploy(bundle).await.map_err(refusal)?;
 
-    let latest = deployed.definitions.iter().map(thresher::Definition::deployment).max();
-    let is_listed = deployed.deployment.is_some();
+    let of_decisions = deployed.decisions.iter().map(thresher::DecisionDefinition::deployment);
+    let latest =
+        deployed.definitions.iter().map(thresher::Definition::deployment).chain(of_decisions).max();
+    let decisions =
+        deployed.deployment.iter().flat_map(|it| it.decisions()).map(DecisionDefinition::new);
+    let decisions: BTreeMap<_, _> = decisions.map(|it| (it.id.clone(), it)).collect();
+    let is_listed = deployed.deployment.as_ref().is_some_and(|it| !it.definitions().is_empty());
     let own = deployed.definitions.iter().filter(|it| Some(it.deployment()) == latest);
     let definitions = own.map(ProcessDefinition::new).collect();
     let diagnostics = deployed.files.iter().flat_map(|(name, import)| {
         import.diagnostics().iter().take(DIAGNOSTICS_SHOWN).map(move |it| format!("{name}:{it}"))
     });
     let dropped =
-        others.iter().map(|(name, _)| format!("{name}: it is not BPMN, and was not kept"));
+        others.iter().map(|(name, _)| format!("{name}: it is not BPMN or DMN, and was not kept"));
     let warnings = diagnostics.chain(dropped).collect();
     Ok(Json(Deployed {
         deployment: match &deployed.deployment {
@@ -222,7 +232,7 @@ pub(super) async fn create(State(app): State<App>, upload: Upload) -> Result<Jso
         links: Vec::new(),
         deployed_process_definitions: is_listed.then_some(ById(definitions)),
         deployed_case_definitions: Null,
-        deployed_decision_definitions: Null,
+        deployed_decision_definitions: Some(decisions).filter(|it| !it.is_empty()),
         deployed_decision_requirements_definitions: Null,
         warnings,
     }))

@@ -1,5 +1,6 @@
 //! The Camunda 7 REST API with Thresher's additions, and who may use each route.
 
+mod decision;
 mod definition;
 mod deployment;
 mod external_task;
@@ -101,6 +102,12 @@ fn for_operators(table: Table) -> Table {
 
 fn for_programs(table: Table) -> Table {
     let actions = each![
+        decision::get,
+        decision::get_latest,
+        decision::xml,
+        decision::xml_of_latest,
+        decision::evaluate,
+        decision::evaluate_latest,
         definition::xml,
         definition::xml_of_latest,
         instance::get,
@@ -126,6 +133,7 @@ fn for_programs(table: Table) -> Table {
         fan_out::iterations,
     ];
     let lists = [
+        list::<decision::DecisionDefinition>(),
         list::<instance::ProcessInstance>(),
         list::<external_task::ExternalTask>(),
         list::<incident::Incident>(),

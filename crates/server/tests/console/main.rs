@@ -5,6 +5,7 @@ mod access;
 mod browser;
 mod calls;
 mod client;
+mod decisions;
 mod escaping;
 mod forms;
 mod journeys;

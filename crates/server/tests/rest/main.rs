@@ -3,6 +3,7 @@
 
 mod access;
 mod calls;
+mod decisions;
 mod external_tasks;
 mod fan_outs;
 mod limits;

@@ -19,6 +19,14 @@ const ROUTES: &str = "
     a---- GET    deployment/count
     a---- GET    deployment/{id}
     a---- POST   deployment/create
+    aw--- GET    decision-definition
+    aw--- GET    decision-definition/count
+    aw--- GET    decision-definition/{id}
+    aw--- GET    decision-definition/{id}/xml
+    aw--- POST   decision-definition/{id}/evaluate
+    aw--- GET    decision-definition/key/{key}
+    aw--- GET    decision-definition/key/{key}/xml
+    aw--- POST   decision-definition/key/{key}/evaluate
     awus- GET    process-definition
     awus- GET    process-definition/count
     awus- GET    process-definition/{id}

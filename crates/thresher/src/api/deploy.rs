@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Result, found};
 use crate::{outbox, peers};
 
 impl Engine {
-    /// Makes a new version of each process whose source has changed. Running instances keep
+    /// Makes a new version of each process and decision whose source has changed. Running instances keep
     /// theirs.
     ///
     /// # Errors
@@ -31,7 +31,7 @@ impl Engine {
                 return Ok(bundle.outcome(&snapshot, None));
             };
             let mut rows = vec![row];
-            for (due, entry) in outbox::timer_starts(deployment.definitions(), now)? {
+            for (due, entry) in outbox::timer_starts(deployment.definitions(), now, self.zone())? {
                 rows.extend(storage.enqueue(&[entry], due).await?);
             }
             match storage.commit(Batch::of_rows(rows)).await {
@@ -44,7 +44,7 @@ impl Engine {
         }
     }
 
-    /// Reads a BPMN file, and [deploys](Self::deploy) it.
+    /// Reads a BPMN or DMN file, and [deploys](Self::deploy) it.
     pub async fn deploy_file(&self, path: impl AsRef<Path>) -> Result<Deployed> {
         let (path, name) = (path.as_ref().to_owned(), path.as_ref().display().to_string());
         let read = tokio::task::spawn_blocking(move || read_bounded(&path)).await;

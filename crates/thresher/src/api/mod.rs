@@ -1,5 +1,6 @@
 //! The engine and its handles: what an embedding program calls.
 
+mod decision;
 mod deploy;
 mod events;
 mod fan_out;
@@ -14,7 +15,7 @@ mod task;
 use std::fmt;
 use std::sync::Arc;
 
-use thresher_data_plane::{Map, Timestamp};
+use thresher_data_plane::{Map, Time, Timestamp, Zone};
 use thresher_runtime::{
     Command, Detail, IncidentState, InstanceId, InstanceState, TaskState, TokenId,
 };
@@ -122,6 +123,16 @@ impl Engine {
     /// The clock that it goes by.
     pub fn clock(&self) -> &Clock {
         &self.actors().clock
+    }
+
+    /// The zone that it [was given](crate::Builder::zone).
+    pub fn zone(&self) -> Zone {
+        self.actors().settings.zone
+    }
+
+    /// The time on its clock, in its zone.
+    pub fn now(&self) -> Time {
+        Time::from(self.clock().now()).to_zone(self.zone())
     }
 
     /// All that an open job, task, wait or token reads by name.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
-use thresher_model::Process;
+use thresher_model::{DecisionBinding, Process};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
 use super::compile::{assemble, numbering};
+use super::decision::DecisionFiles;
 use super::{CatalogSnapshot, Definition, Deployed, Deployment};
 use crate::error::{ErrorKind, Result};
 use crate::tables::{
@@ -43,7 +44,7 @@ impl Bundle {
         Self::default()
     }
 
-    /// Adds a BPMN file. Its name is for diagnostics and listings.
+    /// Adds a BPMN or a DMN file. Its name is for diagnostics and listings.
     #[must_use]
     pub fn file(mut self, name: impl Into<Name>, bytes: impl Into<Vec<u8>>) -> Self {
         self.parts.push(Part::File(name.into(), bytes.into()));
@@ -96,7 +97,7 @@ impl Bundle {
     }
 
     pub(crate) fn check(self) -> Result<CheckedBundle> {
-        let (mut files, mut sources) = (Vec::new(), Vec::new());
+        let (mut files, mut sources, mut dmn_files) = (Vec::new(), Vec::new(), Vec::new());
         for part in self.parts {
             let (name, kind, content, processes) = match part {
                 Part::Model(it) => {
@@ -104,6 +105,10 @@ impl Bundle {
                 }
                 Part::File(name, bytes) => {
                     let import = thresher_import::read(&bytes);
+                    if import.is_other_kind() && thresher_dmn::is_dmn(&bytes) {
+                        dmn_files.push((name, bytes));
+                        continue;
+                    }
                     let wanted = import.processes().iter().filter(|it| {
                         it.is_executable() || self.included.iter().any(|id| id == it.id())
                     });
@@ -114,8 +119,13 @@ impl Bundle {
             };
             sources.push((StoredResource { name, kind, content, versions: Vec::new() }, processes));
         }
+        let decisions = DecisionFiles::compile(dmn_files);
+        files.extend(decisions.files().map(|(name, file)| {
+            (name.to_string(), Import::without_processes(file.source(), file.diagnostics()))
+        }));
         let Self { name, origin, is_lenient, is_anew, is_at_startup, .. } = self;
-        let checked = CheckedBundle { name, origin, is_anew, is_at_startup, sources, files };
+        let checked =
+            CheckedBundle { name, origin, is_anew, is_at_startup, sources, decisions, files };
         match checked.refusal(is_lenient) {
             Some(message) => Err(ErrorKind::Model.because(message).with_files(checked.files)),
             None => Ok(checked),
@@ -135,6 +145,7 @@ pub(crate) struct CheckedBundle {
     is_anew: bool,
     is_at_startup: bool,
     sources: Vec<(StoredResource, Vec<Arc<Process>>)>,
+    decisions: DecisionFiles,
     files: Vec<(String, Import)>,
 }
 
@@ -144,10 +155,16 @@ impl CheckedBundle {
     }
 
     fn refusal(&self, is_lenient: bool) -> Option<String> {
-        let is_empty = self.processes().next().is_none();
-        let errors = self.errors().filter(|_| is_empty || !is_lenient);
+        let is_empty = self.processes().next().is_none() && self.decisions.ids().next().is_none();
+        let has_broken_decisions = self.decisions.files().any(|(_, file)| file.has_errors());
+        let errors = self.errors().filter(|_| is_empty || !is_lenient || has_broken_decisions);
         let nothing = || is_empty.then(|| "there is no executable process to deploy".to_owned());
-        errors.or_else(nothing).or_else(|| {
+        let decision_twice = || {
+            let mut seen = BTreeSet::new();
+            let twice = self.decisions.ids().find(|id| !seen.insert(*id))?;
+            Some(format!("decision `{twice}` is in the deployment twice"))
+        };
+        errors.or_else(nothing).or_else(decision_twice).or_else(|| {
             let mut seen = BTreeSet::new();
             let twice = self.processes().find(|process| !seen.insert(process.id()))?;
             Some(format!("process `{}` is in the deployment twice", twice.id()))
@@ -173,10 +190,15 @@ impl CheckedBundle {
         now: Timestamp,
     ) -> Result<Option<(Deployment, RowChange)>> {
         let (mut last, mut resources) = (catalog.definitions().len() as u64, Vec::new());
+        let kept = self.decisions.deployed(catalog, self.is_at_startup);
+        let kept = kept.iter().map(|version| version.is_some() && !self.is_anew);
+        let (decisions, made) = self.decisions.plan(catalog, kept);
         for (resource, processes) in &self.sources {
             let mut versions = Vec::new();
             for process in processes {
-                if self.is_anew || self.deployed(catalog, resource, process).is_none() {
+                let is_rebound = !made.is_empty() && binds_to_its_deployment(process);
+                if self.is_anew || is_rebound || self.deployed(catalog, resource, process).is_none()
+                {
                     last += 1;
                     versions.push(StoredVersion {
                         definition: DefinitionId::new(last),
@@ -190,15 +212,20 @@ impl CheckedBundle {
                 resources.push(StoredResource { versions, ..resource.clone() });
             }
         }
-        if resources.is_empty() {
+        if resources.is_empty() && made.is_empty() {
             return Ok(None);
         }
         let (name, origin, number) =
             (self.name.clone(), self.origin.clone(), catalog.last_number() + 1);
-        let stored =
-            StoredDeployment { name, origin, is_at_startup: self.is_at_startup, resources };
+        let stored = StoredDeployment {
+            name,
+            origin,
+            is_at_startup: self.is_at_startup,
+            resources,
+            decisions,
+        };
         let row = Deployments::insert(number, now, &stored)?;
-        let deployment = assemble(stored, number, now, self.processes())?;
+        let deployment = assemble(stored, number, now, self.processes(), made)?;
         catalog.check_message_starts(deployment.definitions())?;
         Ok(Some((deployment, row)))
     }
@@ -233,6 +260,14 @@ impl CheckedBundle {
             let new = made.clone().find(|it| it.process.id() == process.id());
             new.or_else(|| self.deployed(catalog, resource, process)).cloned()
         });
-        Deployed { definitions: definitions.collect(), deployment, files: self.files }
+        let decisions =
+            self.decisions.deployed(catalog, self.is_at_startup).into_iter().flatten().collect();
+        Deployed { definitions: definitions.collect(), decisions, deployment, files: self.files }
     }
+}
+
+/// Such a process needs a new version to see the new versions of the decisions beside it.
+fn binds_to_its_deployment(process: &Process) -> bool {
+    let mut calls = process.nodes().filter_map(|(_, node)| node.job()?.decision.as_deref());
+    calls.any(|call| matches!(call.binding, DecisionBinding::Deployment))
 }

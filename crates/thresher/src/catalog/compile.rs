@@ -5,7 +5,7 @@ use std::sync::Arc;
 use thresher_data_plane::Timestamp;
 use thresher_model::{Process, ProcessBuilder};
 
-use super::{Definition, Deployment};
+use super::{DecisionDefinition, Definition, Deployment, decision};
 use crate::error::{ErrorKind, Result};
 use crate::tables::{
     ResourceKind, StoredDeployment, StoredResource, StoredVersion, decode, encode,
@@ -33,16 +33,18 @@ fn compile(resource: &StoredResource) -> Result<Vec<Arc<Process>>> {
     Ok(processes)
 }
 
-pub(crate) fn load(stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
+pub(crate) fn load(mut stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
     let compiled: Vec<_> = stored.resources.iter().map(compile).collect::<Result<_>>()?;
-    assemble(stored, number, at, compiled.iter().flatten())
+    let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
+    assemble(stored, number, at, compiled.iter().flatten(), decisions)
 }
 
 pub(super) fn assemble<'a>(
-    StoredDeployment { name, origin, is_at_startup, resources }: StoredDeployment,
+    StoredDeployment { name, origin, is_at_startup, resources, .. }: StoredDeployment,
     number: u64,
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
+    decisions: Vec<DecisionDefinition>,
 ) -> Result<Deployment> {
     let mut definitions = Vec::new();
     for StoredResource { name, kind, content, versions } in resources {
@@ -65,5 +67,13 @@ pub(super) fn assemble<'a>(
             });
         }
     }
-    Ok(Deployment { number, name, origin, is_at_startup, at, definitions: definitions.into() })
+    Ok(Deployment {
+        number,
+        name,
+        origin,
+        is_at_startup,
+        at,
+        definitions: definitions.into(),
+        decisions: decisions.into(),
+    })
 }

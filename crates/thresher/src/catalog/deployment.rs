@@ -7,6 +7,8 @@ use thresher_import::Import;
 use thresher_model::Process;
 use thresher_runtime::DefinitionId;
 
+use super::DecisionDefinition;
+
 /// One version of one process.
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -60,6 +62,7 @@ pub struct Deployment {
     pub(super) is_at_startup: bool,
     pub(super) at: Timestamp,
     pub(super) definitions: Arc<[Definition]>,
+    pub(super) decisions: Arc<[DecisionDefinition]>,
 }
 
 impl Deployment {
@@ -87,6 +90,11 @@ impl Deployment {
     pub fn definitions(&self) -> &[Definition] {
         &self.definitions
     }
+
+    /// The versions of decisions that it made, in the order of its files.
+    pub fn decisions(&self) -> &[DecisionDefinition] {
+        &self.decisions
+    }
 }
 
 /// What came of deploying a [`Bundle`](crate::Bundle).
@@ -95,6 +103,8 @@ impl Deployment {
 pub struct Deployed {
     /// The definition of each of its processes, new or not, in the order of its files.
     pub definitions: Vec<Definition>,
+    /// The same for its decisions.
+    pub decisions: Vec<DecisionDefinition>,
     /// The new deployment; `None` where nothing had changed.
     pub deployment: Option<Deployment>,
     /// Each file by name, with its text and its diagnostics.

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod compile;
+mod decision;
 mod deployment;
 mod snapshot;
 
@@ -13,6 +14,7 @@ use thresher_runtime::{Detail, Environment};
 
 pub use self::bundle::Bundle;
 pub(crate) use self::compile::load;
+pub use self::decision::DecisionDefinition;
 pub use self::deployment::{Definition, Deployed, Deployment};
 pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;

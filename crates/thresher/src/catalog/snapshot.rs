@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Value};
 use thresher_model::{Formula, MAX_NAME, Node, NodeId, Trigger};
-use thresher_runtime::{DefinitionId, Detail, Environment};
+use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
-use super::{Definition, Deployment};
+use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
 
 /// Start events by the name of what they await, in the order of deployment.
@@ -17,6 +17,8 @@ type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
 pub(crate) struct CatalogSnapshot {
     deployments: Vec<Deployment>,
     definitions: Vec<Definition>,
+    /// The versions of each decision, oldest first.
+    decisions: BTreeMap<Name, Vec<DecisionDefinition>>,
     /// The same but for their [`Detail`], which changes as subscribers come and go.
     environments: [Arc<Environment>; 3],
     message_starts: Starts,
@@ -31,6 +33,7 @@ impl CatalogSnapshot {
         Self {
             deployments: Vec::new(),
             definitions: Vec::new(),
+            decisions: BTreeMap::new(),
             environments: in_each_detail(&environment),
             message_starts: Starts::new(),
             signal_starts: Starts::new(),
@@ -42,6 +45,19 @@ impl CatalogSnapshot {
     pub(super) fn with(&self, deployments: Vec<Deployment>) -> Self {
         let mut next = self.clone();
         let mut environment = Environment::clone(self.environment(Detail::Off));
+        let mut since = self.definitions.len() as u64 + 1;
+        for deployment in &deployments {
+            for it in deployment.decisions() {
+                let (id, tag) = (it.decision().id(), it.decision().version_tag().cloned());
+                let (since, logic) = (DefinitionId::new(since), Arc::new(it.clone()));
+                environment.define_decision(
+                    id.clone(),
+                    DecisionVersion { version: it.version(), tag, since, logic },
+                );
+                next.decisions.entry(id.clone()).or_default().push(it.clone());
+            }
+            since += deployment.definitions().len() as u64;
+        }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
             let replaced = environment.find(definition.process.id(), None);
             for starts in next.message_starts.values_mut().chain(next.signal_starts.values_mut()) {
@@ -113,6 +129,15 @@ impl CatalogSnapshot {
 
     pub(crate) fn latest(&self, process: &str) -> Option<&Definition> {
         self.definition(self.environment(Detail::Off).find(process, None)?)
+    }
+
+    pub(crate) fn decision_versions(&self, id: &str) -> &[DecisionDefinition] {
+        self.decisions.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn was_at_startup(&self, deployment: u64) -> bool {
+        let place = self.deployments.binary_search_by_key(&deployment, Deployment::number);
+        place.is_ok_and(|place| self.deployments[place].is_at_startup)
     }
 
     pub(crate) fn is_latest(&self, id: DefinitionId) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use thresher_data_plane::{Map, Timestamp};
+use thresher_data_plane::{Map, Timestamp, Zone};
 use thresher_model::{Alarm, NodeId, Trigger};
 use thresher_runtime::{Command, DefinitionId, Start};
 use thresher_store::{Batch, RowChange};
@@ -64,7 +64,7 @@ pub(super) async fn deliver(
                 return Ok(deletion);
             }
             let mut rows = consumed.changes();
-            if let Some(next) = timer.and_then(|timer| timer.next(clock.now())) {
+            if let Some(next) = timer.and_then(|timer| timer.next(clock.now(), settings.zone)) {
                 let (due, entry) = timer_start(definition, event, next);
                 rows.extend(storage.enqueue(&[entry], due).await?);
             }
@@ -81,6 +81,7 @@ pub(super) async fn deliver(
 pub(crate) fn timer_starts(
     definitions: &[Definition],
     now: Timestamp,
+    zone: Zone,
 ) -> Result<Vec<(Timestamp, OutboxEntry)>> {
     let mut entries = Vec::new();
     for (definition, process) in definitions.iter().map(|it| (it.id(), it.process())) {
@@ -88,7 +89,7 @@ pub(crate) fn timer_starts(
             for trigger in process[event].triggers() {
                 let Trigger::Timer(timer) = trigger else { continue };
                 let value = timer.formula.evaluate(&Map::new()).map_err(|it| it.to_string());
-                let first = value.and_then(|it| timer.kind.first(&it, now)).map_err(|cause| {
+                let first = value.and_then(|it| timer.first(&it, now, zone)).map_err(|cause| {
                     let id = &process[event].id;
                     ErrorKind::Model.because(format!("the timer of start event `{id}`: {cause}"))
                 })?;

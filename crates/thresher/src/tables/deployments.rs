@@ -17,6 +17,17 @@ pub(crate) struct StoredDeployment {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_at_startup: bool,
     pub(crate) resources: Vec<StoredResource>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) decisions: Vec<StoredDecisionFile>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredDecisionFile {
+    pub(crate) name: Name,
+    #[serde(with = "serde_bytes")]
+    pub(crate) content: Vec<u8>,
+    /// The id and the version of each decision that it made, in the order of the file.
+    pub(crate) versions: Vec<(Name, u32)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

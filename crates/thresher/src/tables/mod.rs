@@ -18,7 +18,9 @@ use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{Fact, Incident, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
 
-pub(crate) use self::deployments::{ResourceKind, StoredDeployment, StoredResource, StoredVersion};
+pub(crate) use self::deployments::{
+    ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource, StoredVersion,
+};
 pub(crate) use self::instances::StoredInstance;
 pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{

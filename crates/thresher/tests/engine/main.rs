@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod decisions;
 mod deployments;
 mod events;
 mod handlers;
@@ -10,6 +11,7 @@ mod lifecycle;
 mod people;
 mod strain;
 mod workers;
+mod zones;
 
 use std::sync::Arc;
 use std::time::Duration;

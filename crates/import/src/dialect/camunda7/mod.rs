@@ -1,5 +1,6 @@
 //! What Camunda 7, and Operaton after it, added to Activiti's extensions.
 
+mod decision;
 mod parameter;
 
 use thresher_model::{
@@ -37,14 +38,16 @@ impl Dialect for Camunda7 {
     }
 
     fn implementation(&self, tag: Tag<'_>) -> Option<Work> {
+        if let Some(job) = decision::job(tag) {
+            return Some(Work::Job(job));
+        }
         let connector = || {
             tag.extension(CAMUNDA_7, "connector")?
                 .children_in(CAMUNDA_7, "connectorId")
                 .find_map(Tag::text)
         };
         let mut job = Job::default();
-        job.topic = Some(juel(tag.attr_in(CAMUNDA_7, "decisionRef").or_else(connector)?));
-        work::headers(&mut job, tag.attr_in(CAMUNDA_7, "mapDecisionResult"));
+        job.topic = Some(juel(connector()?));
         work::leave_result_to_worker(&mut job, tag.attr_in(CAMUNDA_7, "resultVariable"));
         Some(Work::Job(job))
     }

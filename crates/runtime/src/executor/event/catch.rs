@@ -184,7 +184,8 @@ fn arm(cx: &StepContext, evaluator: &Evaluator, trigger: &Trigger) -> StepResult
         Trigger::Message(message) => on_message(evaluator, message)?,
         Trigger::Signal(name) => Awaiting::Signal(evaluator.name("signal name", name)?),
         Trigger::Timer(timer) => {
-            let alarm = timer.kind.first(&evaluator.value("timer", &timer.formula)?, cx.now);
+            let alarm =
+                timer.first(&evaluator.value("timer", &timer.formula)?, cx.now, cx.env.zone);
             alarm
                 .map_err(|why| expression_error("timer", &timer.formula, why))?
                 .map_or(Awaiting::Nothing, Awaiting::Timer)
@@ -334,7 +335,7 @@ fn react(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 }
 
 fn rearm(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    let now = cx.now;
+    let (now, zone) = (cx.now, cx.env.zone);
     for index in 0..cx.tree.get(at.id)?.triggers()?.len() {
         if trigger_mut(cx.tree, at.id, index)?.fired {
             // A subscription that has stood goes to the back of the line.
@@ -342,7 +343,7 @@ fn rearm(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
             let armed = trigger_mut(cx.tree, at.id, index)?;
             armed.fired = false;
             if let Awaiting::Timer(alarm) = &armed.on {
-                armed.on = alarm.next(now).map_or(Awaiting::Nothing, Awaiting::Timer);
+                armed.on = alarm.next(now, zone).map_or(Awaiting::Nothing, Awaiting::Timer);
             }
             set_indexed(cx, at, index, true)?;
         }

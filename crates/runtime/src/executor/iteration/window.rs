@@ -64,6 +64,7 @@ impl Window {
         let is_lazy = marker.is_parallel()
             && (io.inputs.is_empty() && io.data.is_empty())
             && task::is_job(cx.read(), at)
+            && !task::decision::is_deployed(cx.read(), at)
             && job::fixed_topic(at).is_some();
         if is_lazy {
             job::remember_delegation(cx, at);

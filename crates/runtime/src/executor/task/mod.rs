@@ -1,5 +1,6 @@
 //! Tasks: work that is done at once, by a job, or by a person.
 
+pub(crate) mod decision;
 pub(crate) mod job;
 mod queue;
 pub(crate) mod user;
@@ -19,6 +20,10 @@ pub(crate) struct TaskExecutor;
 
 impl Executor for TaskExecutor {
     fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+        if let Some(results) = decision::evaluate(cx, at)? {
+            cx.tree.edit(at.id)?.payload = results;
+            return lifecycle::finish(cx, at);
+        }
         if is_job(cx.read(), at) {
             return job::offer(cx, at);
         }
@@ -83,9 +88,10 @@ pub(crate) fn withhold(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 
 /// Whether a node's work is a job: as declared, or because the host does it.
 pub(crate) fn is_job(cx: ReadContext, at: ExecutionRef) -> bool {
-    if at.node.job().is_some() {
-        return true;
-    }
+    at.node.job().is_some() || is_delegated(cx, at)
+}
+
+fn is_delegated(cx: ReadContext, at: ExecutionRef) -> bool {
     if cx.env.delegated.is_empty() && cx.overrides.delegated.is_empty() {
         return false;
     }

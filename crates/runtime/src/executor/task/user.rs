@@ -1,8 +1,8 @@
 //! Work for a person: who may do it, and who holds it.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_model::{Eligibility, Formula, MAX_NAME, TimerKind, UserTask, Work};
+use thresher_data_plane::{Context, Name, Timestamp, Value};
+use thresher_model::{Eligibility, Formula, MAX_NAME, UserTask, Work};
 
 use crate::executor::event;
 use crate::machine::prelude::*;
@@ -110,8 +110,8 @@ fn due(evaluator: &Evaluator, formula: &Formula, now: Timestamp) -> StepResult<O
     if is_blank(&value) {
         return Ok(None);
     }
-    let alarm = TimerKind::Duration.first(&value, now).or(TimerKind::Date.first(&value, now));
-    Ok(alarm.map_err(|why| expression_error("due date", formula, why))?.map(|alarm| alarm.due()))
+    let due = thresher_model::due_date(&value, now, evaluator.zone());
+    due.map(Some).map_err(|why| expression_error("due date", formula, why))
 }
 
 fn set_holder(

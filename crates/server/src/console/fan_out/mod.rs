@@ -73,7 +73,7 @@ pub(super) async fn show(
             Err(error) if error.kind() == ErrorKind::Unknown => return ended(&engine, id).await,
             reading => reading?,
         };
-    let (tally, now, place) = (Tally::of(&bands), engine.clock().now(), &progress.place);
+    let (tally, now, place) = (Tally::of(&bands), engine.now(), &progress.place);
     let pace =
         Pace::new(progress.started, now, tally.completed + tally.skipped, Pace::parse(&view.pace));
     let (process, element) = names(&engine, place).await?;

@@ -1,0 +1,46 @@
+//! A business rule task's `decisionRef`, with its binding and its result mapping.
+
+use thresher_model::{DecisionBinding, DecisionCall, Job, ResultMapping};
+
+use super::CAMUNDA_7;
+use crate::cursor::Tag;
+use crate::dialect::activiti::juel;
+use crate::standard::work;
+
+pub(super) fn job(tag: Tag<'_>) -> Option<Job> {
+    let attribute = |name| tag.attr_in(CAMUNDA_7, name);
+    let (id, mapping) = (attribute("decisionRef")?, attribute("mapDecisionResult"));
+    let mut call = DecisionCall::default();
+    call.binding = binding(tag).unwrap_or_default();
+    call.mapping = mapping.map_or(ResultMapping::ResultList, |mapping| match mapping.value {
+        "singleEntry" => ResultMapping::SingleEntry,
+        "singleResult" => ResultMapping::SingleResult,
+        "collectEntries" => ResultMapping::CollectEntries,
+        "resultList" => ResultMapping::ResultList,
+        _ => {
+            mapping.ignore("Write singleEntry, singleResult, collectEntries or resultList.");
+            ResultMapping::ResultList
+        }
+    });
+    let mut job = work::decision(juel(id), attribute("resultVariable"), call);
+    work::headers(&mut job, mapping);
+    Some(job)
+}
+
+fn binding(tag: Tag<'_>) -> Option<DecisionBinding> {
+    let attribute = |name| tag.attr_in(CAMUNDA_7, name);
+    let binding = attribute("decisionRefBinding")?;
+    let known = match binding.value {
+        "latest" => Some(DecisionBinding::Latest),
+        "deployment" => Some(DecisionBinding::Deployment),
+        "version" => attribute("decisionRefVersion").map(juel).map(DecisionBinding::Version),
+        "versionTag" => {
+            attribute("decisionRefVersionTag").map(juel).map(DecisionBinding::VersionTag)
+        }
+        _ => None,
+    };
+    if known.is_none() {
+        binding.ignore("The latest version is evaluated. To pin one, give its version or its tag.");
+    }
+    known
+}
