@@ -7,6 +7,7 @@ use anyhow::Result;
 use thresher::store::display_location;
 use thresher::{Engine, ErrorKind, InstanceHandle, InstanceId, InstanceState};
 
+use crate::control::ControlSocket;
 use crate::jobs::{Exec, JobRunner};
 use crate::output::{self, counted, one_line, shell_word, some_of};
 use crate::report::Report;
@@ -30,10 +31,12 @@ impl Driver<'_> {
         instance: impl Future<Output = Result<InstanceHandle>>,
     ) -> Result<Exit> {
         let mut signals = Signals::new()?;
+        let control = ControlSocket::listen(self.engine, self.store);
         let ending = match instance.await {
             Ok(instance) => Ok((instance.id(), self.watch(&instance, &mut signals).await)),
             Err(error) => Err(error),
         };
+        drop(control);
         self.runner.shut_down(self.engine, signals).await;
         match ending? {
             (_, Ok(Ok(report))) => {
@@ -65,7 +68,7 @@ impl Driver<'_> {
         let ending = tokio::select! {
             biased;
             ending = self.runner.until_stopped(signals, self.work(instance)) => ending,
-            never = progress::show(instance) => match never {},
+            never = progress::show(std::slice::from_ref(instance)) => match never {},
             never = self.report_timer_waits(instance) => match never {},
         };
         // The commands that Ctrl-C let finish may have been the last.
@@ -104,12 +107,14 @@ impl Driver<'_> {
         loop {
             tokio::time::sleep(IDLE_TIME).await;
             self.engine.settle().await;
-            let is_idle = self.runner.supervisor.running() == 0;
+            let is_idle = self.runner.is_idle();
             let report = if is_idle { Report::of(instance).await.ok() } else { None };
             let now = report.as_ref().map(|it| (it.waiting.clone(), it.incidents.len()));
             if let Some(report) = report.filter(|_| now == before && now != told) {
                 describe(&report);
-                output::note("A timer is set, so this run goes on. Ctrl-C stops it.");
+                output::note(
+                    "It waits for a timer, a retry or a rate, and goes on. Ctrl-C stops it.",
+                );
                 told.clone_from(&now);
             }
             before = now;
@@ -118,11 +123,16 @@ impl Driver<'_> {
 
     fn explain(&self, report @ Report { instance, waiting, incidents, .. }: &Report) {
         describe(report);
+        for activity in &report.halted {
+            output::note(format_args!(
+                "{activity} has halted for its failures. `--halt never` goes through all items."
+            ));
+        }
         if !waiting.is_empty() {
             output::note(
                 "--exec TASK=COMMAND does a task; `complete` and `message` answer a wait.",
             );
-        } else if incidents.is_empty() {
+        } else if incidents.is_empty() && report.halted.is_empty() {
             output::note(format_args!("Instance {instance} has not ended, and cannot go on here."));
         }
         match self.command("retry", *instance) {

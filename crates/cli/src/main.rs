@@ -1,16 +1,19 @@
 //! The `thresher` command. `docs/command.md` is its manual.
 
 mod command;
+mod control;
 mod diagnostics;
 mod digest;
 mod drive;
 mod input;
 mod jobs;
 mod logs;
+mod map;
 mod output;
 mod process;
 mod progress;
 mod report;
+mod rows;
 mod signals;
 mod store;
 

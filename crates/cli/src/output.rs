@@ -25,6 +25,12 @@ pub(crate) fn print(
     }
 }
 
+/// Prints while progress bars may be on the same terminal.
+pub(crate) fn print_beside_bars(bytes: &[u8]) -> Result<()> {
+    let write = || print(|out| out.write_all(bytes));
+    if io::stdout().is_terminal() { PROGRESS_BARS.suspend(write) } else { write() }
+}
+
 pub(crate) fn line(text: impl Display) -> Result<()> {
     print(|out| writeln!(out, "{}", printable(&text.to_string())))
 }
@@ -81,6 +87,16 @@ fn message(level: &str, prefix: &str, text: impl Display) {
         false => format!("{prefix}{}", printable(&text.to_string())),
     };
     to_stderr(line + "\n");
+}
+
+/// Passes on what a command wrote to its standard error.
+pub(crate) fn relay(bytes: &[u8]) {
+    match (bytes.last(), has_json_messages()) {
+        (None, _) => {}
+        (_, true) => note(String::from_utf8_lossy(bytes).trim_end()),
+        (Some(b'\n'), false) => to_stderr(bytes),
+        (_, false) => to_stderr([bytes, b"\n"].concat()),
+    }
 }
 
 pub(crate) fn to_stderr(bytes: impl AsRef<[u8]>) {

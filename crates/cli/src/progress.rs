@@ -18,15 +18,18 @@ const REFRESH: Duration = Duration::from_millis(100);
 const MAX_BARS: usize = 8;
 
 /// Shows the bars on a terminal, until it is dropped.
-pub(crate) async fn show(instance: &InstanceHandle) -> Infallible {
+pub(crate) async fn show(instances: &[InstanceHandle]) -> Infallible {
     let screen = &*output::PROGRESS_BARS;
     if screen.is_hidden() {
         return std::future::pending().await;
     }
     let mut bars = BTreeMap::<TokenId, Bar>::new();
     loop {
-        // Whoever awaits the instance's end reports why it cannot be read.
-        let running = instance.fan_outs(MAX_BARS).await.unwrap_or_default();
+        let mut running = Vec::new();
+        for instance in instances {
+            // Whoever awaits the instance's end reports why it cannot be read.
+            running.extend(instance.fan_outs(MAX_BARS).await.unwrap_or_default());
+        }
         bars.retain(|token, _| running.iter().any(|it| it.token == *token));
         for fan_out in &running {
             bars.entry(fan_out.token).or_insert_with(|| Bar::new(screen, fan_out)).update(fan_out);
@@ -61,7 +64,11 @@ impl Bar {
         let rate = progress.finished().saturating_sub(self.finished_before) as f64
             / self.since.elapsed().as_secs_f64();
         self.line.set_position(progress.finished());
-        self.line.set_message(progress.caption(rate));
+        // An attempt that fails for good is counted already.
+        let attempts = Some(fan_out.failed_attempts.count).filter(|it| *it > progress.failed);
+        let attempts = attempts.map(|count| format!(", {} failed attempts", HumanCount(count)));
+        let halt = if fan_out.is_halted { ", halted" } else { "" };
+        self.line.set_message(progress.caption(rate) + &attempts.unwrap_or_default() + halt);
     }
 }
 

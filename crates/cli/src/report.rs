@@ -19,13 +19,21 @@ pub(crate) struct Report {
     variables: Map,
     pub(crate) waiting: BTreeMap<Name, u64>,
     pub(crate) incidents: Vec<IncidentLine>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) halted: Vec<Location>,
 }
 
 impl Report {
     pub(crate) async fn of(instance: &InstanceHandle) -> Result<Self> {
         let mut incidents = instance.incidents(IncidentChoice::default(), usize::MAX).await?;
         incidents.sort_by(|a, b| position(&a.place).cmp(&position(&b.place)));
+        let fan_outs = instance.fan_outs(usize::MAX).await?;
         Ok(Self {
+            halted: fan_outs
+                .iter()
+                .filter(|it| it.is_halted)
+                .map(|it| (&it.place).into())
+                .collect(),
             instance: instance.id().short(),
             state: instance.summary().await?.state,
             variables: instance.variables().await?,
@@ -37,8 +45,15 @@ impl Report {
 
 impl From<Outcome> for Report {
     fn from(Outcome { summary, variables, .. }: Outcome) -> Self {
-        let (waiting, incidents) = Default::default();
-        Self { instance: summary.id.short(), state: summary.state, variables, waiting, incidents }
+        let (waiting, incidents, halted) = Default::default();
+        Self {
+            instance: summary.id.short(),
+            state: summary.state,
+            variables,
+            waiting,
+            incidents,
+            halted,
+        }
     }
 }
 

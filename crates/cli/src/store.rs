@@ -9,8 +9,9 @@ use thresher::{
     store,
 };
 
-use crate::input;
-use crate::output::some_of;
+use crate::command::{InstanceOperation, Operation};
+use crate::output::{self, some_of};
+use crate::{control, input};
 
 pub(crate) const VARIABLE: &str = "THRESHER_STORE";
 pub(crate) const ZONE_VARIABLE: &str = "THRESHER_ZONE";
@@ -50,6 +51,14 @@ pub(crate) struct Writable {
 }
 
 impl Writable {
+    /// Where another process has the store open, that one makes the change.
+    pub(crate) async fn operate(&self, operation: Operation) -> Result<()> {
+        output::line(match control::send(&self.store.location, &operation).await {
+            Some(answer) => answer?,
+            None => self.change(async |engine| operation.apply(engine).await).await?,
+        })
+    }
+
     /// After the change, instances go on as far as they can without jobs being done or time passing.
     pub(crate) async fn change<T>(&self, act: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
         let engine = self.store.open(self.history.builder()).await?;
@@ -112,6 +121,10 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
+    pub(crate) fn with(&self, operation: InstanceOperation) -> Operation {
+        Operation::OnInstance(self.instance, operation)
+    }
+
     pub(crate) async fn find(&self, engine: &Engine) -> Result<InstanceHandle> {
         find(engine, self.instance).await
     }

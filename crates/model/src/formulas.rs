@@ -86,6 +86,7 @@ fn of_multi_instance(it: &MultiInstance) -> Vec<&Formula> {
         &it.completion,
         &it.max_concurrency,
         &it.tolerated_failures,
+        &it.halt_after,
     ];
     let mut all: Vec<_> = own.into_iter().flatten().collect();
     match &it.behavior {

@@ -231,6 +231,14 @@ impl Node {
         if let Some(Work::Job(job)) = self.work() { Some(job) } else { self.event()?.job.as_ref() }
     }
 
+    /// The topic of the job that it declares, unless that is computed.
+    pub fn fixed_topic(&self) -> Option<Name> {
+        match &self.job()?.topic {
+            Some(topic) => topic.as_constant()?.as_str().map(Name::from),
+            None => Some(self.id.clone()),
+        }
+    }
+
     /// An event's triggers.
     pub fn triggers(&self) -> &[Trigger] {
         self.event().map_or(&[], |event| &event.triggers)

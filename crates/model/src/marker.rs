@@ -111,6 +111,10 @@ pub struct MultiInstance {
     pub max_concurrency: Option<Formula>,
     /// How many iterations may fail without an incident: a count, or text such as `5%`.
     pub tolerated_failures: Option<Formula>,
+    /// After how many iterations that have failed for good nothing new starts, until an operator
+    /// lets it proceed: a count, or text such as `5%`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halt_after: Option<Formula>,
     /// The variable that gets the tolerated failures, as `[{ordinal, message}]`.
     pub failures: Option<Name>,
     /// What becomes of the iterations' results; at most one.
@@ -170,6 +174,12 @@ impl MultiInstance {
     #[must_use]
     pub fn tolerate(self, failures: impl Into<Formula>) -> Self {
         Self { tolerated_failures: Some(failures.into()), ..self }
+    }
+
+    /// Halts it after this many iterations have failed for good.
+    #[must_use]
+    pub fn halt_after(self, failures: impl Into<Formula>) -> Self {
+        Self { halt_after: Some(failures.into()), ..self }
     }
 
     /// Lists the tolerated failures in a variable when the activity completes.

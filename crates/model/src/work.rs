@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name};
 
-use crate::{Body, DecisionCall, FormField, Formula, Mapping, Message};
+use crate::{Body, DecisionCall, FormField, Formula, Mapping, Message, RetryPolicy, TopicLimits};
 
 /// What one run of an activity does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +69,12 @@ pub struct Job {
     /// The pauses after the first failure, the second and so on; the last one repeats.
     /// By default one second, doubling.
     pub backoff: Vec<Duration>,
+    /// Pauses that grow by a factor, in place of that list.
+    #[serde(skip_serializing_if = "RetryPolicy::is_default")]
+    pub retry: RetryPolicy,
+    /// The limits that its topic gets when the process is deployed. The topic must be fixed.
+    #[serde(skip_serializing_if = "TopicLimits::is_unlimited")]
+    pub topic_limits: TopicLimits,
     /// How long a handler may take before the attempt fails.
     pub timeout: Option<Duration>,
     /// A number that workers can sort by.
@@ -96,6 +102,12 @@ impl Job {
     #[must_use]
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts: Some(attempts), ..self }
+    }
+
+    /// Sets how its pauses grow.
+    #[must_use]
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
     }
 
     /// Sets how long a handler may take.

@@ -65,6 +65,8 @@ pub enum Command {
     Skip(TokenId, u64),
     /// Changes how many iterations of the token's activity run at once; `None` lifts the limit.
     Limit(TokenId, Option<u64>),
+    /// Lets the token's activity go on after a halt, and count its failures anew.
+    Proceed(TokenId),
     /// Cancels an instance, and those that it called.
     Cancel(InstanceId),
     /// A command with variables that expressions read, before any others of their names, until
@@ -122,17 +124,32 @@ pub struct Failure {
     pub retries: Option<u32>,
     /// The pause before the next attempt; by default the model's.
     pub delay: Option<Duration>,
+    /// Whether a service has asked for that pause. See [`Self::retry_after`].
+    #[serde(default)]
+    pub is_throttled: bool,
 }
 
 impl Failure {
     /// A failure that is tried again as the model says.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), details: None, retries: None, delay: None }
+        Self {
+            message: message.into(),
+            details: None,
+            retries: None,
+            delay: None,
+            is_throttled: false,
+        }
     }
 
     /// A failure that becomes an incident at once.
     pub fn fatal(message: impl Into<String>) -> Self {
         Self { retries: Some(0), ..Self::new(message) }
+    }
+
+    /// A service has said when to try again. No job of the topic starts before then, and the
+    /// attempt does not count, up to 100 times for one job.
+    pub fn retry_after(message: impl Into<String>, pause: impl Into<Duration>) -> Self {
+        Self { is_throttled: true, ..Self::new(message).with_delay(pause) }
     }
 
     /// Sets the details, such as a stack trace.
@@ -170,6 +187,12 @@ impl BpmnError {
     /// An error with a code.
     pub fn new(code: impl Into<Name>) -> Self {
         Self { code: code.into(), message: None, variables: Map::new() }
+    }
+
+    /// Sets the message, which says what happened.
+    #[must_use]
+    pub fn with_message(self, message: impl Into<Name>) -> Self {
+        Self { message: Some(message.into()), ..self }
     }
 
     /// Sets the variables that are written where the error is caught.

@@ -1,8 +1,8 @@
 //! What an instance asks of the world.
 
-use thresher_data_plane::{Map, Name, Value};
+use thresher_data_plane::{Map, Name, Timestamp, Value};
 
-use crate::{Incident, JobId, Summary, Task, WaitId};
+use crate::{Incident, JobId, RowUpdate, Summary, Task, WaitId};
 
 /// A change that the host must carry out, once the records of the same slice are durable.
 ///
@@ -49,6 +49,10 @@ pub enum Effect {
     Abandon(JobId),
     /// The data store with this name has a new value.
     Store(Name, Value),
+    /// No job of this topic is to start before this time, in any instance.
+    PauseTopic(Name, Timestamp),
+    /// Something to keep of an activity that repeats.
+    Rows(RowUpdate),
 }
 
 /// A wait for a message.

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use thresher_data_plane::{Name, Source, Zone};
-use thresher_model::Process;
+use thresher_model::{Process, RetryPolicy, Tolerance};
 
 use crate::{DecisionVersion, DefinitionId};
+
+type RetryPolicies = dyn Fn(&Name) -> RetryPolicy + Send + Sync;
 
 /// The processes, settings and outside data that an instance runs with.
 #[derive(Clone, Default)]
@@ -17,6 +19,11 @@ pub struct Environment {
     pub limits: Limits,
     /// Which facts instances report.
     pub detail: Detail,
+    /// Which repeating activities hand the host their [rows](crate::Effect::Rows): the outermost
+    /// ones, or with [`Detail::Full`] those inside them too.
+    pub rows: Detail,
+    /// When a repeating activity halts, where its model does not say.
+    pub halt: HaltPolicy,
     /// Whether new instances keep track of what [`Instance::poll_changes`](crate::Instance::poll_changes)
     /// must return.
     pub keeps_records: bool,
@@ -29,6 +36,7 @@ pub struct Environment {
     pub(crate) delegated: FxHashSet<Name>,
     pub(crate) sources: BTreeMap<Name, Arc<dyn Source>>,
     pub(crate) data_stores: Option<Arc<dyn Source>>,
+    retry_policies: Option<Arc<RetryPolicies>>,
     nonces: Option<Arc<dyn Fn() -> u64 + Send + Sync>>,
 }
 
@@ -64,6 +72,18 @@ impl Environment {
     /// numbers that the host gives its instances.
     pub fn set_nonces(&mut self, draw: impl Fn() -> u64 + Send + Sync + 'static) {
         self.nonces = Some(Arc::new(draw));
+    }
+
+    /// Supplies the retry settings of each topic, which come before those of its tasks.
+    pub fn set_retry_policies(
+        &mut self,
+        of_topic: impl Fn(&Name) -> RetryPolicy + Send + Sync + 'static,
+    ) {
+        self.retry_policies = Some(Arc::new(of_topic));
+    }
+
+    pub(crate) fn retry_policy(&self, topic: &Name) -> RetryPolicy {
+        self.retry_policies.as_ref().map(|of_topic| of_topic(topic)).unwrap_or_default()
     }
 
     pub(crate) fn draw_nonce(&self) -> u64 {
@@ -115,6 +135,21 @@ impl Default for Limits {
             open: 30_000_000,
         }
     }
+}
+
+/// When an activity that runs for many items starts no further one, until an operator
+/// [lets it proceed](crate::Command::Proceed) or retries one of its incidents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HaltPolicy {
+    /// It goes through all its items.
+    #[default]
+    Never,
+    /// Once the first attempts at this many items have failed, and no attempt has succeeded. A
+    /// later success at one of those items lifts the halt.
+    FirstAttempts(u32),
+    /// Once this many items, or this share of all, have failed for good.
+    After(Tolerance),
 }
 
 /// How much an instance reports as [facts](crate::Fact).

@@ -153,6 +153,11 @@ impl Instance {
         self.state.indexes.signals.names()
     }
 
+    /// Each topic of which workers hold jobs, with their number and the end of the last lock.
+    pub fn locks(&self) -> impl Iterator<Item = (&Name, usize, Timestamp)> {
+        self.state.indexes.locks.iter()
+    }
+
     /// The queues in which a job is ready.
     pub fn job_queues(&self) -> impl Iterator<Item = JobQueue> {
         self.state.indexes.queues.iter().map(|(key, since)| JobQueue {
@@ -172,6 +177,11 @@ impl Instance {
                 self.state.tree.instance_id(self.state.tree.find(id)?.enclosing.instance);
             Some((instance, JobQueue { key: queue.key.clone(), since, part: Some(id) }))
         })
+    }
+
+    /// Whether a queue, or a part of one, still has a job.
+    pub fn has_job(&self, queue: &JobQueue) -> bool {
+        self.state.indexes.queues.next(&queue.key, queue.part.map(|id| (queue.since, id))).is_some()
     }
 
     /// Takes a queue's first job for the host, which answers as [`Claimant::Host`](crate::Claimant::Host).

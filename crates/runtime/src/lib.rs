@@ -56,7 +56,7 @@ pub use command::{
 };
 pub use decision::{Decide, DecisionVersion, MatchedRules};
 pub use effect::{Effect, Subscription};
-pub use environment::{Detail, Environment, Limits};
+pub use environment::{Detail, Environment, HaltPolicy, Limits};
 pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, TokenId, WaitId};
 pub use instance::{Instance, JobQueue};
 #[doc(hidden)]
@@ -65,8 +65,9 @@ pub use record::{Change, RestoreError};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use types::{
-    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress,
-    Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationState, Job,
-    JobStatus, Occupancy, Place, Summary, Task, TaskState, Token, TokenState, Wait,
+    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress, FanOutRecord,
+    Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationRow, IterationState,
+    Job, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task, TaskState, Token,
+    TokenState, Wait,
 };
 pub use view::View;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use thresher_data_plane::{Context, Map, Name};
 
-use crate::executor::iteration::inspect;
+use crate::executor::iteration::{inspect, rows};
 use crate::machine::output::choice;
 use crate::machine::prelude::*;
 use crate::machine::read;
 use crate::{
-    Awaited, Band, Counts, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
-    InstanceId, InstanceState, Iteration, IterationState, Job, JobId, Occupancy, Summary, Task,
-    TaskId, TaskState, Token, TokenId, Wait, WaitId,
+    Awaited, Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, IncidentId,
+    IncidentState, InstanceId, InstanceState, Iteration, IterationRow, IterationState, Job, JobId,
+    Occupancy, Summary, Task, TaskId, TaskState, Token, TokenId, Wait, WaitId,
 };
 
 /// An [`Instance`](crate::Instance) as it is now, with all that it called.
@@ -206,6 +206,30 @@ impl<'a> View<'a> {
         let cx = self.0;
         let hosts = cx.indexes.activations.running.values();
         hosts.filter_map(move |activity| inspect::summary(cx, cx.locate(*activity).ok()?))
+    }
+
+    /// The records of every running loop and fan-out, oldest first.
+    pub fn fan_out_records(&self) -> impl Iterator<Item = FanOutRecord> + use<'a> {
+        let cx = self.0;
+        let activities = cx.indexes.activations.running.values();
+        activities.filter_map(move |id| rows::running_record(cx, cx.locate(*id).ok()?))
+    }
+
+    /// Up to `limit` rows of the running activation with this token and number. Those that have
+    /// ended lack their attempts and times, which the host has been [given](crate::Effect::Rows).
+    pub fn rows(
+        &self,
+        token: TokenId,
+        number: u64,
+        from: u64,
+        limit: usize,
+    ) -> Option<Vec<IterationRow>> {
+        rows::running_rows(self.0, self.at(token)?, number, from, limit)
+    }
+
+    /// The number of a taken job's attempt, from 1.
+    pub fn attempt(&self, id: JobId) -> Option<u32> {
+        Some(self.0.tree.find(self.at(id)?.id)?.job().ok()?.attempt())
     }
 
     /// The running loop or fan-out of a token.

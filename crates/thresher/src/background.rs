@@ -15,6 +15,9 @@ pub(crate) fn start(actors: &Arc<Actors>, dispatcher: &Arc<Dispatcher>) {
     spawn(actors, TaskState::Busy, async |actors, task| {
         actors.storage.uncertain_commits.watch(task, || reread_store(&actors)).await;
     });
+    spawn(actors, TaskState::Busy, async |actors, task| {
+        actors.catalog.topics.run(&actors.notifier, task).await;
+    });
     if !is_volatile && !on_demand {
         spawn(actors, TaskState::Busy, wakeups::run);
         if let Some(retention) = retention {

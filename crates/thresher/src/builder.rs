@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use thresher_data_plane::{Name, Source, Zone};
-use thresher_runtime::{Detail, Environment, Limits};
+use thresher_runtime::{Detail, Environment, HaltPolicy, Limits};
 use thresher_store::{Durability, MemoryStore, Store};
 
 use crate::actor::Actors;
@@ -21,6 +21,7 @@ use crate::outbox::Dispatcher;
 use crate::settings::{SLICE, Settings};
 use crate::storage::Storage;
 use crate::{background, migration};
+use crate::topics::Topics;
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -116,6 +117,12 @@ impl Builder {
         self
     }
 
+    /// Sets when a fan-out halts for its failures, where its model does not say; by default never.
+    pub fn halt(mut self, policy: HaltPolicy) -> Self {
+        self.environment.halt = policy;
+        self
+    }
+
     /// Sets how much of what elements did is kept: by default an outline with a store, and
     /// nothing without.
     pub fn history(self, level: Detail) -> Self {
@@ -179,8 +186,10 @@ impl Builder {
         if durability == Durability::Durable {
             migration::run(&storage).await?;
         }
+        self.environment.rows = history;
+        let topics = Arc::new(Topics::new(storage.clone(), self.clock.clone()));
         let actors = Arc::new(Actors {
-            catalog: Arc::new(Catalog::open(storage.clone(), self.environment).await?),
+            catalog: Arc::new(Catalog::open(storage.clone(), topics, self.environment).await?),
             storage,
             notifier: Arc::new(Notifier::new(store)),
             handlers: Arc::new(self.handlers),

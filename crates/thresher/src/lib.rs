@@ -40,6 +40,7 @@
 //! | hand work to people | [`Engine::inbox`], [`TaskHandle`] |
 //! | send messages and signals | [`Engine::send`], [`Engine::signal`] |
 //! | watch, retry, skip and throttle | [`InstanceHandle`], [`FanOut`], [`Engine::facts`] |
+//! | keep to a service's limits | [`Engine::topic`], [`HandlerError::retry_after`] |
 //! | test without waiting | [`Clock::manual`], [`Engine::settle`], [`Engine::advance_to`] |
 //!
 //! The feature `sqlite`, which is on by default, and the feature `postgres` add those stores.
@@ -70,12 +71,13 @@ mod scheduler;
 mod settings;
 mod storage;
 mod tables;
+mod topics;
 mod variables;
 mod wakeups;
 
 pub use api::{
     Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle, JobHandle, Launch,
-    Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle,
+    Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle, TopicHandle,
 };
 pub use builder::Builder;
 pub use catalog::{Bundle, DecisionDefinition, Definition, Deployed, Deployment};
@@ -89,17 +91,18 @@ pub use request::LockedJob;
 pub use scheduler::{Fetch, Topic};
 #[doc(hidden)]
 pub use tables::TableName;
+pub use tables::TopicSettings;
 pub use thresher_data_plane::{self as data, Map, Name, Timestamp, Value};
 pub use thresher_dmn as dmn;
 pub use thresher_expression as expression;
 pub use thresher_import as import;
 pub use thresher_model as model;
 pub use thresher_runtime::{
-    Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
-    FailedIteration, Failure, FanOutProgress, Incident, IncidentChoice, IncidentId, IncidentState,
-    InstanceId, InstanceState, Iteration, IterationKind, IterationState, Job, JobId, JobStatus,
-    Limits, MatchedRules, Occupancy, ParseIdError, Place, Principal, Summary, Task, TaskId, TaskState, Token,
-    TokenId, TokenState, User, Wait, WaitId,
+    Principal, Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
+    FailedIteration, MatchedRules, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident, IncidentChoice,
+    IncidentId, IncidentState, InstanceId, InstanceState, Iteration, IterationKind, IterationRow,
+    IterationState, Job, JobId, JobStatus, Limits, Occupancy, ParseIdError, Place, RowState,
+    Summary, Task, TaskId, TaskState, Token, TokenId, TokenState, User, Wait, WaitId,
 };
 pub use thresher_store as store;
 pub use variables::variables;

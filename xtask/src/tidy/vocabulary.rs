@@ -42,7 +42,7 @@ const SEAMS: &[(&str, &str)] = &[
     ("machine/write.rs", "iteration attribute_value"),
     ("executor/call.rs", "iteration snapshot"),
     // This routes commands to it.
-    ("machine/commands.rs", "iteration materialize_by_id skip set_limit"),
+    ("machine/commands.rs", "iteration materialize_by_id skip set_limit proceed"),
 ];
 
 /// The modules whose subject it is: the decorator, the place that picks an executor, and what

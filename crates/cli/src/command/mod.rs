@@ -5,6 +5,8 @@ mod decide;
 mod draw;
 mod events;
 mod operate;
+mod operation;
+mod results;
 mod run;
 mod serve;
 mod status;
@@ -16,6 +18,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
+pub(crate) use self::operation::{InstanceOperation, Operation};
+use crate::map::MapOptions;
 use crate::{Exit, logs, output};
 
 const EXIT_STATUSES: &str = "\
@@ -31,6 +35,8 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Runs a command for each item of a list, and can go on after a crash
+    Map(MapOptions),
     /// Reports the errors and warnings of BPMN and DMN files
     Check(check::Check),
     /// Runs one instance of a process, and prints its variables
@@ -39,11 +45,13 @@ enum Command {
     Resume(run::Resume),
     /// Shows instances with their tokens, fan-outs and incidents
     Status(status::Status),
+    /// Prints a row for each iteration of a loop, a fan-out or a map
+    Results(results::Results),
     /// Retries incidents; `resume` then does the work
     Retry(operate::Retry),
     /// Gives up one iteration, which leaves null as its result
     Skip(operate::Skip),
-    /// Changes how many iterations of a fan-out run at once
+    /// Changes how many iterations of a fan-out run at once, or the limits of a topic
     Limit(operate::Limit),
     /// Cancels an instance
     Cancel(operate::Cancel),
@@ -95,11 +103,13 @@ impl Cli {
         }
         let done = match self.command {
             Command::Check(it) => return it.run(),
+            Command::Map(it) => return it.run().await,
             Command::Run(it) => return it.run().await,
             Command::Resume(it) => return it.run().await,
             Command::Decide(it) => return it.run(),
             Command::Test(it) => return it.run().await,
             Command::Status(it) => it.run().await,
+            Command::Results(it) => it.run().await,
             Command::Retry(it) => it.run().await,
             Command::Skip(it) => it.run().await,
             Command::Limit(it) => it.run().await,

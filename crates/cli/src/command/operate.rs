@@ -1,12 +1,14 @@
 //! An operator's commands: `retry`, `skip`, `limit`, `cancel` and `set`.
 
-use anyhow::{Result, bail};
-use thresher::{FanOutProgress, IncidentChoice, InstanceHandle, Name};
+use std::num::NonZeroU32;
 
+use anyhow::Result;
+use thresher::Name;
+use thresher::model::Rate;
+
+use super::operation::{InstanceOperation, Operation};
 use super::wrong_usage;
-use crate::input::{Ordinals, Variables};
-use crate::output::{self, counted, some_of};
-use crate::report::label;
+use crate::input::{OrNone, Ordinals, Variables};
 use crate::store::{Choice, Writable};
 
 #[derive(Debug, clap::Args)]
@@ -25,11 +27,8 @@ pub(crate) struct Retry {
 
 impl Retry {
     pub(super) async fn run(self) -> Result<()> {
-        let choice = self.element.map_or_else(IncidentChoice::default, IncidentChoice::at);
-        let choice = choice.ordinals(self.ordinal.unwrap_or_default().0);
-        let retry = async |engine: &_| Ok(self.instance.find(engine).await?.retry(choice).await?);
-        let count = self.store.change(retry).await?;
-        output::line(format_args!("retried {}", counted(count, "incident")))
+        let (element, ordinals) = (self.element, self.ordinal.unwrap_or_default().0);
+        self.store.operate(self.instance.with(InstanceOperation::Retry { element, ordinals })).await
     }
 }
 
@@ -52,15 +51,12 @@ impl Skip {
         let Some((ordinal, around)) = self.ordinal.0.split_last() else {
             wrong_usage("--ordinal is empty")
         };
-        let skip = async |engine: &thresher::Engine| {
-            let instance = self.instance.find(engine).await?;
-            let fan_out = running(&instance, self.element.as_deref(), around).await?;
-            engine.fan_out(fan_out.token).skip(*ordinal).await?;
-            Ok(fan_out.place)
+        let skip = InstanceOperation::Skip {
+            element: self.element,
+            around: around.to_vec(),
+            ordinal: *ordinal,
         };
-        let mut place = self.store.change(skip).await?;
-        place.ordinals.push(*ordinal);
-        output::line(format_args!("skipped {}", label(&place)))
+        self.store.operate(self.instance.with(skip)).await
     }
 }
 
@@ -74,65 +70,32 @@ pub(crate) struct Limit {
     /// The iteration that the activity is in, where fan-outs nest
     #[arg(long, value_name = "N")]
     within: Option<Ordinals>,
-    /// How many iterations may run at once, or `none`
-    #[arg(long, value_name = "N", value_parser = concurrency)]
-    to: Concurrency,
+    /// Limits this topic, in all instances, and not one fan-out
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["instance", "element", "within"])]
+    topic: Option<String>,
+    /// How many iterations, or jobs of the topic, may run at once; or `none`
+    #[arg(long, value_name = "N", value_parser = concurrency, required_unless_present = "rate")]
+    to: Option<OrNone<NonZeroU32>>,
+    /// How many jobs of the topic may start in a time, as in 50/s or 1000/h; or `none`
+    #[arg(long, value_name = "RATE", conflicts_with_all = ["instance", "element", "within"])]
+    rate: Option<OrNone<Rate>>,
     #[command(flatten)]
     store: Writable,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Concurrency(Option<u64>);
-
-fn concurrency(text: &str) -> Result<Concurrency, &'static str> {
-    match (text, text.parse()) {
-        ("none", _) => Ok(Concurrency(None)),
-        (_, Ok(limit @ 1..)) => Ok(Concurrency(Some(limit))),
-        _ => Err("write a number from 1 up, or `none`"),
-    }
+fn concurrency(text: &str) -> Result<OrNone<NonZeroU32>, &'static str> {
+    text.parse().map_err(|_| "write a number from 1 up, or `none`")
 }
 
 impl Limit {
     pub(super) async fn run(self) -> Result<()> {
-        let (Concurrency(limit), around) = (self.to, self.within.unwrap_or_default());
-        let set = async |engine: &thresher::Engine| {
-            let instance = self.instance.find(engine).await?;
-            let fan_out = running(&instance, self.element.as_deref(), &around.0).await?;
-            engine.fan_out(fan_out.token).limit(limit).await?;
-            Ok(label(&fan_out.place))
-        };
-        let activity = self.store.change(set).await?;
-        output::line(match limit {
-            Some(limit) => format!("limited {activity} to {limit} at once"),
-            None => format!("lifted the limit of {activity}"),
-        })
-    }
-}
-
-/// The one running loop or fan-out of this element, inside these iterations.
-pub(super) async fn running(
-    instance: &InstanceHandle,
-    element: Option<&str>,
-    around: &[u64],
-) -> Result<FanOutProgress> {
-    let all = instance.fan_outs(usize::MAX).await?;
-    // Without an element to go by, the ordinals alone say how deep it lies.
-    let fits = |it: &&FanOutProgress| match element {
-        Some(element) => it.place.element == element && it.place.ordinals.ends_with(around),
-        None => it.place.ordinals == around,
-    };
-    let labels = |some: &[&FanOutProgress]| some_of(some.iter().map(|it| label(&it.place)));
-    match &all.iter().filter(fits).collect::<Vec<_>>()[..] {
-        [only] => Ok((*only).clone()),
-        [] if all.is_empty() => {
-            bail!("instance {} has no running loop or fan-out", instance.id().short())
+        let Self { instance, element, within, topic, to, rate, store } = self;
+        if topic.is_some() || rate.is_some() {
+            return store.operate(Operation::LimitTopic { topic, concurrency: to, rate }).await;
         }
-        [] => {
-            bail!("no running loop or fan-out fits; there are: {}", labels(&Vec::from_iter(&all)))
-        }
-        several => {
-            bail!("several fit, so name the element or the outer iteration: {}", labels(several))
-        }
+        let limit = to.and_then(OrNone::value).map(|limit| limit.get().into());
+        let around = within.unwrap_or_default().0;
+        store.operate(instance.with(InstanceOperation::Limit { element, around, limit })).await
     }
 }
 
@@ -146,12 +109,7 @@ pub(crate) struct Cancel {
 
 impl Cancel {
     pub(super) async fn run(self) -> Result<()> {
-        let cancel = async |engine: &_| {
-            let instance = self.instance.find(engine).await?;
-            instance.cancel().await?;
-            Ok(instance.id().short())
-        };
-        output::line(format_args!("cancelled instance {}", self.store.change(cancel).await?))
+        self.store.operate(self.instance.with(InstanceOperation::Cancel)).await
     }
 }
 
@@ -170,15 +128,8 @@ pub(crate) struct Set {
 
 impl Set {
     pub(super) async fn run(self) -> Result<()> {
-        let written = self.variables.read()?;
-        let count = counted(written.len() + self.unset.len(), "variable");
-        let removed = self.unset.iter().map(Name::from).collect();
-        let set = async |engine: &_| {
-            let instance = self.instance.find(engine).await?;
-            let written = written.answering(&instance.variables().await?);
-            Ok(instance.modify(written, removed).await?)
-        };
-        self.store.change(set).await?;
-        output::line(format_args!("changed {count}"))
+        let (written, removed) =
+            (self.variables.read()?, self.unset.iter().map(Name::from).collect());
+        self.store.operate(self.instance.with(InstanceOperation::Set { written, removed })).await
     }
 }

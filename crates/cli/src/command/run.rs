@@ -126,7 +126,11 @@ impl Resume {
             runner.supervisor.find_orphans().await;
             let root = self.instance.find(engine).await?.id().root();
             exec.warn_of_unknown_tasks(&engine.definitions().await?);
-            Ok(engine.instance(root))
+            let instance = engine.instance(root);
+            for halted in instance.fan_outs(usize::MAX).await?.iter().filter(|it| it.is_halted) {
+                engine.fan_out(halted.token).proceed().await?;
+            }
+            Ok(instance)
         };
         Driver { engine, exec, runner, store }.run(find).await
     }

@@ -7,6 +7,7 @@ use thresher::store::display_location;
 use thresher::{Bundle, Engine};
 use thresher_server::{Server, Users};
 
+use crate::control::ControlSocket;
 use crate::input::Models;
 use crate::store::{self, History, Retention};
 use crate::{logs, signals};
@@ -50,7 +51,9 @@ impl Serve {
         let users = self.users.as_ref().map(Users::load).transpose()?;
         let builder = self.retention.apply(self.history.builder());
         let engine = builder.store(thresher::store::open(&self.store).await?).build().await?;
+        let control = ControlSocket::listen(&engine, Some(&self.store));
         let served = self.serve(&engine, bundle, users).await;
+        drop(control);
         engine.shutdown().await;
         served.inspect(|()| tracing::info!("stopped"))
     }

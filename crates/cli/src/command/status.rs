@@ -89,15 +89,18 @@ struct FanOutLine {
     queued: u64,
     failed: u64,
     limit: Option<u64>,
+    halted: bool,
     #[serde(flatten)]
     attempts: Attempts,
 }
 
 impl From<FanOutProgress> for FanOutLine {
     fn from(progress: FanOutProgress) -> Self {
-        let FanOutProgress { token, place, counts, queued, failed, limit, .. } = progress;
+        let FanOutProgress {
+            token, place, counts, queued, failed, limit, is_halted: halted, ..
+        } = progress;
         let attempts = progress.failed_attempts.into();
-        Self { token, at: Location::from(&place), counts, queued, failed, limit, attempts }
+        Self { token, at: Location::from(&place), counts, queued, failed, limit, halted, attempts }
     }
 }
 
@@ -238,7 +241,13 @@ impl FanOutLine {
         let others =
             others.iter().filter(|it| *it.0 > 0).map(|(count, word)| format!(", {count} {word}"));
         let limit = self.limit.map(|limit| format!(", at most {limit} at once"));
-        format!("{completed}{total} completed{}", others.chain(limit).collect::<String>())
+        format!(
+            "{completed}{total} completed{}",
+            others
+                .chain(limit)
+                .chain(self.halted.then(|| ", halted".to_owned()))
+                .collect::<String>()
+        )
     }
 }
 

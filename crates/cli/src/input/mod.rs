@@ -1,7 +1,7 @@
 //! What a user hands to a command: files, variables and the values of options.
 
 mod decision_inputs;
-mod json;
+mod items;
 mod models;
 mod unused_list;
 mod variables;
@@ -15,11 +15,30 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
+use serde::{Deserialize, Serialize};
+use thresher::Value;
+use thresher::data::json;
 
 pub(crate) use self::decision_inputs::DecisionInputs;
-pub(crate) use self::json::value as json_value;
+pub(crate) use self::items::{Format, ItemFile, ItemOptions};
 pub(crate) use self::models::{Model, Models};
 pub(crate) use self::variables::Variables;
+
+const MAX_DATA_BYTES: usize = 1 << 30;
+
+/// Reads a file of variables or items.
+fn read_data(path: &Path) -> Result<Vec<u8>> {
+    let too_large =
+        || format!("{} is larger than the limit of {} GiB", name_of(path), MAX_DATA_BYTES >> 30);
+    ensure!(!path.metadata().is_ok_and(|it| it.len() > MAX_DATA_BYTES as u64), too_large());
+    let bytes = read(path, MAX_DATA_BYTES)?;
+    ensure!(bytes.len() <= MAX_DATA_BYTES, too_large());
+    Ok(bytes)
+}
+
+pub(crate) fn json_value(bytes: &[u8]) -> Result<Value> {
+    Ok(json::parse(&items::decode(bytes, None)?)?)
+}
 
 /// Reads a file, or standard input for `-`, to one byte past a limit.
 fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
@@ -63,6 +82,27 @@ impl Named {
         let named: Self = text.parse()?;
         ensure!(!named.value.trim().is_empty(), "there is nothing after the `=`");
         Ok(named)
+    }
+}
+
+/// A value, or the word `none`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum OrNone<T> {
+    Value(T),
+    None,
+}
+
+impl<T> OrNone<T> {
+    pub(crate) fn value(self) -> Option<T> {
+        if let Self::Value(value) = self { Some(value) } else { None }
+    }
+}
+
+impl<T: FromStr> FromStr for OrNone<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        if text == "none" { Ok(Self::None) } else { text.parse().map(Self::Value) }
     }
 }
 

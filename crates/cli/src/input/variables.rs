@@ -2,16 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use thresher::model::Process;
 use thresher::{Map, Value};
 
-use super::json::{self, NamedFormat};
-use super::{Named, is_stdin, name_of, unused_list};
+use super::{Format, ItemOptions, Named, is_stdin, name_of, unused_list};
 use crate::command::wrong_usage;
 use crate::output;
-
-const MAX_FILE_BYTES: usize = 1 << 30;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Variables")]
@@ -22,9 +19,11 @@ pub(crate) struct Variables {
     /// A JSON object of variables; `-` is standard input
     #[arg(long, value_name = "FILE")]
     input: Vec<PathBuf>,
-    /// A list variable from a JSON Lines file or a JSON array; `-` is standard input
+    /// A list variable from JSON Lines, a JSON array or CSV; `-` is standard input
     #[arg(long, value_name = "NAME=FILE", value_parser = Named::filled)]
     items: Vec<Named>,
+    #[command(flatten)]
+    item_options: ItemOptions,
 }
 
 impl Variables {
@@ -41,11 +40,12 @@ impl Variables {
         }
         let mut entries = Vec::new();
         for path in &self.input {
-            let object = parse(path, object)?;
+            let object = object(&super::read_data(path)?).with_context(|| name_of(path))?;
             entries.extend(object.iter().map(|(name, value)| (name.clone(), value.clone())));
         }
         for (name, path) in lists {
-            entries.push((name.into(), read_items(path)?));
+            entries
+                .push((name.into(), self.item_options.read(path, Format::AnyJson)?.items.into()));
         }
         entries.extend(self.var.iter().map(|it| (it.name.as_str().into(), json_or_text(it))));
         Ok(entries.into())
@@ -59,34 +59,13 @@ impl Variables {
     }
 }
 
-pub(super) fn read_items(path: &Path) -> Result<Value> {
-    parse(path, |bytes| json::items(bytes, named_format(path)))
-}
-
-fn parse<T>(path: &Path, parser: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    let name = name_of(path);
-    let too_large = || format!("{name} is larger than the limit of {} GiB", MAX_FILE_BYTES >> 30);
-    ensure!(!path.metadata().is_ok_and(|it| it.len() > MAX_FILE_BYTES as u64), too_large());
-    let bytes = super::read(path, MAX_FILE_BYTES)?;
-    ensure!(bytes.len() <= MAX_FILE_BYTES, too_large());
-    parser(&bytes).with_context(|| name.clone())
-}
-
 fn object(bytes: &[u8]) -> Result<Map> {
-    match json::value(bytes)? {
+    match super::json_value(bytes)? {
         Value::Map(variables) => Ok(variables),
         Value::List(_) => {
             bail!("it holds a list and no object; name the list with --items NAME=FILE")
         }
         other => bail!("it holds {}, and not an object of variables", other.kind()),
-    }
-}
-
-fn named_format(path: &Path) -> NamedFormat {
-    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("json") => NamedFormat::Json,
-        Some("jsonl" | "ndjson") => NamedFormat::JsonLines,
-        _ => NamedFormat::Unknown,
     }
 }
 

@@ -5,6 +5,7 @@ use thresher::{HandlerError, Input, Map, Name, Value};
 
 use crate::input;
 use crate::output::some_of;
+use crate::process::excerpt;
 
 /// A command that succeeded is not run again for what it printed.
 pub(super) fn parse_outputs(printed: &[u8]) -> Result<Map, HandlerError> {
@@ -18,12 +19,6 @@ pub(super) fn parse_outputs(printed: &[u8]) -> Result<Map, HandlerError> {
     };
     let start = excerpt(printed);
     Err(HandlerError::fatal(format!("the command's output is no JSON object ({cause}): {start}")))
-}
-
-pub(crate) fn excerpt(printed: &[u8]) -> String {
-    let start = printed.get(..200).unwrap_or(printed);
-    let ellipsis = if start.len() < printed.len() { "…" } else { "" };
-    format!("{}{ellipsis}", String::from_utf8_lossy(start.trim_ascii()))
 }
 
 /// The outputs from which a job's own task collects its iteration's result. A pipeline that fails

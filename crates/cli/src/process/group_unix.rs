@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::unistd;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use sysinfo::{ProcessRefreshKind, ProcessStatus};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::{sleep, timeout};
 
 use super::{GRACE, orphans};
@@ -87,4 +87,10 @@ impl ProcessGroup {
             }
         }
     }
+}
+
+/// How much of what was written to a child it has not read. Only Linux tells that to the writer.
+pub(super) fn unread_bytes(stdin: &ChildStdin) -> Option<usize> {
+    let unread = rustix::io::ioctl_fionread(stdin).ok().filter(|_| cfg!(target_os = "linux"));
+    unread.map(|bytes| bytes as usize)
 }

@@ -2,7 +2,7 @@
 //! cannot signal a group, so one is ended by killing its leader.
 
 use sysinfo::{Pid, ProcessRefreshKind};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, Command};
 
 use super::orphans;
 
@@ -43,4 +43,8 @@ impl ProcessGroup {
     pub(super) async fn stopped_by_terminal(self) {
         std::future::pending().await
     }
+}
+
+pub(super) fn unread_bytes(_: &ChildStdin) -> Option<usize> {
+    None
 }

@@ -50,7 +50,7 @@ pub(crate) enum CommandError {
     OutputHeldOpen,
 }
 
-fn describe_exit(status: ExitStatus) -> String {
+pub(super) fn describe_exit(status: ExitStatus) -> String {
     match status.code() {
         Some(code) => format!("exited with status {code}"),
         None => format!("was ended by {status}"),

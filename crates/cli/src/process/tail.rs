@@ -1,6 +1,6 @@
 //! The end of what a process writes to a pipe.
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 /// How much a failure quotes.
 const QUOTED_BYTES: usize = 800;
@@ -18,6 +18,23 @@ impl Tail {
                 self.0.drain(..self.0.len() - KEPT_BYTES);
             }
         }
+    }
+
+    /// Also hands on the lines as they come.
+    pub(super) async fn pass_on(&mut self, pipe: impl AsyncRead + Unpin, relay: impl Fn(&[u8])) {
+        let mut pipe = BufReader::new(pipe);
+        loop {
+            self.0.drain(..self.0.len().saturating_sub(QUOTED_BYTES + 1));
+            let (start, mut line) = (self.0.len(), (&mut pipe).take(KEPT_BYTES as u64));
+            if !line.read_until(b'\n', &mut self.0).await.is_ok_and(|bytes| bytes > 0) {
+                return;
+            }
+            relay(&self.0[start..]);
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
     }
 
     /// A failure's message, followed by the last lines.

@@ -98,7 +98,7 @@ fn u11_failed_attempts_show_while_the_run_goes_on() {
     folder.write("list", "1\n".repeat(31));
     let work = "[ $THRESHER_ORDINAL = 30 ] && sleep 600; echo down >&2; false";
     let run = format!(
-        "thresher run each.bpmn --items items=list --store s.db -j1 --exec 'work={work}' 2>&1"
+        "thresher run each.bpmn --items items=list --store s.db -j1 --halt never --exec 'work={work}' 2>&1"
     );
     let running = folder.spawn(&run);
     assert_eq!(
@@ -189,4 +189,16 @@ fn a_command_that_never_finishes_is_an_incident_and_is_ended() {
 fn a_name_that_fits_no_task_gets_a_warning() {
     let ran = Folder::new().run("thresher run each.bpmn --var items=[1] --exec wrok=true");
     ran.exits(3).says("`wrok` is no task's id or fixed topic; there are: labour, work");
+}
+
+#[test]
+fn t4_a_run_whose_first_attempts_all_fail_halts_until_it_is_resumed() {
+    let folder = Folder::new();
+    folder.write("list", "1\n".repeat(25));
+    let run = "thresher run each.bpmn --items items=list --store s.db -j1 --exec work=false";
+    let report = folder.run(run).exits(3).says("work has halted").json();
+    assert_eq!(report["incidents"].as_array().unwrap().len(), 20);
+    folder.run(&format!("thresher resume --store s.db {ECHO}")).exits(3);
+    let status = folder.run("thresher status --store s.db --json").json();
+    assert_eq!(status["instances"][0]["iterations"][0]["completed"], 5);
 }

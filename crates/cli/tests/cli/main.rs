@@ -11,6 +11,7 @@ mod exec;
 mod input;
 mod kill;
 mod manual;
+mod map;
 mod operate;
 mod payments;
 mod run;

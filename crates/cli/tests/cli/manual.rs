@@ -68,7 +68,7 @@ fn differences(page: &str) -> Vec<String> {
 }
 
 fn follow(page: &str) {
-    if has(&["jq", "sha256sum"]) {
+    if has(&["jq", "sha256sum", "python3"]) {
         let wrong = differences(&std::fs::read_to_string(repository().join(page)).unwrap());
         assert!(wrong.is_empty(), "{page} shows something else:\n{}", wrong.join("\n"));
     }
@@ -87,6 +87,7 @@ fn the_tutorial_works() {
 #[test]
 fn the_reference_works() {
     follow("docs/command.md");
+    follow("docs/map.md");
 }
 
 #[test]
@@ -105,7 +106,8 @@ fn the_scenario_of_the_testing_page_passes() {
 
 #[test]
 fn the_reference_names_every_command_and_option() {
-    let page = std::fs::read_to_string(repository().join("docs/command.md")).unwrap();
+    let read = |page| std::fs::read_to_string(repository().join(page)).unwrap();
+    let page = read("docs/command.md") + &read("docs/map.md");
     let script = Folder::new().run("thresher completions fish").exits(0).stdout;
     let rules = script.lines().filter(|line| line.starts_with("complete "));
     let words: Vec<_> = rules.flat_map(str::split_whitespace).collect();

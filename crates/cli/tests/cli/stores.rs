@@ -55,7 +55,7 @@ fn a_file_that_is_no_store_stays_as_it_is() {
 fn a_read_only_store_can_only_be_read() {
     let folder = with_instance();
     folder.run("chmod a-w s.db").exits(0);
-    assert_refused_and_unchanged(&folder, &[&[START, "resume", "cancel"]], "read-only");
+    assert_refused_and_unchanged(&folder, &[&[START, "resume", "signal go"]], "read-only");
     folder.run("thresher status --store s.db").exits(0);
 }
 

@@ -1,8 +1,9 @@
 //! Thresher's own extensions.
 
 use std::ops::Range;
+use std::str::FromStr;
 
-use thresher_data_plane::Name;
+use thresher_data_plane::{Duration, Name};
 use thresher_model::{DecisionCall, Formula, Job, MultiInstance, Results, Work};
 use thresher_xml::quote;
 
@@ -16,9 +17,14 @@ pub(crate) const NAMESPACE: &str = "urn:thresher:bpmn:1";
 const THRESHER: Namespaces = &[NAMESPACE];
 
 const NAMES: &[&str] = &[
+    "backoff",
+    "backoffFactor",
     "correlationKey",
     "failuresRef",
+    "haltAfter",
+    "jitter",
     "key",
+    "maxBackoff",
     "maxConcurrency",
     "resultArray",
     "resultMap",
@@ -28,6 +34,8 @@ const NAMES: &[&str] = &[
     "timeout",
     "toleratedFailures",
     "topic",
+    "topicConcurrency",
+    "topicRate",
 ];
 
 pub(crate) fn is_unknown(namespace: &str, name: &str) -> bool {
@@ -67,6 +75,16 @@ impl Dialect for Thresher {
         job.timeout = attribute("timeout")
             .and_then(|it| it.parsed("an ISO 8601 duration such as PT30S"))
             .or(job.timeout);
+        let pause = |name| attribute(name)?.parsed::<Pause>("an ISO 8601 duration such as PT30S");
+        let (retry, limits) = (&mut job.retry, &mut job.topic_limits);
+        retry.first_pause = pause("backoff").map(|Pause(it)| it);
+        retry.longest_pause = pause("maxBackoff").map(|Pause(it)| it);
+        retry.factor = attribute("backoffFactor").and_then(|it| it.parsed("a number from 1"));
+        retry.jitter = attribute("jitter").and_then(|it| it.parsed("a number from 0 to 1"));
+        limits.concurrency =
+            attribute("topicConcurrency").and_then(|it| it.parsed("a whole number from 1"));
+        limits.rate =
+            attribute("topicRate").and_then(|it| it.parsed("a rate such as 200/s or 1000/h"));
     }
 
     fn result_variable<'x>(&self, tag: Tag<'x>) -> Option<Text<'x>> {
@@ -76,6 +94,7 @@ impl Dialect for Thresher {
     fn multi_instance(&self, tag: Tag<'_>, marker: &mut MultiInstance) {
         marker.max_concurrency = tag.attr_in(THRESHER, "maxConcurrency").map(control);
         marker.tolerated_failures = tag.attr_in(THRESHER, "toleratedFailures").map(control);
+        marker.halt_after = tag.attr_in(THRESHER, "haltAfter").map(control);
         marker.failures = tag.attr_in(THRESHER, "failuresRef").map(failures);
     }
 
@@ -102,6 +121,18 @@ impl Dialect for Thresher {
 
     fn payload_key(&self, message: Tag<'_>) -> Option<Formula> {
         message.attr_in(THRESHER, "key").map(Text::own_expression)
+    }
+}
+
+/// A duration of a fixed length, which is not negative.
+struct Pause(std::time::Duration);
+
+impl FromStr for Pause {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let duration = text.parse::<Duration>().ok().filter(|it| it.months() == 0).ok_or(())?;
+        duration.exact().try_into().map(Self).map_err(drop)
     }
 }
 

@@ -107,6 +107,14 @@ fn controls(marker: &MultiInstance, subject: &mut Subject<'_>) {
         let fault = format!("tolerates `{value}` failures");
         subject.at("toleratedFailures").report("bad-tolerance", fault, help);
     }
+    subject.formulas("haltAfter", &marker.halt_after);
+    if let Some(value) = fixed(&marker.halt_after)
+        && Tolerance::from_value(&value).is_none()
+    {
+        let help = "Write a count such as 3, or a percentage such as 5%.";
+        let fault = format!("halts after `{value}` failures");
+        subject.at("haltAfter").report("bad-tolerance", fault, help);
+    }
     marker.failures.iter().for_each(|name| subject.writes("failuresRef", name));
 }
 

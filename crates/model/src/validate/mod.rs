@@ -106,6 +106,16 @@ impl Subject<'_> {
             let help = "The number counts the first attempt too. Set it to 1 or more.";
             self.at("retries").report("bad-retries", "allows no attempt at all", help);
         }
+        if let Err(cause) = job.retry.check() {
+            let fault = format!("has a backoff out of range: {cause}");
+            self.at("backoff").report("bad-retries", fault, "Set it within that range.");
+        }
+        if !job.topic_limits.is_unlimited()
+            && job.topic.as_ref().is_some_and(|it| it.as_constant().is_none())
+        {
+            let help = "Give it a fixed topic, or set the limits of each topic on the engine.";
+            self.at("topic").report("bad-concurrency", "limits a topic that it computes", help);
+        }
         if job.timeout.is_some_and(|timeout| timeout <= Default::default()) {
             let help = "Set a duration such as PT30S.";
             self.at("timeout").report("bad-timeout", "has a timeout that leaves no time", help);

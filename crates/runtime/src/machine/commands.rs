@@ -48,6 +48,7 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
         }
         Command::Skip(id, index) => iteration::skip(cx, address(cx, "token", id.0)?, index)?,
         Command::Limit(id, limit) => iteration::set_limit(cx, address(cx, "token", id.0)?, limit)?,
+        Command::Proceed(id) => iteration::proceed(cx, address(cx, "token", id.0)?)?,
         Command::Cancel(id) => {
             let at = active_instance(cx, id)?;
             scope::set_outcome(cx.tree, at, Outcome::Cancelled)?;

@@ -10,7 +10,7 @@ use super::prelude::*;
 use crate::executor::event::{ConditionIndex, SignalIndex};
 use crate::executor::flow::JoinIndex;
 use crate::executor::iteration::Activations;
-use crate::executor::task::Queues;
+use crate::executor::task::{Locks, Queues};
 use crate::{Effect, Environment, Fact};
 
 /// A root instance and all the instances that it called.
@@ -28,6 +28,7 @@ pub(crate) struct State {
 pub(crate) struct Indexes {
     pub(crate) joins: JoinIndex,
     pub(crate) queues: Queues,
+    pub(crate) locks: Locks,
     pub(crate) signals: SignalIndex,
     pub(crate) conditions: ConditionIndex,
     pub(crate) activations: Activations,

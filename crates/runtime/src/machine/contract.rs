@@ -94,7 +94,14 @@ pub(crate) struct ChildEvent<'a> {
 pub(crate) enum EventKind<'a> {
     /// A step has failed for good. A parent that takes charge tolerates it: there is no incident.
     Failed(&'a str),
-    AttemptFailed(&'a Name),
+    /// Its job has been handed out.
+    AttemptStarted,
+    AttemptSucceeded,
+    /// One that is excused was put off by its service, and does not count against the job.
+    AttemptFailed {
+        cause: &'a Name,
+        is_excused: bool,
+    },
     Incident(IncidentChange<'a>),
     /// It wants to go on after a retry. A parent that takes charge blocks it, and
     /// [readmits](incident::readmit) it later.

@@ -66,6 +66,9 @@ pub struct FanOutProgress {
     pub failed_attempts: FailedAttempts,
     /// How many may run at once.
     pub limit: Option<u64>,
+    /// Whether its failures have halted it, so that those which are queued do not start.
+    #[serde(default)]
+    pub is_halted: bool,
     /// When it began.
     pub started: Timestamp,
 }

@@ -3,6 +3,7 @@
 mod fact;
 mod instance;
 mod iteration;
+mod row;
 
 pub use self::fact::{Fact, FactKind};
 pub(crate) use self::instance::is_eligible;
@@ -13,3 +14,4 @@ pub use self::instance::{
 pub use self::iteration::{
     Band, Counts, FailedIteration, FanOutProgress, Iteration, IterationKind, IterationState,
 };
+pub use self::row::{FanOutRecord, IterationRow, RowState, RowUpdate};

@@ -22,6 +22,7 @@ mod session;
 mod sign_in;
 mod start;
 mod task;
+mod topics;
 mod upload;
 mod variables;
 mod waits;
@@ -90,9 +91,12 @@ fn for_operators() -> Router<Console> {
         .route("/console/instances/{id}/variable", get(variables::whole).post(variables::set))
         .route("/console/fan-outs/{id}", get(fan_out::show))
         .route("/console/fan-outs/{id}/limit", post(fan_out::limit))
+        .route("/console/fan-outs/{id}/proceed", post(fan_out::proceed))
         .route("/console/fan-outs/{id}/retry", post(fan_out::retry_all))
         .route("/console/fan-outs/{id}/{ordinal}/retry", post(fan_out::retry))
         .route("/console/fan-outs/{id}/{ordinal}/skip", post(fan_out::skip))
+        .route("/console/topics", get(topics::list).post(topics::save))
+        .route("/console/topics/resume", post(topics::resume))
         .route("/console/incidents", get(incidents::list))
         .route("/console/incidents/{id}", get(incidents::show))
         .route("/console/incidents/{id}/retry", post(incidents::retry))

@@ -20,6 +20,7 @@ pub(super) enum Section {
     Processes,
     Instances,
     Incidents,
+    Topics,
     Inbox,
     Start,
 }
@@ -28,6 +29,7 @@ const SECTIONS: [(Section, &str, &str); 5] = [
     (Section::Processes, "Processes", "/console/processes"),
     (Section::Instances, "Instances", "/console/instances"),
     (Section::Incidents, "Incidents", "/console/incidents"),
+    (Section::Topics, "Topics", "/console/topics"),
     (Section::Inbox, "Inbox", "/console/inbox"),
     (Section::Start, "Start", "/console/start"),
 ];

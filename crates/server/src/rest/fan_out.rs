@@ -38,6 +38,8 @@ pub(super) struct FanOut {
     queued: u64,
     /// With an open incident.
     failed: u64,
+    /// Whether its failures have halted it.
+    halted: bool,
     max_concurrency: Option<u64>,
     start_time: Stamp,
 }
@@ -59,6 +61,7 @@ impl FanOut {
             terminated: counts.terminated,
             queued: progress.queued,
             failed: progress.failed,
+            halted: progress.is_halted,
             max_concurrency: progress.limit,
             start_time: Stamp(progress.started),
         })
@@ -169,6 +172,13 @@ pub(super) async fn retry_all(State(app): State<App>, Id(id): Id<TokenId>) -> Re
     let fan_out = app.engine.fan_out(id);
     fan_out.progress().await?;
     Ok(Json(Count { count: source::existing(fan_out.retry_failed().await)?.unwrap_or_default() }))
+}
+
+/// Lets a fan-out that has halted go on, and count its failures anew.
+#[utoipa::path(post, path = "/fan-out/{id}/proceed", responses((status = 204)))]
+pub(super) async fn proceed(State(app): State<App>, Id(id): Id<TokenId>) -> Result<StatusCode> {
+    app.engine.fan_out(id).proceed().await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Retries one failed iteration.

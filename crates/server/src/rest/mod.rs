@@ -17,6 +17,7 @@ mod search;
 mod status;
 mod table;
 mod task;
+mod topic;
 mod variable;
 mod wire;
 
@@ -94,6 +95,8 @@ fn for_operators(table: Table) -> Table {
         fan_out::retry,
         fan_out::skip,
         fan_out::limit,
+        fan_out::proceed,
+        topic::change,
         facts::stream,
     ];
     table
@@ -131,6 +134,8 @@ fn for_programs(table: Table) -> Table {
         history::instance,
         fan_out::get,
         fan_out::iterations,
+        topic::list,
+        topic::get,
     ];
     let lists = [
         list::<decision::DecisionDefinition>(),

@@ -145,3 +145,15 @@ fn h5_a_vote_shows_who_answered_what_and_on_whom_it_waits() {
     next.shows(200, "1 of 5 answered, waiting on bo, cy, di and ed");
     assert!(!next.body.contains("value=\"gladly\"") && !next.text().contains("nrOfInstances"));
 }
+
+#[test]
+fn a_topic_gets_its_limits_and_retries_from_a_form() {
+    let site = Site::open();
+    let client = site.visitor();
+    let fields = [("topic", "mail"), ("concurrency", "8"), ("rate", " 1000/h"), ("backoff", "90s")];
+    client.follow(client.post("/console/topics", &fields)).shows(200, "Saved the settings");
+    let settings = site.run(site.engine.topic("mail").settings());
+    assert_eq!(settings.limits.rate, "1000/h".parse().ok());
+    assert_eq!(settings.retries.first_pause.map(|it| it.as_secs()), Some(90));
+    client.post("/console/topics", &[("topic", "mail"), ("rate", "fast")]).shows(400, "200/s");
+}

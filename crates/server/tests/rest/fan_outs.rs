@@ -132,3 +132,24 @@ fn o3_facts_are_streamed_for_one_instance() {
     let completions = facts.iter().filter(|fact| fact["type"] == "iteration_completed");
     assert_eq!(Vec::from_iter(completions.map(|fact| &fact["ordinal"])), [1, 0]);
 }
+
+#[test]
+fn t1_t3_a_topic_is_limited_and_paused_while_work_runs() {
+    let site = Site::open();
+    fan_out(&site, 9);
+    let changed = site.put("topic/square", json!({ "maxConcurrency": 2, "backoff": 1500 })).json();
+    assert_eq!(site.get("topic/square").json(), changed);
+    assert!(site.get("topic").list().contains(&changed));
+    let tasks = site.fetch("square", 9);
+    assert_eq!((tasks.len(), &changed["backoff"]), (2, &json!(1500)));
+
+    let lifted = site.put("topic/square", json!({ "maxConcurrency": null })).json();
+    assert_eq!([&lifted["maxConcurrency"], &lifted["backoff"]], [&json!(null), &json!(1500)]);
+    let failure = json!({ "workerId": "w", "retryAfter": 3_600_000 });
+    site.post(&format!("external-task/{}/failure", id(&tasks[0])), failure).done();
+    assert_eq!((site.fetch("square", 9).len(), site.get("incident").list().len()), (0, 0));
+    site.put("topic/square", json!({ "pauseFor": 0 })).json();
+    assert_eq!(site.fetch("square", 9).len(), 7);
+    site.put("topic/square", json!({ "rate": "fast" })).refused(400, "200/s");
+    site.put("topic/square", json!({ "jitter": 2 })).refused(400, "jitter");
+}

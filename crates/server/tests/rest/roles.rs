@@ -97,6 +97,10 @@ const ROUTES: &str = "
     a---- POST   fan-out/{id}/iteration/{ordinal}/retry
     a---- POST   fan-out/{id}/iteration/{ordinal}/skip
     a---- PUT    fan-out/{id}/concurrency
+    a---- POST   fan-out/{id}/proceed
+    aw--- GET    topic
+    aw--- GET    topic/{name}
+    a---- PUT    topic/{name}
     a---- GET    fact
 ";
 

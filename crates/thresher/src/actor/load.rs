@@ -137,7 +137,8 @@ impl Actors {
     }
 
     fn loaded(&self, state: (Instance, DerivedRows), env: Arc<Environment>) -> Box<LoadedInstance> {
-        LoadedInstance::new(state, env, self.handlers.clone(), self.settings, self.clock.now())
+        let (handlers, topics) = (self.handlers.clone(), self.catalog.topics.clone());
+        LoadedInstance::new(state, env, handlers, topics, self.settings, self.clock.now())
     }
 
     fn actor(

@@ -112,6 +112,8 @@ impl Actor {
                 self.lease.hand_over(&self.actors.storage, node).await;
                 break RequestError::NotAttempted;
             }
+            // The commit took time, which counts for rates and time-outs.
+            self.loaded.now = self.actors.clock.now();
             steps += self.loaded.start_handlers(self.actors.clock.is_manual());
             if self.has_work() {
                 if steps >= STEPS_BEFORE_YIELD {
@@ -132,14 +134,14 @@ impl Actor {
 
     /// Returns whether anything has come.
     fn gather(&mut self, cx: &mut Context<'_>) -> bool {
-        self.mailbox.collect(&mut self.inbox, cx) | self.loaded.running.collect(cx)
+        self.mailbox.collect(&mut self.inbox, cx) | self.loaded.collect(cx)
     }
 
     /// Awaits work, or else leaves the registry and returns false.
     async fn wait_for_work(&mut self, task: &TrackedTask, has_just_ended: bool) -> bool {
         let actors = self.actors.clone();
         let deadline = self.loaded.instance.next_deadline();
-        let is_waiting = deadline.is_some() || !self.loaded.running.is_idle();
+        let is_waiting = deadline.is_some() || !self.loaded.are_handlers_idle();
         let eviction = self.eviction_time(has_just_ended);
         if eviction.is_none_or(|at| at > self.loaded.now) {
             let state = if is_waiting { TaskState::Waiting } else { TaskState::Idle };
@@ -157,7 +159,7 @@ impl Actor {
 
     /// When it leaves memory if nothing happens.
     fn eviction_time(&self, has_just_ended: bool) -> Option<Timestamp> {
-        let LoadedInstance { instance, running, now, .. } = &*self.loaded;
+        let LoadedInstance { instance, now, .. } = &*self.loaded;
         let Actors { settings, registry, .. } = &*self.actors;
         if settings.is_volatile {
             return self.inbox.is_evicted.then_some(*now);
@@ -166,7 +168,7 @@ impl Actor {
             return Some(*now);
         }
         let keeps_own_timers = settings.on_demand && instance.next_deadline().is_some();
-        if keeps_own_timers || !running.is_idle() || self.inbox.is_end_awaited() {
+        if keeps_own_timers || !self.loaded.are_handlers_idle() || self.inbox.is_end_awaited() {
             return None;
         }
         if instance.size() < SMALL_INSTANCE && registry.len() > settings.residents {

@@ -33,8 +33,15 @@ impl Actor {
     pub(super) async fn commit(&mut self) -> Result<(), RequestError> {
         let Self { actors, loaded, inbox, replies, .. } = self;
         let Actors { storage, catalog, notifier, settings, .. } = &**actors;
-        let RoundOutput { mut batch, outbox_entries, data_stores, facts, offers_jobs, outcome } =
-            loaded.poll_output()?;
+        let RoundOutput {
+            mut batch,
+            outbox_entries,
+            data_stores,
+            facts,
+            offers_jobs,
+            recounted_topics,
+            outcome,
+        } = loaded.poll_output()?;
         if !outbox_entries.is_empty() {
             batch.rows.extend(storage.enqueue(&outbox_entries, loaded.now).await?);
         }
@@ -44,7 +51,7 @@ impl Actor {
         };
         self.lease.commit(storage, batch, settings.is_volatile).await?;
 
-        loaded.running.release_spent_permits();
+        loaded.release_permits(&recounted_topics);
         if let Some(lock) = data_stores_lock {
             data_stores.into_iter().for_each(|(name, value)| catalog.set_data_store(name, value));
             drop(lock);

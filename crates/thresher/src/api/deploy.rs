@@ -30,6 +30,13 @@ impl Engine {
             let Some((deployment, row)) = bundle.plan(&snapshot, now)? else {
                 return Ok(bundle.outcome(&snapshot, None));
             };
+            // Before the commit, so that no job of the new models starts without them.
+            for (_, node) in deployment.definitions().iter().flat_map(|it| it.process().nodes()) {
+                let limits = node.job().map(|job| job.topic_limits).filter(|it| !it.is_unlimited());
+                if let Some((topic, limits)) = node.fixed_topic().zip(limits) {
+                    catalog.topics.update(&topic, |it| it.limits = limits.or(it.limits)).await?;
+                }
+            }
             let mut rows = vec![row];
             for (due, entry) in outbox::timer_starts(deployment.definitions(), now, self.zone())? {
                 rows.extend(storage.enqueue(&[entry], due).await?);

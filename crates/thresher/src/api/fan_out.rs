@@ -71,6 +71,12 @@ impl FanOut {
         self.apply(Command::Limit(self.id, limit)).await.map(drop)
     }
 
+    /// Lets it go on after a [halt](FanOutProgress::is_halted), and count its failures anew.
+    /// Retrying one of its incidents does that too.
+    pub async fn proceed(&self) -> Result<()> {
+        self.apply(Command::Proceed(self.id)).await.map(drop)
+    }
+
     async fn apply(&self, command: Command) -> Result<u64> {
         self.engine.apply(self.id.root(), command).await
     }

@@ -20,9 +20,11 @@ pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;
 use crate::storage::Storage;
 use crate::tables::{DataStores, Deployments, Table};
+use crate::topics::Topics;
 
 pub(crate) struct Catalog {
     storage: Arc<Storage>,
+    pub(crate) topics: Arc<Topics>,
     snapshot: Mutex<Arc<CatalogSnapshot>>,
     data_stores: Arc<DataStoreValues>,
     data_stores_lock: tokio::sync::Mutex<()>,
@@ -39,11 +41,18 @@ impl Source for DataStoreValues {
 }
 
 impl Catalog {
-    pub(crate) async fn open(storage: Arc<Storage>, mut environment: Environment) -> Result<Self> {
+    pub(crate) async fn open(
+        storage: Arc<Storage>,
+        topics: Arc<Topics>,
+        mut environment: Environment,
+    ) -> Result<Self> {
         let data_stores = Arc::<DataStoreValues>::default();
         environment.set_data_stores(data_stores.clone());
+        let of_topics = topics.clone();
+        environment.set_retry_policies(move |topic| of_topics.retry_policy(topic));
         let snapshot = Mutex::new(Arc::new(CatalogSnapshot::new(environment)));
-        let catalog = Self { storage, snapshot, data_stores, data_stores_lock: Default::default() };
+        let catalog =
+            Self { storage, topics, snapshot, data_stores, data_stores_lock: Default::default() };
         catalog.refresh_all().await.map(|()| catalog)
     }
 
@@ -84,6 +93,7 @@ impl Catalog {
 
     pub(crate) async fn refresh_all(&self) -> Result<()> {
         self.refresh_deployments().await?;
+        self.topics.refresh().await?;
         let _lock = self.lock_data_stores().await;
         for row in self.storage.rows(DataStores::all()).await? {
             self.set_data_store(row.name().clone(), row.body()?);

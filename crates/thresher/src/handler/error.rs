@@ -27,6 +27,12 @@ impl HandlerError {
         Self::failure(Failure::fatal(message))
     }
 
+    /// A service has said when to try again. The whole topic pauses until then, and the attempt
+    /// does not count, up to 100 times for one job.
+    pub fn retry_after(message: impl Into<String>, pause: std::time::Duration) -> Self {
+        Self::failure(Failure::retry_after(message, pause))
+    }
+
     /// A failure with details, or with its own retries and pause.
     pub fn failure(failure: Failure) -> Self {
         Self(Box::new(Cause::Failure(failure)))
@@ -40,6 +46,11 @@ impl HandlerError {
     /// A BPMN error with a message or variables.
     pub fn thrown(error: BpmnError) -> Self {
         Self(Box::new(Cause::Thrown(error)))
+    }
+
+    /// The BPMN error, if it is one.
+    pub fn as_bpmn_error(&self) -> Option<&BpmnError> {
+        if let Cause::Thrown(error) = &*self.0 { Some(error) } else { None }
     }
 
     pub(crate) fn into_action(self) -> JobAction {

@@ -42,6 +42,11 @@ impl Input<'_> {
         self.view.ordinal(self.id)
     }
 
+    /// The number of this attempt, from 1. One that a crash cut short is not counted.
+    pub fn attempt(&self) -> u32 {
+        self.view.attempt(self.id).unwrap_or(1)
+    }
+
     /// The model's fixed settings for the job.
     pub fn headers(&self) -> Map {
         self.view.job(self.id).map(|job| job.headers).unwrap_or_default()

@@ -32,6 +32,16 @@ impl Limit {
         async { drop(all.await) }
     }
 
+    /// How many jobs hold a place.
+    pub fn in_flight(&self) -> usize {
+        (self.size as usize).saturating_sub(self.permits.available_permits())
+    }
+
+    /// Waits until no job is in flight, and starts none for as long as the result is kept.
+    pub async fn hold(&self) -> impl Send + use<> {
+        self.permits.clone().acquire_many_owned(self.size).await
+    }
+
     fn is_draining(&self) -> bool {
         self.is_draining.load(Ordering::Relaxed)
     }

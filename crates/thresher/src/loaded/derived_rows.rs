@@ -9,7 +9,7 @@ use thresher_runtime::JobQueue;
 use thresher_store::{Record, RecordChange, RowChange};
 
 use crate::error::Result;
-use crate::tables::{Due, JobQueueKey, Jobs, Signals, decode, encode};
+use crate::tables::{Due, JobQueueKey, Jobs, LockCount, Locks, Signals, decode, encode};
 
 /// It sorts before the runtime's keys, which begin with letters.
 const KEY: &[u8] = b"#";
@@ -32,6 +32,8 @@ struct StoredKeys {
     jobs: Vec<JobQueueKey>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     signals: Vec<Name>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    locks: Vec<LockCount>,
     /// How many rows of history there are.
     history: u64,
 }
@@ -95,6 +97,34 @@ impl DerivedRows {
         *has_changed |= *current != stored.jobs;
         std::mem::swap(&mut stored.jobs, current);
         rows.len() > length
+    }
+
+    /// `current` is sorted by topic. Returns the topics whose rows have changed.
+    pub(super) fn set_locks<'a>(
+        &mut self,
+        current: impl Iterator<Item = (&'a Name, usize, Timestamp)>,
+        rows: &mut Vec<RowChange>,
+    ) -> Result<Vec<Name>> {
+        let current = current.map(|(topic, count, until)| LockCount {
+            topic: topic.clone(),
+            count: count.try_into().unwrap_or(u32::MAX),
+            until,
+        });
+        let before = std::mem::replace(&mut self.stored.locks, current.collect());
+        let find = |all: &[LockCount], topic| all.binary_search_by(|it| it.topic.cmp(topic)).ok();
+        let mut changed = Vec::new();
+        for gone in before.iter().filter(|it| find(&self.stored.locks, &it.topic).is_none()) {
+            rows.push(Locks::delete(self.root, &gone.topic));
+            changed.push(gone.topic.clone());
+        }
+        for locks in &self.stored.locks {
+            if find(&before, &locks.topic).is_none_or(|position| before[position] != *locks) {
+                rows.push(Locks::put(self.root, locks)?);
+                changed.push(locks.topic.clone());
+            }
+        }
+        self.has_changed |= !changed.is_empty();
+        Ok(changed)
     }
 
     /// A row goes only when the instance is idle: until then, a wait that is reacting to one

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_data_plane::{Map, Name, Timestamp, Value};
-use thresher_runtime::{Change, Detail, Effect, Fact, InstanceState, Summary, TaskState};
+use thresher_runtime::{
+    Change, Detail, Effect, Fact, InstanceState, RowUpdate, Summary, TaskState,
+};
 use thresher_store::{Batch, RecordChange};
 
 use super::{LoadedInstance, handler_of};
 use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::tables::{
-    Audiences, BusinessKeys, DataStores, Ended, History, Incidents, Instances, OutboxEntry,
-    StoredMessage, Subscriptions, Tasks,
+    Audiences, BusinessKeys, DataStores, Ended, FanOuts, History, Incidents, Instances, Iterations,
+    OutboxEntry, StoredMessage, Subscriptions, Tasks,
 };
 
 /// All that one round has to show.
@@ -23,6 +25,8 @@ pub(crate) struct RoundOutput {
     pub(crate) data_stores: Vec<(Name, Value)>,
     pub(crate) facts: Vec<Fact>,
     pub(crate) offers_jobs: bool,
+    /// The topics of which workers now hold another number of jobs.
+    pub(crate) recounted_topics: Vec<Name>,
     pub(crate) outcome: Option<Outcome>,
 }
 
@@ -32,6 +36,8 @@ impl LoadedInstance {
         self.write_effects(&mut output)?;
         self.write_history(&output.facts)?;
         output.offers_jobs = self.write_derived_rows();
+        output.recounted_topics =
+            self.derived_rows.set_locks(self.instance.locks(), &mut self.rows)?;
         output.batch.rows = std::mem::take(&mut self.rows);
         let changes = self.instance.try_poll_changes()?.into_iter().map(|change| match change {
             Change::Put(key, body) => RecordChange::Put(key, body),
@@ -76,7 +82,21 @@ impl LoadedInstance {
                     let from = Some(self.instance.id());
                     entries.push(OutboxEntry::Broadcast { name, payload, from });
                 }
-                Effect::Abandon(job) => self.running.abort(job),
+                Effect::Abandon(job) => {
+                    self.running.abort(job).inspect(|queue| self.permits.end(queue.topic()));
+                }
+                Effect::PauseTopic(topic, until) => self.permits.pause(&topic, until),
+                Effect::Rows(RowUpdate::FanOut(record, items)) => {
+                    self.rows.push(FanOuts::put(&record)?);
+                    items.map_or(Ok(()), |it| {
+                        Iterations::put_unstarted(&record, &it, &mut self.rows)
+                    })?;
+                }
+                Effect::Rows(RowUpdate::Ended(number, mut ended)) => {
+                    ended.sort_unstable_by_key(|row| row.ordinal);
+                    let numbers = (self.instance.id().numbers().0, number);
+                    Iterations::put(numbers, ended.into_iter(), &mut self.rows)?;
+                }
                 Effect::Store(name, value) => {
                     self.rows.push(DataStores::put(&name, &value, now)?);
                     output.data_stores.push((name, value));

@@ -3,10 +3,12 @@
 mod derived_rows;
 mod effects;
 mod running_handlers;
+mod topic_permits;
 
 use std::sync::Arc;
+use std::task::Context;
 
-use thresher_data_plane::Timestamp;
+use thresher_data_plane::{Name, Timestamp};
 use thresher_model::Node;
 use thresher_runtime::{
     Claimant, Command, Environment, Failure, Instance, InstanceId, InstanceState, JobAction,
@@ -17,9 +19,11 @@ use thresher_store::{ClusterNodeId, RowChange};
 pub(crate) use self::derived_rows::DerivedRows;
 pub(crate) use self::effects::RoundOutput;
 use self::running_handlers::RunningHandlers;
+use self::topic_permits::TopicPermits;
 use crate::error::{Error, Result};
 use crate::handler::{Handler, Handlers, Input};
 use crate::settings::{SLICE, Settings};
+use crate::topics::Topics;
 
 /// Where commits cost nothing, answers are applied in lots whose jobs are still in the cache.
 const ANSWERS_IN_CACHE: usize = 32;
@@ -32,6 +36,7 @@ pub(crate) struct LoadedInstance {
     pub(crate) rows: Vec<RowChange>,
     pub(crate) derived_rows: DerivedRows,
     pub(crate) running: RunningHandlers,
+    pub(crate) permits: TopicPermits,
     /// The node that has asked for the instance in this round.
     pub(crate) wanted_by: Option<ClusterNodeId>,
     pub(crate) environment: Arc<Environment>,
@@ -46,6 +51,7 @@ impl LoadedInstance {
         (instance, derived_rows): (Instance, DerivedRows),
         environment: Arc<Environment>,
         handlers: Arc<Handlers>,
+        topics: Arc<Topics>,
         settings: Settings,
         now: Timestamp,
     ) -> Box<Self> {
@@ -57,6 +63,7 @@ impl LoadedInstance {
             rows,
             derived_rows,
             running,
+            permits: TopicPermits::new(topics),
             wanted_by,
             environment,
             handlers,
@@ -94,7 +101,8 @@ impl LoadedInstance {
     /// Returns false where no handler has answered. An answer for a job that was withdrawn
     /// meanwhile is dropped, and one that is too large is a failure.
     pub(crate) fn apply_next_answer(&mut self) -> bool {
-        let Some((job, action)) = self.running.next_answer() else { return false };
+        let Some((job, action, queue)) = self.running.next_answer() else { return false };
+        self.permits.end(queue.topic());
         let mut apply =
             |action| self.instance.handle(Command::Job(job, Claimant::Host, action), self.now);
         if let Err(refusal) = apply(action)
@@ -119,11 +127,27 @@ impl LoadedInstance {
         self.instance.state() != InstanceState::Active
     }
 
+    /// Whether no handler has a job of it, or waits for its turn at one.
+    pub(crate) fn are_handlers_idle(&self) -> bool {
+        self.running.is_idle() && !self.permits.is_waiting()
+    }
+
+    /// Returns whether a handler has answered, or a job may start.
+    pub(crate) fn collect(&mut self, cx: &mut Context<'_>) -> bool {
+        self.running.collect(cx) | self.permits.collect(cx)
+    }
+
+    /// The round is committed, so other jobs may have the permits of those that ended in it.
+    pub(crate) fn release_permits(&mut self, recounted_topics: &[Name]) {
+        self.running.release_spent_permits();
+        self.permits.release(recounted_topics);
+    }
+
     /// Whether nothing is left of it but incidents.
     pub(crate) fn is_stalled(&self) -> bool {
         self.view().incident_count() > 0
             && self.instance.is_idle()
-            && self.running.is_idle()
+            && self.are_handlers_idle()
             && self.instance.next_deadline().is_none()
             && self.view().waits().next().is_none()
     }
@@ -147,7 +171,7 @@ impl LoadedInstance {
     /// Hands out ready jobs, oldest first, as far as limits allow. Returns how many. `in_place`
     /// is as for [`Handler::attempt`].
     pub(crate) fn start_handlers(&mut self, in_place: bool) -> u32 {
-        let Self { handlers, environment, instance, running, now, settings, .. } = self;
+        let Self { handlers, environment, instance, running, permits, now, settings, .. } = self;
         // An answer that is still queued could be taken for that of a newer attempt.
         if handlers.is_empty() || running.has_answers() || !instance.is_idle() {
             return 0;
@@ -160,20 +184,28 @@ impl LoadedInstance {
             });
             let startable = queues.filter_map(|queue| {
                 let (handler, node) = handler_of(handlers, environment, &queue)?;
-                (!running.awaits(&handler.limit)).then_some((queue, handler, node))
+                let is_waiting = running.awaits(&handler.limit) || permits.awaits(queue.topic());
+                (!is_waiting).then_some((queue, handler, node))
             });
             let Some((queue, handler, node)) = startable.min_by_key(|(queue, ..)| queue.since())
             else {
                 break;
             };
             let Some(permit) = running.acquire(&handler.limit) else { continue };
-            let Some(id) = instance.take_job(&queue, *now) else { break };
+            if !permits.start(queue.topic(), *now) {
+                continue;
+            }
+            let Some(id) = instance.take_job(&queue, *now) else {
+                permits.end(queue.topic());
+                break;
+            };
             let input = Input { view: instance.view(*now), id, node, topic: queue.topic() };
             let attempt = handler.attempt(&input, in_place);
             running.add(id, queue, permit, attempt);
             started += 1;
         }
         running.release_unused_permits();
+        permits.pass_turns_on(|topic| instance.job_queues().any(|queue| queue.topic() == topic));
         started
     }
 }

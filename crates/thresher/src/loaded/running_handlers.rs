@@ -123,18 +123,19 @@ impl RunningHandlers {
         }
     }
 
-    pub(crate) fn next_answer(&mut self) -> Option<(JobId, JobAction)> {
+    pub(crate) fn next_answer(&mut self) -> Option<(JobId, JobAction, JobQueue)> {
         let (id, action, queue, permit) = self.answers.pop_front()?;
         self.finish(&queue, permit);
-        Some((id, action))
+        Some((id, action, queue))
     }
 
-    /// Stops a handler. An answer that it has given already will be refused.
-    pub(crate) fn abort(&mut self, id: JobId) {
-        if let Some(JobInFlight { queue, permit, abort }) = self.in_flight.remove(&id) {
-            abort.abort();
-            self.finish(&queue, permit);
-        }
+    /// Stops a handler, and returns its job's queue. An answer that it has given already will be
+    /// refused.
+    pub(crate) fn abort(&mut self, id: JobId) -> Option<JobQueue> {
+        let JobInFlight { queue, permit, abort } = self.in_flight.remove(&id)?;
+        abort.abort();
+        self.finish(&queue, permit);
+        Some(queue)
     }
 
     fn finish(&mut self, queue: &JobQueue, permit: Permit) {

@@ -11,6 +11,7 @@ use crate::clock;
 use crate::error::Result;
 use crate::loaded::LoadedInstance;
 use crate::tables::listed_priority;
+use crate::topics::Refused;
 
 /// A collection that is being iterated goes to workers that name no variables up to this length.
 const LONGEST_COLLECTION_SENT: usize = 1000;
@@ -118,21 +119,31 @@ impl LockJobs {
     }
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Locked {
+    pub(crate) jobs: Vec<LockedJob>,
+    pub(crate) refusal: Option<Refused>,
+}
+
 impl Request for LockJobs {
-    type Answer = Vec<LockedJob>;
+    type Answer = Locked;
 
     const WRITES: bool = true;
 
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer> {
         let until = clock::later(loaded.now, self.filter.lock);
-        let mut locked = Vec::new();
+        let mut locked = Locked::default();
         for queue in self.wanted(loaded) {
-            while locked.len() < self.most
-                && let Some(id) = loaded.instance.lock_job(&queue, &self.worker, until, loaded.now)
-                && let Some(job) = loaded.view().job(id)
-            {
+            while locked.jobs.len() < self.most && loaded.instance.has_job(&queue) {
+                locked.refusal = loaded.permits.lock(queue.topic(), loaded.now).err();
+                if locked.refusal.is_some() {
+                    return Ok(locked);
+                }
+                let id = loaded.instance.lock_job(&queue, &self.worker, until, loaded.now);
+                let Some(job) = id.and_then(|id| loaded.view().job(id)) else { break };
                 loaded.derived_rows.note_served(&queue);
-                locked.push(LockedJob { job, variables: self.variables(loaded.view(), id) });
+                let variables = self.variables(loaded.view(), job.id);
+                locked.jobs.push(LockedJob { job, variables });
             }
         }
         Ok(locked)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use thresher_store::ClusterNodeId;
 
 pub use self::lock_jobs::LockedJob;
-pub(crate) use self::lock_jobs::{JobFilter, LockJobs, OwnPriority};
+pub(crate) use self::lock_jobs::{JobFilter, LockJobs, Locked, OwnPriority};
 pub(crate) use self::read::*;
 pub(crate) use self::write::*;
 use crate::error::{Error, Result};
@@ -102,5 +102,6 @@ macro_rules! any_request {
 any_request! {
     Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
     ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
-    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome
+    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome,
+    ReadFanOutRecords, ReadRows
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
-    Band, Counts, FanOutProgress, Incident, IncidentChoice, InstanceId, Iteration, IterationState,
-    Job, JobId, Occupancy, Summary, Token, TokenId, Wait,
+    Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, InstanceId, Iteration,
+    IterationRow, IterationState, Job, JobId, Occupancy, Summary, Token, TokenId, Wait,
 };
 
 use super::{Request, When};
@@ -34,6 +34,9 @@ macro_rules! reads {
 }
 
 reads! {
+    ReadFanOutRecords() -> Vec<FanOutRecord> = |view| view.fan_out_records().collect();
+    ReadRows(token: TokenId, number: u64, from: u64, limit: usize) -> Option<Vec<IterationRow>> =
+        |view| view.rows(token, number, from, limit);
     ReadSummary(id: InstanceId) -> Option<Summary> = |view| view.summary(id);
     ReadVariables(id: TokenId) -> Option<Map> = |view| view.variables(id);
     ReadTokens(id: InstanceId) -> Vec<Token> = |view| view.tokens(id).collect();

@@ -4,25 +4,35 @@ mod fetch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use thresher_data_plane::Name;
 use thresher_runtime::InstanceId;
 
 pub use self::fetch::{Fetch, Topic};
 use crate::actor::Actors;
 use crate::error::{Error, ErrorKind, Result};
-use crate::request::{JobFilter, LockJobs, LockedJob, OwnPriority};
+use crate::request::{JobFilter, LockJobs, Locked, LockedJob, OwnPriority};
 use crate::routing::ask;
 use crate::storage::Scan;
 use crate::tables::{Jobs, ListedQueue, Row, Select};
+use crate::topics::Refused;
+
+/// How often, and for how long each time, a fetch waits past its deadline for a topic's gate.
+const SYNCS_AWAITED: u32 = 3;
+const SYNC_TIMEOUT: Duration = Duration::from_secs(1);
+
+const REFUSALS_IN_A_CLUSTER: usize = 8;
 
 pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Result<Vec<LockedJob>> {
     let deadline = actors.clock.after(fetch.timeout);
+    let mut syncs_to_await = SYNCS_AWAITED;
     loop {
         let offered = actors.notifier.jobs.notified();
         if actors.shutdown.is_cancelled() {
             return Err(Error::stopped());
         }
-        let mut pass = Pass { actors, fetch, locked: Vec::new() };
+        let mut pass = Pass { actors, fetch, locked: Vec::new(), refused: Vec::new() };
         let outcome = match fetch.is_by_priority {
             true => pass.lock_by_priority().await,
             false => pass.lock_oldest(&fetch.topics).await,
@@ -32,6 +42,11 @@ pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Resul
             return Ok(pass.locked);
         }
         outcome?;
+        if syncs_to_await > 0 && pass.refused.iter().any(|(.., why)| *why == Refused::Undecided) {
+            syncs_to_await -= 1;
+            drop(tokio::time::timeout(SYNC_TIMEOUT, offered).await);
+            continue;
+        }
         tokio::select! {
             biased;
             () = actors.clock.sleep_until(Some(deadline)) => return Ok(Vec::new()),
@@ -45,6 +60,8 @@ struct Pass<'a> {
     actors: &'a Arc<Actors>,
     fetch: &'a Fetch,
     locked: Vec<LockedJob>,
+    /// The topics at whose gates it was turned away.
+    refused: Vec<(Name, Refused)>,
 }
 
 /// One topic's rows, with the next of them read ahead.
@@ -66,6 +83,12 @@ impl TopicCursor<'_> {
 impl<'a> Pass<'a> {
     fn wants_more(&self) -> bool {
         self.locked.len() < self.fetch.most
+    }
+
+    /// The next instance may be on another node, which has its own share of the topic's limits.
+    fn may_ask_again(&self, topic: &Name) -> bool {
+        let tries = if self.actors.storage.cluster().is_some() { REFUSALS_IN_A_CLUSTER } else { 1 };
+        self.refused.iter().filter(|(refused, _)| refused == topic).count() < tries
     }
 
     async fn cursor(&self, select: Select<Jobs>, filter: &JobFilter) -> Result<TopicCursor<'a>> {
@@ -107,7 +130,10 @@ impl<'a> Pass<'a> {
         {
             let own_priority = OwnPriority::Exactly(Some(priority));
             self.lock_in(row.root(), JobFilter { own_priority, ..topic.filter.clone() }).await?;
-            topic.next = topic.rest.next().await?;
+            topic.next = match self.may_ask_again(&topic.filter.topic) {
+                true => topic.rest.next().await?,
+                false => None,
+            };
         }
         Ok(())
     }
@@ -130,7 +156,7 @@ impl<'a> Pass<'a> {
             {
                 self.lock_in(row.root(), topic.filter.clone()).await?;
             }
-            if self.wants_more() {
+            if self.wants_more() && self.may_ask_again(&topic.filter.topic) {
                 topic.next = topic.rest.next().await?;
             }
         }
@@ -138,9 +164,13 @@ impl<'a> Pass<'a> {
     }
 
     async fn lock_in(&mut self, root: u64, filter: JobFilter) -> Result<()> {
+        let topic = filter.topic.clone();
         let (worker, most) = (self.fetch.worker.clone(), self.fetch.most - self.locked.len());
         match ask(self.actors, InstanceId::of_root(root), LockJobs { worker, filter, most }).await {
-            Ok(jobs) => self.locked.extend(jobs),
+            Ok(Locked { jobs, refusal }) => {
+                self.locked.extend(jobs);
+                self.refused.extend(refusal.map(|why| (topic, why)));
+            }
             Err(error) if error.is_transient() => return Err(error),
             Err(error) if error.kind() == ErrorKind::Unknown => {}
             // One damaged instance must not keep workers from all those behind it.

@@ -6,28 +6,33 @@
 
 mod deployments;
 mod instances;
+mod iterations;
 mod jobs;
 mod messages;
 mod row;
 mod sessions;
 mod tasks;
+mod topics;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_runtime::{Fact, Incident, Task};
+use thresher_runtime::{Fact, FanOutRecord, Incident, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
 
 pub(crate) use self::deployments::{
     ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource, StoredVersion,
 };
 pub(crate) use self::instances::StoredInstance;
+use self::iterations::StoredIteration;
 pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{
     BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
 };
 pub(crate) use self::row::{Row, Select, decode, encode};
 pub use self::sessions::Session;
+pub use self::topics::TopicSettings;
+pub(crate) use self::topics::{LockCount, StoredTopic};
 use crate::error::Result;
 
 macro_rules! tables {
@@ -94,6 +99,14 @@ tables! {
     Migrations = 16, ();
     /// Sign-ins to a server's console, by user.
     Sessions = 17, Session;
+    /// Loops and fan-outs, running and ended.
+    FanOuts = 30, FanOutRecord;
+    /// Their iterations that have ended.
+    Iterations = 18, Vec<StoredIteration>;
+    /// The settings of topics, and the nodes' shares of their limits.
+    Topics = 19, StoredTopic;
+    /// How many jobs the workers hold, by topic.
+    Locks = 31, u32;
 }
 
 impl From<TableName> for store::Table {

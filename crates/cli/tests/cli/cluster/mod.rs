@@ -7,3 +7,4 @@ mod load;
 pub(crate) mod nodes;
 mod replication;
 mod sharing;
+mod topics;

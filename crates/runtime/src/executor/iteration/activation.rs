@@ -5,10 +5,11 @@ use thresher_data_plane::{Frame, Hold, List, Map, Name, Timestamp, Value};
 use thresher_model::{Formula, Marker, MultiInstance, Tolerance};
 
 use super::completion::CompletionQueue;
+use super::halt::FailureCounts;
 use super::results::{ResultEntry, StagedResults};
 use super::retry::StoppedIterations;
 use super::window::Window;
-use super::{latest, window};
+use super::{latest, rows, window};
 use crate::machine::prelude::*;
 use crate::{Counts, FactKind, IterationKind};
 
@@ -25,6 +26,12 @@ pub(crate) struct IterationSlot {
     /// The step at which it was ready to finish, if it has had to queue for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) queued_at: Option<u64>,
+    /// The failed attempts of the jobs in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) failed_attempts: u32,
+    /// When its work last began, or 0. It is kept only for its row.
+    #[serde(rename = "started", default, skip_serializing_if = "is_default")]
+    pub(super) started_micros: i64,
 }
 
 /// Its record has a fixed size. What grows with the width is in the log of [`StagedResults`], or is
@@ -49,6 +56,8 @@ pub(crate) struct Activation {
     pub(super) failed_attempts: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) last_cause: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) failures: FailureCounts,
     pub(super) window: Window,
     #[serde(rename = "barrier", default, skip_serializing_if = "CompletionQueue::is_open")]
     pub(super) completions: CompletionQueue,
@@ -156,6 +165,7 @@ struct Plan {
     collection: Option<List>,
     limit: Option<u64>,
     tolerance: u64,
+    halt_after: Option<u64>,
 }
 
 fn whole_number(evaluator: &Evaluator, what: &str, formula: &Formula) -> StepResult<i64> {
@@ -210,19 +220,22 @@ fn plan(cx: &StepContext, at: ExecutionRef, declared: &MultiInstance) -> StepRes
             limit.ok_or_else(|| expression_error("maxConcurrency", formula, "it is below 1"))?,
         );
     }
-    if let Some(formula) = &declared.tolerated_failures {
-        let tolerance = Tolerance::from_value(&evaluator.value("toleratedFailures", formula)?);
-        let fault =
-            || expression_error("toleratedFailures", formula, "it is no count and no percentage");
-        plan.tolerance = tolerance.ok_or_else(fault)?.of(total);
-    }
+    let count_of = |what, formula: &Formula| -> StepResult<u64> {
+        let failures = Tolerance::from_value(&evaluator.value(what, formula)?);
+        let fault = || expression_error(what, formula, "it is no count and no percentage");
+        Ok(failures.ok_or_else(fault)?.of(total))
+    };
+    let tolerated = declared.tolerated_failures.as_ref();
+    plan.tolerance = tolerated.map_or(Ok(0), |it| count_of("toleratedFailures", it))?;
+    plan.halt_after =
+        declared.halt_after.as_ref().map(|it| count_of("haltAfter", it)).transpose()?;
     Ok(plan)
 }
 
 pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let marker = marker(at)?;
     let declared = marker.multi_instance();
-    let Plan { total, collection, limit, tolerance } =
+    let Plan { total, collection, limit, tolerance, halt_after } =
         declared.map_or(Ok(Plan::default()), |declared| plan(cx, at, declared))?;
     let base = cx.tree.reserve(total.unwrap_or(0).max(1));
     let window = Window::new(cx, at, marker, limit);
@@ -239,12 +252,14 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         has_ended: false,
         failed_attempts: 0,
         last_cause: None,
+        failures: FailureCounts::new(halt_after),
         window,
         completions: CompletionQueue::default(),
         results: StagedResults::default().prepared(marker, total),
         stopped: StoppedIterations::default(),
     }));
     latest::record_start(cx, at, base, total)?;
+    rows::emit_start(cx, at)?;
     emit::fact(cx, at, || {
         let source = declared.and_then(|it| it.collection.as_ref().or(it.cardinality.as_ref()));
         let source = source.map(|formula| Name::from(formula.to_string().trim()));
@@ -255,6 +270,7 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 
 /// Terminates the iterations that have no execution, and frees all that grows with the width.
 pub(super) fn end(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    rows::emit_end(cx, at)?;
     window::close(cx, at)?;
     let state = activation_mut(cx.tree, at.id)?;
     state.terminated =

@@ -12,10 +12,10 @@ use thresher_model::reserved::Attribute;
 use thresher_model::{Behavior, Loop, Marker, Trigger};
 
 use super::activation::{IterationSlot, activation, activation_mut, collection, marker, slot_mut};
-use super::{attributes, results, window};
-use crate::FactKind;
+use super::{attributes, halt, results, rows, window};
 use crate::executor::event::{self, NamedEvent};
 use crate::machine::prelude::*;
+use crate::{FactKind, RowState};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -133,8 +133,10 @@ fn count(
     marker: &Marker,
     iteration: Id,
 ) -> StepResult<Stage> {
-    let ordinal = slot_mut(cx.tree, iteration)?.ordinal;
+    let slot @ IterationSlot { ordinal, .. } = *slot_mut(cx.tree, iteration)?;
     results::stage(cx, at, marker, iteration, ordinal)?;
+    rows::emit_row(cx, at, (ordinal, Some(slot)), RowState::Completed, None)?;
+    halt::on_attempt_succeeded(cx, at)?;
     window::set_in_window(cx.tree, at.id, iteration, false)?;
     let execution = cx.tree.edit(iteration)?;
     execution.phase = Phase::Completed;

@@ -3,12 +3,12 @@
 use thresher_data_plane::Name;
 
 use super::activation::{
-    Activation, IterationSlot, activation, activation_mut, find_iteration, marker,
+    Activation, IterationSlot, activation, activation_mut, find_iteration, marker, slot_mut,
 };
 use super::results::ResultEntry;
-use super::{IterationRef, attributes, report_failure, results, throttle, window};
+use super::{IterationRef, attributes, halt, report_failure, results, rows, throttle, window};
 use crate::machine::prelude::*;
-use crate::{FactKind, IncidentState, RefusalKind};
+use crate::{FactKind, IncidentState, RefusalKind, RowState};
 
 /// An iteration has ended without completing.
 pub(super) fn count_terminated(
@@ -26,6 +26,7 @@ pub(super) fn count_terminated(
     // One that was cut off has no entry yet, and a teardown can outlast a slice.
     if !activation(cx.tree, at.id)?.results.terminated().contains_key(&slot.ordinal) {
         results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, None))?;
+        rows::emit_row(cx, at, (slot.ordinal, Some(slot)), RowState::Cancelled, None)?;
     }
     count(cx, at, slot.ordinal)
 }
@@ -49,6 +50,8 @@ pub(super) fn tolerate(
     activation_mut(cx.tree, at.id)?.tolerance -= 1;
     report_failure(cx, at, slot.ordinal, cause);
     results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, Some(Name::from(cause))))?;
+    rows::emit_row(cx, at, (slot.ordinal, Some(slot)), RowState::Failed, Some(cause))?;
+    halt::on_iteration_failed(cx, at)?;
     teardown::terminate(cx, id).map(|()| true)
 }
 
@@ -72,12 +75,19 @@ pub(crate) fn skip(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> Comm
         return refuse(RefusalKind::Closed, "has already ended");
     }
     results::log(cx.tree, at.id, ResultEntry::Terminated(ordinal, None))?;
+    let slot = open.map(|id| slot_mut(cx.tree, id).copied()).transpose()?;
+    rows::emit_row(cx, at, (ordinal, slot), RowState::Skipped, None)?;
     if let Some(iteration) = open {
         return Ok(teardown::terminate(cx, iteration)?);
     }
     window::skip_untouched(cx, at, ordinal)?;
     count(cx, at, ordinal)?;
     Ok(cx.schedule(at.id, Priority::Normal)?)
+}
+
+pub(crate) fn proceed(cx: &mut StepContext, at: ExecutionRef) -> CommandResult {
+    running(cx.tree, at)?;
+    Ok(halt::proceed(cx, at)?)
 }
 
 pub(crate) fn set_limit(

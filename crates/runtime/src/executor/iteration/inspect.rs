@@ -41,6 +41,7 @@ pub(crate) fn summary(cx: ReadContext, at: ExecutionRef) -> Option<FanOutProgres
         failed,
         failed_attempts: FailedAttempts { count: state.failed_attempts, last_cause },
         limit: state.window.limit.filter(|_| marker.is_parallel()),
+        is_halted: state.window.is_halted && queued > 0,
         started: state.started,
     })
 }

@@ -8,10 +8,12 @@ mod activation;
 mod attributes;
 mod completion;
 mod control;
+mod halt;
 pub(crate) mod inspect;
 mod latest;
 mod results;
 mod retry;
+pub(crate) mod rows;
 mod runtime_source;
 mod throttle;
 mod window;
@@ -21,9 +23,9 @@ use thresher_data_plane::Frame;
 pub(crate) use self::activation::{
     Activation, IterationSlot, opening_frame, restore_activation, restore_iteration,
 };
-use self::activation::{activation, activation_mut};
+use self::activation::{activation, activation_mut, slot_mut};
 pub(crate) use self::attributes::{all_attributes, attribute_value, snapshot};
-pub(crate) use self::control::{set_limit, skip};
+pub(crate) use self::control::{proceed, set_limit, skip};
 pub(crate) use self::latest::{Activations, LatestActivation, OwnerKey};
 pub(crate) use self::results::ResultEntry;
 pub(crate) use self::retry::restore_retry;
@@ -104,10 +106,20 @@ impl Parent for Decorator {
             EventKind::Incident(change) => {
                 retry::on_incident(cx, at, iteration, event.source, change)?
             }
-            EventKind::AttemptFailed(cause) => {
+            EventKind::AttemptStarted if event.source == event.child => {
+                rows::note_start(cx, at, iteration.id)?;
+            }
+            EventKind::AttemptStarted => {}
+            EventKind::AttemptSucceeded => halt::on_attempt_succeeded(cx, at)?,
+            EventKind::AttemptFailed { cause, is_excused } => {
                 let state = activation_mut(cx.tree, at.id)?;
                 state.failed_attempts = state.failed_attempts.saturating_add(1);
                 state.last_cause = Some(cause.clone());
+                slot_mut(cx.tree, iteration.id)?.failed_attempts =
+                    slot.failed_attempts.saturating_add(1);
+                if slot.failed_attempts == 0 && !is_excused {
+                    halt::on_first_attempt_failed(cx, at)?;
+                }
             }
             EventKind::HolderChanged(holder) if event.source == event.child => {
                 latest::record_owner(cx, at, slot.ordinal, holder);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::activation::{activation, activation_mut, find_iteration, marker};
 use super::window::set_in_window;
-use super::{IterationRef, report_failure};
+use super::{IterationRef, halt, report_failure};
 use crate::machine::prelude::*;
 
 /// The iterations that cannot go on. It is derived from the executions, and not stored.
@@ -57,6 +57,14 @@ pub(super) fn on_incident(
 ) -> StepResult {
     if let IncidentChange::Opened(cause) = how {
         report_failure(cx, at, slot.ordinal, cause);
+    }
+    let state = activation(cx.tree, at.id)?;
+    match how {
+        IncidentChange::Opened(_) if !state.stopped.incidents.contains_key(&slot.ordinal) => {
+            halt::on_iteration_failed(cx, at)?;
+        }
+        IncidentChange::Retried if state.window.is_halted => halt::proceed(cx, at)?,
+        _ => {}
     }
     let stopped = &mut activation_mut(cx.tree, at.id)?.stopped;
     stopped.note(slot.ordinal, source, how);

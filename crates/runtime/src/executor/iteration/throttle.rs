@@ -88,6 +88,9 @@ fn displace(
     IterationRef { id: iteration, slot }: IterationRef,
     is_offering: bool,
 ) -> StepResult<bool> {
+    if slot.failed_attempts > 0 && activation(cx.tree, at.id)?.window.is_halted {
+        return Ok(false);
+    }
     let own = [(iteration, cx.tree.get(iteration)?)];
     let inside = || own.into_iter().chain(cx.tree.descendants(iteration, |_| true));
     let taken = inside().find(|(_, it)| is_taken(it)).map(|(id, _)| id);

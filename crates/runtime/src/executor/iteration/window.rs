@@ -14,7 +14,7 @@ use thresher_model::Marker;
 use super::activation::{
     IterationSlot, activation, activation_mut, find_iteration, opening_frame, slot_mut,
 };
-use super::{completion, retry};
+use super::{completion, retry, rows};
 use crate::FactKind;
 use crate::executor::task;
 use crate::executor::task::{QueueKey, job};
@@ -27,6 +27,9 @@ pub(super) struct Window {
     next: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) limit: Option<u64>,
+    /// A halt leaves no room, whatever the limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) is_halted: bool,
     /// Whether iterations start without an execution.
     #[serde(default, skip_serializing_if = "is_default")]
     is_lazy: bool,
@@ -103,13 +106,17 @@ impl Window {
         self.next
     }
 
+    fn size(&self) -> Option<u64> {
+        if self.is_halted { Some(0) } else { self.limit }
+    }
+
     pub(super) fn free_places(&self) -> u64 {
-        self.limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.occupied()))
+        self.size().map_or(u64::MAX, |limit| limit.saturating_sub(self.occupied()))
     }
 
     /// How many more hold a place than the limit allows.
     pub(super) fn excess(&self) -> u64 {
-        self.limit.map_or(0, |limit| self.occupied().saturating_sub(limit))
+        self.size().map_or(0, |limit| self.occupied().saturating_sub(limit))
     }
 
     /// Whether it has never had an execution, and was not skipped.
@@ -218,6 +225,7 @@ fn start_iteration(cx: &mut StepContext, at: ExecutionRef, ordinal: u64, steps: 
     lifecycle::check_budget(cx, StepCount::default())?;
     emit::in_detail(cx, at, || FactKind::IterationsStarted { ordinals: ordinal..ordinal + 1 });
     let id = add_iteration(cx.tree, at, ordinal, Phase::Entering, steps)?;
+    rows::note_start(cx, at, id)?;
     cx.schedule(id, Priority::Normal)
 }
 
@@ -234,8 +242,13 @@ fn add_iteration(
     state.window.open_iterations += 1;
     let reserved = state.total.map(|_| state.base.plus(ordinal));
     let id = reserved.unwrap_or_else(|| tree.reserve(1));
-    let role =
-        Role::Iteration(IterationSlot { ordinal, is_outside_window: false, queued_at: None });
+    let role = Role::Iteration(IterationSlot {
+        ordinal,
+        is_outside_window: false,
+        queued_at: None,
+        failed_attempts: 0,
+        started_micros: 0,
+    });
     let (parent, step_count) = (Some(at.id), StepCount { steps, has_waited: false });
     tree.insert(
         id,

@@ -4,13 +4,16 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name, Timestamp};
 use thresher_model::MAX_NAME;
 
+use super::backoff;
 use super::queue::QueueKey;
 use crate::executor::event;
 use crate::machine::prelude::*;
-use crate::{BpmnError, Claimant, Effect, Failure, JobAction, JobId, RefusalKind};
+use crate::{
+    BpmnError, Claimant, Detail, Effect, Failure, HaltPolicy, JobAction, JobId, RefusalKind,
+};
 
-pub(crate) const DEFAULT_ATTEMPTS: u32 = 3;
-const LONGEST_DEFAULT_PAUSE_SECONDS: u64 = 3600;
+/// How often a service may put one job off before that counts as a failure.
+const MOST_THROTTLED_ATTEMPTS: u32 = 100;
 const SHORT_CAUSE_BYTES: usize = 300;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,7 +49,14 @@ pub(crate) enum Status {
 pub(crate) struct History {
     /// Who locked it last. An expired lock still lets that worker finish.
     pub(crate) worker: Option<Name>,
+    /// The failures that count, since it was last retried after an incident.
     pub(crate) failures: u32,
+    /// Those that do not count.
+    #[serde(skip_serializing_if = "is_default")]
+    throttled: u32,
+    /// Those of both kinds from before that retry.
+    #[serde(skip_serializing_if = "is_default")]
+    earlier: u32,
     pub(crate) retries: Option<u32>,
     pub(crate) failure: Option<LastFailure>,
     pub(crate) priority: Option<i64>,
@@ -60,7 +70,18 @@ pub(crate) struct LastFailure {
     pub(crate) delay: Option<Duration>,
 }
 
+impl History {
+    fn past_attempts(&self) -> u32 {
+        self.earlier.saturating_add(self.failures).saturating_add(self.throttled)
+    }
+}
+
 impl JobState {
+    /// The number of its current or next attempt, from 1.
+    pub(crate) fn attempt(&self) -> u32 {
+        self.history.as_deref().map_or(0, History::past_attempts).saturating_add(1)
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         !matches!(self.status, Status::Failed | Status::Withheld)
     }
@@ -146,7 +167,8 @@ pub(crate) fn prepare(
     let mut history =
         if let ExecutorState::Job(failed) = work { failed.history.take() } else { None };
     if let Some(history) = history.as_mut().filter(|history| history.retries == Some(0)) {
-        (history.retries, history.failures) = (None, 0);
+        history.earlier = history.past_attempts();
+        (history.retries, history.failures, history.throttled) = (None, 0, 0);
     }
     *work = ExecutorState::Job(JobState { topic, since, status: Status::Ready, history });
     Ok(())
@@ -161,6 +183,9 @@ pub(crate) fn remember_delegation(cx: &mut StepContext, at: ExecutionRef) {
 pub(crate) fn index(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let job = cx.tree.get(at.id)?.job()?;
     let (since, status) = (job.position(), job.status);
+    if let Status::Locked(until) = status {
+        cx.indexes.locks.insert(&job.topic, until, at.id);
+    }
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.insert((deadline, at.id));
     } else if status == Status::Ready {
@@ -173,6 +198,9 @@ pub(crate) fn index(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 pub(crate) fn unindex(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Status> {
     let job = cx.tree.get(at.id)?.job()?;
     let (since, status) = (job.position(), job.status);
+    if let Status::Locked(until) = status {
+        cx.indexes.locks.remove(&job.topic, until, at.id);
+    }
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.remove(&(deadline, at.id));
     } else if status == Status::Ready {
@@ -218,6 +246,9 @@ pub(crate) fn take(
         Status::Running(at.node.job().and_then(|job| job.timeout?.after(cx.now)))
     };
     enter(cx, at, status)?;
+    if cx.env.rows != Detail::Off {
+        dispatch::notify(cx, at.id, at.id, EventKind::AttemptStarted)?;
+    }
     Ok(at.id)
 }
 
@@ -228,6 +259,7 @@ pub(crate) fn on_timer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         withdraw(cx, at)?;
         return fail(cx, at, Failure::new(format!("the handler timed out after {timeout}")));
     }
+    unindex(cx, at)?;
     make_ready(cx, at)
 }
 
@@ -373,41 +405,53 @@ fn complete(
     end_attempt(cx, at, by)?;
     keep_locals(cx, at, locals)?;
     cx.tree.edit(at.id)?.state = ExecutorState::Idle;
+    note_success(cx, at)?;
     let results = write::without_reserved_names(cx, at.id, results);
     lifecycle::complete(cx, at, results)
 }
 
+/// Only one policy has a use for it, and telling costs a little for every job.
+fn note_success(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    if let HaltPolicy::FirstAttempts(_) = cx.env.halt {
+        dispatch::notify(cx, at.id, at.id, EventKind::AttemptSucceeded)?;
+    }
+    Ok(())
+}
+
 fn fail(cx: &mut StepContext, at: ExecutionRef, failure: Failure) -> StepResult {
-    let (declared, now) = (at.node.job(), cx.now);
-    let failure = incident::truncated(failure);
+    let (failure, now) = (incident::truncated(failure), cx.now);
+    let topic = cx.tree.get(at.id)?.job()?.topic.clone();
+    let policy = backoff::policy(cx, at, &topic);
     let history = history(cx.tree, at.id)?;
-    let before = history.retries.or(declared.and_then(|job| job.attempts));
-    let retries = failure.retries.unwrap_or(before.unwrap_or(DEFAULT_ATTEMPTS).saturating_sub(1));
-    history.failures = history.failures.saturating_add(1);
-    (history.retries, history.worker) = (Some(retries), None);
-    let Failure { message, details, retries: asked, delay } = failure.clone();
+    let Failure { message, details, retries: asked, delay, is_throttled } = failure.clone();
     history.failure = Some(LastFailure { message, details, retries: asked, delay });
-    let failures = history.failures;
-    dispatch::notify(cx, at.id, at.id, EventKind::AttemptFailed(&short_cause(&failure.message)))?;
-    if retries == 0 {
+    history.worker = None;
+    let is_excused = is_throttled && history.throttled < MOST_THROTTLED_ATTEMPTS;
+    if is_excused {
+        history.throttled += 1;
+    } else {
+        let before = history.retries.unwrap_or(backoff::attempts(&policy));
+        history.retries = Some(asked.unwrap_or(before.saturating_sub(1)));
+        history.failures = history.failures.saturating_add(1);
+    }
+    let (failures, is_final) = (history.failures, history.retries == Some(0));
+    let pause = delay.unwrap_or_else(|| backoff::pause(cx, at, &policy, failures));
+    let until = pause.after(now).unwrap_or(Timestamp::MAX);
+    if is_throttled {
+        cx.outputs.effects.push(Effect::PauseTopic(topic, until));
+    }
+    let cause = short_cause(&failure.message);
+    dispatch::notify(cx, at.id, at.id, EventKind::AttemptFailed { cause: &cause, is_excused })?;
+    if is_final {
         enter(cx, at, Status::Failed)?;
         cx.tree.edit(at.id)?.phase = Phase::Binding;
         return incident::raise(cx, at.id, failure, failures);
     }
-    let declared = declared.map_or(&[][..], |job| &job.backoff);
-    let pause = failure.delay.or(declared.get(failures as usize - 1).or(declared.last()).copied());
-    let until =
-        pause.unwrap_or_else(|| default_pause(failures)).after(now).unwrap_or(Timestamp::MAX);
     if until <= now { make_ready(cx, at) } else { enter(cx, at, Status::Paused(until)) }
 }
 
 pub(crate) fn short_cause(message: &str) -> Name {
     message[..message.floor_char_boundary(SHORT_CAUSE_BYTES)].into()
-}
-
-fn default_pause(failures: u32) -> Duration {
-    let seconds = 2u64.saturating_pow(failures - 1).min(LONGEST_DEFAULT_PAUSE_SECONDS);
-    std::time::Duration::from_secs(seconds).into()
 }
 
 fn throw(cx: &mut StepContext, at: ExecutionRef, error: BpmnError) -> StepResult {

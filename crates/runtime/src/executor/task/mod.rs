@@ -1,7 +1,9 @@
 //! Tasks: work that is done at once, by a job, or by a person.
 
 pub(crate) mod decision;
+mod backoff;
 pub(crate) mod job;
+mod locks;
 mod queue;
 pub(crate) mod user;
 
@@ -10,6 +12,7 @@ use thresher_model::reserved::is_reserved;
 use thresher_model::{Script, Work};
 
 pub(crate) use self::job::JobState;
+pub(crate) use self::locks::Locks;
 pub(crate) use self::queue::{QueueKey, Queues};
 pub(crate) use self::user::UserTaskState;
 use super::event;

@@ -101,7 +101,7 @@ pub(crate) fn job(tree: &Tree, at: ExecutionRef, lazy: Option<(Id, u64)>) -> Opt
         failures: history.failures,
         retries: history.retries,
         failure: history.failure.clone().map(|LastFailure { message, details, retries, delay }| {
-            Failure { message, details, retries, delay }
+            Failure { message, details, retries, delay, is_throttled: false }
         }),
         priority: history.priority.or(declared.map(|job| job.priority)).unwrap_or_default(),
         headers: declared.map(|job| job.headers.clone()).unwrap_or_default(),

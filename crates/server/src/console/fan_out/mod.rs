@@ -2,6 +2,7 @@
 //!
 //! The page reads a fixed number of bands and rows, so it costs the same at any width.
 
+mod ended;
 mod pace;
 mod strip;
 mod table;
@@ -20,7 +21,7 @@ use self::strip::Tally;
 use self::table::{Listing, Tab};
 use super::models::{element_name, names};
 use super::page::{Page, Refusal, Result, Section, conclude};
-use super::parts::{empty, instance_address, main_action};
+use super::parts::{action, empty, instance_address, main_action};
 use super::words::{counted, number, relative};
 use super::{Console, history};
 
@@ -70,7 +71,9 @@ pub(super) async fn show(
 ) -> Result {
     let Reading { progress, bands, listing, iterations } =
         match Reading::take(&engine, id, &view).await {
-            Err(error) if error.kind() == ErrorKind::Unknown => return ended(&engine, id).await,
+            Err(error) if error.kind() == ErrorKind::Unknown => {
+                return show_ended(&engine, id, view.from).await;
+            }
             reading => reading?,
         };
     let (tally, now, place) = (Tally::of(&bands), engine.now(), &progress.place);
@@ -102,6 +105,12 @@ pub(super) async fn show(
                 (main_action(&format!("{}/retry", address_of(id)), &format!("Retry {} failed", number(tally.failed))))
             }
         }
+        @if progress.is_halted {
+            section.card {
+                p { "Its failures have halted it, so no further iteration starts." }
+                (action(&format!("{}/proceed", address_of(id)), "Go on"))
+            }
+        }
         section.card {
             .figures { (figures(&progress, tally, pace)) (limit_form(&progress, listing)) }
             (strip::draw(&bands, link))
@@ -114,8 +123,9 @@ pub(super) async fn show(
 
 fn figures(progress: &FanOutProgress, tally: Tally, pace: Pace) -> Markup {
     let (total, remaining) = (progress.counts.total, tally.active + tally.queued);
-    let is_stuck =
-        tally.failed > 0 && (remaining == 0 || progress.counts.kind != IterationKind::MiParallel);
+    let is_stuck = progress.is_halted
+        || (tally.failed > 0
+            && (remaining == 0 || progress.counts.kind != IterationKind::MiParallel));
     let (rate, left) = (pace.rate().filter(|_| !is_stuck), total.and(pace.time_for(remaining)));
     html! {
         dl {
@@ -146,8 +156,8 @@ fn limit_form(progress: &FanOutProgress, listing: Listing) -> Markup {
     }
 }
 
-/// The engine forgets a fan-out when it ends. Its last counts may be in the history.
-async fn ended(engine: &Engine, id: TokenId) -> Result {
+/// Its last counts and its rows, as far as the history has them.
+async fn show_ended(engine: &Engine, id: TokenId, from: u64) -> Result {
     let root = engine.instance(id.root());
     let (_, facts) = tokio::try_join!(root.summary(), root.history(Paging::first(SEARCHED)))?;
     let end = facts.items.iter().find_map(|fact| match &fact.kind {
@@ -171,7 +181,17 @@ async fn ended(engine: &Engine, id: TokenId) -> Result {
         "Any results are among the variables of "
         a href=(instance_address(instance)) { "instance #" (instance.short()) } "."
     };
-    Ok(Page::new(Section::Instances, &title, html! { section.card { (empty(&title, advice)) } }))
+    let rows = ended::rows(engine, id, from).await?.unwrap_or_default();
+    let content = html! { section.card { (empty(&title, advice)) } (rows) };
+    Ok(Page::new(Section::Instances, &title, content))
+}
+
+pub(super) async fn proceed(
+    State(console): State<Console>,
+    Path(id): Path<TokenId>,
+) -> Result<Response> {
+    let proceeded = console.engine.fan_out(id).proceed().await;
+    conclude(proceeded.map(|()| "It goes on.".to_owned()), &address_of(id))
 }
 
 pub(super) async fn retry_all(

@@ -116,6 +116,9 @@ pub(in crate::rest) struct FailureReport {
     retries: Option<u32>,
     /// The milliseconds before the next attempt.
     retry_timeout: Option<u64>,
+    /// In place of those two: the milliseconds for which a service has asked to be left alone. The
+    /// whole topic pauses, and the attempt does not count.
+    retry_after: Option<u32>,
     #[serde(default)]
     variables: Variables,
     /// Variables that only the task's later attempts and its output mappings read.
@@ -131,10 +134,14 @@ pub(in crate::rest) async fn fail(
     Id(id): Id<JobId>,
     Body(body): Body<FailureReport>,
 ) -> Result<StatusCode> {
-    let mut failure = Failure::new(body.error_message.as_deref().unwrap_or("the worker failed"));
+    let message = body.error_message.as_deref().unwrap_or("the worker failed");
+    let mut failure = match body.retry_after {
+        Some(millis) => Failure::retry_after(message, Duration::from_millis(millis.into())),
+        None => Failure::new(message)
+            .with_retries(body.retries.unwrap_or_default())
+            .with_delay(Duration::from_millis(body.retry_timeout.unwrap_or_default())),
+    };
     failure.details = body.error_details;
-    failure.retries = Some(body.retries.unwrap_or_default());
-    failure.delay = Some(Duration::from_millis(body.retry_timeout.unwrap_or_default()).into());
     let job = app.engine.job(id).by(body.worker_id);
     let outcome = job.fail_with(failure, body.variables.0, body.local_variables.0).await;
     as_worker(&app, id, outcome).await?;

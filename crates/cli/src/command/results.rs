@@ -1,0 +1,131 @@
+//! `thresher results`.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use thresher::{
+    Engine, FanOutRecord, InstanceHandle, InstanceId, InstanceState, IterationRow, RowState,
+};
+
+use crate::input::Ordinals;
+use crate::map::StoredMap;
+use crate::output::{self, some_of};
+use crate::report::label;
+use crate::rows::{self, RowFormat, RowSource};
+use crate::store::{self, Existing};
+
+/// Each page of a running fan-out reads its whole instance from the store, so pages are long.
+const PAGE: usize = 1 << 17;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Results {
+    /// The instance; by default the store's map, or else its one unfinished instance
+    instance: Option<InstanceId>,
+    /// The loop or fan-out, where the instance has several
+    #[arg(long, value_name = "ID")]
+    element: Option<String>,
+    /// The iteration that it is in, where fan-outs nest
+    #[arg(long, value_name = "N")]
+    within: Option<Ordinals>,
+    #[command(flatten)]
+    store: Existing,
+    /// How the rows are printed
+    #[arg(long, value_name = "FORMAT", default_value = "jsonl")]
+    format: RowFormat,
+    /// The same as --format jsonl
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Only the iterations that failed
+    #[arg(long)]
+    failed: bool,
+    /// Only this many, those that took longest first
+    #[arg(long, value_name = "N")]
+    slowest: Option<usize>,
+    /// Prints each row once it and those before it are done, until none is open
+    #[arg(long, conflicts_with = "slowest")]
+    follow: bool,
+}
+
+impl Results {
+    pub(super) async fn run(self) -> Result<()> {
+        self.store.read(async |engine| self.print(engine).await).await
+    }
+
+    async fn print(&self, engine: &Engine) -> Result<()> {
+        if self.instance.is_none()
+            && self.element.as_deref().is_none_or(|it| it == crate::map::TASK)
+            && let Some(map) = StoredMap::find(engine).await?
+        {
+            return self.print_rows(RowSource::Map(&map), None).await;
+        }
+        let instance = store::find(engine, self.instance).await?;
+        let record = self.choose(&instance).await?;
+        // A loop has no rows ahead of its current pass.
+        let growing = record.total.is_none().then_some(&instance);
+        self.print_rows(RowSource::FanOut(engine, &record), growing).await
+    }
+
+    /// The latest activation of the one element that fits.
+    async fn choose(&self, instance: &InstanceHandle) -> Result<FanOutRecord> {
+        let all = instance.fan_out_records().await?;
+        let around = self.within.clone().unwrap_or_default().0;
+        let fitting = all.iter().filter(|it| {
+            it.place.ordinals == around
+                && self.element.as_ref().is_none_or(|id| it.place.element == id)
+        });
+        let labels = || some_of(all.iter().map(|it| label(&it.place)));
+        match fitting.clone().next_back() {
+            Some(last) if fitting.clone().all(|it| it.place.element == last.place.element) => {
+                Ok(last.clone())
+            }
+            Some(_) => {
+                bail!("several loops or fan-outs have rows, so give --element: {}", labels())
+            }
+            None if all.is_empty() => {
+                bail!("instance {} has no rows of a loop or fan-out", instance.id().short())
+            }
+            None => bail!("no loop or fan-out with rows fits; there are: {}", labels()),
+        }
+    }
+
+    async fn print_rows(
+        &self,
+        source: RowSource<'_>,
+        growing: Option<&InstanceHandle>,
+    ) -> Result<()> {
+        let is_streamed = self.format == RowFormat::Jsonl && self.slowest.is_none();
+        let (mut reader, mut kept) = (source.reader(PAGE), Vec::new());
+        loop {
+            let may_grow = match growing.filter(|_| self.follow) {
+                Some(instance) => instance.summary().await?.state == InstanceState::Active,
+                None => false,
+            };
+            while let Some(row) = match self.follow {
+                true => reader.next_settled().await?,
+                false => reader.next().await?,
+            } {
+                kept.extend(Some(row).filter(|it| !self.failed || it.state == RowState::Failed));
+                if is_streamed && kept.len() >= rows::PAGE {
+                    self.write(source, std::mem::take(&mut kept))?;
+                }
+            }
+            if !reader.is_at_open_row() && !may_grow {
+                return self.write(source, kept);
+            } else if is_streamed {
+                self.write(source, std::mem::take(&mut kept))?;
+            }
+            tokio::time::sleep(FOLLOW_INTERVAL).await;
+        }
+    }
+
+    fn write(&self, source: RowSource<'_>, mut rows: Vec<IterationRow>) -> Result<()> {
+        if let Some(count) = self.slowest {
+            rows.retain(|row| row.duration.is_some());
+            rows.sort_by_key(|row| Reverse(row.duration));
+            rows.truncate(count);
+        }
+        output::print(|out| rows::write_all(&rows, self.format, source.item_columns(), out))
+    }
+}

@@ -1,0 +1,109 @@
+//! What is kept of each iteration.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{List, Timestamp, Value};
+
+use crate::{Place, TokenId};
+
+/// One activation of a loop or a fan-out, running or ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FanOutRecord {
+    /// Tells it from the other activations of its call tree. A later one has a higher number.
+    pub number: u64,
+    /// The token on the activity.
+    pub token: TokenId,
+    /// The activity.
+    pub place: Place,
+    /// How many iterations it has; `None` for a standard loop that still runs.
+    pub total: Option<u64>,
+    /// When it began.
+    pub started: Timestamp,
+    /// When it ended.
+    pub ended: Option<Timestamp>,
+    /// The ordinals that nothing had taken up by its end.
+    pub unstarted: Vec<Range<u64>>,
+}
+
+/// What the host is to keep, at the environment's level of [rows](crate::Environment::rows).
+#[derive(Clone, Debug)]
+pub enum RowUpdate {
+    /// An activation has begun, or has ended with this input collection.
+    FanOut(Box<FanOutRecord>, Option<List>),
+    /// These iterations of the activation with this number have ended.
+    Ended(u64, Vec<IterationRow>),
+}
+
+/// Where the iteration of an [`IterationRow`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowState {
+    /// It waits for its turn to start.
+    Queued,
+    /// It waits for a worker, a person, a message or its next attempt.
+    Waiting,
+    /// Its job is taken, or its sub-process or child is open.
+    Running,
+    /// It has completed.
+    Completed,
+    /// It has an open incident, or failed within the tolerance.
+    Failed,
+    /// An operator gave it up.
+    Skipped,
+    /// Its activity ended first.
+    Cancelled,
+}
+
+impl RowState {
+    /// Whether it will go on without an operator.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Waiting | Self::Running)
+    }
+
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// One iteration, while its activity runs and afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IterationRow {
+    /// Its position, from 0.
+    pub ordinal: u64,
+    /// Where it stands.
+    pub state: RowState,
+    /// Its element of the input collection.
+    pub item: Option<Value>,
+    /// What it gave, once it has completed.
+    pub result: Option<Value>,
+    /// Why it failed, or why its latest attempt did.
+    pub error: Option<String>,
+    /// How often it was tried.
+    pub attempts: u32,
+    /// When its job was last handed out, or else when it started.
+    pub started: Option<Timestamp>,
+    /// The time from then to its end or its failure.
+    pub duration: Option<Duration>,
+}
+
+impl IterationRow {
+    /// The row of an iteration that was never tried.
+    pub fn untried(ordinal: u64, state: RowState, item: Option<Value>) -> Self {
+        let (result, error, attempts, started, duration) = Default::default();
+        Self { ordinal, state, item, result, error, attempts, started, duration }
+    }
+}

@@ -1,0 +1,119 @@
+//! Loops and fan-outs, and the rows of their iterations that have ended.
+//!
+//! Ordinals are cut into pages. What one commit ends in one page is one row, named by its lowest
+//! ordinal. So a commit writes only what is new, and a page is a range of keys.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::{List, Name, Timestamp, Value};
+use thresher_runtime::{FanOutRecord, IterationRow, RowState};
+use thresher_store::RowChange;
+
+use super::{FanOuts, Iterations, Row, Select, Table, key, row};
+use crate::error::Result;
+
+const PAGE: u64 = 256;
+
+/// The states that a row can end in. Their positions are stored.
+const ENDINGS: [RowState; 4] =
+    [RowState::Completed, RowState::Failed, RowState::Skipped, RowState::Cancelled];
+
+/// Ordinal, ending, item, result, error, attempts, and the start and the duration in microseconds.
+/// There are millions of these, so their fields have no names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredIteration(
+    u64,
+    u8,
+    Option<Value>,
+    Option<Value>,
+    Option<String>,
+    u32,
+    Option<i64>,
+    Option<u64>,
+);
+
+impl From<IterationRow> for StoredIteration {
+    fn from(row: IterationRow) -> Self {
+        let ending = ENDINGS.iter().position(|it| *it == row.state).unwrap_or(ENDINGS.len()) as u8;
+        let started = row.started.map(|it| it.as_microsecond());
+        let duration = row.duration.map(|it| it.as_micros() as u64);
+        Self(row.ordinal, ending, row.item, row.result, row.error, row.attempts, started, duration)
+    }
+}
+
+impl From<StoredIteration> for IterationRow {
+    fn from(stored: StoredIteration) -> Self {
+        let StoredIteration(ordinal, ending, item, result, error, attempts, started, duration) =
+            stored;
+        let state = ENDINGS.get(usize::from(ending)).copied().unwrap_or(RowState::Cancelled);
+        let mut row = Self::untried(ordinal, state, item);
+        (row.result, row.error, row.attempts) = (result, error, attempts);
+        row.started = started.and_then(|it| Timestamp::from_microsecond(it).ok());
+        row.duration = duration.map(Duration::from_micros);
+        row
+    }
+}
+
+impl FanOuts {
+    pub(crate) fn put(record: &FanOutRecord) -> Result<RowChange> {
+        let key = key::<Self>((record.token.root().numbers().0, record.number));
+        row::<Self>(key, "", record.started, record).map(RowChange::Put)
+    }
+}
+
+/// Text that sorts as the ordinals do.
+fn name_of(ordinal: u64) -> Name {
+    thresher_data_plane::smol_str::format_smolstr!("{ordinal:016x}")
+}
+
+impl Iterations {
+    /// `numbers` are those of the root instance and of the activation.
+    pub(crate) fn put(
+        numbers: (u64, u64),
+        ended: impl Iterator<Item = IterationRow>,
+        into: &mut Vec<RowChange>,
+    ) -> Result<()> {
+        let mut ended = ended.map(StoredIteration::from).peekable();
+        while let Some(first) = ended.peek().map(|it| it.0) {
+            let is_in_page = |it: &StoredIteration| it.0 / PAGE == first / PAGE;
+            let page = std::iter::from_fn(|| ended.next_if(is_in_page)).collect();
+            let key = key::<Self>(numbers).named(name_of(first));
+            into.push(RowChange::Put(row::<Self>(key, "", Timestamp::UNIX_EPOCH, &page)?));
+        }
+        Ok(())
+    }
+
+    /// The rows that keep the items of iterations which never started.
+    pub(crate) fn put_unstarted(
+        record: &FanOutRecord,
+        items: &List,
+        into: &mut Vec<RowChange>,
+    ) -> Result<()> {
+        let cancelled = record.unstarted.iter().flat_map(Range::clone).map(|ordinal| {
+            IterationRow::untried(
+                ordinal,
+                RowState::Cancelled,
+                items.get(ordinal as usize).cloned(),
+            )
+        });
+        Self::put((record.token.root().numbers().0, record.number), cancelled, into)
+    }
+
+    /// The rows from the page of an ordinal on.
+    pub(crate) fn from_page_of(record: &FanOutRecord, ordinal: u64) -> Select<Self> {
+        let numbers = (record.token.root().numbers().0, record.number);
+        let before = (ordinal - ordinal % PAGE).checked_sub(1);
+        let after = before.map(|it| (0, key::<Self>(numbers).named(name_of(it))));
+        Self::all()
+            .of_root(Some(numbers.0))
+            .with(|query| (query.id, query.after) = (Some(numbers.1), after))
+    }
+}
+
+impl Row<Iterations> {
+    pub(crate) fn lowest_ordinal(&self) -> u64 {
+        u64::from_str_radix(self.name(), 16).unwrap_or(u64::MAX)
+    }
+}

@@ -1,0 +1,68 @@
+//! The rows that iterations leave.
+
+use std::time::Duration;
+
+use serde_json::json;
+use thresher::model::{Activity, MultiInstance};
+use thresher::{Detail, Engine, Failure, Fetch, InstanceId, IterationRow, RowState, Topic};
+
+use crate::{MINUTE, Site, advance, deploy, fan_out};
+
+async fn rows(engine: &Engine, id: InstanceId, from: u64, limit: usize) -> Vec<IterationRow> {
+    let record = engine.instance(id).fan_out_records().await.unwrap().pop().unwrap();
+    engine.iteration_rows(&record, from, limit).await.unwrap()
+}
+
+fn states(rows: &[IterationRow]) -> Vec<&str> {
+    rows.iter().map(|row| row.state.as_str()).collect()
+}
+
+#[tokio::test]
+async fn s6_each_iteration_has_a_row_while_it_runs_and_after_a_cancellation() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let each =
+        MultiInstance::over("items", "n").collect("results", "r").tolerate(1).max_concurrency(5);
+    deploy(&engine, "wide", Activity::service("work").multi_instance(each)).await;
+    let id = engine.start("wide", json!({ "items": Vec::from_iter(100..700) })).await.unwrap().id();
+    advance(&engine, MINUTE).await;
+    let fetch = Fetch::new("worker", 4).topic(Topic::new("work", 9 * MINUTE));
+    let locked = engine.fetch_and_lock(&fetch).await.unwrap();
+    let job = |ordinal: usize| engine.job(locked[ordinal].job.id);
+    advance(&engine, MINUTE).await;
+    job(0).fail(Failure::new("busy")).await.unwrap();
+    job(0).complete(json!({ "r": "done" })).await.unwrap();
+    job(1).fail(Failure::fatal("tolerated")).await.unwrap();
+    job(2).fail(Failure::fatal("broken")).await.unwrap();
+    let token = engine.instance(id).fan_outs(1).await.unwrap()[0].token;
+    engine.fan_out(token).skip(4).await.unwrap();
+
+    engine.shutdown().await;
+    let engine = site.engine().await;
+    let running = rows(&engine, id, 0, 6).await;
+    assert_eq!(
+        states(&running),
+        ["completed", "failed", "failed", "running", "skipped", "waiting"]
+    );
+    let IterationRow { item, result, attempts, started, duration, .. } = running[0].clone();
+    assert_eq!((item, result, attempts), (Some(100.into()), Some("done".into()), 2));
+    assert_eq!((started.unwrap().as_second(), duration), (60, Some(Duration::from_secs(60))));
+    let errors: Vec<_> = running[..3].iter().map(|row| row.error.as_deref()).collect();
+    assert_eq!(errors, [None, Some("tolerated"), Some("broken")]);
+
+    engine.instance(id).cancel().await.unwrap();
+    let ended = rows(&engine, id, 0, 1000).await;
+    assert_eq!((ended.len(), &ended[..2], &ended[4]), (600, &running[..2], &running[4]));
+    assert_eq!(ended.iter().filter(|row| row.state == RowState::Cancelled).count(), 597);
+    assert_eq!(ended[599].item, Some(699.into()));
+    assert_eq!(rows(&engine, id, 300, 250).await, ended[300..550]);
+}
+
+#[tokio::test]
+async fn s6_a_history_that_is_off_keeps_no_row_past_the_end() {
+    let engine = Site::new().builder().history(Detail::Off).build().await.unwrap();
+    let instance = fan_out(&engine, Activity::service("work"), 2).await;
+    assert_eq!(states(&rows(&engine, instance.id(), 0, 9).await), ["waiting", "waiting"]);
+    instance.cancel().await.unwrap();
+    assert_eq!(instance.fan_out_records().await.unwrap(), []);
+}
