@@ -289,13 +289,13 @@ async fn listeners(engine: &Engine) -> Vec<thresher::Receiver> {
 #[tokio::test]
 async fn u4_a_message_for_all_reaches_all_though_its_sender_leaves_or_crashes() {
     for crash in [None, Some(TableName::Outbox), Some(TableName::Subscriptions)] {
-        let (disk, clock) = (Disk::new(Dice::new(0)), Clock::manual(Timestamp::UNIX_EPOCH));
+        let (disk, clock) = (Disk::new(Rng::new(0)), Clock::manual(Timestamp::UNIX_EPOCH));
         let open = async || {
             Engine::builder().store(disk.connect()).clock(clock.clone()).build().await.unwrap()
         };
         let mut engine = open().await;
         let receivers = listeners(&engine).await;
-        crash.inspect(|table| disk.doom(*table, Fate::CrashAfter));
+        crash.inspect(|table| disk.inject(*table, CommitFault::CrashAfter));
         let send = engine.deliver_to_all(receivers, Message::new("go"), thresher::Map::new(), None);
         tokio::select! {
             biased;

@@ -48,11 +48,12 @@ pub(crate) async fn send(store: &str, operation: &Operation) -> Option<Result<St
     Some(exchange.await.context(lost).and_then(|answer| answer.map_err(anyhow::Error::msg)))
 }
 
-/// It fails for a URL, which is no file.
+/// It is hidden, so that `cp STORE* …` does not meet it. It fails for a URL, which is no file.
 fn socket_path(store: &str) -> io::Result<PathBuf> {
-    let mut path = Path::new(store).canonicalize()?.into_os_string();
-    path.push("-control");
-    Ok(path.into())
+    let store = Path::new(store).canonicalize()?;
+    let mut name = std::ffi::OsString::from(".");
+    name.extend([store.file_name().unwrap_or_default(), "-control".as_ref()]);
+    Ok(store.with_file_name(name))
 }
 
 #[cfg(unix)]

@@ -65,9 +65,9 @@ pub use record::{Change, RestoreError};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use types::{
-    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress, FanOutRecord,
-    Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationRow, IterationState,
-    Job, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task, TaskState, Token,
-    TokenState, Wait,
+    Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress,
+    FanOutRecord, Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationRow,
+    IterationState, Job, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task,
+    TaskState, Token, TokenState, Wait,
 };
 pub use view::View;

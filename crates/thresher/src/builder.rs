@@ -20,8 +20,8 @@ use crate::notifier::Notifier;
 use crate::outbox::Dispatcher;
 use crate::settings::{SLICE, Settings};
 use crate::storage::Storage;
-use crate::{background, migration};
 use crate::topics::Topics;
+use crate::{background, migration};
 
 /// Makes an [`Engine`].
 #[must_use]

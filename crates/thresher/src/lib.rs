@@ -98,11 +98,12 @@ pub use thresher_expression as expression;
 pub use thresher_import as import;
 pub use thresher_model as model;
 pub use thresher_runtime::{
-    Principal, Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
-    FailedIteration, MatchedRules, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident, IncidentChoice,
+    Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
+    FailedIteration, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident, IncidentChoice,
     IncidentId, IncidentState, InstanceId, InstanceState, Iteration, IterationKind, IterationRow,
-    IterationState, Job, JobId, JobStatus, Limits, Occupancy, ParseIdError, Place, RowState,
-    Summary, Task, TaskId, TaskState, Token, TokenId, TokenState, User, Wait, WaitId,
+    IterationState, Job, JobId, JobStatus, Limits, MatchedRules, Occupancy, ParseIdError, Place,
+    Principal, RowState, Summary, Task, TaskId, TaskState, Token, TokenId, TokenState, User, Wait,
+    WaitId,
 };
 pub use thresher_store as store;
 pub use variables::variables;

@@ -14,6 +14,9 @@ use self::deviations::Deviations;
 use self::rules::Coverage;
 use self::suites::{Mode, Suite};
 
+/// The folders of the outside acceptance cases that must pass.
+const ACCEPTED: &[&str] = &["defaults", "people"];
+
 pub(crate) fn run() -> Result<()> {
     let binaries = Binaries::build()?;
     let server = Postgres::start_or_skip().context("cannot start PostgreSQL")?;
@@ -40,6 +43,10 @@ fn check(binaries: &Binaries, own_modes: &[Mode], outside_modes: &[Mode]) -> Res
     let mut suites = vec![own];
     if let Some(shared) = thresher_testkit::shared() {
         for folder in suites::folders(&shared.join("cases"))? {
+            suites.push(Suite::run(binaries.command(), &folder, outside_modes)?);
+        }
+        for name in ACCEPTED {
+            let folder = shared.join("acceptance").join(name);
             suites.push(Suite::run(binaries.command(), &folder, outside_modes)?);
         }
         problems.extend(deviations.without_a_case(&suites));

@@ -8,8 +8,8 @@ use thresher::data::{Bytes, File, Range, Typed};
 use thresher::model::{Activity, Process, UserTask};
 use thresher::store::{self, Batch, RowChange, RowKey};
 use thresher::{Clock, Engine, Message, TableName, Value};
-use thresher_conformance::Dice;
-use thresher_conformance::simulator::{Disk, Fate};
+use thresher_conformance::Rng;
+use thresher_conformance::simulator::{CommitFault, Disk};
 
 use super::{finishes_the_fixture, written_at};
 use crate::support::{list, map};
@@ -82,11 +82,10 @@ async fn open(disk: &Disk) -> thresher::Result<Engine> {
 #[tokio::test]
 async fn a_migration_that_is_cut_short_at_any_commit_loses_nothing() -> thresher::Result<()> {
     let old: thresher::Map = old_and_new().map(|(name, old, _)| (name, old)).into_iter().collect();
-    for (table, fate) in [TableName::Buffer, TableName::Migrations]
-        .into_iter()
-        .flat_map(|table| [Fate::CrashBefore, Fate::CrashAfter].map(|fate| (table, fate)))
-    {
-        let disk = Disk::new(Dice::new(0));
+    for (table, fault) in [TableName::Buffer, TableName::Migrations].into_iter().flat_map(|table| {
+        [CommitFault::CrashBefore, CommitFault::CrashAfter].map(|fault| (table, fault))
+    }) {
+        let disk = Disk::new(Rng::new(0));
         let engine = open(&disk).await?;
         let hear = Activity::receive("hear", thresher::model::Message::named("late"));
         let process = Process::builder("keep").then(Activity::user("wait", UserTask::default()));
@@ -99,7 +98,7 @@ async fn a_migration_that_is_cut_short_at_any_commit_loses_nothing() -> thresher
         let done = RowKey::new(TableName::Migrations, 0, store::FORMAT_VERSION.into());
         disk.connect().commit(Batch::of_rows(vec![RowChange::Take(done)])).await?;
 
-        disk.doom(table, fate);
+        disk.inject(table, fault);
         assert!(open(&disk).await.is_err());
         let engine = open(&disk).await?;
         let received = engine.start("hear", ()).await?.outcome().await?.variables;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use thresher::{Map, Value};
 
-use super::variables::{Variables, read_items};
-use super::{Named, is_stdin, name_of};
+use super::variables::Variables;
+use super::{Format, ItemOptions, Named, is_stdin, name_of};
 use crate::command::wrong_usage;
 
 #[derive(Debug, clap::Args)]
@@ -21,6 +21,8 @@ pub(crate) struct DecisionInputs {
     /// Decides for each item of a file. An item's keys are variables, or with NAME the item is one
     #[arg(long, value_name = "[NAME=]FILE")]
     items: Option<String>,
+    #[command(flatten)]
+    item_options: ItemOptions,
 }
 
 impl DecisionInputs {
@@ -41,7 +43,7 @@ impl DecisionInputs {
         if is_stdin(path) && self.input.iter().any(|it| is_stdin(it)) {
             wrong_usage("only one option can read standard input");
         }
-        let items = read_items(path)?.as_list().cloned().unwrap_or_default();
+        let items = self.item_options.read(path, Format::AnyJson)?.items;
         let is_unfit = |(_, item): &(usize, &Value)| name.is_none() && item.as_map().is_none();
         if let Some((number, item)) = (1..).zip(items.iter()).find(is_unfit) {
             let (file, kind) = (name_of(path), item.kind());

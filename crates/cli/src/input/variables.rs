@@ -28,7 +28,7 @@ pub(crate) struct Variables {
 
 impl Variables {
     pub(super) fn without_lists(var: Vec<Named>, input: Vec<PathBuf>) -> Self {
-        Self { var, input, items: Vec::new() }
+        Self { var, input, items: Vec::new(), item_options: ItemOptions::default() }
     }
 
     /// `--var` overrides `--items`, which overrides `--input`.

@@ -7,7 +7,7 @@ use crate::support::Folder;
 #[test]
 fn the_examples_have_no_fault() {
     let ran = Folder::new().run("thresher check --json examples/*.bpmn").exits(0);
-    assert_eq!(ran.json_lines().len(), 5);
+    assert_eq!(ran.json_lines().len(), 6);
     for file in ran.json_lines() {
         assert_eq!(
             (&file["diagnostics"], &file["processes"][0]["deployable"]),

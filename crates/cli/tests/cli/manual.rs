@@ -107,7 +107,7 @@ fn the_scenario_of_the_testing_page_passes() {
 #[test]
 fn the_reference_names_every_command_and_option() {
     let read = |page| std::fs::read_to_string(repository().join(page)).unwrap();
-    let page = read("docs/command.md") + &read("docs/map.md");
+    let page = read("docs/command.md") + &read("docs/map.md") + &read("docs/decisions.md");
     let script = Folder::new().run("thresher completions fish").exits(0).stdout;
     let rules = script.lines().filter(|line| line.starts_with("complete "));
     let words: Vec<_> = rules.flat_map(str::split_whitespace).collect();

@@ -76,7 +76,7 @@ fn a_store_in_use_has_one_writer_and_any_readers() {
     folder.write("out", r#"{"result": 1}"#);
     let mut running = folder.spawn(&format!("thresher {START} --store s.db {exec}"));
     running.line_with("started");
-    for command in [START, "resume", "cancel"] {
+    for command in [START, "resume"] {
         folder
             .run(&format!("thresher {command} --store s.db"))
             .refuses("another process is writing");
@@ -114,7 +114,7 @@ fn a_run_is_kept_in_postgresql() {
     assert_eq!(run("status --json").json()["instances"][0]["iterations"][0]["failed"], 2);
     run("retry").prints("retried 2 incidents");
     assert_eq!(run(r#"resume --exec 'work=echo {\"result\":1}'"#).result("results"), json!([1, 1]));
-    assert!(run("test examples").exits(0).stdout.ends_with("5 passed, 0 failed\n"));
+    assert!(run("test examples").exits(0).stdout.ends_with("7 passed, 0 failed\n"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ fn the_examples_pass_their_scenarios_also_across_restarts() {
     let folder = Folder::new();
     for option in ["", "--restart-each-step"] {
         let ran = folder.run(&format!("thresher test examples {option}")).exits(0);
-        assert!(ran.stdout.ends_with("\n5 passed, 0 failed\n"), "{ran:?}");
+        assert!(ran.stdout.ends_with("\n7 passed, 0 failed\n"), "{ran:?}");
     }
 }
 
@@ -16,7 +16,7 @@ fn a_failed_scenario_shows_its_step_and_both_values() {
     let (folder, file) = (Folder::new(), "examples/invoice.scenario.yaml");
     folder.write(file, folder.read(file).replace("10.3", "99"));
     let shown = folder.run("thresher test examples").exits(1).stdout;
-    for part in ["FAIL  examples/invoice", "step 2", "99", "10.3", "\n4 passed, 1 failed\n"] {
+    for part in ["FAIL  examples/invoice", "step 2", "99", "10.3", "\n6 passed, 1 failed\n"] {
         assert!(shown.contains(part), "{shown}");
     }
     let lines = folder.run("thresher test examples --json").exits(1).json_lines();

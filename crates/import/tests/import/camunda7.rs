@@ -128,7 +128,7 @@ fn n6_e4_a_call_passes_and_takes_what_is_listed_and_may_pin_a_version() {
              <camunda:out variables="all"/><camunda:out source="z" target="c"/></extensionElements></callActivity>"#,
     );
     let call = work!(&process, "c", Call);
-    assert_eq!(shown(&call.passed), ["x ?= a b", "y ?= ${a + 1}"]);
+    assert_eq!(shown(&call.passed), ["x = a b", "y = ${a + 1}"]);
     assert_eq!(shown(&call.taken), ["c ?= z"]);
     assert_eq!(
         (call.version, call.pass_all, call.take_all, call.take_on_error),

@@ -180,7 +180,7 @@ pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Re
         span { "Offered " (relative(task.created, now)) }
         @if let Some(due) = task.due.filter(|_| is_open) {
             span { "Due " (relative(due, now)) }
-            @if due < now { (badge(Tone::Bad, "Overdue")) }
+            @if due < now.timestamp() { (badge(Tone::Bad, "Overdue")) }
         }
     })
 }

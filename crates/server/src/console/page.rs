@@ -25,7 +25,7 @@ pub(super) enum Section {
     Start,
 }
 
-const SECTIONS: [(Section, &str, &str); 5] = [
+const SECTIONS: [(Section, &str, &str); 6] = [
     (Section::Processes, "Processes", "/console/processes"),
     (Section::Instances, "Instances", "/console/instances"),
     (Section::Incidents, "Incidents", "/console/incidents"),

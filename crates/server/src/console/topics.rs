@@ -10,8 +10,9 @@ use axum::response::Response;
 use jiff::SignedDuration;
 use maud::{Markup, html};
 use serde::Deserialize;
+use thresher::TopicSettings;
+use thresher::data::Time;
 use thresher::model::{RetryPolicy, TopicLimits};
-use thresher::{Timestamp, TopicSettings};
 
 use super::Console;
 use super::page::{Page, Refusal, Result, Section, conclude};
@@ -21,7 +22,7 @@ use super::words::relative;
 const ADDRESS: &str = "/console/topics";
 
 pub(super) async fn list(State(Console { engine, .. }): State<Console>) -> Result {
-    let (topics, now) = (engine.topics().await?, engine.clock().now());
+    let (topics, now) = (engine.topics().await?, engine.now());
     let content = html! {
         header.title { h1 { "Topics" } }
         @if topics.is_empty() {
@@ -32,13 +33,13 @@ pub(super) async fn list(State(Console { engine, .. }): State<Console>) -> Resul
     Ok(Page::new(Section::Topics, "Topics", content))
 }
 
-fn card(name: &str, settings: &TopicSettings, now: Timestamp) -> Markup {
+fn card(name: &str, settings: &TopicSettings, now: Time) -> Markup {
     let TopicSettings { limits, retries, paused_until, .. } = *settings;
     let pause = |it: Option<Duration>| Some(format!("{:#}", SignedDuration::try_from(it?).ok()?));
     html! {
         section.card {
             h2 { code { (name) } }
-            @if let Some(until) = paused_until.filter(|until| *until > now) {
+            @if let Some(until) = paused_until.filter(|until| *until > now.timestamp()) {
                 form.compact method="post" action={ (ADDRESS) "/resume" } {
                     input type="hidden" name="topic" value=(name);
                     span { "Paused; goes on " (relative(until, now)) }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use thresher::data::Time;
 use thresher::model::{Formula, Node, Process, Trigger};
-use thresher::{InstanceHandle, Job, JobStatus, Name, Occupancy, Timestamp};
+use thresher::{InstanceHandle, Job, JobStatus, Name, Occupancy};
 
 use super::models::{element_name, node};
 use super::page::Result;
@@ -73,7 +74,7 @@ fn named(what: &str, link: &str, name: &Formula) -> Markup {
     }
 }
 
-fn pause(job: &Job, now: Timestamp) -> Option<Markup> {
+fn pause(job: &Job, now: Time) -> Option<Markup> {
     let (JobStatus::Paused(until), Some(failure)) = (job.status, &job.failure) else { return None };
     Some(html! {
         span.cause { "Attempt " (job.failures) " failed: " (abridged(&failure.message, 160)) }

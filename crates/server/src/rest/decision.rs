@@ -108,7 +108,7 @@ impl Listed for DecisionDefinition {
             all.retain(|it| latest.get(&it.key) == Some(&it.version));
         }
         all.retain(|it| version.is_none_or(|version| version == it.version));
-        Ok(source::all(all.into_iter()))
+        Ok(source::all(all))
     }
 }
 

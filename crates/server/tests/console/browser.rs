@@ -12,7 +12,7 @@ use ureq::Agent;
 use crate::site::{PASSWORD, Site};
 
 /// How long something may take to appear. Only a failing test waits that long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// WebDriver's name for the id of an element.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";

@@ -12,9 +12,9 @@ async fn v4_cron_and_now_are_in_the_engines_zone() {
     let engine = Site::new().builder().zone("Asia/Tokyo".parse().unwrap()).build().await.unwrap();
     let daily = |hour| Trigger::Timer(Timer::every(&format!("0 {hour} * * *")));
     let process = Process::builder("p")
-        .then(Event::start("start").on(daily(10)))
+        .then(Event::start("start").with(daily(10)))
         .then(Event::catch("wait", daily(11)))
-        .then(Activity::script("note", "string(now())", "at"));
+        .then(Activity::script("note", "at", "string(now())"));
     engine.deploy(process.build().unwrap()).await.unwrap();
     advance(&engine, Duration::from_secs(26 * 3600)).await;
 

@@ -46,7 +46,7 @@ impl Format {
     }
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub(crate) struct ItemOptions {
     /// The format of the items, whatever their file is called
     #[arg(long, value_name = "FORMAT")]

@@ -57,7 +57,7 @@ fn count_titles(text: &str, rows: impl Iterator<Item = Row>) -> usize {
     let rows: Vec<_> = rows.take(MOST_TITLES + 1).collect();
     let Some(count @ 1..) = rows.iter().position(|row| row.filled_cells() > 1) else { return 0 };
     let (titles, header) = (&rows[..count], &rows[count]);
-    let between = text[titles[count - 1].span.end..header.span.start].as_bytes();
+    let between = &text.as_bytes()[titles[count - 1].span.end..header.span.start];
     let is_set_apart = line_at(between, between.len()) > 2;
     let is_padded = titles.iter().all(|row| row.cells.len() == header.cells.len());
     // A table from a data frame has no name for its first column.

@@ -1,7 +1,7 @@
 //! Tasks: work that is done at once, by a job, or by a person.
 
-pub(crate) mod decision;
 mod backoff;
+pub(crate) mod decision;
 pub(crate) mod job;
 mod locks;
 mod queue;

@@ -77,8 +77,12 @@ pub(super) async fn show(
             reading => reading?,
         };
     let (tally, now, place) = (Tally::of(&bands), engine.now(), &progress.place);
-    let pace =
-        Pace::new(progress.started, now, tally.completed + tally.skipped, Pace::parse(&view.pace));
+    let pace = Pace::new(
+        progress.started,
+        engine.clock().now(),
+        tally.completed + tally.skipped,
+        Pace::parse(&view.pace),
+    );
     let (process, element) = names(&engine, place).await?;
     let link = |band: &Band| {
         let tab = if band.failed > 0 { Tab::Failed } else { Tab::All };
