@@ -5,7 +5,7 @@ tasks:
   anywhere: {}
 steps:
   - start: { variables: { net: 10 } }
-  - expect: { waiting: { legacy: 1 }, variables: { gross: 12, label: "costs 12" } }
+  - expect: { waiting: { legacy: 1 }, variables: { gross: 12, label: "costs 12.0" } }
   - complete: { element: legacy }
   - fail: { element: bean, message: down }
   - expect: { waiting: {}, incidents: [{ element: bean, mentions: down }] }

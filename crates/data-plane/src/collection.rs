@@ -1,30 +1,46 @@
 //! Shared lists and maps that know their own size.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use either::Either;
+
 use crate::{Name, Value};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Size {
-    pub(crate) weight: u64,
-    pub(crate) depth: u32,
-    pub(crate) has_function: bool,
+/// What is known of a list or a map without walking it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Size {
+    pub weight: u64,
+    pub depth: u32,
+    #[serde(skip)]
+    pub has_function: bool,
+    #[serde(skip)]
+    pub(crate) has_pages: bool,
     /// Whether a time or a duration is in it, or was before entries were replaced.
     pub(crate) has_time: bool,
 }
 
+impl Default for Size {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
 impl Size {
     pub(crate) const EMPTY: Self =
-        Self { weight: 8, depth: 1, has_function: false, has_time: false };
+        Self { weight: 8, depth: 1, has_function: false, has_pages: false, has_time: false };
 
-    pub(crate) fn plus(self, key: &str, value: &Value) -> Self {
+    #[must_use]
+    pub fn plus(self, key: &str, value: &Value) -> Self {
         let part = value.size();
         Self {
             weight: self.weight.saturating_add(part.weight).saturating_add(key.len() as u64),
             depth: self.depth.max(part.depth.saturating_add(1)),
             has_function: self.has_function || part.has_function,
+            has_pages: self.has_pages || part.has_pages,
             has_time: self.has_time || part.has_time,
         }
     }
@@ -37,13 +53,13 @@ impl Size {
 
 #[derive(Clone)]
 struct Measured<T> {
-    entries: Vec<T>,
+    entries: T,
     size: Size,
 }
 
 /// Values in order. A clone shares them; a change copies them only while they are shared.
 #[derive(Clone)]
-pub struct List(Arc<Measured<Value>>);
+pub struct List(Arc<Measured<Vec<Value>>>);
 
 impl List {
     /// An empty list.
@@ -134,11 +150,23 @@ impl fmt::Debug for List {
 }
 
 /// Values by name, in the order of their names. Shared like a [`List`].
-///
-/// It is one sorted block, which suits many small maps. Build a large one with `collect`, since
-/// each [`Map::insert`] moves the entries behind it.
 #[derive(Clone, Default)]
-pub struct Map(Option<Arc<Measured<(Name, Value)>>>);
+pub struct Map(Option<Arc<Measured<Entries>>>);
+
+/// One sorted block suits many small maps. A large one that is changed becomes a tree, so that an
+/// insertion does not move the entries behind it.
+#[derive(Clone)]
+enum Entries {
+    Sorted(Vec<(Name, Value)>),
+    Tree(BTreeMap<Name, Value>),
+}
+
+static NO_ENTRIES: Entries = Entries::Sorted(Vec::new());
+const MOST_MOVED_ENTRIES: usize = 256;
+
+fn position(entries: &[(Name, Value)], name: &str) -> Result<usize, usize> {
+    entries.binary_search_by(|(key, _)| key.as_str().cmp(name))
+}
 
 impl Map {
     /// An empty map, which allocates nothing.
@@ -148,45 +176,59 @@ impl Map {
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.entries().len()
+        self.iter().len()
     }
 
     /// Whether it has no entry.
     pub fn is_empty(&self) -> bool {
-        self.entries().is_empty()
+        self.len() == 0
     }
 
     /// The value under a name.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.position(name).ok().map(|index| &self.entries()[index].1)
+        match self.entries() {
+            Entries::Sorted(entries) => position(entries, name).ok().map(|index| &entries[index].1),
+            Entries::Tree(entries) => entries.get(name),
+        }
     }
 
     /// The entries, in the order of their names.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator {
-        self.entries().iter().map(|(name, value)| (name, value))
+        match self.entries() {
+            Entries::Sorted(entries) => Either::Left(entries.iter().map(|(name, it)| (name, it))),
+            Entries::Tree(entries) => Either::Right(entries.iter()),
+        }
     }
 
     /// Sets a name's value.
     pub fn insert(&mut self, name: impl Into<Name>, value: impl Into<Value>) {
         let (name, value) = (name.into(), value.into());
-        let position = self.position(&name);
-        let empty = || Arc::new(Measured { entries: Vec::new(), size: Size::EMPTY });
+        let empty = || Arc::new(Measured { entries: NO_ENTRIES.clone(), size: Size::EMPTY });
         let map = Arc::make_mut(self.0.get_or_insert_with(empty));
         map.size = map.size.plus(&name, &value);
-        match position {
-            Ok(index) => {
-                let old = std::mem::replace(&mut map.entries[index].1, value);
-                map.size = map.size.minus(&name, &old);
-            }
-            Err(index) => map.entries.insert(index, (name, value)),
+        if let Entries::Sorted(entries) = &mut map.entries
+            && entries.len() > MOST_MOVED_ENTRIES
+        {
+            map.entries = Entries::Tree(std::mem::take(entries).into_iter().collect());
         }
+        let replaced = match &mut map.entries {
+            Entries::Tree(entries) => entries.insert(name.clone(), value),
+            Entries::Sorted(entries) => match position(entries, &name) {
+                Ok(index) => Some(std::mem::replace(&mut entries[index].1, value)),
+                Err(index) => return entries.insert(index, (name, value)),
+            },
+        };
+        map.size = replaced.map_or(map.size, |old| map.size.minus(&name, &old));
     }
 
     /// Takes a name's value out.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        let index = self.position(name).ok()?;
+        self.get(name)?;
         let map = Arc::make_mut(self.0.as_mut()?);
-        let (_, value) = map.entries.remove(index);
+        let value = match &mut map.entries {
+            Entries::Sorted(entries) => entries.remove(position(entries, name).ok()?).1,
+            Entries::Tree(entries) => entries.remove(name)?,
+        };
         map.size = map.size.minus(name, &value);
         Some(value)
     }
@@ -207,12 +249,8 @@ impl Map {
         self.0.as_ref().map_or(Size::EMPTY, |map| map.size)
     }
 
-    fn entries(&self) -> &[(Name, Value)] {
-        self.0.as_ref().map_or(&[], |map| &map.entries)
-    }
-
-    fn position(&self, name: &str) -> Result<usize, usize> {
-        self.entries().binary_search_by(|(key, _)| key.as_str().cmp(name))
+    fn entries(&self) -> &Entries {
+        self.0.as_ref().map_or(&NO_ENTRIES, |map| &map.entries)
     }
 }
 
@@ -232,7 +270,7 @@ impl From<Vec<(Name, Value)>> for Map {
         });
         entries.shrink_to_fit();
         let size = entries.iter().fold(Size::EMPTY, |size, (key, value)| size.plus(key, value));
-        Self(Some(Arc::new(Measured { entries, size })))
+        Self(Some(Arc::new(Measured { entries: Entries::Sorted(entries), size })))
     }
 }
 
@@ -245,7 +283,7 @@ impl<K: Into<Name>, V: Into<Value>> FromIterator<(K, V)> for Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity() || self.entries() == other.entries()
+        self.identity() == other.identity() || self.iter().eq(other.iter())
     }
 }
 

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 
-use crate::{Map, Name, Value, Zone};
+use crate::{Map, Name, PageStore, Value, Zone};
 
 /// The names that an expression or a handler can read.
 pub trait Context {
@@ -33,6 +33,24 @@ pub trait Context {
     /// The engine's zone, in which a time without an offset is read.
     fn zone(&self) -> Zone {
         Zone::UTC
+    }
+
+    /// Like [`Self::get`], but a long list may be a [`Value::Paged`].
+    #[doc(hidden)]
+    fn get_paged(&self, name: &str) -> Option<Value> {
+        self.get(name)
+    }
+
+    /// Where its paged lists are read, and new ones written.
+    #[doc(hidden)]
+    fn pages(&self) -> Option<&dyn PageStore> {
+        None
+    }
+
+    /// Asked now and then during a long evaluation, which fails at the answer no.
+    #[doc(hidden)]
+    fn may_go_on(&self) -> bool {
+        true
     }
 }
 

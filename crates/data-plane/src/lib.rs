@@ -27,6 +27,7 @@ mod function;
 pub mod json;
 mod kinds;
 mod number;
+mod paged;
 mod range;
 #[doc(hidden)]
 pub mod scope;
@@ -35,6 +36,8 @@ mod typed;
 mod value;
 
 pub use binary::{Bytes, File};
+#[doc(hidden)]
+pub use collection::Size;
 pub use collection::{List, Map};
 pub use context::{Context, Source};
 #[doc(hidden)]
@@ -45,6 +48,9 @@ pub use frame::{Frame, Hold, Mark, Slot};
 pub use function::Function;
 pub use jiff::Timestamp;
 pub use number::{Number, NumberError, Rounding};
+pub use paged::PagedList;
+#[doc(hidden)]
+pub use paged::{ListBuffer, ListId, ListWriter, PageError, PageSizes, PageStore, Run};
 pub use range::Range;
 pub use time::{Duration, Time, TimeError, TimeForm, Zone};
 pub use typed::Typed;

@@ -58,6 +58,7 @@ impl Typed {
             weight: inner.weight.saturating_add(details.weight).saturating_add(texts),
             depth: inner.depth.max(details.depth - 1),
             has_function: inner.has_function || details.has_function,
+            has_pages: inner.has_pages || details.has_pages,
             has_time: inner.has_time,
         };
         Self(Arc::new(Declared { type_name, info, json, value, size }))

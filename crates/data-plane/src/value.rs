@@ -1,7 +1,9 @@
 use std::fmt;
 
 use crate::collection::Size;
-use crate::{Bytes, Duration, File, Function, List, Map, Name, Number, Range, Time, Typed};
+use crate::{
+    Bytes, Duration, File, Function, List, Map, Name, Number, PagedList, Range, Time, Typed,
+};
 
 /// How deeply lists and maps may nest. The bound keeps every walk of a value off the stack's end.
 pub const MAX_DEPTH: u32 = 100;
@@ -32,6 +34,8 @@ pub enum Value {
     Duration(Duration),
     /// Values in order.
     List(List),
+    /// Values in order that are in a store. The engine's calls give one only where they say so.
+    Paged(PagedList),
     /// Values by name.
     Map(Map),
     /// Bytes.
@@ -59,6 +63,7 @@ impl PartialEq for Value {
             (Self::Time(left), Self::Time(right)) => left == right,
             (Self::Duration(left), Self::Duration(right)) => left == right,
             (Self::List(left), Self::List(right)) => left == right,
+            (Self::Paged(left), Self::Paged(right)) => left == right,
             (Self::Map(left), Self::Map(right)) => left == right,
             (Self::Bytes(left), Self::Bytes(right)) => left == right,
             (Self::File(left), Self::File(right)) => left == right,
@@ -91,7 +96,7 @@ impl Value {
             Self::Text(_) => "text",
             Self::Time(_) => "a time",
             Self::Duration(_) => "a duration",
-            Self::List(_) => "a list",
+            Self::List(_) | Self::Paged(_) => "a list",
             Self::Map(_) => "a map",
             Self::Bytes(_) => "bytes",
             Self::File(_) => "a file",
@@ -168,6 +173,15 @@ impl Value {
         if let Self::List(list) = self.plain() { Some(list) } else { None }
     }
 
+    /// The length of a list, paged or not.
+    pub fn list_length(&self) -> Option<u64> {
+        match self.plain() {
+            Self::List(list) => Some(list.len() as u64),
+            Self::Paged(list) => Some(list.len()),
+            _ => None,
+        }
+    }
+
     /// The map, if it is one.
     pub fn as_map(&self) -> Option<&Map> {
         if let Self::Map(map) = self.plain() { Some(map) } else { None }
@@ -194,6 +208,12 @@ impl Value {
     #[doc(hidden)]
     pub fn has_function(&self) -> bool {
         self.size().has_function
+    }
+
+    /// Whether a paged list is inside it, or was before entries were replaced.
+    #[doc(hidden)]
+    pub fn has_nested_pages(&self) -> bool {
+        self.size().has_pages && !matches!(self, Self::Paged(_))
     }
 
     /// The value with ISO 8601 text for each time and duration in it. Parts without one are not
@@ -230,10 +250,11 @@ impl Value {
 
     #[inline]
     pub(crate) fn size(&self) -> Size {
-        let flat = |weight| Size { weight, depth: 0, has_function: false, has_time: false };
+        let flat = |weight| Size { weight, depth: 0, ..Size::EMPTY };
         match self {
             Self::Text(text) => flat(text.len() as u64 + 8),
             Self::List(list) => list.size(),
+            Self::Paged(list) => Size { has_pages: true, ..list.size() },
             Self::Map(map) => map.size(),
             Self::Bytes(bytes) => flat(bytes.len() as u64 + 8),
             Self::File(file) => flat(file.weight()),
@@ -254,7 +275,7 @@ impl Value {
         let Size { weight, depth, .. } = self.size();
         if depth > MAX_DEPTH {
             Err(ValueTooLarge::Deep)
-        } else if weight > MAX_WEIGHT {
+        } else if weight > MAX_WEIGHT && !matches!(self, Self::Paged(_)) {
             Err(ValueTooLarge::Heavy)
         } else {
             Ok(())
@@ -285,6 +306,7 @@ impl fmt::Display for Value {
             Self::Range(range) => write!(f, "{range}"),
             Self::Typed(typed) => write!(f, "{}", typed.value()),
             Self::Function(_) => f.write_str("function"),
+            Self::Paged(list) => write!(f, "{list}"),
             Self::List(list) => {
                 f.write_str("[")?;
                 for (index, item) in list.iter().enumerate() {
@@ -322,6 +344,7 @@ value_from! {
     Time: Time, jiff::Timestamp, jiff::civil::Date, jiff::civil::DateTime, &jiff::ZonedDateTime;
     Duration: Duration;
     List: List, Vec<Value>;
+    Paged: PagedList;
     Map: Map;
     Bytes: Bytes;
     File: File;

@@ -121,6 +121,12 @@ impl EvalError {
     }
 }
 
+impl From<thresher_data_plane::PageError> for EvalError {
+    fn from(error: thresher_data_plane::PageError) -> Self {
+        Self::fatal(error)
+    }
+}
+
 pub(crate) fn too_large(error: ValueTooLarge) -> EvalError {
     EvalError::fatal(error)
 }

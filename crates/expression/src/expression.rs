@@ -107,6 +107,12 @@ impl Expression {
         eval::evaluate(&self.0.tree, context)
     }
 
+    /// Like [`Self::evaluate`], but a long list may stay in the context's pages.
+    #[doc(hidden)]
+    pub fn evaluate_paged(&self, context: &dyn Context) -> Result<Value, EvalError> {
+        eval::evaluate_paged(&self.0.tree, context)
+    }
+
     /// Whether it holds as a condition.
     ///
     /// Besides a boolean, FEEL takes null as false, JUEL takes the texts `true` and `false`, and

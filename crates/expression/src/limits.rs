@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use thresher_data_plane::Value;
+use thresher_data_plane::{Context, Value};
 
 use crate::error::{EvalError, Outcome};
 
@@ -28,10 +28,17 @@ pub const MAX_ITEMS: usize = 16_000_000;
 pub const MAX_TEXT_BYTES: usize = 64 * 1024 * 1024;
 
 const BYTES_PER_STEP: u64 = 8;
+const STEPS_BETWEEN_CHECKS: u64 = 256;
+const STEPS_PER_PAGED_ITEM: u64 = 128;
 
 /// The steps and the levels that an evaluation has left.
-pub(crate) struct Meter {
+pub(crate) struct Meter<'a> {
+    context: &'a dyn Context,
+    /// Those until the context is next asked whether to go on, and those after that.
     steps: Cell<u64>,
+    later_steps: Cell<u64>,
+    /// The length of the longest paged list that it has walked.
+    longest_walk: Cell<u64>,
     levels: Cell<u32>,
 }
 
@@ -45,9 +52,36 @@ impl Drop for Level<'_> {
     }
 }
 
-impl Meter {
-    pub(crate) fn new() -> Self {
-        Self { steps: Cell::new(MAX_WORK), levels: Cell::new(MAX_CALL_DEPTH) }
+impl<'a> Meter<'a> {
+    pub(crate) fn new(context: &'a dyn Context) -> Self {
+        Self {
+            context,
+            steps: Cell::new(STEPS_BETWEEN_CHECKS),
+            later_steps: Cell::new(MAX_WORK - STEPS_BETWEEN_CHECKS),
+            longest_walk: Cell::new(0),
+            levels: Cell::new(MAX_CALL_DEPTH),
+        }
+    }
+
+    /// Raises the limit for a walk of a paged list, which may be longer than the limit itself.
+    pub(crate) fn allow_walk(&self, length: u64) {
+        let further = length.saturating_sub(self.longest_walk.get());
+        self.longest_walk.set(self.longest_walk.get() + further);
+        let granted = further.saturating_mul(STEPS_PER_PAGED_ITEM);
+        self.later_steps.set(self.later_steps.get().saturating_add(granted));
+    }
+
+    #[cold]
+    fn spend_later_steps(&self, steps: u64) -> Outcome<()> {
+        let left = self.later_steps.get().saturating_add(self.steps.get());
+        let left = left.checked_sub(steps).ok_or_else(exhausted)?;
+        // A large expense is announced before it is made, and counts for as many checks.
+        if !(0..=steps / STEPS_BETWEEN_CHECKS).all(|_| self.context.may_go_on()) {
+            return Err(EvalError::fatal("the evaluation was interrupted"));
+        }
+        self.steps.set(left.min(STEPS_BETWEEN_CHECKS));
+        self.later_steps.set(left - self.steps.get());
+        Ok(())
     }
 
     /// Takes a step and a level. Every recursion of the evaluator passes through here.
@@ -60,7 +94,10 @@ impl Meter {
 
     #[inline]
     pub(crate) fn spend(&self, steps: usize) -> Outcome<()> {
-        self.steps.set(self.steps.get().checked_sub(steps as u64).ok_or_else(exhausted)?);
+        let Some(left) = self.steps.get().checked_sub(steps as u64) else {
+            return self.spend_later_steps(steps as u64);
+        };
+        self.steps.set(left);
         Ok(())
     }
 

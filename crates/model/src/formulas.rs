@@ -13,6 +13,13 @@ impl Process {
     }
 }
 
+impl Node {
+    /// Every expression of the element itself.
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        of_node(self).into_iter()
+    }
+}
+
 fn of_node(node: &Node) -> Vec<&Formula> {
     let mut all: Vec<_> = sources(&node.io().inputs).chain(sources(&node.io().outputs)).collect();
     all.extend(node.job().and_then(|job| job.topic.as_ref()));

@@ -74,6 +74,21 @@ pub enum Command {
     WithTransient(Map, Box<Command>),
 }
 
+impl Command {
+    /// The variables that it brings which may be paged lists. Any others must be in memory.
+    #[doc(hidden)]
+    pub fn variables_mut(&mut self) -> Vec<&mut Map> {
+        match self {
+            Self::Job(.., JobAction::Complete(results))
+            | Self::Task(.., TaskAction::Complete(results))
+            | Self::Set { written: results, .. } => vec![results],
+            Self::Job(.., JobAction::CompleteWithLocals(results, _)) => vec![results],
+            Self::WithTransient(_, command) => command.variables_mut(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// Who acts on a job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -1,6 +1,8 @@
 //! What an instance asks of the world.
 
-use thresher_data_plane::{Map, Name, Timestamp, Value};
+use std::collections::BTreeMap;
+
+use thresher_data_plane::{List, ListId, Map, Name, PagedList, Timestamp, Value};
 
 use crate::{Incident, JobId, RowUpdate, Summary, Task, WaitId};
 
@@ -53,6 +55,21 @@ pub enum Effect {
     PauseTopic(Name, Timestamp),
     /// Something to keep of an activity that repeats.
     Rows(RowUpdate),
+    /// A change of the pages of lists. Polling the changes of records adds these.
+    #[doc(hidden)]
+    Pages(PageUpdate),
+}
+
+/// What the host is to do with pages, in the commit of the records that refer to them.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub enum PageUpdate {
+    /// The instance refers to this list from now on. It may have been written ahead.
+    Hold(PagedList),
+    /// Runs of the list's items, by their first index.
+    Write(PagedList, BTreeMap<u64, List>),
+    /// Nothing refers to it any more.
+    Release(ListId),
 }
 
 /// A wait for a message.

@@ -17,6 +17,8 @@ type RetryPolicies = dyn Fn(&Name) -> RetryPolicy + Send + Sync;
 pub struct Environment {
     /// Where runaway models are stopped.
     pub limits: Limits,
+    /// The bytes that what is open in one call tree may take.
+    pub memory: Option<u64>,
     /// Which facts instances report.
     pub detail: Detail,
     /// Which repeating activities hand the host their [rows](crate::Effect::Rows): the outermost
@@ -114,14 +116,14 @@ impl fmt::Debug for Environment {
 pub struct Limits {
     /// The steps that a token may take without waiting; by default 1,000,000.
     pub steps: u32,
-    /// The count of one multi-instance activation; by default 10,000,000.
+    /// The count of one multi-instance activation; by default 100,000,000.
     pub width: u64,
     /// The tokens side by side in one scope; by default 100,000.
     pub tokens: u32,
     /// How deeply call activities nest; by default 1,000.
     pub call_depth: u32,
-    /// Everything that is open in one root instance and those that it called; by default
-    /// 30,000,000.
+    /// Everything that is open and in memory, in one root instance and those that it called; by
+    /// default 30,000,000.
     pub open: u64,
 }
 
@@ -129,7 +131,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             steps: 1_000_000,
-            width: 10_000_000,
+            width: 100_000_000,
             tokens: 100_000,
             call_depth: 1_000,
             open: 30_000_000,

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Timestamp};
 
+use crate::executor::iteration::dormant;
 use crate::executor::process;
 use crate::executor::task::{QueueKey, job};
+use crate::host::Host;
 use crate::id::nonce::NonceRanges;
 use crate::machine::commands;
 use crate::machine::context::State;
@@ -63,12 +65,36 @@ impl Instance {
         number: u64,
         records: Vec<(Vec<u8>, Vec<u8>)>,
     ) -> Result<Self, RestoreError> {
-        let (state, blobs) = record::restore(&env, number, records)?;
+        Self::restore_with_host(env, number, records, None)
+    }
+
+    #[doc(hidden)]
+    pub fn restore_with_host(
+        env: Arc<Environment>,
+        number: u64,
+        records: Vec<(Vec<u8>, Vec<u8>)>,
+        host: Option<Arc<dyn Host>>,
+    ) -> Result<Self, RestoreError> {
+        let (state, blobs) = record::restore(&env, number, records, host)?;
         Ok(Self { env, state, blobs, encoding_error: None })
+    }
+
+    /// Lets a new instance park its steps and, if it keeps records, page what it holds.
+    #[doc(hidden)]
+    pub fn set_host(&mut self, host: Arc<dyn Host>) {
+        self.state.host.host = Some(host);
+        self.state.host.is_paging = self.state.tree.is_journalled();
+    }
+
+    /// Whether its steps, commands and views may ask the host for pages.
+    #[doc(hidden)]
+    pub fn has_pages(&self) -> bool {
+        self.state.host.is_paging && self.state.host.has_pages()
     }
 
     fn begin_step(&mut self, now: Timestamp) -> StepContext<'_> {
         self.state.agenda.begin_step();
+        self.state.host.resume();
         self.state.step(&self.env, now)
     }
 
@@ -90,6 +116,16 @@ impl Instance {
     /// How many executions it holds, which is a measure of its memory.
     pub fn size(&self) -> u64 {
         self.state.tree.len()
+    }
+
+    /// How many ids it has given out, which bounds its tasks, incidents and called instances.
+    pub fn ids_used(&self) -> u64 {
+        self.state.tree.next_id().get()
+    }
+
+    /// About how many bytes of memory it takes. Large values count once they have been stored.
+    pub fn weight(&self) -> u64 {
+        self.size() * lifecycle::EXECUTION_WEIGHT + self.blobs.weight * 2
     }
 
     /// Whether it has no step to take but for timers.
@@ -120,7 +156,7 @@ impl Instance {
 
     /// Takes about `budget` steps at most, timers that are due included, and returns how many.
     /// Wherever it stops, it can be stored and restored. Once its [changes](Self::poll_changes)
-    /// weigh about 64 MiB, a step uses up the budget.
+    /// weigh about 8 MiB, a step uses up the budget.
     pub fn advance(&mut self, budget: u32, now: Timestamp) -> u32 {
         self.take_steps(budget, now, Some(now))
     }
@@ -132,7 +168,10 @@ impl Instance {
     }
 
     fn take_steps(&mut self, budget: u32, now: Timestamp, timers_until: Option<Timestamp>) -> u32 {
+        self.state.host.may_park = true;
         let steps = lifecycle::advance(&mut self.begin_step(now), budget, timers_until);
+        self.state.host.may_park = false;
+        self.state.host.resume();
         self.forget_transient();
         steps
     }
@@ -153,6 +192,16 @@ impl Instance {
         self.state.indexes.signals.names()
     }
 
+    /// The signals that have come to be awaited or have ceased to be, since the last call.
+    pub fn poll_signal_changes(&mut self) -> impl Iterator<Item = Name> + use<> {
+        std::mem::take(&mut self.state.indexes.signals.changed).into_iter()
+    }
+
+    /// Whether something in it awaits a signal.
+    pub fn awaits_signal(&self, name: &str) -> bool {
+        self.state.indexes.signals.of(name).is_some()
+    }
+
     /// Each topic of which workers hold jobs, with their number and the end of the last lock.
     pub fn locks(&self) -> impl Iterator<Item = (&Name, usize, Timestamp)> {
         self.state.indexes.locks.iter()
@@ -160,11 +209,41 @@ impl Instance {
 
     /// The queues in which a job is ready.
     pub fn job_queues(&self) -> impl Iterator<Item = JobQueue> {
-        self.state.indexes.queues.iter().map(|(key, since)| JobQueue {
-            key: key.clone(),
-            since,
-            part: None,
-        })
+        self.job_queues_from(Name::default())
+    }
+
+    /// Those of one topic.
+    pub fn job_queues_of(&self, topic: &Name) -> impl Iterator<Item = JobQueue> {
+        self.job_queues_from(topic.clone()).take_while(move |queue| queue.topic() == topic)
+    }
+
+    fn job_queues_from(&self, topic: Name) -> impl Iterator<Item = JobQueue> {
+        let queues = self.state.indexes.queues.from(topic);
+        queues.map(|(key, since)| JobQueue { key: key.clone(), since, part: None })
+    }
+
+    /// The queues that have got a first job or lost their last, since the last call.
+    pub fn poll_queue_changes(&mut self) -> impl Iterator<Item = JobQueue> + use<> {
+        let changed = std::mem::take(&mut self.state.indexes.queues.changed).into_iter();
+        changed.map(|key| JobQueue { key, since: 0, part: None })
+    }
+
+    /// A queue's present [position](JobQueue::since); `None` where it has no job.
+    pub fn position(&self, queue: &JobQueue) -> Option<u64> {
+        let wanted = queue.part.map(|id| (queue.since, id));
+        self.state.indexes.queues.next(&queue.key, wanted).map(|(since, _)| since)
+    }
+
+    /// Wakes the called instances that have jobs in a queue, so that it can be split by instance.
+    #[doc(hidden)]
+    pub fn wake_calls(&mut self, queue: &JobQueue, now: Timestamp) -> Result<(), Refusal> {
+        let cx = &mut self.begin_step(now);
+        for (_, id) in cx.indexes.queues.entries(&queue.key).collect::<Vec<_>>() {
+            if cx.tree.get(id)?.dormant_block().is_ok_and(|block| block.has_calls()) {
+                dispatch::wake_all(cx, cx.locate(id)?)?;
+            }
+        }
+        Ok(())
     }
 
     /// A queue in parts, oldest first, each with the one instance that its jobs are in.
@@ -181,7 +260,7 @@ impl Instance {
 
     /// Whether a queue, or a part of one, still has a job.
     pub fn has_job(&self, queue: &JobQueue) -> bool {
-        self.state.indexes.queues.next(&queue.key, queue.part.map(|id| (queue.since, id))).is_some()
+        self.position(queue).is_some()
     }
 
     /// Takes a queue's first job for the host, which answers as [`Claimant::Host`](crate::Claimant::Host).
@@ -207,16 +286,21 @@ impl Instance {
         lock: Option<(&Name, Timestamp)>,
         now: Timestamp,
     ) -> Option<JobId> {
-        let entry =
+        let (_, entry) =
             self.state.indexes.queues.next(&queue.key, queue.part.map(|id| (queue.since, id)))?;
         if !self.is_idle() || self.encoding_error.is_some() {
             return None;
         }
         let cx = &mut self.begin_step(now);
-        let taken = dispatch::dequeue_job(cx, entry).and_then(|at| job::take(cx, at, lock));
-        let local =
-            taken.inspect_err(|error| incident::on_broken_invariant(cx, entry, error)).ok()?;
-        Some(JobId(cx.tree.global_id(local)))
+        let taken =
+            dispatch::dequeue_job(cx, entry, &queue.key).and_then(|at| job::take(cx, at, lock));
+        match taken {
+            Ok(local) => return Some(JobId(cx.tree.global_id(local))),
+            Err(_) if cx.host.is_interrupted() => {}
+            Err(_) if cx.tree.find(entry).is_some_and(|it| it.incident.is_some()) => {}
+            Err(error) => incident::on_error(cx, entry, Err(error)),
+        }
+        None
     }
 
     /// The records that have changed since the last call; none unless it was restored, or its
@@ -255,10 +339,45 @@ impl Instance {
     pub fn view(&self, now: Timestamp) -> View<'_> {
         View(self.state.read(&self.env, now))
     }
+
+    /// Reads a view that has the dormant iterations too. `read` is called again once those that it
+    /// asks for are in memory.
+    ///
+    /// # Errors
+    /// Where they cannot be read.
+    #[doc(hidden)]
+    pub fn inspect<T>(
+        &mut self,
+        now: Timestamp,
+        read: impl Fn(View<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        self.state.indexes.activations.dormant.wanted.get_mut().clear();
+        let mut shown = Vec::new();
+        let outcome = 'reading: loop {
+            let answer = read(self.view(now));
+            let wanted = std::mem::take(self.state.indexes.activations.dormant.wanted.get_mut());
+            if wanted.is_empty() {
+                break Ok(answer);
+            }
+            for block in wanted {
+                match dormant::show(&mut self.state.step(&self.env, now), block) {
+                    Ok(executions) => shown.push((block, executions)),
+                    Err(error) => {
+                        shown.push((block, Vec::new()));
+                        break 'reading Err(error);
+                    }
+                }
+            }
+        };
+        shown
+            .into_iter()
+            .try_for_each(|(block, ids)| dormant::hide(&mut self.state.tree, block, ids))?;
+        Ok(outcome?)
+    }
 }
 
 /// The ready jobs of one element, one topic and one priority.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobQueue {
     key: QueueKey,
     since: u64,

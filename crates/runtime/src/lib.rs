@@ -43,6 +43,7 @@ mod decision;
 mod effect;
 mod environment;
 mod executor;
+mod host;
 mod id;
 mod instance;
 mod machine;
@@ -55,8 +56,12 @@ pub use command::{
     RefusalKind, Start, TaskAction, User,
 };
 pub use decision::{Decide, DecisionVersion, MatchedRules};
+#[doc(hidden)]
+pub use effect::PageUpdate;
 pub use effect::{Effect, Subscription};
 pub use environment::{Detail, Environment, HaltPolicy, Limits};
+#[doc(hidden)]
+pub use host::{Host, TimeLeft};
 pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, TokenId, WaitId};
 pub use instance::{Instance, JobQueue};
 #[doc(hidden)]

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use thresher_data_plane::{Context, Map, Name};
 
+use crate::executor::iteration::dormant::{self, Part};
 use crate::executor::iteration::{inspect, rows};
 use crate::machine::output::choice;
+use crate::machine::output::describe::{awaited, is_token};
 use crate::machine::prelude::*;
 use crate::machine::read;
 use crate::{
     Awaited, Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, IncidentId,
     IncidentState, InstanceId, InstanceState, Iteration, IterationRow, IterationState, Job, JobId,
-    Occupancy, Summary, Task, TaskId, TaskState, Token, TokenId, Wait, WaitId,
+    Occupancy, Summary, Task, TaskId, TaskState, Token, TokenId, Wait,
 };
 
 /// An [`Instance`](crate::Instance) as it is now, with all that it called.
@@ -23,7 +25,9 @@ pub struct View<'a>(pub(crate) ReadContext<'a, 'a>);
 impl<'a> View<'a> {
     fn at(&self, id: impl Into<TokenId>) -> Option<ExecutionRef<'a>> {
         let id: TokenId = id.into();
-        self.0.locate(self.0.tree.local_id(id.0)?).ok()
+        let local = self.0.tree.local_id(id.0)?;
+        dormant::want(self.0, local);
+        self.0.locate(local).ok()
     }
 
     fn lazy(&self, id: TokenId) -> Option<(ExecutionRef<'a>, u64)> {
@@ -36,9 +40,41 @@ impl<'a> View<'a> {
         enter: fn(&Execution) -> bool,
     ) -> impl Iterator<Item = (ExecutionRef<'a>, &'a Execution)> + use<'a> {
         let cx = self.0;
-        let is_ours = cx.tree.local_id(top.0).is_some();
+        let is_ours = self.at(top).is_some();
         let all = cx.tree.descendants(top.0.local, enter).take_while(move |_| is_ours);
         all.filter_map(move |(id, execution)| Some((cx.resolve(id, execution).ok()?, execution)))
+    }
+
+    /// Up to `limit` items after the first `skip`. `items` gives those of an execution, and `is_item`
+    /// tells which parts of a dormant iteration are one each.
+    fn page<T, I: Iterator<Item = T>>(
+        &self,
+        executions: impl Iterator<Item = (ExecutionRef<'a>, &'a Execution)>,
+        (mut skip, limit): (usize, usize),
+        is_item: fn(&Part) -> bool,
+        items: impl Fn(ExecutionRef<'a>, &'a Execution) -> I,
+    ) -> Vec<T> {
+        let (mut page, mut unseen) = (Vec::new(), 0);
+        for (at, execution) in executions {
+            if page.len() + unseen >= limit {
+                break;
+            }
+            let parts = hidden_parts(execution).filter(|(part, _)| is_item(part));
+            let hidden = parts.map(|(_, count)| count as usize).sum::<usize>();
+            if hidden > skip {
+                dormant::want_block(self.0, at.id);
+                unseen += hidden - skip;
+            }
+            skip = skip.saturating_sub(hidden);
+            let own =
+                items(at, execution).filter(|_| skip.checked_sub(1).map(|it| skip = it).is_none());
+            page.extend(own.take(limit - page.len()));
+        }
+        page
+    }
+
+    fn everything(&self) -> impl Iterator<Item = (ExecutionRef<'a>, &'a Execution)> + use<'a> {
+        self.inside(InstanceId::of_root(self.0.tree.root), |_| true)
     }
 
     /// An instance's summary.
@@ -58,15 +94,21 @@ impl<'a> View<'a> {
 
     /// The running instances that an instance has called from inside a loop or a fan-out, and
     /// those that they called.
-    pub fn repeated_calls(&self, instance: InstanceId) -> impl Iterator<Item = Summary> + use<'a> {
+    pub fn repeated_calls(&self, instance: InstanceId, limit: usize) -> Vec<Summary> {
         let cx = self.0;
         let inside = self.inside(instance, |it| {
             !matches!(it.role, Role::Process(_)) || it.enclosing.in_iteration
         });
-        let called = inside
-            .filter(|(at, _)| matches!(at.role, Role::Process(_)) && at.enclosing.in_iteration);
-        let summaries = called.filter_map(move |(at, _)| describe::summary(cx.tree, at));
-        summaries.filter(|it| it.state == InstanceState::Active)
+        self.page(
+            inside,
+            (0, limit),
+            |part| *part == Part::Call,
+            |at, _| {
+                let is_called = matches!(at.role, Role::Process(_)) && at.enclosing.in_iteration;
+                let summary = is_called.then(|| describe::summary(cx.tree, at)).flatten();
+                summary.filter(|it| it.state == InstanceState::Active).into_iter()
+            },
+        )
     }
 
     /// The tokens and incidents on each element of an instance. This visits all that is open in it.
@@ -74,6 +116,14 @@ impl<'a> View<'a> {
         let mut by_node = BTreeMap::new();
         for (at, execution) in self.inside(instance, |it| !matches!(it.role, Role::Process(_))) {
             let (tokens, incidents) = (is_token(execution), execution.incident.is_some());
+            for (part, count) in hidden_parts(execution) {
+                if let Part::Token(node) = part
+                    && let Some(element) = at.process.get(*node)
+                {
+                    by_node.entry(*node).or_insert((&element.id, Occupancy::default())).1.tokens +=
+                        count;
+                }
+            }
             if tokens || incidents {
                 let entry: &mut (&Name, Occupancy) =
                     by_node.entry(at.node_id).or_insert((&at.node.id, Occupancy::default()));
@@ -87,29 +137,33 @@ impl<'a> View<'a> {
     /// Every open wait. Boundary events and the starts of event sub-processes are none.
     pub fn waits(&self) -> impl Iterator<Item = Wait> + use<'a> {
         let cx = self.0;
-        self.inside(InstanceId::of_root(self.0.tree.root), |_| true).flat_map(
-            move |(at, execution)| {
-                let own = awaited(cx, at, execution).map(|on| (on, None));
-                let lazy = inspect::lazy(execution).map(move |(local, ordinal)| {
-                    (Awaited::Job(JobId(cx.tree.global_id(local))), Some(ordinal))
-                });
-                let all = own.into_iter().chain(lazy);
-                all.map(move |(on, ordinal)| Wait {
-                    place: describe::place_of(cx.tree, at, ordinal),
-                    on,
-                })
-            },
-        )
+        self.everything().flat_map(move |(at, execution)| waits_of(cx, at, execution))
+    }
+
+    /// Up to `limit` of the [waits](Self::waits) after the first `skip`.
+    pub fn page_of_waits(&self, skip: usize, limit: usize) -> Vec<Wait> {
+        let is_wait = |part: &Part| part.waiting_element().is_some();
+        self.page(self.everything(), (skip, limit), is_wait, |at, it| waits_of(self.0, at, it))
+    }
+
+    /// Whether it has any [wait](Self::waits).
+    pub fn has_waits(&self) -> bool {
+        self.everything().any(|(at, execution)| {
+            hidden_parts(execution).any(|(part, _)| part.waiting_element().is_some())
+                || waits_of(self.0, at, execution).next().is_some()
+        })
     }
 
     /// How many [waits](Self::waits) each element has.
     pub fn waiting(&self) -> BTreeMap<Name, u64> {
         let mut counts = BTreeMap::new();
-        for (at, execution) in self.inside(InstanceId::of_root(self.0.tree.root), |_| true) {
+        for (at, execution) in self.everything() {
             let own = u64::from(awaited(self.0, at, execution).is_some());
-            let count = own + inspect::lazy_count(execution);
-            if count > 0 {
-                *counts.entry(at.node.id.clone()).or_default() += count;
+            let dormant =
+                hidden_parts(execution).filter_map(|(it, n)| Some((it.waiting_element()?, n)));
+            let all = dormant.chain([(&at.node.id, own + inspect::lazy_count(execution))]);
+            for (element, count) in all.filter(|(_, count)| *count > 0) {
+                *counts.entry(element.clone()).or_default() += count;
             }
         }
         counts
@@ -118,14 +172,12 @@ impl<'a> View<'a> {
     /// Every job, those that have failed included.
     pub fn jobs(&self) -> impl Iterator<Item = Job> + use<'a> {
         let cx = self.0;
-        self.inside(InstanceId::of_root(self.0.tree.root), |_| true).flat_map(
-            move |(at, execution)| {
-                let lazy = inspect::lazy(execution).map(Some);
-                std::iter::once(None)
-                    .chain(lazy)
-                    .filter_map(move |it| describe::job(cx.tree, at, it))
-            },
-        )
+        self.everything().flat_map(move |(at, execution)| jobs_of(cx, at, execution))
+    }
+
+    /// Up to `limit` of the [jobs](Self::jobs) after the first `skip`.
+    pub fn page_of_jobs(&self, skip: usize, limit: usize) -> Vec<Job> {
+        self.page(self.everything(), (skip, limit), Part::is_job, |at, it| jobs_of(self.0, at, it))
     }
 
     /// The job with this id.
@@ -191,7 +243,18 @@ impl<'a> View<'a> {
 
     /// Reads single names and sources as a token does. A job must have been taken.
     pub fn context(&self, of: impl Into<TokenId>) -> impl Context + 'a {
-        Evaluator::new(self.0, of.into().0.local)
+        let local = of.into().0.local;
+        dormant::want(self.0, local);
+        Evaluator::new(self.0, local)
+    }
+
+    /// The variables with their paged lists loaded.
+    ///
+    /// # Errors
+    /// Where a list is too long for that, or cannot be read.
+    #[doc(hidden)]
+    pub fn resident(&self, variables: Map) -> Result<Map, crate::Refusal> {
+        Ok(Evaluator::new(self.0, Id::ROOT).all_resident(variables)?)
     }
 
     /// The nearest iteration that a token is, or is in.
@@ -272,23 +335,28 @@ impl std::fmt::Debug for View<'_> {
     }
 }
 
-fn is_token(execution: &Execution) -> bool {
-    execution.role == Role::Token
-        && !matches!(execution.phase, Phase::Compensable | Phase::Joining(None))
+fn hidden_parts(execution: &Execution) -> impl Iterator<Item = (&Part, u64)> {
+    execution.dormant_block().into_iter().flat_map(|block| block.hidden_parts())
 }
 
-fn awaited(cx: ReadContext, at: ExecutionRef, execution: &Execution) -> Option<Awaited> {
-    let is_behind_gateway = || {
-        at.parent.and_then(|id| cx.locate(id).ok()).is_some_and(|it| it.node.gateway().is_some())
-    };
-    match &execution.state {
-        ExecutorState::Job(job) if job.is_open() => {
-            Some(Awaited::Job(JobId(cx.tree.global_id(at.id))))
-        }
-        ExecutorState::UserTask(_) => Some(Awaited::Task(TaskId(cx.tree.global_id(at.id)))),
-        ExecutorState::Wait(_) if at.role != Role::Listener || is_behind_gateway() => {
-            Some(Awaited::Event(WaitId(cx.tree.global_id(at.id))))
-        }
-        _ => None,
-    }
+fn waits_of<'a>(
+    cx: ReadContext<'a, 'a>,
+    at: ExecutionRef<'a>,
+    execution: &'a Execution,
+) -> impl Iterator<Item = Wait> + use<'a> {
+    let own = awaited(cx, at, execution).map(|on| (on, None));
+    let lazy = inspect::lazy(execution).map(move |(local, ordinal)| {
+        (Awaited::Job(JobId(cx.tree.global_id(local))), Some(ordinal))
+    });
+    let all = own.into_iter().chain(lazy);
+    all.map(move |(on, ordinal)| Wait { place: describe::place_of(cx.tree, at, ordinal), on })
+}
+
+fn jobs_of<'a>(
+    cx: ReadContext<'a, 'a>,
+    at: ExecutionRef<'a>,
+    execution: &'a Execution,
+) -> impl Iterator<Item = Job> + use<'a> {
+    let all = std::iter::once(None).chain(inspect::lazy(execution).map(Some));
+    all.filter_map(move |lazy| describe::job(cx.tree, at, lazy))
 }

@@ -16,10 +16,12 @@ pub struct Call {
 }
 
 /// A reason to look at the store sooner than otherwise. Hints may be lost, merged or spurious.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Hint {
-    /// There are new jobs.
-    Jobs,
+    /// There are new jobs of a topic whose hash is this.
+    Jobs(u32),
+    /// Hints may have been lost, so there may be anything.
+    All,
     /// There is something new in the outbox.
     Outbox,
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::actor::Actors;
+use crate::deletion;
 use crate::error::Result;
 use crate::idle::{TaskState, TrackedTask};
 use crate::outbox::Dispatcher;
@@ -18,6 +19,11 @@ pub(crate) fn start(actors: &Arc<Actors>, dispatcher: &Arc<Dispatcher>) {
     spawn(actors, TaskState::Busy, async |actors, task| {
         actors.catalog.topics.run(&actors.notifier, task).await;
     });
+    if !is_volatile {
+        spawn(actors, TaskState::Busy, async |actors, task| {
+            deletion::run(&actors.storage, &actors.clock, &actors.notifier.loose_lists, task).await;
+        });
+    }
     if !is_volatile && !on_demand {
         spawn(actors, TaskState::Busy, wakeups::run);
         if let Some(retention) = retention {
@@ -50,6 +56,7 @@ async fn reread_store(Actors { catalog, notifier, .. }: &Actors) -> Result<()> {
     notifier.announce_outbox_entries();
     notifier.wakeups.ring();
     notifier.retention.ring();
-    notifier.jobs.notify_waiters();
+    notifier.loose_lists.ring();
+    notifier.jobs.wake_all();
     Ok(())
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use thresher_data_plane::PageSizes;
 use thresher_data_plane::{Name, Source, Zone};
 use thresher_runtime::{Detail, Environment, HaltPolicy, Limits};
 use thresher_store::{Durability, MemoryStore, Store};
+use tokio::sync::Semaphore;
 
 use crate::actor::Actors;
 use crate::api::Engine;
@@ -16,12 +18,13 @@ use crate::catalog::Catalog;
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::handler::{Handler, Handlers};
+use crate::memory::{self, Memory};
 use crate::notifier::Notifier;
 use crate::outbox::Dispatcher;
 use crate::settings::{SLICE, Settings};
 use crate::storage::Storage;
 use crate::topics::Topics;
-use crate::{background, migration};
+use crate::{background, deletion, migration};
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -33,6 +36,7 @@ pub struct Builder {
     history: Option<Detail>,
     settings: Settings,
     seed: u64,
+    memory: Option<u64>,
 }
 
 impl Engine {
@@ -53,7 +57,10 @@ impl Engine {
                 residents: 2000,
                 slice: SLICE,
                 on_demand: false,
+                page_sizes: PageSizes::default(),
+                is_simulated: false,
             },
+            memory: None,
             seed: RandomState::new().hash_one(()),
         }
     }
@@ -154,10 +161,25 @@ impl Builder {
         Self { settings: Settings { slice: steps.clamp(1, SLICE), ..self.settings }, ..self }
     }
 
-    /// Fixes the random parts of ids, so that a simulation replays. No two engines may share one.
+    /// Sets the bytes that instances in memory, requests and answers may take together. By default
+    /// that is a quarter of what the machine or its container has. From half of it on, instances
+    /// that only wait leave memory. At all of it, new work waits, and is refused after five seconds.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: Some(bytes), ..self }
+    }
+
+    /// Pages every list that is longer than this, in pages of this length.
+    #[doc(hidden)]
+    pub fn page_length(self, items: u64) -> Self {
+        let page_sizes = PageSizes { page: items.max(1), resident: items };
+        Self { settings: Settings { page_sizes, ..self.settings }, ..self }
+    }
+
+    /// Fixes the random parts of ids and keeps all work on one thread, so that a simulation
+    /// replays. No two engines may share a seed, and the store must need no other thread.
     #[doc(hidden)]
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self { seed, settings: Settings { is_simulated: true, ..self.settings }, ..self }
     }
 
     /// Runs only the instances that are started or addressed through this engine, as a command
@@ -185,7 +207,13 @@ impl Builder {
         let storage = Arc::new(Storage::new(store.clone(), self.clock.clone()));
         if durability == Durability::Durable {
             migration::run(&storage).await?;
+            if storage.cluster().is_none() {
+                deletion::release_all_uploads(&storage).await?;
+            }
         }
+        let memory = Memory::new(self.memory.unwrap_or_else(memory::default_budget));
+        self.environment.memory = Some(memory.budget);
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
         self.environment.rows = history;
         let topics = Arc::new(Topics::new(storage.clone(), self.clock.clone()));
         let actors = Arc::new(Actors {
@@ -195,6 +223,8 @@ impl Builder {
             handlers: Arc::new(self.handlers),
             clock: self.clock,
             settings: Settings { is_volatile, history, ..self.settings },
+            memory,
+            processors: Arc::new(Semaphore::new(processors)),
             facts: Default::default(),
             registry: Default::default(),
             idle: Default::default(),

@@ -51,7 +51,8 @@ async fn poll(actors: &Actors, cluster: &dyn Cluster) {
         actors.notifier.wakeups.ring();
         follow_hint(actors, Hint::Outbox);
         if has_rejoined || count % POLLS_TO_A_REFRESH == 0 {
-            follow_hint(actors, Hint::Jobs);
+            actors.notifier.jobs.wake_all();
+            actors.notifier.loose_lists.ring();
             actors.notifier.retention.ring();
             // Where the store is away, the next refresh tries again.
             drop(actors.catalog.refresh_all().await);
@@ -61,7 +62,11 @@ async fn poll(actors: &Actors, cluster: &dyn Cluster) {
 
 fn follow_hint(actors: &Actors, hint: Hint) {
     match hint {
-        Hint::Jobs => actors.notifier.jobs.notify_waiters(),
+        Hint::Jobs(bucket) => actors.notifier.jobs.wake(bucket),
+        Hint::All => {
+            actors.notifier.jobs.wake_all();
+            follow_hint(actors, Hint::Outbox);
+        }
         Hint::Outbox if actors.settings.on_demand => {}
         Hint::Outbox => actors.notifier.outbox.ring(),
     }

@@ -53,11 +53,13 @@ mod builder;
 mod catalog;
 mod clock;
 mod cluster;
+mod deletion;
 mod error;
 mod facts;
 mod handler;
 mod idle;
 mod loaded;
+mod memory;
 mod migration;
 mod notifier;
 mod outbox;
@@ -77,7 +79,7 @@ mod wakeups;
 
 pub use api::{
     Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle, JobHandle, Launch,
-    Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle, TopicHandle,
+    ListUpload, Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle, TopicHandle,
 };
 pub use builder::Builder;
 pub use catalog::{Bundle, DecisionDefinition, Definition, Deployed, Deployment};
@@ -85,6 +87,7 @@ pub use clock::Clock;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Facts, Heard};
 pub use handler::{Handler, HandlerError, Input, Limit};
+pub use memory::Reservation;
 pub use outbox::{Delivery, Message, Receiver};
 pub use outcome::Outcome;
 pub use request::LockedJob;

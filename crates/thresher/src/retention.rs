@@ -7,10 +7,13 @@ use thresher_store::Batch;
 
 use crate::alarm::Alarm;
 use crate::clock::{Clock, later};
+use crate::deletion;
 use crate::error::Result;
 use crate::idle::{TaskState, TrackedTask};
-use crate::storage::{PAGE, RETRY_PAUSE, Storage};
+use crate::storage::{RETRY_PAUSE, Storage};
 use crate::tables::{Ended, Row};
+
+const PURGES_IN_A_COMMIT: usize = 32;
 
 pub(crate) async fn run(
     storage: &Storage,
@@ -37,8 +40,14 @@ async fn delete_expired(
 ) -> Result<Option<Timestamp>> {
     let expiry = |row: &Row<Ended>| later(row.time(), retention);
     loop {
-        let (oldest, now) = (storage.rows(Ended::oldest().limit(PAGE)).await?, clock.now());
-        let expired: Vec<_> = oldest.iter().filter(|it| expiry(it) <= now).map(Row::root).collect();
+        let oldest = storage.rows(Ended::oldest().limit(PURGES_IN_A_COMMIT)).await?;
+        let mut expired = Vec::new();
+        for row in oldest.iter().filter(|it| expiry(it) <= clock.now()) {
+            if row.id() != 0 {
+                deletion::delete_bulk(storage, row.root()).await?;
+            }
+            expired.push(row.root());
+        }
         if expired.is_empty() {
             return Ok(oldest.first().map(expiry));
         }

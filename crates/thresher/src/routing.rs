@@ -24,8 +24,7 @@ pub(crate) async fn ask<R: Request>(
         if R::WRITES {
             return Err(ErrorKind::Unusable.because("the store was opened for reading only"));
         }
-        let mut loaded = actors.read_committed(root.numbers().0).instrument(span).await?;
-        return loaded.check_id(root).and_then(|()| request.run(&mut loaded));
+        return actors.ask_committed(root, request).instrument(span).await;
     }
     for _ in 0..ATTEMPTS {
         let answer = match actors.send(root, request.clone()).instrument(span.clone()).await {

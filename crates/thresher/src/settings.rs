@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use thresher_data_plane::PageSizes;
 use thresher_data_plane::Zone;
 use thresher_runtime::Detail;
 
@@ -19,4 +20,7 @@ pub(crate) struct Settings {
     pub(crate) residents: usize,
     pub(crate) slice: u32,
     pub(crate) on_demand: bool,
+    pub(crate) page_sizes: PageSizes,
+    /// Everything stays on the caller's thread, so that a run can be replayed.
+    pub(crate) is_simulated: bool,
 }

@@ -32,7 +32,7 @@ const SEAMS: &[(&str, &str)] = &[
     // These declare room for its state.
     (
         "machine/execution.rs",
-        "iteration Iteration IterationSlot in_iteration Activation activation activation_mut",
+        "iteration Iteration IterationSlot DormantBlock in_iteration Activation activation activation_mut",
     ),
     ("machine/context.rs", "iteration Activations activations"),
     ("machine/process_state.rs", "iteration LatestActivation read_section"),
@@ -41,6 +41,8 @@ const SEAMS: &[(&str, &str)] = &[
     ("machine/read.rs", "iteration attribute_value all_attributes"),
     ("machine/write.rs", "iteration attribute_value"),
     ("executor/call.rs", "iteration snapshot"),
+    // This shows its dormant iterations to a view.
+    ("instance.rs", "iteration activations dormant show hide"),
     // This routes commands to it.
     ("machine/commands.rs", "iteration materialize_by_id skip set_limit proceed"),
 ];

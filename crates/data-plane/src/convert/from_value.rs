@@ -86,6 +86,7 @@ impl<'de> Deserializer<'de> for FromValue<'_> {
             Value::File(file) => visitor.visit_map(entries_of(&file.properties())),
             Value::Range(range) => visitor.visit_map(entries_of(&range.properties())),
             Value::Typed(typed) => FromValue(typed.value()).deserialize_any(visitor),
+            Value::Paged(list) => Err(ConvertError::new(format!("{list} must be read in pages"))),
             Value::Function(_) => Err(ConvertError::new("a function cannot be read")),
             Value::List(list) => {
                 let mut items = Items(list.iter().enumerate());

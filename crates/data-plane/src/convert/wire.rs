@@ -14,7 +14,8 @@ use super::from_value::FromValue;
 use super::peer::{self, HAND_OVER, HANDED_OVER};
 use super::to_value::ToValue;
 use crate::{
-    Bytes, Duration, File, List, Map, Name, Number, Range, Time, Typed, Value, Zone, json,
+    Bytes, Duration, File, List, Map, Name, Number, PagedList, Range, Time, Typed, Value, Zone,
+    json,
 };
 
 const NUMBER: u8 = b'n';
@@ -26,6 +27,9 @@ const FILE: u8 = b'F';
 /// Its start and whether that is included, and the same for its end. Null there is no end at all.
 /// An equality has only the first two.
 const RANGE: u8 = b'R';
+/// Its owner, number, page length, paged length, weight and depth, whether it has times and is
+/// sparse, and its tail.
+const PAGED: u8 = b'P';
 /// Its type, details and value.
 const TYPED: u8 = b'T';
 /// Its type, details and JSON text.
@@ -66,6 +70,7 @@ fn write_readable<S: Serializer>(value: &Value, to: S) -> Result<S::Ok, S::Error
         Value::File(file) => file.properties().serialize(to),
         Value::Range(range) => range.properties().serialize(to),
         Value::Typed(typed) => typed.value().serialize(to),
+        Value::Paged(list) => Err(ser::Error::custom(format!("{list} must be read in pages"))),
         text => to.collect_str(text),
     }
 }
@@ -92,6 +97,9 @@ fn write_binary<S: Serializer>(value: &Value, to: S) -> Result<S::Ok, S::Error> 
             let (tag, content) =
                 typed.json().map_or((TYPED, typed.value().clone()), |it| (TYPED_JSON, it.into()));
             (tag, vec![typed.type_name().clone().into(), typed.info().clone().into(), content])
+        }
+        Value::Paged(list) => {
+            (PAGED, list.to_parts().ok_or_else(|| ser::Error::custom("a list is not saved yet"))?)
         }
         Value::Time(time) => return Tagged(TIME, time.to_string().as_bytes()).serialize(to),
         Value::Duration(it) => return Tagged(DURATION, it.to_string().as_bytes()).serialize(to),
@@ -136,6 +144,7 @@ fn assembled(tag: u8, parts: &[Value]) -> Option<Value> {
                 .with_encoding(encoding.as_str().map(Name::from))
                 .into()
         }
+        (PAGED, parts) => PagedList::from_parts(parts)?.into(),
         (RANGE, [start, has_start, end, has_end]) => {
             Range::new(bound(start, has_start), bound(end, has_end)).into()
         }

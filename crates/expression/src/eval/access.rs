@@ -14,7 +14,7 @@ impl Evaluator<'_> {
         if let Some(bound) = self.bound(&path.root) {
             return self.descend(path, bound, 0);
         }
-        match self.context.get(&path.root) {
+        match self.context.get_paged(&path.root) {
             Some(variable) => self.descend(path, &variable, 0),
             None => self.read_source(path),
         }
@@ -82,6 +82,12 @@ impl Evaluator<'_> {
                 let projected = items.iter().map(|item| self.member(language, item, key));
                 Ok(projected.collect::<Outcome<Vec<_>>>()?.into())
             }
+            (Language::Feel | Language::StandardFeel, Value::Paged(list)) => {
+                self.pages().filter_map(list, |item| self.member(language, item, key).map(Some))
+            }
+            (Language::Juel, Value::Paged(list)) if let Ok(index) = key.parse() => {
+                Ok(self.pages().get(list, index)?.into())
+            }
             (Language::Feel | Language::StandardFeel, _) => {
                 Ok(temporal::property(value.plain(), key).into())
             }
@@ -97,6 +103,12 @@ impl Evaluator<'_> {
         let index = self.value(node)?;
         match (language, value.plain(), index.plain()) {
             (_, Value::Map(_), Value::Text(key)) => self.member(language, &value, key),
+            (_, Value::Paged(list), Value::Number(position)) => {
+                self.pages().index(language, list, *position)
+            }
+            (Language::Juel, Value::Paged(list), Value::Text(_)) => {
+                self.pages().index(language, list, juel::to_number(self.meter, &index)?)
+            }
             (Language::Feel | Language::StandardFeel, _, Value::Number(position)) => {
                 let items = list::items_of(&value);
                 let index = position.as_i64().and_then(|it| list::index_at(it, items.len()));

@@ -74,7 +74,9 @@ impl Evaluator<'_> {
                 let library = feel::library(*language);
                 let resolved = library.resolve(name, arguments, labels, || Value::Null);
                 resolved
-                    .map(|(function, mut it)| self.run(*language, function, &mut it))
+                    .map(|(function, mut it)| {
+                        self.resident(self.run(*language, function, &mut it)?)
+                    })
                     .transpose()
             }
             None => Ok(None),
@@ -113,7 +115,8 @@ impl Call<'_> {
     pub(crate) fn ask(&self, index: usize, first: &Value, second: &Value) -> Outcome<bool> {
         let Self { context, meter, patterns, types, .. } = *self;
         let _level = meter.descend()?;
-        let evaluator = Evaluator { context, meter, patterns, types, bindings: Vec::new() };
+        let groups = &super::Groups::default();
+        let evaluator = Evaluator { context, meter, patterns, groups, types, bindings: Vec::new() };
         let answer =
             evaluator.apply(self.value(index), vec![first.clone(), second.clone()], &[])?;
         match answer.map(Value::into_plain) {

@@ -2,20 +2,23 @@
 
 use std::ops::Bound;
 
-use thresher_data_plane::{List, Name, Range, Time, TimeForm, Value};
+use thresher_data_plane::{List, ListWriter, Name, PagedList, Range, Time, TimeForm, Value};
 
 use super::{Binding, Evaluator, bounded};
 use crate::Language;
 use crate::error::Outcome;
+use crate::library::paged::Pages;
 use crate::library::{list, range};
 use crate::limits::check_items;
 use crate::tree::{Node, PARTIAL, Purpose};
 
 /// A loop that is under way.
-struct Progress<'a> {
+struct Progress<'a, 'n> {
     purpose: Purpose,
-    body: &'a Node,
+    body: &'n Node,
     results: List,
+    /// Takes the results instead, where there are many and the body does not read them.
+    writer: Option<ListWriter<'a>>,
     /// Whether a quantifier's condition was neither true nor false for some item.
     is_unknown: bool,
 }
@@ -23,28 +26,39 @@ struct Progress<'a> {
 /// How a loop goes on: `Some` ends it with that value.
 type Exit = Option<Value>;
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
     pub(super) fn run_loop(
         &mut self,
         purpose: Purpose,
         domains: &[(Name, Node)],
         body: &Node,
     ) -> Outcome {
-        let mut progress = Progress { purpose, body, results: List::new(), is_unknown: false };
+        let mut progress =
+            Progress { purpose, body, results: List::new(), writer: None, is_unknown: false };
         Ok(match (self.run_over(domains, &mut progress)?, purpose) {
             (Some(exit), _) => exit,
-            (None, Purpose::Collect) => progress.results.into(),
+            (None, Purpose::Collect) => match progress.writer {
+                Some(writer) => writer.finish()?,
+                None => progress.results.into(),
+            },
             (None, _) if progress.is_unknown => Value::Null,
             (None, quantifier) => (quantifier == Purpose::All).into(),
         })
     }
 
-    fn run_over(&mut self, domains: &[(Name, Node)], progress: &mut Progress) -> Outcome<Exit> {
+    fn run_over(
+        &mut self,
+        domains: &[(Name, Node)],
+        progress: &mut Progress<'a, '_>,
+    ) -> Outcome<Exit> {
         let Some(((name, node), inner)) = domains.split_first() else {
             return self.run_body(progress);
         };
         let _level = self.meter.descend()?;
-        let domain = self.value(node)?;
+        let domain = self.paged_value(node)?;
+        if let Value::Paged(list) = &domain {
+            return self.run_over_pages(name, list, inner, progress);
+        }
         let Some(items) = Items::of(&domain, may_descend(node)) else {
             return Ok(Some(Value::Null));
         };
@@ -52,16 +66,47 @@ impl Evaluator<'_> {
             check_items(items.len())?;
         }
         for index in 0..items.len() {
-            self.meter.spend(1)?;
-            let exit = self.scoped(|this| {
-                this.bind(name.clone(), items.at(index));
-                this.run_over(inner, progress)
-            })?;
-            if exit.is_some() {
+            if let exit @ Some(_) = self.run_with(name, items.at(index), inner, progress)? {
                 return Ok(exit);
             }
         }
         Ok(None)
+    }
+
+    fn run_over_pages(
+        &mut self,
+        name: &Name,
+        list: &PagedList,
+        inner: &[(Name, Node)],
+        progress: &mut Progress<'a, '_>,
+    ) -> Outcome<Exit> {
+        let pages = Pages { context: self.context, meter: self.meter };
+        let reads_results = || progress.body.free_names().is_none_or(|it| it.contains(PARTIAL));
+        if progress.writer.is_none() && progress.results.is_empty() && !reads_results() {
+            progress.writer = Some(pages.writer());
+        }
+        for run in pages.runs(list, 0..list.len())? {
+            for item in run?.iter() {
+                if let exit @ Some(_) = self.run_with(name, item.clone(), inner, progress)? {
+                    return Ok(exit);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn run_with(
+        &mut self,
+        name: &Name,
+        item: Value,
+        inner: &[(Name, Node)],
+        progress: &mut Progress<'a, '_>,
+    ) -> Outcome<Exit> {
+        self.meter.spend(1)?;
+        self.scoped(|this| {
+            this.bind(name.clone(), item);
+            this.run_over(inner, progress)
+        })
     }
 
     fn run_body(&mut self, progress: &mut Progress) -> Outcome<Exit> {
@@ -71,6 +116,10 @@ impl Evaluator<'_> {
             return Ok(truth
                 .filter(|it| *it == (progress.purpose == Purpose::Any))
                 .map(Value::from));
+        }
+        if let Some(writer) = &mut progress.writer {
+            let result = self.value(progress.body)?;
+            return self.pages().push(writer, result).map(|()| None);
         }
         let result = self.scoped(|this| {
             this.bind(Name::new_static(PARTIAL), progress.results.clone().into());
@@ -88,8 +137,15 @@ impl Evaluator<'_> {
         if value.is_null() {
             return Ok(Value::Null);
         }
-        let mut kept = Vec::new();
-        for item in list::items_of(value) {
+        if let Value::Paged(list) = value {
+            let pages = Pages { context: self.context, meter: self.meter };
+            return pages.filter_map(list, |item| {
+                let is_kept = self.for_item(item, condition)?.as_bool() == Some(true);
+                Ok(is_kept.then(|| item.clone()))
+            });
+        }
+        let (mut kept, candidates) = (Vec::new(), self.candidates(value, condition)?);
+        for item in candidates.as_deref().unwrap_or(list::items_of(value)) {
             if self.for_item(item, condition)?.as_bool() == Some(true) {
                 self.meter.push(&mut kept, item.clone())?;
             }
@@ -97,7 +153,7 @@ impl Evaluator<'_> {
         Ok(kept.into())
     }
 
-    fn for_item(&mut self, item: &Value, node: &Node) -> Outcome {
+    pub(super) fn for_item(&mut self, item: &Value, node: &Node) -> Outcome {
         self.scoped(|this| {
             this.bindings.push(Binding::Item(item.clone()));
             this.value(node)

@@ -1,6 +1,6 @@
 //! A context in which one variable is shifted or goes by another name.
 
-use thresher_data_plane::{Context, Name, Timestamp, Value, Zone};
+use thresher_data_plane::{Context, Name, PageStore, Timestamp, Value, Zone};
 
 use super::Evaluator;
 use crate::error::Outcome;
@@ -9,7 +9,7 @@ use crate::tree::{Lens, Node};
 impl Evaluator<'_> {
     pub(super) fn through(&self, lens: &Lens, inner: &Node) -> Outcome {
         let context = &Lensed { lens, outer: self.context };
-        let outcome = Evaluator { context, bindings: Vec::new(), ..*self }.value(inner);
+        let outcome = Evaluator { context, bindings: Vec::new(), ..*self }.paged_value(inner);
         match lens {
             Lens::Rename { from, to } => outcome.map_err(|error| error.renamed(from, to)),
             Lens::Offset { .. } => outcome,
@@ -46,6 +46,14 @@ impl Context for Lensed<'_> {
 
     fn source(&self, name: &str, path: &[Name]) -> Option<Value> {
         self.read(name, |name| self.outer.source(name, path))
+    }
+
+    fn get_paged(&self, name: &str) -> Option<Value> {
+        self.read(name, |name| self.outer.get_paged(name))
+    }
+
+    fn pages(&self) -> Option<&dyn PageStore> {
+        self.outer.pages()
     }
 
     fn now(&self) -> Option<Timestamp> {

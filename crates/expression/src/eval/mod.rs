@@ -2,6 +2,7 @@
 
 mod access;
 mod function;
+mod grouping;
 mod iterate;
 mod lens;
 mod truth;
@@ -11,15 +12,21 @@ use thresher_data_plane::{Context, Name, Value};
 
 pub(crate) use truth::{truth, verdict};
 
+use self::grouping::Groups;
 use crate::Language;
 use crate::error::{EvalError, Outcome, too_large};
 use crate::library::feel::types::{Constraints, FeelType, TypeDefinition};
+use crate::library::paged::Pages;
 use crate::library::{Call, Function, Patterns};
 use crate::limits::{Meter, too_deep};
 use crate::tree::{Invocation, Node, Step};
 
 pub(crate) fn evaluate(tree: &Node, context: &dyn Context) -> Outcome {
     storable(Evaluator::with(context, &[], |evaluator| evaluator.value(tree))?)
+}
+
+pub(crate) fn evaluate_paged(tree: &Node, context: &dyn Context) -> Outcome {
+    storable(Evaluator::with(context, &[], |evaluator| evaluator.paged_value(tree))?)
 }
 
 /// A function cannot leave the evaluation that made it.
@@ -33,8 +40,9 @@ pub(crate) fn storable(result: Value) -> Outcome {
 /// An evaluation that is under way. All that it evaluates shares one limit of work.
 pub struct Evaluator<'a> {
     pub(crate) context: &'a dyn Context,
-    pub(crate) meter: &'a Meter,
+    pub(crate) meter: &'a Meter<'a>,
     patterns: &'a Patterns,
+    groups: &'a Groups,
     pub(crate) types: &'a [TypeDefinition],
     /// The names that the expression itself gave values, innermost last.
     bindings: Vec<Binding>,
@@ -53,8 +61,9 @@ impl Evaluator<'_> {
         types: &[TypeDefinition],
         work: impl FnOnce(&mut Evaluator) -> T,
     ) -> T {
-        let (meter, patterns) = (&Meter::new(), &Patterns::default());
-        work(&mut Evaluator { context, meter, patterns, types, bindings: Vec::new() })
+        let (meter, patterns) = (&Meter::new(context), &Patterns::default());
+        let groups = &Groups::default();
+        work(&mut Evaluator { context, meter, patterns, groups, types, bindings: Vec::new() })
     }
 
     /// Gives a name a value until the end of the enclosing [`scoped`](Self::scoped).
@@ -79,8 +88,28 @@ impl Evaluator<'_> {
         body(&mut Evaluator { bindings: Vec::new(), ..*self })
     }
 
-    /// Each arm is a call of its own, which keeps the frame small that every level has.
+    #[inline(always)]
     pub(crate) fn value(&mut self, node: &Node) -> Outcome {
+        let value = self.paged_value(node)?;
+        self.resident(value)
+    }
+
+    #[inline(always)]
+    fn resident(&self, value: Value) -> Outcome {
+        match value {
+            Value::Paged(list) => self.pages().load(&list),
+            other => Ok(other),
+        }
+    }
+
+    fn pages(&self) -> Pages<'_> {
+        Pages { context: self.context, meter: self.meter }
+    }
+
+    /// A node's value for those who can take a paged list.
+    ///
+    /// Each arm is a call of its own, which keeps the frame small that every level has.
+    fn paged_value(&mut self, node: &Node) -> Outcome {
         let _level = self.meter.descend()?;
         match node {
             Node::Constant(value) => Ok(value.clone()),
@@ -102,7 +131,7 @@ impl Evaluator<'_> {
     }
 
     fn chain(&mut self, first: &Node, steps: &[Step]) -> Outcome {
-        let mut value = self.value(first)?;
+        let mut value = self.paged_value(first)?;
         for step in steps {
             self.meter.spend(1)?;
             value = self.step(value, step)?;
@@ -114,14 +143,14 @@ impl Evaluator<'_> {
         match step {
             Step::Apply(invocation) => self.call(Some(value), invocation),
             Step::Logic { language, decisive, operand } => {
-                self.logic(*language, *decisive, &value, operand)
+                self.logic(*language, *decisive, &self.resident(value)?, operand)
             }
             Step::Key(language, key) => self.member(*language, &value, key),
             Step::Index(language, index) => self.index(*language, value, index),
             Step::Filter(condition) => self.filter(&value, condition),
             Step::Invoke(arguments) => self.invoke(&value, arguments),
-            Step::InstanceOf(wanted) => self.is_instance(&value, wanted),
-            Step::Coerce(wanted) => self.coerce(value, wanted).map(Value::from),
+            Step::InstanceOf(wanted) => self.is_instance(&self.resident(value)?, wanted),
+            Step::Coerce(wanted) => self.coerce(self.resident(value)?, wanted).map(Value::from),
         }
     }
 
@@ -133,7 +162,7 @@ impl Evaluator<'_> {
     }
 
     fn or_null(&mut self, inner: &Node) -> Outcome {
-        match self.value(inner) {
+        match self.paged_value(inner) {
             Err(error) if error.is_unset() => Ok(Value::Null),
             outcome => outcome,
         }
@@ -173,7 +202,7 @@ impl Evaluator<'_> {
             arguments.push(first);
         }
         for argument in &invocation.arguments {
-            arguments.push(self.value(argument)?);
+            arguments.push(self.paged_value(argument)?);
         }
         self.run(invocation.language, invocation.function, &mut arguments)
     }
@@ -184,9 +213,16 @@ impl Evaluator<'_> {
         function: &'static Function,
         arguments: &mut [Value],
     ) -> Outcome {
+        let takes_pages =
+            usize::from(function.paged.is_some_and(|(most, _)| arguments.len() <= most));
+        for argument in arguments.iter_mut().skip(takes_pages) {
+            if let Value::Paged(list) = argument {
+                *argument = self.pages().load(list)?;
+            }
+        }
         if language == Language::StandardFeel
             && let Some(single) = arguments.first_mut()
-            && !matches!(single.plain(), Value::Null | Value::List(_))
+            && !matches!(single.plain(), Value::Null | Value::List(_) | Value::Paged(_))
             && function.takes_list_first
         {
             *single = vec![std::mem::take(single)].into();
@@ -196,7 +232,11 @@ impl Evaluator<'_> {
         if language == Language::Juel && call.value(0).is_null() && function.is_method() {
             return Err(call.refuses("is called on null"));
         }
-        match (function.run)(&call) {
+        let outcome = match (call.value(0), function.paged) {
+            (Value::Paged(list), Some((_, run))) => run(&call, list),
+            _ => (function.run)(&call),
+        };
+        match outcome {
             Err(error) if error.is_misfit() && language.is_feel() => Ok(Value::Null),
             outcome => bounded(outcome?),
         }
@@ -215,10 +255,10 @@ impl Evaluator<'_> {
     fn branch(&mut self, language: Language, arms: &[(Node, Node)], otherwise: &Node) -> Outcome {
         for (condition, result) in arms {
             if truth(language, &self.value(condition)?, "`?`")? == Some(true) {
-                return self.value(result);
+                return self.paged_value(result);
             }
         }
-        self.value(otherwise)
+        self.paged_value(otherwise)
     }
 }
 

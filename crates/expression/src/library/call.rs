@@ -14,7 +14,7 @@ pub(crate) struct Call<'a> {
     pub(crate) function: &'static Function,
     pub(crate) arguments: &'a [Value],
     pub(crate) context: &'a dyn Context,
-    pub(crate) meter: &'a Meter,
+    pub(crate) meter: &'a Meter<'a>,
     pub(crate) patterns: &'a Patterns,
     pub(crate) types: &'a [TypeDefinition],
 }

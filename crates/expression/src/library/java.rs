@@ -6,7 +6,7 @@ use thresher_data_plane::{Duration, Name, Rounding, Timestamp, Value};
 
 use super::{
     ANY, BOOLEAN, Call, LIST, Library, NUMBER, OTHER, TEXT, def, juel, list, map, number, operator,
-    pattern, text,
+    paged, pattern, text,
 };
 use crate::error::Outcome;
 
@@ -14,14 +14,15 @@ pub(crate) static METHODS: Library = Library(&[&[
     def("equals(this, other)", BOOLEAN, |call| Ok(operator::equal(call)?.into())),
     def("compareTo(this, other)", NUMBER, |call| Ok(order(call)?.into())),
     def("toString(this)", TEXT, |call| Ok(as_text(call, 0)?.into())),
-    def("size(this)", NUMBER, list::size),
+    def("size(this)", NUMBER, list::size).paged(1, paged::length),
     def("length(this)", NUMBER, list::size),
-    def("isEmpty(this)", BOOLEAN, |call| Ok(juel::is_empty(call.value(0)).into())),
-    def("contains(this, part)", BOOLEAN, contains),
+    def("isEmpty(this)", BOOLEAN, |call| Ok(juel::is_empty(call.value(0)).into()))
+        .paged(1, paged::is_empty),
+    def("contains(this, part)", BOOLEAN, contains).paged(2, paged::contains),
     def("containsAll(this, items)", BOOLEAN, contains_all),
     def("indexOf(this, part)", NUMBER, |call| index_of(call, false)),
     def("lastIndexOf(this, part)", NUMBER, |call| index_of(call, true)),
-    def("get(this, key)", ANY, get),
+    def("get(this, key)", ANY, get).paged(2, paged::get),
     def("getFirst(this)", ANY, |call| list::item(uncounted(call)?, 0.into())),
     def("getLast(this)", ANY, |call| {
         list::item(uncounted(call)?, uncounted(call)?.len().saturating_sub(1).into())

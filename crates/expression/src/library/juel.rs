@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 use thresher_data_plane::{Map, Name, Number, Value};
 
 use super::family::{Arithmetic, Calculates, Compares, Comparisons};
-use super::{ANY, Access, BOOLEAN, Call, Function, Library, OTHER, TEXT, def, operator, temporal};
+use super::{
+    ANY, Access, BOOLEAN, Call, Function, Library, OTHER, TEXT, def, operator, paged, temporal,
+};
 use crate::Language;
 use crate::error::{EvalError, Outcome, excerpt};
 use crate::eval::truth;
@@ -15,21 +17,23 @@ pub(crate) static COMPARE: Comparisons = Comparisons::of::<Coercing>();
 pub(crate) static CALCULATE: Arithmetic = Arithmetic::of::<Coercing>();
 pub(crate) static NOT: Function = def("not", BOOLEAN, |call| Ok((!is_true(call.value(0))?).into()));
 pub(crate) static EMPTY: Function =
-    def("empty", BOOLEAN, |call| Ok(is_empty(call.value(0)).into()));
+    def("empty", BOOLEAN, |call| Ok(is_empty(call.value(0)).into())).paged(1, paged::is_empty);
 pub(crate) static JOIN: Function = def("+=", TEXT, join);
 pub(crate) static ASSIGN: Function = def("execution.setVariable(name, value)", OTHER, |call| {
     Ok(Map::from_iter([(call.text(0)?.clone(), call.passed_on(1).clone())]).into())
 });
 
 pub(crate) static FUNCTIONS: Library = Library(&[&[
-    def("execution.getVariable(name)", ANY, |call| Ok(call.context.get(call.text(0)?).into()))
-        .reading(Access::Variable),
+    def("execution.getVariable(name)", ANY, |call| {
+        Ok(call.context.get_paged(call.text(0)?).into())
+    })
+    .reading(Access::Variable),
     def("execution.getVariableLocal(name)", ANY, |call| {
         Ok(call.context.get_local(call.text(0)?).into())
     })
     .reading(Access::Variable),
     def("execution.hasVariable(name)", BOOLEAN, |call| {
-        Ok(call.context.get(call.text(0)?).is_some().into())
+        Ok(call.context.get_paged(call.text(0)?).is_some().into())
     })
     .reading(Access::Variable),
     def("execution.hasVariableLocal(name)", BOOLEAN, |call| {

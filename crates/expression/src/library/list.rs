@@ -1,12 +1,12 @@
 //! What is done to lists.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{Hash, Hasher};
 
-use thresher_data_plane::{Number, Value};
+use thresher_data_plane::{Name, Number, Value};
 
-use super::{Call, number, operator};
+use super::{Call, number, operator, paged};
 use crate::error::{EvalError, Outcome};
 use crate::limits::check_items;
 
@@ -22,9 +22,16 @@ pub(crate) fn items_of(value: &Value) -> &[Value] {
 /// The item at a 0-based index.
 pub(crate) fn item(items: &[Value], index: Number) -> Outcome {
     let found = index.as_i64().and_then(|index| items.get(usize::try_from(index).ok()?));
-    let len = items.len();
-    let missing = || EvalError::misfit(format_args!("a list of length {len} has no index {index}"));
-    found.cloned().ok_or_else(missing)
+    found.cloned().ok_or_else(|| no_index(items.len(), index))
+}
+
+pub(super) fn no_index(len: usize, index: Number) -> EvalError {
+    EvalError::misfit(format_args!("a list of length {len} has no index {index}"))
+}
+
+/// A null among lists is a chunk without a result. As one item, it would shift all that follow.
+pub(super) fn null_among_lists(call: &Call, index: usize) -> EvalError {
+    call.refuses(format_args!("finds null among lists, at index {index}"))
 }
 
 /// The index of a position that counts from 1 at the start, or from -1 at the end.
@@ -64,7 +71,7 @@ pub(super) fn contains(call: &Call) -> Outcome {
 pub(super) fn append(call: &Call) -> Outcome {
     let (items, more) = (call.list(0)?, &call.arguments[1..]);
     check_items(items.len() + more.len())?;
-    Ok([items, more].concat().into())
+    Ok(paged::for_appending(call, [items, more].concat()))
 }
 
 pub(super) fn concatenate(call: &Call) -> Outcome {
@@ -76,6 +83,9 @@ pub(super) fn concatenate(call: &Call) -> Outcome {
 
 /// The items of the first argument from `start` up to `end`, as far as it has them.
 pub(super) fn part(call: &Call, start: usize, end: usize) -> Outcome {
+    if let Value::Paged(list) = call.value(0) {
+        return paged::part(call, list, start, end);
+    }
     let items = call.value(0).as_list().ok_or_else(|| call.needs(0, "a list"))?;
     let end = end.min(items.len());
     let part = &items[start.min(end)..end];
@@ -86,9 +96,18 @@ pub(super) fn part(call: &Call, start: usize, end: usize) -> Outcome {
     Ok(part.to_vec().into())
 }
 
+/// Like [`concatenate`], for a result that leaves the function.
+pub(super) fn joined(call: &Call) -> Outcome {
+    Ok(paged::for_appending(call, items_of(&concatenate(call)?).to_vec()))
+}
+
+pub(super) fn chunk_size(call: &Call) -> Outcome<usize> {
+    let size = call.count(1).ok().filter(|size| *size > 0);
+    size.ok_or_else(|| call.needs(1, "a whole number from 1 up"))
+}
+
 pub(super) fn chunks(call: &Call) -> Outcome {
-    let (items, size) = (call.list(0)?, call.count(1).ok().filter(|size| *size > 0));
-    let size = size.ok_or_else(|| call.needs(1, "a whole number from 1 up"))?;
+    let (items, size) = (call.list(0)?, chunk_size(call)?);
     call.meter.reserve_items(items.len().div_ceil(size))?;
     Ok(Value::List(items.chunks(size).map(<[Value]>::to_vec).collect()))
 }
@@ -179,6 +198,23 @@ pub(super) fn union(call: &Call) -> Outcome {
     Ok(Value::List(tally(call, items_of(&all))?.into_iter().map(|(it, _)| it.clone()).collect()))
 }
 
+/// The items by the text of their entry under a key.
+pub(super) fn groups(call: &Call) -> Outcome {
+    let (mut groups, key) = (BTreeMap::<Name, Vec<Value>>::new(), call.text(1)?);
+    for (index, item) in call.list(0)?.iter().enumerate() {
+        let name = match item.as_map().and_then(|map| map.get(key)).map(Value::plain) {
+            None | Some(Value::Null | Value::List(_) | Value::Map(_)) => {
+                return Err(call.refuses(format_args!("finds no single `{key}` at index {index}")));
+            }
+            Some(Value::Number(number)) => number.normalized().to_string(),
+            Some(other) => other.to_string(),
+        };
+        call.meter.spend_bytes(name.len() as u64)?;
+        groups.entry(name.into()).or_default().push(item.clone());
+    }
+    Ok(Value::Map(groups.into_iter().collect()))
+}
+
 /// Each different item with how often it occurs, in the order of first occurrence.
 pub(super) fn tally<'a>(call: &Call, items: &'a [Value]) -> Outcome<Vec<(&'a Value, usize)>> {
     let (mut places, mut counts) = (HashMap::new(), Vec::new());
@@ -202,7 +238,7 @@ impl Hash for Hashed<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         std::mem::discriminant(self.0.plain()).hash(state);
         match self.0.plain() {
-            Value::Null | Value::Typed(_) | Value::Function(_) => {}
+            Value::Null | Value::Typed(_) | Value::Function(_) | Value::Paged(_) => {}
             Value::Bool(truth) => truth.hash(state),
             Value::Number(number) => number.hash(state),
             Value::Text(text) => text.hash(state),

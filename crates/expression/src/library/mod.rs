@@ -13,6 +13,7 @@ mod map;
 pub(crate) mod native;
 pub(crate) mod number;
 pub(crate) mod operator;
+pub(crate) mod paged;
 mod pattern;
 mod pattern_syntax;
 pub(crate) mod range;
@@ -46,7 +47,11 @@ pub(crate) struct Function {
     pub(crate) takes_list_first: bool,
     pub(crate) access: Access,
     pub(crate) run: fn(&Call) -> Outcome,
+    /// What runs instead where the first of at most so many arguments is a paged list.
+    pub(crate) paged: Option<(usize, PagedRun)>,
 }
+
+type PagedRun = fn(&Call, &thresher_data_plane::PagedList) -> Outcome;
 
 /// What a function's first argument names in the context.
 #[derive(Clone, Copy)]
@@ -64,12 +69,17 @@ const fn def(signature: &'static str, yields: Kinds, run: fn(&Call) -> Outcome) 
         takes_list_first: false,
         access: Access::None,
         run,
+        paged: None,
     }
 }
 
 impl Function {
     const fn closed(self) -> Self {
         Self { is_closed: true, ..self }
+    }
+
+    const fn paged(self, most_arguments: usize, run: PagedRun) -> Self {
+        Self { paged: Some((most_arguments, run)), ..self }
     }
 
     const fn of_list(self) -> Self {

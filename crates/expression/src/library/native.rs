@@ -6,35 +6,37 @@ use thresher_data_plane::{Name, Rounding, TimeForm, Value, Zone};
 
 use super::{
     ANY, Access, BOOLEAN, Call, Function, LIST, Library, NUMBER, OTHER, TEXT, def, list, map,
-    number, operator, pattern, temporal, text,
+    number, operator, paged, pattern, temporal, text,
 };
 use crate::error::Outcome;
 
-pub(crate) static ADD: Function = def("+", NUMBER.or(TEXT).or(LIST), add).closed();
+pub(crate) static ADD: Function =
+    def("+", NUMBER.or(TEXT).or(LIST), add).closed().paged(2, paged::concatenate);
 pub(crate) static SUBTRACT: Function = def("-", NUMBER, |call| on_clock(call, operator::subtract));
 
 pub(crate) static LIBRARY: Library = Library(&[&[
     def("has(path)", BOOLEAN, has).reading(Access::Path),
-    def("len(value)", NUMBER, list::size),
-    def("contains(whole, part)", BOOLEAN, contains),
+    def("len(value)", NUMBER, list::size).paged(1, paged::length),
+    def("contains(whole, part)", BOOLEAN, contains).paged(2, paged::contains),
     def("string(value)", TEXT, |call| Ok(text::shown(call.meter, call.value(0))?.into())),
     def("number(value)", NUMBER, number::parse),
     def("time(value)", OTHER, temporal::any_time),
     def("duration(value)", OTHER, temporal::duration),
     def("now()", OTHER, temporal::now),
-    def("sum(items...)", NUMBER, list::sum),
-    def("min(items...)", ANY, list::min),
-    def("max(items...)", ANY, list::max),
+    def("sum(items...)", NUMBER, list::sum).paged(1, paged::reduce),
+    def("min(items...)", ANY, list::min).paged(1, paged::reduce),
+    def("max(items...)", ANY, list::max).paged(1, paged::reduce),
     def("abs(number)", NUMBER, number::abs),
     def("floor(number, places?)", NUMBER, |call| number::round(call, Rounding::Floor)),
     def("ceil(number, places?)", NUMBER, |call| number::round(call, Rounding::Ceiling)),
     def("round(number, places?)", NUMBER, |call| number::round(call, Rounding::HalfUp)),
-    def("append(list, items...)", LIST, list::append),
-    def("chunks(list, size)", LIST, list::chunks),
-    def("flatten(list)", LIST, flatten),
+    def("append(list, items...)", LIST, list::append).paged(usize::MAX, paged::append),
+    def("chunks(list, size)", LIST, list::chunks).paged(2, paged::chunks),
+    def("flatten(list)", LIST, flatten).paged(1, paged::flatten),
+    def("groups(list, key)", OTHER, list::groups),
     def("range(end)", LIST, |call| range(call, 0, call.whole(0)?)),
     def("range(start, end)", LIST, |call| range(call, call.whole(0)?, call.whole(1)?)),
-    def("slice(list, start, end?)", LIST, slice),
+    def("slice(list, start, end?)", LIST, slice).paged(3, |call, _| slice(call)),
     def("reverse(list)", LIST, list::reverse),
     def("sort(list)", LIST, list::sort),
     def("distinct(list)", LIST, list::union),
@@ -54,7 +56,7 @@ pub(crate) static LIBRARY: Library = Library(&[&[
 
 fn add(call: &Call) -> Outcome {
     match call.pair() {
-        (Value::List(_), Value::List(_)) => list::concatenate(call),
+        (Value::List(_), Value::List(_)) => list::joined(call),
         _ => on_clock(call, operator::add),
     }
 }
@@ -98,8 +100,14 @@ fn has(call: &Call) -> Outcome {
         });
         end.is_some()
     };
-    if let Some(variable) = call.context.get(root) {
-        return Ok(leads_on(variable, keys).into());
+    match (call.context.get_paged(root), keys) {
+        (Some(Value::Paged(list)), [index, rest @ ..]) => {
+            let pages = paged::Pages { context: call.context, meter: call.meter };
+            let item = pages.get(&list, index.parse().unwrap_or(u64::MAX))?;
+            return Ok(item.is_some_and(|item| leads_on(item, rest)).into());
+        }
+        (Some(variable), _) => return Ok(leads_on(variable, keys).into()),
+        (None, _) => {}
     }
     // A source cannot index a list, so it is asked for the list where a key may be an index.
     let indexes = keys.iter().enumerate().filter(|(_, key)| key.parse::<usize>().is_ok());
@@ -117,12 +125,11 @@ fn contains(call: &Call) -> Outcome {
     }
 }
 
-/// A null among lists is a chunk without a result. As one item, it would shift all that follow.
 fn flatten(call: &Call) -> Outcome {
     let items = call.list(0)?;
     match items.iter().position(Value::is_null) {
         Some(index) if items.iter().any(|item| item.as_list().is_some()) => {
-            Err(call.refuses(format_args!("finds null among lists, at index {index}")))
+            Err(list::null_among_lists(call, index))
         }
         _ => list::flatten(call, 1),
     }
@@ -130,7 +137,7 @@ fn flatten(call: &Call) -> Outcome {
 
 fn range(call: &Call, start: i64, end: i64) -> Outcome {
     call.meter.reserve_items(end.saturating_sub(start).max(0).try_into().unwrap_or(usize::MAX))?;
-    Ok(Value::List((start..end).collect()))
+    paged::numbers(call, start..end)
 }
 
 fn slice(call: &Call) -> Outcome {

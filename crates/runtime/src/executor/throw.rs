@@ -14,7 +14,7 @@ pub(crate) struct ThrowEvent;
 impl Executor for ThrowEvent {
     fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         for trigger in at.node.triggers() {
-            let payload = write::payload(cx.tree, at)?;
+            let payload = write::payload(cx, at)?;
             match trigger {
                 Trigger::Message(_) if at.node.job().is_some() => {}
                 Trigger::Message(message) => {

@@ -46,9 +46,18 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
             incident::retry(cx, &chosen)?;
             return Ok(chosen.len() as u64);
         }
-        Command::Skip(id, index) => iteration::skip(cx, address(cx, "token", id.0)?, index)?,
-        Command::Limit(id, limit) => iteration::set_limit(cx, address(cx, "token", id.0)?, limit)?,
-        Command::Proceed(id) => iteration::proceed(cx, address(cx, "token", id.0)?)?,
+        Command::Skip(id, index) => {
+            let at = address(cx, "token", id.0)?;
+            iteration::skip(cx, at, index)?;
+        }
+        Command::Limit(id, limit) => {
+            let at = address(cx, "token", id.0)?;
+            iteration::set_limit(cx, at, limit)?;
+        }
+        Command::Proceed(id) => {
+            let at = address(cx, "token", id.0)?;
+            iteration::proceed(cx, at)?;
+        }
         Command::Cancel(id) => {
             let at = active_instance(cx, id)?;
             scope::set_outcome(cx.tree, at, Outcome::Cancelled)?;
@@ -56,14 +65,21 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
         }
         Command::WithTransient(variables, command) => {
             write::check_variables(&variables)?;
-            cx.overrides.transient = variables;
+            cx.overrides.transient = cx.evaluator(Id::ROOT).all_resident(variables)?;
             return apply(cx, *command);
         }
     }
     Ok(1)
 }
 
-fn address<'e>(cx: &StepContext<'e>, what: &str, id: GlobalId) -> CommandResult<ExecutionRef<'e>> {
+fn address<'e>(
+    cx: &mut StepContext<'e>,
+    what: &str,
+    id: GlobalId,
+) -> CommandResult<ExecutionRef<'e>> {
+    if let Some(local) = cx.tree.local_id(id) {
+        dispatch::wake_by_id(cx, local)?;
+    }
     let unknown = || RefusalKind::Unknown.because(format!("there is no {what} {id}"));
     match cx.locate(id.local) {
         Ok(at) if cx.tree.local_id(id).is_some() => Ok(at),
@@ -78,7 +94,10 @@ fn address<'e>(cx: &StepContext<'e>, what: &str, id: GlobalId) -> CommandResult<
     }
 }
 
-fn active_instance<'e>(cx: &StepContext<'e>, id: InstanceId) -> CommandResult<ExecutionRef<'e>> {
+fn active_instance<'e>(
+    cx: &mut StepContext<'e>,
+    id: InstanceId,
+) -> CommandResult<ExecutionRef<'e>> {
     let ended = || RefusalKind::Closed.because(format!("instance {id} has ended"));
     let at = address(cx, "instance", id.0)
         .map_err(|refusal| if refusal.kind() == RefusalKind::Closed { ended() } else { refusal })?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use thresher_data_plane::{Map, Name, Timestamp};
+use thresher_data_plane::{Map, Name, PagedList, Timestamp};
 use thresher_model::{Node, NodeId, Process};
 
 use super::agenda::Agenda;
@@ -11,6 +11,7 @@ use crate::executor::event::{ConditionIndex, SignalIndex};
 use crate::executor::flow::JoinIndex;
 use crate::executor::iteration::Activations;
 use crate::executor::task::{Locks, Queues};
+use crate::host::HostAccess;
 use crate::{Effect, Environment, Fact};
 
 /// A root instance and all the instances that it called.
@@ -21,6 +22,7 @@ pub(crate) struct State {
     pub(crate) indexes: Indexes,
     pub(crate) overrides: Overrides,
     pub(crate) outputs: Outputs,
+    pub(crate) host: HostAccess,
 }
 
 /// Ways to find executions without a search. A restore builds them again from the tree.
@@ -54,23 +56,25 @@ pub(crate) struct Overrides {
 pub(crate) struct Outputs {
     pub(crate) effects: Vec<Effect>,
     pub(crate) facts: Vec<Fact>,
+    /// Lists that the host's rows refer to, and that must last as long as the instance.
+    pub(crate) pinned_lists: Vec<PagedList>,
 }
 
 impl State {
     pub(crate) fn new(tree: Tree) -> Self {
-        let (agenda, indexes, overrides, outputs) = Default::default();
-        Self { tree, agenda, indexes, overrides, outputs }
+        let (agenda, indexes, overrides, outputs, host) = Default::default();
+        Self { tree, agenda, indexes, overrides, outputs, host }
     }
 
     pub(crate) fn step<'e>(&'e mut self, env: &'e Environment, now: Timestamp) -> StepContext<'e> {
-        let Self { tree, agenda, indexes, overrides, outputs } = self;
+        let Self { tree, agenda, indexes, overrides, outputs, host } = self;
         let cause = StepCount::AFTER_WAIT;
-        StepContext { env, tree, agenda, indexes, overrides, outputs, now, cause }
+        StepContext { env, tree, agenda, indexes, overrides, outputs, host, now, cause }
     }
 
     pub(crate) fn read<'e>(&'e self, env: &'e Environment, now: Timestamp) -> ReadContext<'e, 'e> {
-        let Self { tree, indexes, overrides, .. } = self;
-        ReadContext { env, tree, indexes, overrides, now }
+        let Self { tree, indexes, overrides, host, .. } = self;
+        ReadContext { env, tree, indexes, overrides, host, now }
     }
 }
 
@@ -100,6 +104,7 @@ pub(crate) struct ReadContext<'e, 's> {
     pub(crate) tree: &'s Tree,
     pub(crate) indexes: &'s Indexes,
     pub(crate) overrides: &'s Overrides,
+    pub(crate) host: &'s HostAccess,
     pub(crate) now: Timestamp,
 }
 
@@ -129,6 +134,7 @@ pub(crate) struct StepContext<'e> {
     pub(crate) indexes: &'e mut Indexes,
     pub(crate) overrides: &'e mut Overrides,
     pub(crate) outputs: &'e mut Outputs,
+    pub(crate) host: &'e HostAccess,
     pub(crate) now: Timestamp,
     /// The count of whatever caused this step. What the step wakes inherits it, so that two
     /// tokens that wake each other for ever still reach the limit.
@@ -138,8 +144,8 @@ pub(crate) struct StepContext<'e> {
 impl<'e> StepContext<'e> {
     #[inline(always)]
     pub(crate) fn read(&self) -> ReadContext<'e, '_> {
-        let Self { env, tree, indexes, overrides, now, .. } = self;
-        ReadContext { env, tree, indexes, overrides, now: *now }
+        let Self { env, tree, indexes, overrides, host, now, .. } = self;
+        ReadContext { env, tree, indexes, overrides, host, now: *now }
     }
 
     #[inline(always)]

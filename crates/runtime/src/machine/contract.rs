@@ -30,8 +30,13 @@ pub(crate) trait Executor {
 /// and the defaults are those of a plain scope.
 pub(crate) trait Parent {
     /// The frame with which the child began.
-    fn initial_frame(&self, tree: &Tree, at: ExecutionRef, child: ExecutionRef) -> Frame {
-        Frame::default()
+    fn initial_frame(
+        &self,
+        cx: ReadContext,
+        at: ExecutionRef,
+        child: ExecutionRef,
+    ) -> StepResult<Frame> {
+        Ok(Frame::default())
     }
 
     /// Whether the child may commit its results now. If not, the parent schedules it later.

@@ -11,6 +11,7 @@ use crate::executor::call::CallActivity;
 use crate::executor::event::compensation::Compensation;
 use crate::executor::event::{CatchEvent, EventGateway, PendingThrowExecutor};
 use crate::executor::iteration::Decorator;
+use crate::executor::iteration::dormant;
 use crate::executor::process::ProcessExecutor;
 use crate::executor::sub_process::{AdHocSubProcess, SubProcess};
 use crate::executor::task::{TaskExecutor, job};
@@ -44,6 +45,7 @@ pub(crate) fn executor(cx: ReadContext, at: ExecutionRef) -> &'static dyn Execut
     }
     match (at.role, at.node.element()) {
         (Role::PendingThrow, _) => &PendingThrowExecutor,
+        (Role::Dormant, _) => &dormant::DormantExecutor,
         (Role::Listener, _) => &CatchEvent,
         (Role::Process(_), _) | (_, None) => &ProcessExecutor,
         (_, Some(Element::Activity(activity))) => match &activity.work {
@@ -124,7 +126,19 @@ pub(crate) fn compensates_in_parallel(at: ExecutionRef) -> bool {
 }
 
 /// Takes the job that a queue's entry stands for out of that queue.
-pub(crate) fn dequeue_job<'e>(cx: &mut StepContext<'e>, entry: Id) -> StepResult<ExecutionRef<'e>> {
-    let at = cx.locate(entry)?;
+pub(crate) fn dequeue_job<'e>(
+    cx: &mut StepContext<'e>,
+    entry: Id,
+    queue: &task::QueueKey,
+) -> StepResult<ExecutionRef<'e>> {
+    let mut at = cx.locate(entry)?;
+    if at.role == Role::Dormant {
+        at = dormant::wake_next_job(cx, at, queue)?;
+    }
     if has_frame(at) { job::unindex(cx, at).map(|_| at) } else { iteration::next_job(cx, at) }
 }
+
+/// The places outside the decorator where a dormant execution is met.
+pub(crate) use self::dormant::{
+    on_timer as wake_due, sweep, wake_all, wake_by_id, wake_for_teardown,
+};

@@ -27,6 +27,12 @@ pub(crate) fn broken(finding: &'static str) -> StepError {
     StepError::BrokenInvariant(finding)
 }
 
+impl From<thresher_data_plane::PageError> for StepError {
+    fn from(error: thresher_data_plane::PageError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 /// A command has checked what it addresses, so nothing that it then misses is harmless.
 impl From<StepError> for Refusal {
     fn from(error: StepError) -> Self {

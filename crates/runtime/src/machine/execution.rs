@@ -9,7 +9,7 @@ use super::error::{StepResult, broken};
 use super::incident::OpenIncident;
 use super::tree::Links;
 use crate::executor::event::{ArmedTrigger, PendingThrow};
-use crate::executor::iteration::{Activation, IterationSlot};
+use crate::executor::iteration::{Activation, DormantBlock, IterationSlot};
 use crate::executor::scope::ScopeState;
 use crate::executor::task::{JobState, UserTaskState};
 use crate::id::Id;
@@ -121,6 +121,8 @@ pub(crate) enum Role {
     /// One iteration of its parent's node.
     #[serde(rename = "member")]
     Iteration(IterationSlot),
+    /// Stands for children of its parent that only wait, and have left memory.
+    Dormant,
     /// An event that guards its parent.
     Listener,
     /// A throw of its parent that takes several steps to deliver.
@@ -203,6 +205,7 @@ pub(crate) enum ExecutorState {
     #[serde(rename = "errand")]
     PendingThrow(Box<PendingThrow>),
     Activation(Box<Activation>),
+    Dormant(Box<DormantBlock>),
 }
 
 impl ExecutorState {
@@ -239,6 +242,7 @@ state_accessors! {
     Scope(ScopeState): scope, scope_mut;
     PendingThrow(PendingThrow): pending_throw, pending_throw_mut;
     Activation(Activation): activation, activation_mut;
+    Dormant(DormantBlock): dormant_block, dormant_block_mut;
 }
 
 /// Whether an execution is being torn down.

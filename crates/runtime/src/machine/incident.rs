@@ -38,6 +38,7 @@ pub(crate) fn truncated(mut failure: Failure) -> Failure {
 /// Makes an incident of a step of `id` that did not go through.
 pub(crate) fn on_error(cx: &mut StepContext, id: Id, outcome: StepResult) {
     let outcome = match outcome {
+        Err(StepError::Failed(_)) if cx.host.is_interrupted() => park(cx, id),
         Err(StepError::Failed(message)) => raise(cx, id, truncated(Failure::new(message)), 1),
         other => other,
     };
@@ -45,6 +46,13 @@ pub(crate) fn on_error(cx: &mut StepContext, id: Id, outcome: StepResult) {
         Ok(()) => {}
         Err(StepError::Gone(removed)) if removed == id => {}
         Err(error) => on_broken_invariant(cx, id, &error),
+    }
+}
+
+fn park(cx: &mut StepContext, id: Id) -> StepResult {
+    match cx.tree.get(id)?.teardown {
+        Teardown::None => cx.schedule(id, Priority::Normal),
+        begun => teardown::begin(cx, id, begun),
     }
 }
 
@@ -80,7 +88,10 @@ fn open(cx: &mut StepContext, id: Id, failure: Failure, attempts: u32) -> StepRe
         room -= if fits { weight } else { 0 };
         fits
     });
-    let data = small.map(|(name, value)| (name.clone(), value.clone())).collect();
+    let evaluator = cx.evaluator(id);
+    let data =
+        small.filter_map(|(name, it)| Some((name.clone(), evaluator.resident(it.clone()).ok()?)));
+    let data = data.collect();
     // It is stored with its execution, and again as the host's row.
     let texts = message.len() + details.as_ref().map_or(0, String::len);
     cx.tree.estimate_write(|backlog| backlog.add(2 * (texts as u64 + DATA_KEPT - room)));

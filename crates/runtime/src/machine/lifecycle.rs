@@ -6,6 +6,9 @@ use super::prelude::*;
 use crate::executor::task::job;
 use crate::executor::{event, flow};
 
+/// About the bytes that an execution takes, with its frame.
+pub(crate) const EXECUTION_WEIGHT: u64 = 512;
+
 /// Takes up to `budget` steps, and returns how many. Timers that are due by `timers_until` fire.
 pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Timestamp>) -> u32 {
     let mut spent: u32 = 0;
@@ -28,7 +31,11 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
         } else {
             break;
         }
-        if cx.tree.is_commit_full() {
+        if cx.host.is_paging {
+            let outcome = dispatch::sweep(cx);
+            incident::on_error(cx, Id::ROOT, outcome);
+        }
+        if cx.tree.is_commit_full() || cx.host.must_pause() {
             return budget.max(spent);
         }
     }
@@ -39,6 +46,7 @@ fn on_timer(cx: &mut StepContext, id: Id) -> StepResult {
     let at = cx.locate(id)?;
     match cx.tree.get(id)?.state {
         ExecutorState::Job(_) => job::on_timer(cx, at),
+        ExecutorState::Dormant(_) => dispatch::wake_due(cx, at),
         _ => event::on_timer(cx, at),
     }
 }
@@ -80,6 +88,13 @@ pub(crate) fn check_budget(cx: &StepContext, step_count: StepCount) -> StepResul
     }
     if cx.tree.len() > limits.open {
         return failed(format!("more than the limit of {} elements are open", limits.open));
+    }
+    if let Some(most) = cx.env.memory.filter(|most| cx.tree.len() * EXECUTION_WEIGHT > *most) {
+        return failed(format!(
+            "its open elements need more than the {} MiB of memory that one instance may have; \
+             a concurrency limit keeps fewer open",
+            most >> 20
+        ));
     }
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use thresher_data_plane::{Context, Map, Name, Timestamp, Value, Zone, scope};
+use thresher_data_plane::{Context, Map, Name, PageStore, Timestamp, Value, Zone, scope};
+use thresher_model::expression::MAX_ITEMS;
 use thresher_model::reserved::RUNTIME;
 use thresher_model::{Formula, MAX_NAME};
 
@@ -11,6 +12,9 @@ use crate::executor::iteration::{all_attributes, attribute_value};
 
 /// The name under which a completed user task reads who completed it.
 const COMPLETED_BY: &str = "completedBy";
+
+/// The most that a paged list may weigh to be loaded whole.
+const MAX_LOADED_WEIGHT: u64 = 256 << 20;
 
 /// Names that hide all others.
 pub(crate) type Overlay<'a> = &'a dyn Fn(&str) -> Option<Value>;
@@ -46,11 +50,43 @@ impl<'a> Evaluator<'a> {
         Ok(value)
     }
 
+    /// The value for a variable. A long list may stay in its pages.
+    pub(crate) fn variable(&self, what: &str, formula: &Formula) -> StepResult<Value> {
+        let failure = |error: &dyn Display| expression_error(what, formula, error);
+        let value = formula.evaluate_paged(self).map_err(|error| failure(&error))?;
+        value.check_size().map_err(|error| failure(&error))?;
+        self.stored(value)
+    }
+
+    /// The value with its items in memory, as it must be to leave the call tree or to become a
+    /// part of another.
+    #[inline]
+    pub(crate) fn resident(&self, value: Value) -> StepResult<Value> {
+        let Value::Paged(list) = &value else { return Ok(value) };
+        if list.len() > MAX_ITEMS as u64 || value.weight() > MAX_LOADED_WEIGHT {
+            return failed(format!(
+                "{list} is needed whole, and is past the limit of {MAX_ITEMS} items or \
+                 {MAX_LOADED_WEIGHT} bytes for that"
+            ));
+        }
+        Ok(list.load(self.cx.host)?.into())
+    }
+
+    pub(crate) fn all_resident(&self, variables: Map) -> StepResult<Map> {
+        if !variables.iter().any(|(_, value)| matches!(value, Value::Paged(_))) {
+            return Ok(variables);
+        }
+        variables.iter().map(|(name, it)| Ok((name.clone(), self.resident(it.clone())?))).collect()
+    }
+
     /// The form in which a variable holds what an expression of this process has yielded.
-    pub(crate) fn stored(&self, value: Value) -> Value {
+    pub(crate) fn stored(&self, mut value: Value) -> StepResult<Value> {
         let is_text =
             self.cx.locate(self.reader).is_ok_and(|at| at.process.declared().stores_times_as_text);
-        if is_text { value.with_times_as_text() } else { value }
+        if matches!(&value, Value::Paged(list) if list.is_live() || (is_text && list.has_times())) {
+            value = self.resident(value)?;
+        }
+        Ok(if is_text { value.with_times_as_text() } else { value })
     }
 
     pub(crate) fn test(&self, what: impl Display, formula: &Formula) -> StepResult<bool> {
@@ -94,7 +130,23 @@ pub(crate) fn expression_error(
 }
 
 impl Context for Evaluator<'_> {
+    /// A list that is too long to be loaded stays paged, which whoever reads it then refuses.
     fn get(&self, name: &str) -> Option<Value> {
+        match self.get_paged(name)? {
+            paged @ Value::Paged(_) => Some(self.resident(paged.clone()).unwrap_or(paged)),
+            value => Some(value),
+        }
+    }
+
+    fn pages(&self) -> Option<&dyn PageStore> {
+        self.cx.host.host.as_ref().map(|_| self.cx.host as &dyn PageStore)
+    }
+
+    fn may_go_on(&self) -> bool {
+        self.cx.host.may_compute()
+    }
+
+    fn get_paged(&self, name: &str) -> Option<Value> {
         if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
             return Some(value);
         }

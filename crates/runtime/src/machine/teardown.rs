@@ -38,7 +38,7 @@ pub(crate) fn remove_listeners(cx: &mut StepContext, parent: Id) -> StepResult {
     terminate_children(cx, parent, |_, child| child.role == Role::Listener)
 }
 
-fn begin(cx: &mut StepContext, id: Id, teardown: Teardown) -> StepResult {
+pub(super) fn begin(cx: &mut StepContext, id: Id, teardown: Teardown) -> StepResult {
     let scheduled = cx.agenda.push(id, Priority::Urgent);
     let execution = cx.tree.edit(id)?;
     execution.scheduled = Some(scheduled);
@@ -58,6 +58,8 @@ pub(crate) fn proceed(cx: &mut StepContext, top: Id) -> StepResult<u32> {
             // After a restart the descent marks it again, before anything else can run.
             cx.tree.edit_unrecorded(child)?.teardown = Teardown::Whole;
             current = child;
+        } else if execution.role == Role::Dormant && dispatch::wake_for_teardown(cx, current)? {
+            current = parent.unwrap_or(top);
         } else if current != top {
             remove(cx, current)?;
             current = parent.unwrap_or(top);

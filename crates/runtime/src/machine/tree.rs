@@ -172,7 +172,8 @@ impl Tree {
         self.link(id, execution)
     }
 
-    fn link(&mut self, id: Id, mut execution: Execution) -> StepResult {
+    /// Adds an execution that is only to be looked at, and has no record.
+    pub(crate) fn link(&mut self, id: Id, mut execution: Execution) -> StepResult {
         // Only damaged records lead here. Linked twice, an id would make a walk endless.
         if self.find(id).is_some() {
             return Err(broken("two executions have the same id"));

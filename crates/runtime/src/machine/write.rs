@@ -26,6 +26,9 @@ pub(crate) fn check_sizes(variables: &Map) -> Result<(), Refusal> {
         let fault = match value.check_size() {
             _ if name.len() > MAX_NAME => format!("a name is longer than {MAX_NAME} bytes"),
             Err(error) => format!("variable `{name}`: {error}"),
+            Ok(()) if value.has_nested_pages() => {
+                format!("variable `{name}`: a paged list cannot be a part of another value")
+            }
             Ok(()) => return Ok(()),
         };
         Err(RefusalKind::Invalid.because(fault))
@@ -52,6 +55,13 @@ pub(crate) fn assign(
 ) -> StepResult {
     let is_store = from.process.declared().stores.contains(name);
     cx.tree.estimate_write(|backlog| backlog.add_shared(value));
+    if let Value::Paged(_) = value {
+        if is_store {
+            let whole = cx.evaluator(from.id).resident(value.clone())?;
+            return assign(cx, from, name, &whole, export);
+        }
+        cx.host.note_pages();
+    }
     for landing in scope::landings(cx.tree, from.id, name, export) {
         if is_store && landing.at == from.enclosing.instance {
             cx.overrides.store_writes.insert(name.clone(), value.clone());
@@ -79,7 +89,9 @@ fn evaluate(evaluator: &Evaluator, what: &str, mapping: &Mapping) -> StepResult<
     if path.len() > MAX_DEPTH as usize {
         return failed(format!("the {what} `{target}` is nested deeper than {MAX_DEPTH} levels"));
     }
-    match source.evaluate(evaluator) {
+    let value =
+        if path.is_empty() { source.evaluate_paged(evaluator) } else { source.evaluate(evaluator) };
+    match value {
         Err(error) if mapping.optional && error.is_unset() => Ok(None),
         outcome => outcome.map(Some).map_err(|error| mapping_error(what, mapping, error)),
     }
@@ -125,7 +137,7 @@ fn evaluate_in_order(
                 evaluator.get(&mapping.target)
             })?;
         }
-        set_target(&mut targets, what, mapping, evaluator.stored(value), || old(&mapping.target))?;
+        set_target(&mut targets, what, mapping, evaluator.stored(value)?, || old(&mapping.target))?;
     }
     Ok(targets)
 }
@@ -148,7 +160,7 @@ pub(crate) fn evaluate_all(
 ) -> StepResult<Map> {
     for mapping in mappings {
         if let Some(value) = evaluate(evaluator, what, mapping)? {
-            set_target(&mut into, what, mapping, evaluator.stored(value), || None)?;
+            set_target(&mut into, what, mapping, evaluator.stored(value)?, || None)?;
         }
     }
     Ok(into)
@@ -163,7 +175,7 @@ pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult 
             Some(Hold::Own) => drop(cx.tree.edit_frame(at.id, name)?.remove(name)),
             Some(Hold::Pinned) => {
                 let (hooks, parent) = dispatch::parent(cx.read(), at)?;
-                let first = hooks.initial_frame(cx.tree, parent, at).get(name).cloned();
+                let first = hooks.initial_frame(cx.read(), parent, at)?.get(name).cloned();
                 cx.tree.edit_frame(at.id, name)?.entry(name, Hold::Pinned).value = first;
             }
             _ => {}
@@ -189,10 +201,11 @@ pub(crate) fn declare_data(tree: &mut Tree, at: ExecutionRef) -> StepResult {
 }
 
 /// The values of an element's inputs, which are what it sends.
-pub(crate) fn payload(tree: &Tree, at: ExecutionRef) -> StepResult<Map> {
-    let frame = &tree.get(at.id)?.frame;
+pub(crate) fn payload(cx: &StepContext, at: ExecutionRef) -> StepResult<Map> {
+    let frame = &cx.tree.get(at.id)?.frame;
     let targets = at.node.io().inputs.iter().map(|input| &input.target);
-    Ok(targets.filter_map(|name| Some((name.clone(), frame.get(name)?.clone()))).collect())
+    let values = targets.filter_map(|name| Some((name.clone(), frame.get(name)?.clone())));
+    cx.evaluator(at.id).all_resident(values.collect())
 }
 
 /// Writes an execution's results and its outputs, all or nothing.

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use thresher_data_plane::Value;
 
-/// An eighth of what a store takes in one commit.
-const FULL: u64 = 64 << 20;
+/// A commit is in memory a few times over on its way to the store.
+const FULL: u64 = 8 << 20;
 
 /// The weight from which a value is stored once, however many records refer to it.
 const LARGE: u64 = 400;
@@ -25,6 +25,9 @@ pub(crate) struct WriteEstimate {
 impl WriteEstimate {
     /// A value that goes into a frame. A large one is stored once, however many hold it.
     pub(crate) fn add_shared(&mut self, value: &Value) {
+        if matches!(value, Value::Paged(_)) {
+            return;
+        }
         if shared_identity(value).is_none_or(|address| self.counted.insert(address)) {
             self.add(value.weight());
         }

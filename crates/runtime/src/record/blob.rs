@@ -36,6 +36,9 @@ pub(crate) struct Blobs {
     /// Those that lost a reference since the last sweep.
     maybe_unused: Vec<u64>,
     last: u64,
+    /// That of all blobs together.
+    pub(crate) weight: u64,
+    pub(super) lists: super::lists::Lists,
 }
 
 impl Blobs {
@@ -46,6 +49,9 @@ impl Blobs {
         value: &Value,
         changes: &mut Vec<Change>,
     ) -> StepResult<Stored> {
+        if let Value::Paged(list) = value {
+            self.lists.store(Some(referrer), list, changes)?;
+        }
         let Some(address) = shared_identity(value) else {
             return Ok(Stored::Inline(value.clone()));
         };
@@ -62,6 +68,7 @@ impl Blobs {
 
     pub(super) fn add(&mut self, number: u64, value: Value) {
         self.last = self.last.max(number);
+        self.weight += value.weight();
         self.by_address.extend(shared_identity(&value).map(|address| (address, number)));
         self.blobs.insert(number, Blob { value, references: 0 });
     }
@@ -76,6 +83,7 @@ impl Blobs {
     /// The value that the record `referrer` holds.
     pub(super) fn load(&mut self, referrer: &[u8], stored: Stored) -> StepResult<Value> {
         match stored {
+            Stored::Inline(Value::Paged(list)) => self.lists.load(referrer, list).map(Value::from),
             Stored::Inline(value) => Ok(value),
             Stored::Blob(number) => self.refer(referrer, number).ok_or(broken("a blob is missing")),
         }
@@ -83,6 +91,7 @@ impl Blobs {
 
     /// A record is about to be rewritten or deleted.
     pub(super) fn release(&mut self, referrer: &[u8]) {
+        self.lists.release(referrer);
         for number in self.referrers.remove(referrer).into_iter().flatten() {
             self.blobs.entry(number).and_modify(|blob| blob.references -= 1);
             self.maybe_unused.push(number);
@@ -91,10 +100,12 @@ impl Blobs {
 
     /// Deletes the blobs that nothing refers to any more.
     pub(super) fn sweep(&mut self, changes: &mut Vec<Change>) {
+        self.lists.sweep(changes);
         for number in self.maybe_unused.drain(..) {
             if self.blobs.get(&number).is_some_and(|blob| blob.references == 0) {
-                let address =
-                    self.blobs.remove(&number).and_then(|blob| shared_identity(&blob.value));
+                let value = self.blobs.remove(&number).map(|blob| blob.value).unwrap_or_default();
+                self.weight = self.weight.saturating_sub(value.weight());
+                let address = shared_identity(&value);
                 address.map(|address| self.by_address.remove(&address));
                 changes.push(Change::DeletePrefix(key(BLOB, &[number])));
             }

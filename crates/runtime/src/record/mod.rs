@@ -10,10 +10,12 @@
 //! | `l` token, part | results that were staged together |
 //! | `n` id | the nonce of the ids from this one on |
 //! | `o` instance, node, ordinal | who holds or answered an iteration |
+//! | `p` owner, number | a paged list that records or rows refer to |
 //! | `v` name | a variable of the root's process scope |
 //! | `x` id | an execution, with its frame |
 
 mod blob;
+mod lists;
 mod restore;
 mod save;
 
@@ -36,6 +38,7 @@ const HEADER: u8 = b'h';
 const LOG: u8 = b'l';
 const NONCE: u8 = b'n';
 const OWNER: u8 = b'o';
+const LIST: u8 = b'p';
 const VARIABLE: u8 = b'v';
 const EXECUTION: u8 = b'x';
 
@@ -91,6 +94,9 @@ struct Header {
     /// How many records of later nonces there are.
     #[serde(default, skip_serializing_if = "is_default")]
     later_nonces: u64,
+    /// The number of the last paged list that it has made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    lists: u64,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     delegated: BTreeSet<Name>,
 }

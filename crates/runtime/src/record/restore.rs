@@ -1,6 +1,7 @@
 //! From records to a state, with all its indexes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Frame, MAX_DEPTH, Name, Timestamp};
@@ -8,13 +9,14 @@ use thresher_model::NodeId;
 
 use super::blob::Blobs;
 use super::{
-    BLOB, EXECUTION, ExecutionRecord, HEADER, Header, LOG, NONCE, OWNER, SlotRecord, VARIABLE,
-    VERSION, checksum, record_counts,
+    BLOB, EXECUTION, ExecutionRecord, HEADER, Header, LIST, LOG, NONCE, OWNER, SlotRecord,
+    VARIABLE, VERSION, checksum, record_counts,
 };
 use crate::executor::iteration::{OwnerKey, ResultEntry};
 use crate::executor::task::job;
 use crate::executor::task::job::Status;
 use crate::executor::{event, flow, iteration};
+use crate::host::Host;
 use crate::id::nonce::NonceRanges;
 use crate::machine::agenda::Agenda;
 use crate::machine::context::State;
@@ -67,6 +69,7 @@ pub(crate) fn restore(
     env: &Environment,
     root: u64,
     mut records: Vec<Record>,
+    host: Option<Arc<dyn Host>>,
 ) -> Result<(State, Blobs), RestoreError> {
     records.sort();
     check_version(&records)?;
@@ -83,6 +86,12 @@ pub(crate) fn restore(
     }
     let mut state = State::new(Tree::new(root, header.next_id, true));
     state.overrides.delegated = header.delegated;
+    (state.host.is_paging, state.host.host) = (host.is_some(), host);
+    blobs.lists.last = header.lists;
+    for (_, body) in of_kind(LIST) {
+        blobs.lists.add(decode(body)?);
+        state.host.note_pages();
+    }
     let cx = &mut state.step(env, Timestamp::UNIX_EPOCH);
     let (mut turns, mut were_running) = (Vec::new(), Vec::new());
     for (key, body) in of_kind(EXECUTION) {
@@ -117,8 +126,6 @@ pub(crate) fn restore(
         fresh,
     );
     *cx.agenda = Agenda::restore(header.step, turns);
-    // The host has the subscriptions that indexing has just asked for.
-    cx.outputs.effects.clear();
     were_running.into_iter().rev().try_for_each(|at| job::offer_after_restart(cx, at))?;
     Ok((state, blobs))
 }
@@ -126,6 +133,7 @@ pub(crate) fn restore(
 /// Whether an execution, an incident or an iteration that is yet to begin has an id in this range.
 fn uses_any(cx: ReadContext, first: Id, end: Id) -> bool {
     cx.tree.ids_in(first.get()..end.get()).next().is_some()
+        || cx.indexes.activations.dormant.may_have_any(first.get()..end.get())
         || cx.indexes.incidents.range(first..end).next().is_some()
         || cx.indexes.activations.running.range(first..end).next().is_some()
 }
@@ -189,7 +197,7 @@ fn read_execution<'e>(
     }
     if let (Role::Iteration(slot), Some(activity)) = (execution.role, execution.parent) {
         execution.frame =
-            iteration::opening_frame(cx.locate(activity)?, cx.tree.get(activity)?, slot.ordinal);
+            iteration::derived_frame(cx.locate(activity)?, cx.tree.get(activity)?, slot.ordinal);
     }
     slots.into_iter().try_for_each(|slot| fill(&mut execution.frame, blobs, key, slot))?;
     let payload = payload.into_iter().map(|(name, stored)| Ok((name, blobs.load(key, stored)?)));
@@ -205,7 +213,8 @@ fn index(cx: &mut StepContext, at: ExecutionRef, log: Vec<Vec<ResultEntry>>) -> 
         (execution.incident.as_ref().map(|it| it.id), execution.blocked_at);
     match execution.state {
         ExecutorState::Job(_) => job::index(cx, at)?,
-        ExecutorState::Wait(_) => event::reindex(cx, at)?,
+        ExecutorState::Wait(_) => event::set_resident(cx, at, true)?,
+        ExecutorState::Dormant(_) => iteration::dormant::index(cx, at)?,
         ExecutorState::Activation(_) => iteration::restore_activation(cx, at, log)?,
         _ => {}
     }

@@ -8,8 +8,9 @@ use super::{
     encode, key, put, record_counts,
 };
 use crate::Change;
-use crate::executor::iteration::opening_frame;
+use crate::executor::iteration::derived_frame;
 use crate::machine::prelude::*;
+use crate::{Effect, PageUpdate};
 
 /// The entries of one log record, which keeps a record small where a slice stages many.
 const ENTRIES_PER_RECORD: usize = 4096;
@@ -26,12 +27,14 @@ pub(crate) fn changes(cx: &mut StepContext, blobs: &mut Blobs) -> StepResult<Vec
         return Ok(Vec::new());
     }
     let journal = cx.tree.take_journal();
+    blobs.lists.root = cx.tree.root;
     let mut writer = Writer { blobs, changes: Vec::new() };
     for id in journal.changed {
         writer.log(cx.tree, id)?;
         writer.execution(cx.read(), id)?;
     }
-    for id in journal.removed {
+    // One that fell dormant and was woken again has just been written.
+    for id in journal.removed.into_iter().filter(|id| cx.tree.find(*id).is_none()) {
         writer.delete(key(EXECUTION, &[id.get()]));
     }
     for name in journal.variables {
@@ -50,7 +53,17 @@ pub(crate) fn changes(cx: &mut StepContext, blobs: &mut Blobs) -> StepResult<Vec
         });
     }
     changes.extend(obsolete_logs.iter().map(|id| Change::DeletePrefix(key(LOG, &[id.get()]))));
+    for list in cx.outputs.pinned_lists.drain(..) {
+        blobs.lists.store(None, &list, &mut changes)?;
+    }
     blobs.sweep(&mut changes);
+    for update in blobs.lists.updates.drain(..) {
+        if let PageUpdate::Hold(list) | PageUpdate::Write(list, _) = &update {
+            cx.host.note_pages();
+            list.id().inspect(|id| cx.host.forget(*id));
+        }
+        cx.outputs.effects.push(Effect::Pages(update));
+    }
     if !changes.is_empty() {
         let next_id = cx.tree.next_id();
         let (dropped, begun) = cx.tree.nonces.take_changes(next_id);
@@ -65,6 +78,7 @@ pub(crate) fn changes(cx: &mut StepContext, blobs: &mut Blobs) -> StepResult<Vec
             record_counts: record_counts(cx.read()),
             nonce: cx.tree.nonces.root,
             later_nonces: cx.tree.nonces.stored_count(),
+            lists: blobs.lists.last,
             delegated: cx.overrides.delegated.clone(),
         };
         changes.push(put(vec![HEADER], encode(&header)?));
@@ -105,7 +119,7 @@ impl Writer<'_> {
         self.blobs.release(&key);
         let derived = match (execution.role, execution.parent) {
             (Role::Iteration(slot), Some(activity)) => {
-                opening_frame(cx.resolve(id, execution)?, cx.tree.get(activity)?, slot.ordinal)
+                derived_frame(cx.resolve(id, execution)?, cx.tree.get(activity)?, slot.ordinal)
             }
             _ => Frame::default(),
         };

@@ -1,15 +1,14 @@
 //! What is kept of each iteration.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{List, Timestamp, Value};
+use thresher_data_plane::{Timestamp, Value};
 
 use crate::{Place, TokenId};
 
 /// One activation of a loop or a fan-out, running or ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FanOutRecord {
     /// Tells it from the other activations of its call tree. A later one has a higher number.
@@ -24,15 +23,18 @@ pub struct FanOutRecord {
     pub started: Timestamp,
     /// When it ended.
     pub ended: Option<Timestamp>,
-    /// The ordinals that nothing had taken up by its end.
-    pub unstarted: Vec<Range<u64>>,
+    /// Its input collection and its slots, where those are in pages. Its rows then lack them.
+    #[doc(hidden)]
+    pub items: Option<Value>,
+    #[doc(hidden)]
+    pub results: Option<Value>,
 }
 
 /// What the host is to keep, at the environment's level of [rows](crate::Environment::rows).
 #[derive(Clone, Debug)]
 pub enum RowUpdate {
-    /// An activation has begun, or has ended with this input collection.
-    FanOut(Box<FanOutRecord>, Option<List>),
+    /// An activation has begun, changed or ended. At its end, iterations with no row are cancelled.
+    FanOut(Box<FanOutRecord>),
     /// These iterations of the activation with this number have ended.
     Ended(u64, Vec<IterationRow>),
 }

@@ -11,7 +11,11 @@ fn an_operator_uploads_starts_watches_retries_and_sees_it_complete() {
     let site = Site::open();
     let Some(browser) = Browser::start_or_skip(&site) else { return };
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/console/models/billing.bpmn");
-    browser.open("/").fill("BPMN and DMN files", file).click("Upload").sees("Deployed Monthly billing");
+    browser
+        .open("/")
+        .fill("BPMN and DMN files", file)
+        .click("Upload")
+        .sees("Deployed Monthly billing");
     browser.fill("Business key", "january").fill("Variables", r#"{"orders": [1, 2, 3, 4, 5, 6]}"#);
     browser.click("Start").sees("0 of 6 completed");
     let id = site.run(site.engine.instances(&InstanceFilter::default(), Paging::ALL)).items[0].id;

@@ -72,7 +72,7 @@ fn every_page_fits_a_phone_labels_its_inputs_and_keeps_the_policy() {
     let folder = tempfile::tempdir().unwrap();
     let faulty = folder.path().join("faulty.bpmn");
     std::fs::write(&faulty, EXPENSE.replace("targetRef=\"end\"", "targetRef=\"nowhere\"")).unwrap();
-    browser.open("/").fill("BPMN files", faulty.to_str().unwrap()).click("Upload");
+    browser.open("/").fill("BPMN and DMN files", faulty.to_str().unwrap()).click("Upload");
     inspect(browser.sees("Nothing was deployed"), "diagnostics");
 
     let done = site.start(BILLING, &"long".repeat(30), json!({ "orders": [1] }));

@@ -1,30 +1,42 @@
 //! What nodes tell each other through `NOTIFY`. Nothing depends on its arriving.
 
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::collections::BTreeSet;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::Hint;
 
-const HINTS: [(Hint, &str); 2] = [(Hint::Jobs, "jobs"), (Hint::Outbox, "outbox")];
-
+const OUTBOX: &str = "outbox";
+const ALL: &str = "all";
+/// More hints than this that wait are merged into one.
+const MOST_HINTS: usize = 64;
 /// Followed by the node that should look at the table of calls.
 const CALLS: &str = "calls";
 
-/// A set of hints, as bits in the order of [`HINTS`].
 #[derive(Default)]
-struct Hints(AtomicU8);
+struct Hints(Mutex<BTreeSet<Hint>>);
 
 impl Hints {
-    fn add(&self, wanted: impl Fn(Hint, &str) -> bool) {
-        let places = HINTS.iter().enumerate().filter(|(_, (hint, word))| wanted(*hint, word));
-        self.0.fetch_or(places.map(|(place, _)| 1 << place).sum(), SeqCst);
+    fn add(&self, hint: Hint) {
+        let mut hints = self.0.lock();
+        hints.insert(hint);
+        if hints.len() > MOST_HINTS {
+            *hints = [Hint::All].into();
+        }
     }
+}
 
-    fn pop(&self) -> Option<(Hint, &'static str)> {
-        let before = self.0.fetch_update(SeqCst, SeqCst, |bits| Some(bits & bits.checked_sub(1)?));
-        HINTS.get(before.ok()?.trailing_zeros() as usize).copied()
+fn word_of(hint: Hint) -> String {
+    match hint {
+        Hint::Jobs(topic) => topic.to_string(),
+        Hint::Outbox => OUTBOX.to_owned(),
+        Hint::All => ALL.to_owned(),
     }
+}
+
+fn hint_of(word: &str) -> Hint {
+    if word == OUTBOX { Hint::Outbox } else { word.parse().map_or(Hint::All, Hint::Jobs) }
 }
 
 #[derive(Default)]
@@ -46,7 +58,7 @@ impl Notifications {
             (CALLS, true) => self.calls.notify_one(),
             (CALLS, false) | (_, true) => {}
             (_, false) => {
-                self.incoming.add(|_, known| known == word);
+                self.incoming.add(hint_of(word));
                 self.arrived.notify_waiters();
             }
         }
@@ -54,7 +66,7 @@ impl Notifications {
 
     /// For when the connection that listens was down.
     pub(super) fn assume_missed(&self) {
-        self.incoming.add(|_, _| true);
+        self.incoming.add(Hint::All);
         self.arrived.notify_waiters();
         self.calls.notify_one();
     }
@@ -62,21 +74,22 @@ impl Notifications {
     pub(super) async fn next_hint(&self) -> Hint {
         loop {
             let arrived = self.arrived.notified();
-            match self.incoming.pop() {
-                Some((hint, _)) => return hint,
+            let next = self.incoming.0.lock().pop_first();
+            match next {
+                Some(hint) => return hint,
                 None => arrived.await,
             }
         }
     }
 
     pub(super) fn send(&self, hint: Hint) {
-        self.outgoing.add(|known, _| known == hint);
+        self.outgoing.add(hint);
         self.to_send.notify_one();
     }
 
     /// The payloads of the hints that are waiting to be sent.
     pub(super) fn take_payloads(&self, own: i32) -> Vec<String> {
-        let waiting = std::iter::from_fn(|| self.outgoing.pop()).take(HINTS.len());
-        waiting.map(|(_, word)| format!("{word} {own}")).collect()
+        let waiting = std::mem::take(&mut *self.outgoing.0.lock());
+        waiting.into_iter().map(|hint| format!("{} {own}", word_of(hint))).collect()
     }
 }

@@ -15,6 +15,10 @@ pub(super) trait QueuedRequest: Send {
     fn when(&self) -> When;
 
     fn is_awaited(&self) -> bool;
+    /// Whether it is worth interrupting an expression for.
+    fn is_urgent(&self) -> bool;
+    /// Gives itself back, unless it has an answer for a busy instance.
+    fn answer_if_busy(self: Box<Self>) -> Option<Box<dyn QueuedRequest>>;
 
     fn run(self: Box<Self>, loaded: &mut LoadedInstance) -> Reply;
 
@@ -34,6 +38,16 @@ impl<R: Request> QueuedRequest for Envelope<R> {
 
     fn is_awaited(&self) -> bool {
         !self.caller.is_closed()
+    }
+
+    fn is_urgent(&self) -> bool {
+        R::WRITES && self.when() == When::Now
+    }
+
+    fn answer_if_busy(self: Box<Self>) -> Option<Box<dyn QueuedRequest>> {
+        let Some(answer) = self.request.answer_if_busy() else { return Some(self) };
+        drop(self.caller.send(Ok(answer)));
+        None
     }
 
     fn run(self: Box<Self>, loaded: &mut LoadedInstance) -> Reply {
@@ -77,6 +91,11 @@ impl Inbox {
                 self.at_the_end.push(request);
             }
         }
+    }
+
+    /// Answers those who must not wait for a busy instance.
+    pub(super) fn turn_impatient_away(&mut self) {
+        self.when_idle = self.when_idle.drain(..).filter_map(|it| it.answer_if_busy()).collect();
     }
 
     pub(super) fn has_work(&self) -> bool {

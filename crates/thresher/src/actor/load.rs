@@ -4,18 +4,28 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, FutureExt};
+use thresher_data_plane::Value;
 use thresher_runtime::{Environment, Instance, InstanceId, Start};
 use thresher_store::{Acquired, Record, RowChange};
 use tokio::sync::oneshot;
 
+use super::inbox::QueuedRequest;
 use super::inbox::{Envelope, Inbox, reply};
 use super::lease::{InstanceLease, node_id};
 use super::registry::Mailbox;
+use super::threads::on_blocking_pool;
 use super::{Actor, Actors, OutcomeCell};
 use crate::error::{Error, ErrorKind, Result};
 use crate::idle::{TaskState, TrackedTask};
+use crate::loaded::{Attention, InstanceHost, Thread};
 use crate::loaded::{DerivedRows, LoadedInstance};
+use crate::memory::Reservation;
 use crate::request::{Request, RequestError};
+
+/// The size of an instance is not known before it is read, so each load reserves a share.
+const LOADS_AT_ONCE: u64 = 128;
+/// The bytes of records that are restored without changing threads.
+const QUICKLY_RESTORED: usize = 256 << 10;
 
 impl Actors {
     /// Starts an instance, and returns once its first slice is committed together with `rows`.
@@ -25,8 +35,11 @@ impl Actors {
         rows: Vec<RowChange>,
     ) -> Result<(InstanceId, OutcomeCell)> {
         let node = node_id(&self.storage);
+        let in_memory = start.variables.iter().filter(|(_, it)| !matches!(it, Value::Paged(_)));
+        let memory =
+            self.reserve_for_instance(in_memory.map(|(_, it)| it.weight() * 2).sum()).await?;
         let environment = self.catalog.cached().environment(self.detail()).clone();
-        let (instance, mailbox) = loop {
+        let (mut instance, mailbox) = loop {
             let (root, now) = (self.storage.reserve(1).await?, self.clock.now());
             let instance = Instance::start(environment.clone(), root, start.clone(), now)?;
             if let Some(mailbox) = self.registry.insert(root)? {
@@ -34,10 +47,13 @@ impl Actors {
             }
         };
         let (id, root, outcome) = (instance.id(), mailbox.root, OutcomeCell::default());
-        let mut loaded = self.loaded((instance, DerivedRows::new(root)), environment);
+        let host = self.host(mailbox.attention.clone());
+        instance.set_host(host.clone());
+        let mut loaded = self.loaded((instance, DerivedRows::new(root), host), environment);
         loaded.rows = rows;
         let (caller, answer) = oneshot::channel();
-        let mut actor = self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node));
+        let mut actor =
+            self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node), memory);
         actor.replies.push(reply(caller, Ok(())));
         actor.outcome = Some(outcome.clone());
         self.spawn(mailbox, actor.run(self.idle.track(TaskState::Busy)).boxed());
@@ -57,16 +73,49 @@ impl Actors {
     ) -> Result<R::Answer, RequestError> {
         let (caller, answer) = oneshot::channel();
         let (envelope, may_load) = (Envelope { root, request, caller }, !self.settings.is_volatile);
+        let is_urgent = envelope.is_urgent();
         if let Some(mailbox) = self.registry.push(root.numbers().0, Box::new(envelope), may_load)? {
             let task = self.idle.track(TaskState::Busy);
-            self.spawn(mailbox.clone(), self.clone().load_and_run(mailbox, task).boxed());
+            self.spawn(
+                mailbox.clone(),
+                self.clone().load_and_run(mailbox, task, is_urgent).boxed(),
+            );
         }
         answer.await.unwrap_or_else(|_| Err(Error::stopped().into()))
     }
 
-    /// An instance as it was last committed, for reading beside its owner.
-    pub(crate) async fn read_committed(&self, root: u64) -> Result<Box<LoadedInstance>> {
-        self.restore(root, self.storage.store.records(root).await?).await
+    /// Asks an instance as it was last committed, for reading beside its owner.
+    pub(crate) async fn ask_committed<R: Request>(
+        &self,
+        root: InstanceId,
+        request: R,
+    ) -> Result<R::Answer> {
+        let number = root.numbers().0;
+        let records = self.storage.store.records(number).await?;
+        let mut loaded = self.restore(number, records, Arc::default()).await?;
+        loaded.check_id(root)?;
+        on_blocking_pool(move || {
+            loaded.host.set_thread(Thread::Blocking);
+            let answer = request.run(&mut loaded);
+            loaded.end_round().and(answer)
+        })
+        .await
+    }
+
+    async fn reserve_for_instance(&self, bytes: u64) -> Result<Reservation> {
+        match self.settings.is_volatile {
+            true => Ok(self.memory.count(0)),
+            false => self.reserve_memory(bytes).await,
+        }
+    }
+
+    fn host(&self, attention: Arc<Attention>) -> Arc<InstanceHost> {
+        Arc::new(InstanceHost::new(
+            self.storage.clone(),
+            self.clock.clone(),
+            &self.settings,
+            attention,
+        ))
     }
 
     /// A user's source or store may panic in an actor, and then its mailbox must not be left to
@@ -90,18 +139,36 @@ impl Actors {
         }
     }
 
-    async fn load_and_run(self: Arc<Self>, mailbox: Arc<Mailbox>, task: TrackedTask) {
-        match self.acquire(mailbox.root).await {
-            Ok((loaded, lease)) => self.actor(loaded, mailbox, lease).run(task).await,
+    /// A cancellation frees memory, so it does not wait for any.
+    async fn load_and_run(
+        self: Arc<Self>,
+        mailbox: Arc<Mailbox>,
+        task: TrackedTask,
+        is_urgent: bool,
+    ) {
+        let load = async {
+            let memory = match is_urgent {
+                true => self.memory.count(0),
+                false => self.reserve_for_instance(self.memory.budget / LOADS_AT_ONCE).await?,
+            };
+            Ok((self.acquire(&mailbox).await?, memory))
+        };
+        match load.await {
+            Ok(((mut loaded, lease), memory)) => {
+                loaded.note_loaded();
+                let mut actor = self.actor(loaded, mailbox, lease, memory);
+                actor.show_whether_busy();
+                actor.run(task).await;
+            }
             Err(failure) => self.refuse_all(&mailbox, &failure),
         }
     }
 
     async fn acquire(
         &self,
-        root: u64,
+        mailbox: &Mailbox,
     ) -> Result<(Box<LoadedInstance>, InstanceLease), RequestError> {
-        let node = node_id(&self.storage);
+        let (root, node) = (mailbox.root, node_id(&self.storage));
         // Whether or not the fence was raised, the caller's request has not been applied.
         let acquired = self.storage.store.acquire(root).await.map_err(|error| match error.into() {
             RequestError::Failed(error) if error.is_transient() => {
@@ -112,7 +179,7 @@ impl Actors {
         match acquired? {
             Acquired::Owned(lease, records) => {
                 let lease = InstanceLease::acquired(lease, node);
-                match self.restore(root, records).await {
+                match self.restore(root, records, mailbox.attention.clone()).await {
                     // A node of a newer release may be able to read it.
                     Err(error) if error.kind() == ErrorKind::Unusable => {
                         lease.release(&self.storage).await;
@@ -126,17 +193,39 @@ impl Actors {
         }
     }
 
-    async fn restore(&self, root: u64, mut records: Vec<Record>) -> Result<Box<LoadedInstance>> {
+    async fn restore(
+        &self,
+        root: u64,
+        mut records: Vec<Record>,
+        attention: Arc<Attention>,
+    ) -> Result<Box<LoadedInstance>> {
         if records.is_empty() {
             return Err(Error::unknown("instance", root));
         }
         let environment = self.catalog.current().await?.environment(self.detail()).clone();
         let derived_rows = DerivedRows::extract(root, &mut records)?;
-        let instance = Instance::restore(environment.clone(), root, records)?;
-        Ok(self.loaded((instance, derived_rows), environment))
+        let bytes: usize = records.iter().map(|(_, body)| body.len()).sum();
+        let is_quick =
+            self.settings.is_simulated || (bytes < QUICKLY_RESTORED && !derived_rows.has_pages());
+        let host = self.host(attention);
+        let (own_environment, own_host) = (environment.clone(), host.clone());
+        let restore =
+            move || Instance::restore_with_host(own_environment, root, records, Some(own_host));
+        let instance = if is_quick {
+            restore()
+        } else {
+            host.set_thread(Thread::Blocking);
+            on_blocking_pool(restore).await
+        };
+        host.end_round().failure.map_or(Ok(()), Err)?;
+        Ok(self.loaded((instance?, derived_rows, host), environment))
     }
 
-    fn loaded(&self, state: (Instance, DerivedRows), env: Arc<Environment>) -> Box<LoadedInstance> {
+    fn loaded(
+        &self,
+        state: (Instance, DerivedRows, Arc<InstanceHost>),
+        env: Arc<Environment>,
+    ) -> Box<LoadedInstance> {
         let (handlers, topics) = (self.handlers.clone(), self.catalog.topics.clone());
         LoadedInstance::new(state, env, handlers, topics, self.settings, self.clock.now())
     }
@@ -146,8 +235,20 @@ impl Actors {
         loaded: Box<LoadedInstance>,
         mailbox: Arc<Mailbox>,
         lease: InstanceLease,
-    ) -> Actor {
-        let (inbox, replies, outcome) = Default::default();
-        Actor { actors: self.clone(), loaded, mailbox, inbox, replies, lease, outcome }
+        memory: Reservation,
+    ) -> Box<Actor> {
+        let (inbox, replies, outcome, awaited_processor) = Default::default();
+        let actors = self.clone();
+        Box::new(Actor {
+            actors,
+            loaded,
+            mailbox,
+            inbox,
+            replies,
+            lease,
+            outcome,
+            memory,
+            awaited_processor,
+        })
     }
 }

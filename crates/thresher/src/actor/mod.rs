@@ -10,16 +10,19 @@ mod lease;
 mod load;
 mod registry;
 mod round;
+mod threads;
 
 use std::future::poll_fn;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::future::{Either, select};
 use thresher_data_plane::Timestamp;
 use thresher_runtime::Detail;
 use thresher_store::Batch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -34,6 +37,8 @@ use crate::facts::Broadcaster;
 use crate::handler::Handlers;
 use crate::idle::{IdleTracker, TaskState, TrackedTask};
 use crate::loaded::LoadedInstance;
+use crate::loaded::Thread;
+use crate::memory::{Memory, Reservation};
 use crate::notifier::Notifier;
 use crate::outcome::Outcome;
 use crate::request::RequestError;
@@ -57,6 +62,9 @@ pub(crate) struct Actors {
     pub(crate) handlers: Arc<Handlers>,
     pub(crate) clock: Clock,
     pub(crate) settings: Settings,
+    pub(crate) memory: Arc<Memory>,
+    /// A permit for each processor. Busy instances take turns at them.
+    pub(crate) processors: Arc<Semaphore>,
     pub(crate) facts: Broadcaster,
     pub(crate) registry: Registry,
     pub(crate) idle: Arc<IdleTracker>,
@@ -67,6 +75,10 @@ impl Actors {
     /// How much instances must report now.
     fn detail(&self) -> Detail {
         self.settings.history.max(self.facts.wanted())
+    }
+
+    pub(crate) async fn reserve_memory(&self, bytes: u64) -> Result<Reservation, Error> {
+        self.memory.reserve(bytes, || self.registry.wake_all()).await
     }
 
     /// Asks for a wakeup, where that can help.
@@ -89,22 +101,42 @@ struct Actor {
     replies: Vec<Reply>,
     lease: InstanceLease,
     outcome: Option<OutcomeCell>,
+    memory: Reservation,
+    /// Its place in the queue for a processor.
+    awaited_processor: Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>,
 }
 
 impl Actor {
-    async fn run(mut self, task: TrackedTask) {
+    async fn run(mut self: Box<Self>, task: TrackedTask) {
         let had_ended = self.loaded.has_ended();
         let mut steps = 0;
         let failure = loop {
             poll_fn(|cx| Poll::Ready(self.gather(cx))).await;
+            let processor = self.await_processor().await;
             if self.mailbox.is_stopped() {
                 break Error::stopped().into();
             }
             let round = tracing::debug_span!("round", instance = self.mailbox.root);
-            steps += round.in_scope(|| self.work());
-            if let Err(failure) = self.commit().instrument(round).await {
+            let (span, thread) = (round.clone(), self.thread_for(processor.is_some()));
+            let work = move |actor: &mut Self| {
+                let _processor = processor;
+                span.in_scope(|| actor.work(thread))
+            };
+            let (taken, output);
+            (self, (taken, output)) = self.on_thread(thread, work).await;
+            steps += taken;
+            // Without a store nothing can leave, so instances take none of the budget.
+            if !self.actors.settings.is_volatile {
+                self.memory.resize(self.loaded.instance.weight());
+            }
+            let committed = match output {
+                Ok(output) => self.commit(output).instrument(round).await,
+                Err(error) => Err(error.into()),
+            };
+            if let Err(failure) = committed {
                 break failure;
             }
+            self.show_whether_busy();
             if let Some(node) = self.loaded.wanted_by.take()
                 && !self.loaded.has_local_work()
             {
@@ -114,7 +146,16 @@ impl Actor {
             }
             // The commit took time, which counts for rates and time-outs.
             self.loaded.now = self.actors.clock.now();
-            steps += self.loaded.start_handlers(self.actors.clock.is_manual());
+            if !self.actors.handlers.is_empty() {
+                let thread = self.thread_for(false);
+                let outcome;
+                (self, outcome) =
+                    self.on_thread(thread, move |actor| actor.start_handlers(thread)).await;
+                match outcome {
+                    Ok(started) => steps += started,
+                    Err(error) => break error.into(),
+                }
+            }
             if self.has_work() {
                 if steps >= STEPS_BEFORE_YIELD {
                     steps = 0;
@@ -125,6 +166,12 @@ impl Actor {
             }
         };
         self.abort(&failure);
+    }
+
+    fn start_handlers(&mut self, thread: Thread) -> Result<u32, Error> {
+        self.loaded.host.set_thread(thread);
+        let started = self.loaded.start_handlers(self.actors.clock.is_manual());
+        self.loaded.host.end_round().failure.map_or(Ok(started), Err)
     }
 
     fn has_work(&self) -> bool {
@@ -171,7 +218,9 @@ impl Actor {
         if keeps_own_timers || !self.loaded.are_handlers_idle() || self.inbox.is_end_awaited() {
             return None;
         }
-        if instance.size() < SMALL_INSTANCE && registry.len() > settings.residents {
+        let is_one_too_many =
+            instance.size() < SMALL_INSTANCE && registry.len() > settings.residents;
+        if is_one_too_many || self.actors.memory.is_short() {
             return Some(*now);
         }
         let for_its_size = Duration::from_secs(instance.size() / SMALL_INSTANCE);

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::inbox::{Inbox, QueuedRequest};
 use crate::error::{Error, Result};
+use crate::loaded::Attention;
 
 /// An engine without a durable store remembers this many ended instances,
 const ENDED_KEPT: usize = 1000;
@@ -33,6 +34,7 @@ struct Residents {
 #[derive(Default)]
 pub(super) struct Mailbox {
     pub(super) root: u64,
+    pub(super) attention: Arc<Attention>,
     mail: Mutex<Mail>,
     /// Each actor has its own flag, since asking the engine's token every round would take a lock.
     is_stopped: AtomicBool,
@@ -61,6 +63,9 @@ impl Mailbox {
         let mut mail = self.mail.lock();
         let has_mail =
             std::mem::take(&mut mail.needs_round) || !mail.requests.is_empty() || mail.is_evicted;
+        if !self.is_stopped() {
+            self.attention.is_interrupted.store(false, Ordering::Relaxed);
+        }
         mail.requests.drain(..).for_each(|request| inbox.push(request));
         inbox.is_evicted = mail.is_evicted;
         if !mail.waker.as_ref().is_some_and(|waker| waker.will_wake(cx.waker())) {
@@ -96,7 +101,10 @@ impl Registry {
         let mut residents = self.0.lock();
         residents.is_stopped = true;
         for mailbox in residents.mailboxes.values() {
-            mailbox.notify(|_| mailbox.is_stopped.store(true, Ordering::SeqCst));
+            mailbox.notify(|_| {
+                mailbox.is_stopped.store(true, Ordering::SeqCst);
+                mailbox.attention.is_interrupted.store(true, Ordering::Relaxed);
+            });
         }
     }
 
@@ -124,7 +132,15 @@ impl Registry {
             (_, Entry::Vacant(entry)) if may_load => (entry.insert(Mailbox::new(root)), true),
             (_, Entry::Vacant(_)) => return Err(Error::unknown("instance", root)),
         };
-        mailbox.notify(|mail| mail.requests.push(request));
+        let request = match mailbox.attention.is_busy.load(Ordering::Relaxed) {
+            true => request.answer_if_busy(),
+            false => Some(request),
+        };
+        mailbox.notify(|mail| {
+            let is_urgent = request.as_ref().is_some_and(|it| it.is_urgent());
+            mailbox.attention.is_interrupted.fetch_or(is_urgent, Ordering::Relaxed);
+            mail.requests.extend(request);
+        });
         Ok(is_new.then(|| mailbox.clone()))
     }
 

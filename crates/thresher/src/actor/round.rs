@@ -4,16 +4,18 @@ use thresher_data_plane::Value;
 
 use super::{Actor, Actors};
 use crate::clock::later;
+use crate::error::Error;
 use crate::loaded::RoundOutput;
+use crate::loaded::Thread;
 use crate::peers;
 use crate::request::RequestError;
 
 impl Actor {
-    /// Returns the steps that it took.
-    pub(super) fn work(&mut self) -> u32 {
+    /// Returns the steps that it took, and what there is to commit.
+    pub(super) fn work(&mut self, thread: Thread) -> (u32, Result<RoundOutput, Error>) {
         let Self { actors, loaded, inbox, replies, .. } = self;
         let newer = actors.catalog.newer_environment(&loaded.environment, actors.detail());
-        loaded.begin_round(actors.clock.now(), newer);
+        loaded.begin_round(actors.clock.now(), newer, thread);
         replies.extend(inbox.now.drain(..).map(|request| request.run(loaded)));
         // Callers and handlers take turns, so that neither can starve the other.
         let mut is_callers_turn = true;
@@ -27,10 +29,10 @@ impl Actor {
             }
             is_callers_turn = !is_callers_turn;
         }
-        loaded.steps_taken()
+        (loaded.steps_taken(), loaded.poll_output())
     }
 
-    pub(super) async fn commit(&mut self) -> Result<(), RequestError> {
+    pub(super) async fn commit(&mut self, output: RoundOutput) -> Result<(), RequestError> {
         let Self { actors, loaded, inbox, replies, .. } = self;
         let Actors { storage, catalog, notifier, settings, .. } = &**actors;
         let RoundOutput {
@@ -38,10 +40,11 @@ impl Actor {
             outbox_entries,
             data_stores,
             facts,
-            offers_jobs,
+            offered_topics,
+            deletes_lists,
             recounted_topics,
             outcome,
-        } = loaded.poll_output()?;
+        } = output;
         if !outbox_entries.is_empty() {
             batch.rows.extend(storage.enqueue(&outbox_entries, loaded.now).await?);
         }
@@ -60,9 +63,8 @@ impl Actor {
         if !outbox_entries.is_empty() {
             notifier.announce_outbox_entries();
         }
-        if offers_jobs {
-            notifier.announce_jobs();
-        }
+        notifier.announce_jobs(&offered_topics);
+        deletes_lists.inspect(|due| notifier.loose_lists.set(*due));
         actors.facts.publish(&facts);
         if let Some(outcome) = outcome {
             settings.retention.inspect(|kept| notifier.retention.set(later(loaded.now, *kept)));

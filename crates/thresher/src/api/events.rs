@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use thresher_data_plane::Map;
+use thresher_data_plane::Value;
 use thresher_runtime::{Command, InstanceId, WaitId, check_variables};
 
 use super::search::{is_in, root_number};
@@ -15,7 +16,16 @@ fn check(message: &StoredMessage) -> Result<()> {
     check_name("message's name", &message.name)?;
     check_name("message's key", message.key.as_deref().unwrap_or_default())?;
     check_name("business key", message.business_key.as_deref().unwrap_or_default())?;
-    Ok(check_variables(&message.payload)?)
+    check_payload(&message.payload)
+}
+
+/// A payload is copied to its receivers, so it cannot be a list that only one may hold.
+pub(super) fn check_payload(payload: &Map) -> Result<()> {
+    if let Some((name, _)) = payload.iter().find(|(_, it)| matches!(it, Value::Paged(_))) {
+        return Err(ErrorKind::Invalid
+            .because(format!("`{name}` is a paged list, which no event can carry")));
+    }
+    Ok(check_variables(payload)?)
 }
 
 impl Engine {
@@ -72,7 +82,7 @@ impl Engine {
         payload: Map,
         transient: &Map,
     ) -> Result<()> {
-        check_variables(&payload)?;
+        check_payload(&payload)?;
         let command = Command::Deliver { wait, name: message.into(), payload };
         self.apply_with(wait.root(), command, transient).await
     }
@@ -105,7 +115,7 @@ impl Engine {
     pub async fn signal(&self, name: &str, payload: impl Serialize) -> Result<()> {
         let payload = variables(&payload)?;
         check_name("signal's name", name)?;
-        check_variables(&payload)?;
+        check_payload(&payload)?;
         outbox::broadcast(self.actors(), name.into(), payload, None, None).await?;
         self.0.dispatcher.flush().await;
         Ok(())

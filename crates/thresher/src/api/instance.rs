@@ -32,12 +32,13 @@ pub struct InstanceHandle {
     pub(super) engine: Engine,
     pub(super) id: InstanceId,
     pub(super) outcome: Option<OutcomeCell>,
+    pub(super) is_paged: bool,
 }
 
 impl Engine {
     /// A handle for the instance with this id.
     pub fn instance(&self, id: InstanceId) -> InstanceHandle {
-        InstanceHandle { engine: self.clone(), id, outcome: None }
+        InstanceHandle { engine: self.clone(), id, outcome: None, is_paged: false }
     }
 }
 
@@ -45,6 +46,17 @@ impl InstanceHandle {
     /// The id that it was made with.
     pub fn id(&self) -> InstanceId {
         self.id
+    }
+
+    /// Has [`Self::outcome`] and [`Self::variables`] leave long lists in the store, each as a
+    /// [`Value::Paged`](crate::Value::Paged) for [`Engine::read_list`].
+    #[must_use]
+    pub fn paged(self) -> Self {
+        Self { is_paged: true, ..self }
+    }
+
+    async fn as_wanted(&self, variables: Map) -> Result<Map> {
+        if self.is_paged { Ok(variables) } else { self.engine.load_lists(variables).await }
     }
 
     async fn ask<R: Request>(&self, request: R) -> Result<R::Answer> {
@@ -61,6 +73,11 @@ impl InstanceHandle {
     /// [`ErrorKind::Stalled`] once nothing is left of it but incidents. After a retry, this can be
     /// awaited again.
     pub async fn outcome(&self) -> Result<Outcome> {
+        let Outcome { summary, variables } = self.paged_outcome().await?;
+        Ok(Outcome { summary, variables: self.as_wanted(variables).await? })
+    }
+
+    async fn paged_outcome(&self) -> Result<Outcome> {
         let may_wait = !self.engine.storage().is_read_only();
         loop {
             if let Some(outcome) = self.known_outcome() {
@@ -96,6 +113,10 @@ impl InstanceHandle {
 
     /// The variables of its process scope, also after its end.
     pub async fn variables(&self) -> Result<Map> {
+        self.as_wanted(self.paged_variables().await?).await
+    }
+
+    async fn paged_variables(&self) -> Result<Map> {
         if let Some(outcome) = self.known_outcome() {
             return Ok(outcome.variables);
         }
@@ -130,7 +151,7 @@ impl InstanceHandle {
     pub async fn signal(&self, name: &str, payload: impl Serialize) -> Result<u64> {
         check_name("signal's name", name)?;
         let payload = variables(&payload)?;
-        thresher_runtime::check_variables(&payload)?;
+        super::events::check_payload(&payload)?;
         self.engine.apply(self.id.root(), Command::Signal(name.into(), payload)).await
     }
 

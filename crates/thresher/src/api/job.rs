@@ -49,7 +49,10 @@ impl Engine {
     pub async fn complete_jobs(&self, worker: &str, results: Vec<(JobId, Map)>) -> Vec<Result<()>> {
         let (by, count) = (Claimant::Worker(worker.into()), results.len());
         let mut by_root = BTreeMap::<InstanceId, (Vec<usize>, Vec<Command>)>::new();
-        for (position, (id, results)) in results.into_iter().enumerate() {
+        for (position, (id, mut results)) in results.into_iter().enumerate() {
+            if let Err(error) = self.page_lists(&mut results).await {
+                return vec![Err(error); count];
+            }
             let (positions, commands) = by_root.entry(id.root()).or_default();
             positions.push(position);
             commands.push(Command::Job(id, by.clone(), JobAction::Complete(results)));

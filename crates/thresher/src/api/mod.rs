@@ -7,6 +7,7 @@ mod fan_out;
 mod instance;
 mod iteration_rows;
 mod job;
+mod lists;
 mod page;
 mod search;
 mod session;
@@ -25,6 +26,7 @@ use thresher_runtime::{
 pub use self::fan_out::FanOut;
 pub use self::instance::InstanceHandle;
 pub use self::job::JobHandle;
+pub use self::lists::ListUpload;
 pub use self::page::{Cursor, Page, Paging, ParseCursorError};
 pub use self::search::{IncidentFilter, InstanceFilter};
 pub use self::start::Launch;
@@ -34,6 +36,7 @@ use crate::actor::Actors;
 use crate::clock::Clock;
 use crate::error::{Error, ErrorKind, Result, found};
 use crate::facts::Facts;
+use crate::memory::Reservation;
 use crate::outbox::Dispatcher;
 use crate::request::{Apply, ReadVariables, Request, with_transient};
 use crate::storage::Storage;
@@ -60,7 +63,7 @@ impl Parts {
     fn stop(&self) {
         self.actors.shutdown.cancel();
         self.actors.registry.stop();
-        self.actors.notifier.jobs.notify_waiters();
+        self.actors.notifier.jobs.wake_all();
     }
 }
 
@@ -84,6 +87,10 @@ pub struct Statistics {
     pub open_incidents: u64,
     /// The messages that wait for a receiver.
     pub buffered_messages: u64,
+    /// The bytes that are counted against this engine's [budget of memory](crate::Builder::memory).
+    pub memory_used: u64,
+    /// That budget.
+    pub memory_budget: u64,
 }
 
 impl Engine {
@@ -103,7 +110,10 @@ impl Engine {
         routing::ask(self.actors(), root, request).await
     }
 
-    async fn apply(&self, root: InstanceId, command: Command) -> Result<u64> {
+    async fn apply(&self, root: InstanceId, mut command: Command) -> Result<u64> {
+        for variables in command.variables_mut() {
+            self.page_lists(variables).await?;
+        }
         self.ask(root, Apply::from(command)).await
     }
 
@@ -140,8 +150,22 @@ impl Engine {
 
     /// All that an open job, task, wait or token reads by name.
     pub async fn variables_at(&self, at: impl Into<TokenId>) -> Result<Map> {
+        self.load_lists(self.paged_variables_at(at).await?).await
+    }
+
+    /// The same, but a long list may be a [`Value::Paged`](crate::Value::Paged).
+    pub async fn paged_variables_at(&self, at: impl Into<TokenId>) -> Result<Map> {
         let id = at.into();
         found(self.ask(id.root(), ReadVariables { id }).await?, "open token", id)
+    }
+
+    /// Waits for a part of the [budget of memory](crate::Builder::memory), for a request or an
+    /// answer that is about to be held.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Unavailable`] where there is no room within five seconds.
+    pub async fn reserve_memory(&self, bytes: u64) -> Result<Reservation> {
+        self.actors().reserve_memory(bytes).await
     }
 
     /// Subscribes to the facts of the instances that this engine runs: all of them, or else an
@@ -160,6 +184,8 @@ impl Engine {
             open_incidents: storage
                 .count(Incidents::select(Some(IncidentState::Open), None))
                 .await?,
+            memory_used: self.actors().memory.used(),
+            memory_budget: self.actors().memory.budget,
             buffered_messages: storage.count(Buffer::all()).await?,
         })
     }

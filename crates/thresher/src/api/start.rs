@@ -47,10 +47,11 @@ impl Engine {
     }
 
     /// Starts an instance, as [`Self::start`] does.
-    pub async fn launch(&self, Launch(start): Launch) -> Result<InstanceHandle> {
+    pub async fn launch(&self, Launch(mut start): Launch) -> Result<InstanceHandle> {
         check_name("business key", start.business_key.as_deref().unwrap_or_default())?;
         self.definition(start.definition).await?;
+        self.page_lists(&mut start.variables).await?;
         let (id, outcome) = self.actors().start(start, Vec::new()).await?;
-        Ok(InstanceHandle { engine: self.clone(), id, outcome: Some(outcome) })
+        Ok(InstanceHandle { engine: self.clone(), id, outcome: Some(outcome), is_paged: false })
     }
 }

@@ -64,11 +64,11 @@ impl Input<'_> {
 
     /// All that the task sees, less the collections that are being iterated.
     pub fn variables(&self) -> Map {
-        let mut variables = self.everything();
+        let mut variables = self.view.variables(self.id).unwrap_or_default();
         for name in self.view.collections(self.id) {
             variables.remove(&name);
         }
-        variables
+        self.resident(variables)
     }
 
     /// Reads the variables as a type. A struct reads only its own fields.
@@ -81,6 +81,11 @@ impl Input<'_> {
     }
 
     fn everything(&self) -> Map {
-        self.view.variables(self.id).unwrap_or_default()
+        self.resident(self.view.variables(self.id).unwrap_or_default())
+    }
+
+    /// A list that is too long to be loaded stays paged, and fails to be read as any type.
+    fn resident(&self, variables: Map) -> Map {
+        self.view.resident(variables.clone()).unwrap_or(variables)
     }
 }

@@ -1,10 +1,13 @@
 //! The rows that follow from an instance's whole state, and not from one effect.
 //!
-//! Their keys are kept in one of the instance's records, so a reload knows which rows there are
-//! without reading them, and a round writes only the difference.
+//! A round writes only the difference. A reload knows which rows there are without reading them:
+//! from the instance's state, and from one record for what does not follow from that.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
+use thresher_runtime::Instance;
 use thresher_runtime::JobQueue;
 use thresher_store::{Record, RecordChange, RowChange};
 
@@ -13,14 +16,21 @@ use crate::tables::{Due, JobQueueKey, Jobs, LockCount, Locks, Signals, decode, e
 
 /// It sorts before the runtime's keys, which begin with letters.
 const KEY: &[u8] = b"#";
+/// So many names that cease together are computed ones, which no wait is about to take up again.
+const MOST_LINGERING_SIGNALS: usize = 4096;
 
 #[derive(Debug, Default)]
 pub(crate) struct DerivedRows {
     root: u64,
     stored: StoredKeys,
     has_changed: bool,
-    served: Vec<JobQueueKey>,
-    scratch: Vec<JobQueueKey>,
+    served: BTreeSet<JobQueueKey>,
+    /// The queues that have rows, and how many queues each row stands for.
+    listed: BTreeSet<JobQueue>,
+    rows_of_jobs: BTreeMap<JobQueueKey, u32>,
+    /// Listed queues that may have no job, and are looked at in every round.
+    doubtful: BTreeSet<JobQueue>,
+    signals: BTreeSet<Name>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -28,10 +38,11 @@ pub(crate) struct DerivedRows {
 struct StoredKeys {
     #[serde(skip_serializing_if = "Option::is_none")]
     due: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    jobs: Vec<JobQueueKey>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    signals: Vec<Name>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_pages: bool,
+    /// Signals that have rows, and may no longer be awaited.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    signals: BTreeSet<Name>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     locks: Vec<LockCount>,
     /// How many rows of history there are.
@@ -50,6 +61,31 @@ impl DerivedRows {
         };
         let stored = decode(&records.remove(position).1, || format!("instance {root}"))?;
         Ok(Self { stored, ..Self::new(root) })
+    }
+
+    /// Takes what a restored instance has, or had when it was stored, to have its rows.
+    /// Returns its queues.
+    pub(super) fn assume_rows(&mut self, instance: &mut Instance) -> Vec<JobQueue> {
+        let queues: Vec<_> = instance.poll_queue_changes().collect();
+        for queue in &queues {
+            self.list(queue, &mut |_| {});
+            self.doubtful.extend((!instance.has_job(queue)).then(|| queue.clone()));
+        }
+        self.signals =
+            instance.poll_signal_changes().chain(self.stored.signals.iter().cloned()).collect();
+        queues
+    }
+
+    pub(crate) fn has_pages(&self) -> bool {
+        self.stored.has_pages
+    }
+
+    pub(super) fn note_pages(&mut self) {
+        self.has_changed |= !std::mem::replace(&mut self.stored.has_pages, true);
+    }
+
+    pub(super) fn history_rows(&self) -> u64 {
+        self.stored.history
     }
 
     pub(super) fn poll_change(&mut self) -> Result<Option<RecordChange>> {
@@ -71,32 +107,48 @@ impl DerivedRows {
 
     /// Puts a queue behind its topic's others, so that one wide fan-out cannot hold all workers.
     pub(crate) fn note_served(&mut self, queue: &JobQueue) {
-        let served = JobQueueKey::of_element(queue);
-        if !self.served.contains(&served) {
-            self.served.push(served);
+        self.served.insert(JobQueueKey::of_element(queue));
+    }
+
+    fn list(&mut self, queue: &JobQueue, new_row: &mut impl FnMut(JobQueueKey)) {
+        if self.listed.insert(queue.clone()) {
+            for key in JobQueueKey::all(queue) {
+                let queues = self.rows_of_jobs.entry(key.clone()).or_default();
+                *queues += 1;
+                if *queues == 1 {
+                    new_row(key);
+                }
+            }
         }
     }
 
-    /// Returns whether it wrote a row, which waiting workers must hear of.
+    /// Follows the queues that have `changed`. One stays listed while it `has_jobs`, or while a
+    /// handler `is_running` one of its jobs. Returns the topics that waiting workers must hear of.
     pub(super) fn set_jobs(
         &mut self,
-        queues: impl Iterator<Item = JobQueue>,
+        changed: Vec<JobQueue>,
+        (has_jobs, is_running): (impl Fn(&JobQueue) -> bool, impl Fn(&JobQueue) -> bool),
         now: Timestamp,
         rows: &mut Vec<RowChange>,
-    ) -> bool {
-        let Self { root, stored, has_changed, served, scratch: current } = self;
-        current.clear();
-        current.extend(queues.flat_map(JobQueueKey::all));
-        current.sort_unstable();
-        current.dedup();
-        rows.extend(difference(&stored.jobs, current).map(|gone| Jobs::delete(*root, gone)));
-        let still_ready = served.iter().filter(|it| current.binary_search(it).is_ok());
-        let (written, length) = (still_ready.chain(difference(current, &stored.jobs)), rows.len());
-        rows.extend(written.map(|queue| Jobs::put(*root, queue, now)));
-        served.clear();
-        *has_changed |= *current != stored.jobs;
-        std::mem::swap(&mut stored.jobs, current);
-        rows.len() > length
+    ) -> Vec<Name> {
+        let mut written = std::mem::take(&mut self.served);
+        for queue in std::mem::take(&mut self.doubtful).into_iter().chain(changed) {
+            if has_jobs(&queue) || is_running(&queue) {
+                self.list(&queue, &mut |key| written.extend([key]));
+                self.doubtful.extend((!has_jobs(&queue)).then_some(queue));
+            } else if self.listed.remove(&queue) {
+                for key in JobQueueKey::all(&queue) {
+                    let others = self.rows_of_jobs.remove(&key).unwrap_or(0).saturating_sub(1);
+                    match others {
+                        0 => rows.push(Jobs::delete(self.root, &key)),
+                        _ => drop(self.rows_of_jobs.insert(key, others)),
+                    }
+                }
+            }
+        }
+        written.retain(|key| self.rows_of_jobs.contains_key(key));
+        rows.extend(written.iter().map(|key| Jobs::put(self.root, key, now)));
+        written.into_iter().map(JobQueueKey::into_topic).collect()
     }
 
     /// `current` is sorted by topic. Returns the topics whose rows have changed.
@@ -129,25 +181,22 @@ impl DerivedRows {
 
     /// A row goes only when the instance is idle: until then, a wait that is reacting to one
     /// signal may be about to await the next.
-    pub(super) fn set_signals<'a>(
-        &mut self,
-        names: impl Iterator<Item = &'a Name>,
-        is_idle: bool,
-        rows: &mut Vec<RowChange>,
-    ) {
-        let Self { root, stored, has_changed, .. } = self;
-        let mut current = if is_idle { Vec::new() } else { stored.signals.clone() };
-        current.extend(names.cloned());
-        current.sort_unstable();
-        current.dedup();
-        rows.extend(difference(&stored.signals, &current).map(|gone| Signals::delete(*root, gone)));
-        rows.extend(difference(&current, &stored.signals).map(|new| Signals::put(*root, new)));
-        *has_changed |= current != stored.signals;
-        stored.signals = current;
+    pub(super) fn set_signals(&mut self, instance: &mut Instance, rows: &mut Vec<RowChange>) {
+        for name in instance.poll_signal_changes() {
+            if !instance.awaits_signal(&name) {
+                self.has_changed |=
+                    self.signals.contains(&name) && self.stored.signals.insert(name);
+            } else if self.signals.insert(name.clone()) {
+                rows.push(Signals::put(self.root, &name));
+            }
+        }
+        if instance.is_idle() || self.stored.signals.len() > MOST_LINGERING_SIGNALS {
+            for name in std::mem::take(&mut self.stored.signals) {
+                self.has_changed = true;
+                if !instance.awaits_signal(&name) && self.signals.remove(&name) {
+                    rows.push(Signals::delete(self.root, &name));
+                }
+            }
+        }
     }
-}
-
-/// Both lists are sorted.
-fn difference<'a, T: Ord>(these: &'a [T], others: &'a [T]) -> impl Iterator<Item = &'a T> {
-    these.iter().filter(|it| others.binary_search(it).is_err())
 }

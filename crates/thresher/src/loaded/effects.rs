@@ -1,20 +1,29 @@
 //! Turns what one round changed into a batch, and into what must follow its commit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use thresher_data_plane::ListId;
 use thresher_data_plane::{Map, Name, Timestamp, Value};
+use thresher_runtime::PageUpdate;
 use thresher_runtime::{
     Change, Detail, Effect, Fact, InstanceState, RowUpdate, Summary, TaskState,
 };
 use thresher_store::{Batch, RecordChange};
 
-use super::{LoadedInstance, handler_of};
+use super::LoadedInstance;
+use crate::clock::later;
 use crate::error::Result;
 use crate::outcome::Outcome;
+use crate::tables::{AdoptedLists, LooseLists, Pages};
 use crate::tables::{
     Audiences, BusinessKeys, DataStores, Ended, FanOuts, History, Incidents, Instances, Iterations,
     OutboxEntry, StoredMessage, Subscriptions, Tasks,
 };
+
+/// Somebody may still be reading a list that an instance has let go of.
+const RELEASED_LIST_LIFETIME: Duration = Duration::from_secs(60);
+const MOST_ROWS_PURGED_AT_ONCE: u64 = 64;
 
 /// All that one round has to show.
 #[derive(Default)]
@@ -24,7 +33,10 @@ pub(crate) struct RoundOutput {
     pub(crate) outbox_entries: Vec<OutboxEntry>,
     pub(crate) data_stores: Vec<(Name, Value)>,
     pub(crate) facts: Vec<Fact>,
-    pub(crate) offers_jobs: bool,
+    /// The topics that have new jobs for workers.
+    pub(crate) offered_topics: Vec<Name>,
+    /// When lists that it has let go of are to be deleted.
+    pub(crate) deletes_lists: Option<Timestamp>,
     /// The topics of which workers now hold another number of jobs.
     pub(crate) recounted_topics: Vec<Name>,
     pub(crate) outcome: Option<Outcome>,
@@ -32,14 +44,20 @@ pub(crate) struct RoundOutput {
 
 impl LoadedInstance {
     pub(crate) fn poll_output(&mut self) -> Result<RoundOutput> {
+        let written = self.end_round()?;
         let mut output = RoundOutput { facts: self.instance.poll_facts(), ..Default::default() };
-        self.write_effects(&mut output)?;
+        // The records come first, since they give new lists their ids.
+        let changes = self.instance.try_poll_changes()?;
+        if self.instance.has_pages() {
+            self.derived_rows.note_pages();
+        }
+        self.write_effects(&mut output, written)?;
         self.write_history(&output.facts)?;
-        output.offers_jobs = self.write_derived_rows();
+        output.offered_topics = self.write_derived_rows();
         output.recounted_topics =
             self.derived_rows.set_locks(self.instance.locks(), &mut self.rows)?;
         output.batch.rows = std::mem::take(&mut self.rows);
-        let changes = self.instance.try_poll_changes()?.into_iter().map(|change| match change {
+        let changes = changes.into_iter().map(|change| match change {
             Change::Put(key, body) => RecordChange::Put(key, body),
             Change::Delete(key) => RecordChange::Delete(key),
             Change::DeletePrefix(prefix) => RecordChange::DeletePrefix(prefix),
@@ -50,8 +68,9 @@ impl LoadedInstance {
         Ok(output)
     }
 
-    fn write_effects(&mut self, output: &mut RoundOutput) -> Result<()> {
-        let (history, now, entries) = (self.settings.history, self.now, &mut output.outbox_entries);
+    /// `written` are the lists that expressions have written in this round.
+    fn write_effects(&mut self, output: &mut RoundOutput, mut written: Vec<ListId>) -> Result<()> {
+        let (history, now, mut entries) = (self.settings.history, self.now, Vec::new());
         let mut subscribed = BTreeMap::<Name, BTreeSet<Option<Name>>>::new();
         for effect in self.instance.poll_effects() {
             match effect {
@@ -86,12 +105,8 @@ impl LoadedInstance {
                     self.running.abort(job).inspect(|queue| self.permits.end(queue.topic()));
                 }
                 Effect::PauseTopic(topic, until) => self.permits.pause(&topic, until),
-                Effect::Rows(RowUpdate::FanOut(record, items)) => {
-                    self.rows.push(FanOuts::put(&record)?);
-                    items.map_or(Ok(()), |it| {
-                        Iterations::put_unstarted(&record, &it, &mut self.rows)
-                    })?;
-                }
+                Effect::Rows(RowUpdate::FanOut(record)) => self.rows.push(FanOuts::put(&record)?),
+                Effect::Pages(update) => self.write_pages(update, &mut written, output)?,
                 Effect::Rows(RowUpdate::Ended(number, mut ended)) => {
                     ended.sort_unstable_by_key(|row| row.ordinal);
                     let numbers = (self.instance.id().numbers().0, number);
@@ -106,7 +121,40 @@ impl LoadedInstance {
         }
         // What is buffered was sent before this round's messages, so it goes first.
         let matches = subscribed.into_iter().map(|(name, keys)| OutboxEntry::Match { name, keys });
-        entries.splice(..0, matches);
+        output.outbox_entries = matches.chain(entries).collect();
+        for list in written {
+            self.rows.extend([LooseLists::take_upload(list), LooseLists::put_released(list, now)]);
+            output.deletes_lists = Some(now);
+        }
+        Ok(())
+    }
+
+    fn write_pages(
+        &mut self,
+        update: PageUpdate,
+        written: &mut Vec<ListId>,
+        output: &mut RoundOutput,
+    ) -> Result<()> {
+        let root = self.instance.id().numbers().0;
+        match update {
+            PageUpdate::Hold(list) => match list.id() {
+                Some(id) if id.owner != root => {
+                    written.retain(|it| *it != id);
+                    self.rows.extend([LooseLists::take_upload(id), AdoptedLists::put(root, id)]);
+                }
+                id => self.rows.extend(id.filter(|_| list.is_sparse()).map(Pages::put_marker)),
+            },
+            PageUpdate::Write(list, runs) => {
+                let put = |id| Pages::put(id, list.page_length(), &runs, &mut self.rows);
+                list.id().map_or(Ok(()), put)?;
+            }
+            PageUpdate::Release(id) => {
+                let due = later(self.now, RELEASED_LIST_LIFETIME);
+                self.rows.extend((id.owner != root).then(|| AdoptedLists::delete(root, id)));
+                self.rows.push(LooseLists::put_released(id, due));
+                output.deletes_lists = output.deletes_lists.or(Some(due));
+            }
+        }
         Ok(())
     }
 
@@ -118,7 +166,11 @@ impl LoadedInstance {
             self.rows.extend(business_key.map(|key| BusinessKeys::put(root, key, started)));
             return Ok(None);
         }
-        self.rows.extend((!self.settings.is_volatile).then(|| Ended::put(root, self.now)));
+        let is_large = self.derived_rows.has_pages()
+            || self.derived_rows.history_rows() > MOST_ROWS_PURGED_AT_ONCE
+            || self.instance.ids_used() > MOST_ROWS_PURGED_AT_ONCE * 4;
+        self.rows
+            .extend((!self.settings.is_volatile).then(|| Ended::put(root, is_large, self.now)));
         Ok(Some(Outcome { summary, variables }))
     }
 
@@ -133,18 +185,21 @@ impl LoadedInstance {
         Ok(())
     }
 
-    /// Returns whether there are new jobs for workers.
-    fn write_derived_rows(&mut self) -> bool {
-        let is_due_now = !self.settings.is_volatile && self.has_local_work();
-        let Self { handlers, environment, instance, running, derived_rows, rows, now, .. } = self;
-        derived_rows.set_signals(instance.signals(), instance.is_idle(), rows);
-        if self.settings.is_volatile {
-            let for_workers = |queue: &_| handler_of(handlers, environment, queue).is_none();
-            return derived_rows.set_jobs(instance.job_queues().filter(for_workers), *now, rows);
+    /// Returns the topics that have new jobs for workers.
+    fn write_derived_rows(&mut self) -> Vec<Name> {
+        let mut changed: Vec<_> = self.instance.poll_queue_changes().collect();
+        let is_volatile = self.settings.is_volatile;
+        changed.retain(|queue| !self.note_if_handled(queue) || !is_volatile);
+        let is_due_now = !is_volatile && self.has_local_work();
+        let Self { instance, running, derived_rows, rows, now, .. } = self;
+        derived_rows.set_signals(instance, rows);
+        if !is_volatile {
+            let due =
+                if is_due_now { Some(Timestamp::UNIX_EPOCH) } else { instance.next_deadline() };
+            derived_rows.set_due(due, rows);
         }
-        let due = if is_due_now { Some(Timestamp::UNIX_EPOCH) } else { instance.next_deadline() };
-        derived_rows.set_due(due, rows);
-        // After a crash the handlers' jobs are ready again, so they stay listed.
-        derived_rows.set_jobs(instance.job_queues().chain(running.queues()), *now, rows)
+        // After a crash the handlers' jobs are ready again, so their queues stay listed.
+        let tests = (|queue: &_| instance.has_job(queue), |queue: &_| running.jobs_from(queue) > 0);
+        derived_rows.set_jobs(changed, tests, *now, rows)
     }
 }

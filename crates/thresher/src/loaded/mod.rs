@@ -2,12 +2,15 @@
 
 mod derived_rows;
 mod effects;
+mod handled_queues;
+mod host;
 mod running_handlers;
 mod topic_permits;
 
 use std::sync::Arc;
 use std::task::Context;
 
+use thresher_data_plane::ListId;
 use thresher_data_plane::{Name, Timestamp};
 use thresher_model::Node;
 use thresher_runtime::{
@@ -18,6 +21,8 @@ use thresher_store::{ClusterNodeId, RowChange};
 
 pub(crate) use self::derived_rows::DerivedRows;
 pub(crate) use self::effects::RoundOutput;
+use self::handled_queues::HandledQueues;
+pub(crate) use self::host::{Attention, InstanceHost, Thread};
 use self::running_handlers::RunningHandlers;
 use self::topic_permits::TopicPermits;
 use crate::error::{Error, Result};
@@ -27,6 +32,9 @@ use crate::topics::Topics;
 
 /// Where commits cost nothing, answers are applied in lots whose jobs are still in the cache.
 const ANSWERS_IN_CACHE: usize = 32;
+
+/// After so many rounds without being idle, an instance takes turns with the other busy ones.
+const BUSY_ROUNDS: u32 = 2;
 
 pub(crate) struct LoadedInstance {
     pub(crate) instance: Instance,
@@ -40,15 +48,19 @@ pub(crate) struct LoadedInstance {
     /// The node that has asked for the instance in this round.
     pub(crate) wanted_by: Option<ClusterNodeId>,
     pub(crate) environment: Arc<Environment>,
+    pub(crate) host: Arc<InstanceHost>,
     handlers: Arc<Handlers>,
+    handled: HandledQueues,
     settings: Settings,
     /// The steps that are left of this round's slice.
     budget: u32,
+    /// How many rounds have ended since it was last idle.
+    busy_rounds: u32,
 }
 
 impl LoadedInstance {
     pub(crate) fn new(
-        (instance, derived_rows): (Instance, DerivedRows),
+        (mut instance, mut derived_rows, host): (Instance, DerivedRows, Arc<InstanceHost>),
         environment: Arc<Environment>,
         handlers: Arc<Handlers>,
         topics: Arc<Topics>,
@@ -56,8 +68,9 @@ impl LoadedInstance {
         now: Timestamp,
     ) -> Box<Self> {
         let (rows, running, wanted_by, budget) = Default::default();
+        let queues = derived_rows.assume_rows(&mut instance);
         // It is large, and every future that it passes through would copy it.
-        Box::new(Self {
+        let mut loaded = Box::new(Self {
             instance,
             now,
             rows,
@@ -69,15 +82,74 @@ impl LoadedInstance {
             handlers,
             settings,
             budget,
-        })
+            host,
+            handled: HandledQueues::default(),
+            busy_rounds: 0,
+        });
+        for queue in &queues {
+            loaded.note_if_handled(queue);
+        }
+        loaded
     }
 
-    pub(crate) fn begin_round(&mut self, now: Timestamp, newer: Option<Arc<Environment>>) {
-        (self.now, self.budget) = (now, self.settings.slice);
+    /// Whether its next round needs a processor of its own.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy_rounds >= BUSY_ROUNDS
+    }
+
+    /// One that is loaded with steps to take has been busy before.
+    pub(crate) fn note_loaded(&mut self) {
+        if !self.instance.is_idle() && !self.settings.is_simulated {
+            self.busy_rounds = BUSY_ROUNDS;
+        }
+    }
+
+    /// Returns the lists that expressions have written, unless the store has failed the round.
+    pub(crate) fn end_round(&mut self) -> Result<Vec<ListId>> {
+        let round = self.host.end_round();
+        self.busy_rounds = match self.instance.is_idle() || self.settings.is_simulated {
+            true => 0,
+            false if round.is_parked => BUSY_ROUNDS,
+            false => self.busy_rounds.saturating_add(1),
+        };
+        round.failure.map_or(Ok(round.written), Err)
+    }
+
+    /// Whether it has come to have pages, on a thread that cannot wait for them.
+    pub(crate) fn must_change_threads(&self) -> bool {
+        self.instance.has_pages() && !self.host.may_block()
+    }
+
+    /// Reads a view that has the dormant iterations too.
+    pub(crate) fn inspect<T>(&mut self, read: impl Fn(View<'_>) -> T) -> Result<T> {
+        Ok(self.instance.inspect(self.now, read)?)
+    }
+
+    /// Returns whether a handler does the queue's jobs.
+    fn note_if_handled(&mut self, queue: &JobQueue) -> bool {
+        let handler = handler_of(&self.handlers, &self.environment, queue);
+        handler.inspect(|(handler, _)| self.handled.add(queue, &handler.limit)).is_some()
+    }
+
+    /// A busy instance that has no processor only attends to what cannot wait.
+    pub(crate) fn begin_round(
+        &mut self,
+        now: Timestamp,
+        newer: Option<Arc<Environment>>,
+        thread: Thread,
+    ) {
+        let may_step = !self.is_busy() || matches!(thread, Thread::Computing(_));
+        (self.now, self.budget) = (now, if may_step { self.settings.slice } else { 0 });
+        self.host.set_thread(thread);
         if let Some(environment) = newer {
             self.instance.set_environment(environment.clone());
             self.environment = environment;
         }
+    }
+
+    /// A cancelled instance is torn down without waiting for a processor.
+    pub(crate) fn note_cancelled(&mut self) {
+        (self.budget, self.busy_rounds) = (self.settings.slice, 0);
     }
 
     pub(crate) fn steps_taken(&self) -> u32 {
@@ -95,7 +167,10 @@ impl LoadedInstance {
             false => self.instance.advance(self.budget, self.now),
         };
         self.budget = self.budget.saturating_sub(steps.max(1));
-        self.instance.is_idle()
+        if self.instance.is_idle() {
+            self.busy_rounds = 0;
+        }
+        self.instance.is_idle() && !self.must_change_threads()
     }
 
     /// Returns false where no handler has answered. An answer for a job that was withdrawn
@@ -149,14 +224,12 @@ impl LoadedInstance {
             && self.instance.is_idle()
             && self.are_handlers_idle()
             && self.instance.next_deadline().is_none()
-            && self.view().waits().next().is_none()
+            && !self.view().has_waits()
     }
 
     /// Whether this node has steps to take in it, or jobs to do.
     pub(crate) fn has_local_work(&self) -> bool {
-        !self.instance.is_idle()
-            || self.running.queues().next().is_some()
-            || self.instance.job_queues().any(|queue| self.has_handler(&queue))
+        !self.instance.is_idle() || self.running.has_jobs() || self.handled.has_any(&self.instance)
     }
 
     pub(crate) fn has_handler(&self, queue: &JobQueue) -> bool {
@@ -171,41 +244,43 @@ impl LoadedInstance {
     /// Hands out ready jobs, oldest first, as far as limits allow. Returns how many. `in_place`
     /// is as for [`Handler::attempt`].
     pub(crate) fn start_handlers(&mut self, in_place: bool) -> u32 {
-        let Self { handlers, environment, instance, running, permits, now, settings, .. } = self;
+        let Self {
+            handlers, handled, environment, instance, running, permits, now, settings, ..
+        } = self;
         // An answer that is still queued could be taken for that of a newer attempt.
         if handlers.is_empty() || running.has_answers() || !instance.is_idle() {
             return 0;
         }
         let most_answers = if settings.is_volatile { ANSWERS_IN_CACHE } else { usize::MAX };
+        let fits_cache = |running: &RunningHandlers, queue: &JobQueue| {
+            running.answers() < most_answers || running.jobs_from(queue) < most_answers
+        };
         let mut started = 0;
-        while started < SLICE {
-            let queues = instance.job_queues().filter(|queue| {
-                running.answers() < most_answers || running.jobs_from(queue) < most_answers
-            });
-            let startable = queues.filter_map(|queue| {
-                let (handler, node) = handler_of(handlers, environment, &queue)?;
-                let is_waiting = running.awaits(&handler.limit) || permits.awaits(queue.topic());
-                (!is_waiting).then_some((queue, handler, node))
-            });
-            let Some((queue, handler, node)) = startable.min_by_key(|(queue, ..)| queue.since())
-            else {
-                break;
-            };
-            let Some(permit) = running.acquire(&handler.limit) else { continue };
-            if !permits.start(queue.topic(), *now) {
-                continue;
+        'queues: while started < SLICE {
+            let may_start =
+                |queue: &JobQueue| fits_cache(running, queue) && !permits.awaits(queue.topic());
+            let oldest = handled.oldest(instance, |limit| !running.awaits(limit), may_start);
+            let Some((queue, runner_up)) = oldest else { break };
+            let Some((handler, node)) = handler_of(handlers, environment, &queue) else { break };
+            while let Some(permit) = running.acquire(&handler.limit)
+                && permits.start(queue.topic(), *now)
+            {
+                let Some(id) = instance.take_job(&queue, *now) else {
+                    permits.end(queue.topic());
+                    break 'queues;
+                };
+                let input = Input { view: instance.view(*now), id, node, topic: queue.topic() };
+                let attempt = handler.attempt(&input, in_place);
+                running.add(id, queue.clone(), permit, attempt);
+                started += 1;
+                let is_still_oldest = instance.position(&queue).is_some_and(|it| it <= runner_up);
+                if !is_still_oldest || started == SLICE || !fits_cache(running, &queue) {
+                    break;
+                }
             }
-            let Some(id) = instance.take_job(&queue, *now) else {
-                permits.end(queue.topic());
-                break;
-            };
-            let input = Input { view: instance.view(*now), id, node, topic: queue.topic() };
-            let attempt = handler.attempt(&input, in_place);
-            running.add(id, queue, permit, attempt);
-            started += 1;
         }
         running.release_unused_permits();
-        permits.pass_turns_on(|topic| instance.job_queues().any(|queue| queue.topic() == topic));
+        permits.pass_turns_on(|topic| instance.job_queues_of(topic).next().is_some());
         started
     }
 }

@@ -62,8 +62,8 @@ impl RunningHandlers {
         self.busy.is_empty() && self.wanted.is_empty() && self.granted.is_empty()
     }
 
-    pub(crate) fn queues(&self) -> impl Iterator<Item = JobQueue> {
-        self.busy.iter().map(|(queue, _)| queue.clone())
+    pub(crate) fn has_jobs(&self) -> bool {
+        !self.busy.is_empty()
     }
 
     /// Returns whether an answer or a permit has come.

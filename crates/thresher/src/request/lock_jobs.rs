@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Context, Map, Name, Value};
+use thresher_runtime::{Claimant, Command, Failure, JobAction};
 use thresher_runtime::{DefinitionId, InstanceId, Job, JobId, JobQueue, View};
 
 use super::Request;
@@ -14,7 +15,9 @@ use crate::tables::listed_priority;
 use crate::topics::Refused;
 
 /// A collection that is being iterated goes to workers that name no variables up to this length.
-const LONGEST_COLLECTION_SENT: usize = 1000;
+const LONGEST_COLLECTION_SENT: u64 = 1000;
+/// Any other list goes to them up to this weight.
+const HEAVIEST_LIST_SENT: u64 = 64 << 20;
 
 /// A job that a worker now has.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,23 +69,28 @@ pub(crate) struct LockJobs {
     pub(crate) worker: Name,
     pub(crate) filter: JobFilter,
     pub(crate) most: usize,
+    /// The weight of variables after which it locks no further job.
+    pub(crate) room: u64,
 }
 
 impl LockJobs {
     /// Enough of the oldest parts of the wanted queues, since each has at least one job.
-    fn wanted(&self, loaded: &LoadedInstance) -> Vec<JobQueue> {
-        let (view, JobFilter { topic, business_key, having, own_priority, .. }) =
-            (loaded.view(), &self.filter);
-        let own_key = || view.summary(loaded.instance.id())?.business_key;
+    fn wanted(&self, loaded: &mut LoadedInstance) -> Result<Vec<JobQueue>> {
+        let JobFilter { topic, business_key, having, own_priority, .. } = &self.filter;
+        let own_key = || loaded.view().summary(loaded.instance.id())?.business_key;
         if business_key.is_some() && *business_key != own_key() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let queues = loaded.instance.job_queues().filter(|queue| {
-            queue.topic() == topic
-                && self.filter.admits(queue.definition(), || loaded.priority(queue))
+        let queues = loaded.instance.job_queues_of(topic).filter(|queue| {
+            self.filter.admits(queue.definition(), || loaded.priority(queue))
                 && !matches!(own_priority, OwnPriority::Exactly(it) if *it != listed_priority(queue))
                 && !loaded.has_handler(queue)
         });
+        let queues: Vec<_> = queues.collect();
+        for queue in queues.iter().filter(|_| !having.is_empty()) {
+            loaded.instance.wake_calls(queue, loaded.now)?;
+        }
+        let view = loaded.view();
         let has_values = |(instance, _): &(InstanceId, _)| {
             let context = view.context(*instance);
             having.iter().all(|(name, it)| context.get(name).as_ref() == Some(it))
@@ -93,7 +101,7 @@ impl LockJobs {
             parts.extend(fitting.take(self.most).map(|(_, part)| part));
         }
         parts.sort_by_key(JobQueue::since);
-        parts
+        Ok(parts)
     }
 
     fn variables(&self, view: View<'_>, id: JobId) -> Map {
@@ -106,22 +114,28 @@ impl LockJobs {
         }
         if let Some(names) = names {
             let context = view.context(id);
-            return names.iter().filter_map(|it| Some((it.clone(), context.get(it)?))).collect();
+            return names
+                .iter()
+                .filter_map(|it| Some((it.clone(), context.get_paged(it)?)))
+                .collect();
         }
         let mut variables = view.variables(id).unwrap_or_default();
         for name in view.collections(id) {
-            let list = variables.get(&name).and_then(Value::as_list);
-            if list.is_some_and(|list| list.len() > LONGEST_COLLECTION_SENT) {
+            if variables.get(&name).and_then(Value::list_length) > Some(LONGEST_COLLECTION_SENT) {
                 variables.remove(&name);
             }
         }
-        variables
+        let is_sent =
+            |it: &Value| !matches!(it, Value::Paged(_)) || it.weight() <= HEAVIEST_LIST_SENT;
+        let sent = variables.iter().filter(|(_, value)| is_sent(value));
+        sent.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Locked {
     pub(crate) jobs: Vec<LockedJob>,
+    pub(crate) weight: u64,
     pub(crate) refusal: Option<Refused>,
 }
 
@@ -130,11 +144,18 @@ impl Request for LockJobs {
 
     const WRITES: bool = true;
 
+    fn answer_if_busy(&self) -> Option<Locked> {
+        Some(Locked::default())
+    }
+
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer> {
         let until = clock::later(loaded.now, self.filter.lock);
         let mut locked = Locked::default();
-        for queue in self.wanted(loaded) {
-            while locked.jobs.len() < self.most && loaded.instance.has_job(&queue) {
+        for queue in self.wanted(loaded)? {
+            while locked.jobs.len() < self.most
+                && locked.weight < self.room
+                && loaded.instance.has_job(&queue)
+            {
                 locked.refusal = loaded.permits.lock(queue.topic(), loaded.now).err();
                 if locked.refusal.is_some() {
                     return Ok(locked);
@@ -142,8 +163,20 @@ impl Request for LockJobs {
                 let id = loaded.instance.lock_job(&queue, &self.worker, until, loaded.now);
                 let Some(job) = id.and_then(|id| loaded.view().job(id)) else { break };
                 loaded.derived_rows.note_served(&queue);
-                let variables = self.variables(loaded.view(), job.id);
-                locked.jobs.push(LockedJob { job, variables });
+                match loaded.view().resident(self.variables(loaded.view(), job.id)) {
+                    Ok(variables) => {
+                        locked.weight += Value::from(variables.clone()).weight();
+                        locked.jobs.push(LockedJob { job, variables });
+                    }
+                    Err(refusal) => {
+                        let fail = JobAction::Fail(Failure::fatal(refusal.to_string()));
+                        loaded.instance.handle(
+                            Command::Job(job.id, Claimant::Administrator, fail),
+                            loaded.now,
+                        )?;
+                        return Ok(locked);
+                    }
+                }
             }
         }
         Ok(locked)

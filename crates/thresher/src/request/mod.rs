@@ -31,6 +31,11 @@ pub(crate) trait Request: Clone + Into<AnyRequest> + Send + Sync + 'static {
         true
     }
 
+    /// The answer for a caller that must not wait for a busy instance.
+    fn answer_if_busy(&self) -> Option<Self::Answer> {
+        None
+    }
+
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer>;
 }
 

@@ -26,8 +26,8 @@ macro_rules! reads {
 
 
             fn run(self, loaded: &mut LoadedInstance) -> Result<$answer> {
-                let (Self { $($field),* }, $view) = (self, loaded.view());
-                Ok($read)
+                let Self { $($field),* } = self;
+                loaded.inspect(|$view| $read)
             }
         }
     )+};
@@ -41,15 +41,15 @@ reads! {
     ReadVariables(id: TokenId) -> Option<Map> = |view| view.variables(id);
     ReadTokens(id: InstanceId) -> Vec<Token> = |view| view.tokens(id).collect();
     ReadRepeatedCalls(id: InstanceId, limit: usize) -> Vec<Summary> =
-        |view| view.repeated_calls(id).take(limit).collect();
+        |view| view.repeated_calls(id, limit);
     ReadOccupancy(id: InstanceId) -> BTreeMap<Name, Occupancy> = |view| view.occupancy(id);
     ReadCounts(id: InstanceId) -> BTreeMap<Name, Counts> = |view| view.counts(id);
     ReadWaiting() -> BTreeMap<Name, u64> = |view| view.waiting();
     ReadWaits(skip: usize, limit: usize) -> Vec<Wait> =
-        |view| view.waits().skip(skip).take(limit).collect();
+        |view| view.page_of_waits(skip, limit);
     ReadJob(id: JobId) -> Option<Job> = |view| view.job(id);
     ReadJobs(skip: usize, limit: usize) -> Vec<Job> =
-        |view| view.jobs().skip(skip).take(limit).collect();
+        |view| view.page_of_jobs(skip, limit);
     ReadIncidents(choice: IncidentChoice, limit: usize) -> Vec<Incident> =
         |view| view.incidents(&choice).take(limit).collect();
     ReadActivation(id: TokenId) -> Option<FanOutProgress> = |view| view.activation(id);

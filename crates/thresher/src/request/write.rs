@@ -51,12 +51,16 @@ impl Request for Apply {
     }
 
     fn run(self, loaded: &mut LoadedInstance) -> Result<u64> {
-        let consumed = self.consumed.map(ConsumedRow::changes).unwrap_or_default();
+        let consumed = self.consumed.clone().map(ConsumedRow::changes).unwrap_or_default();
         // The store tests its guards against the state before a batch, so it would allow this.
         if consumed.first().is_some_and(|taken| loaded.rows.contains(taken)) {
             return Err(ErrorKind::Unavailable.because("it is being delivered already"));
         }
+        let is_cancellation = self.when() == When::Now;
         let reached = loaded.instance.handle(self.command, loaded.now)?;
+        if is_cancellation {
+            loaded.note_cancelled();
+        }
         loaded.rows.extend(consumed);
         Ok(reached)
     }

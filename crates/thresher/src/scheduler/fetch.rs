@@ -18,7 +18,8 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    /// A request for at most this many jobs. It needs a [topic](Self::topic).
+    /// A request for at most this many jobs, and fewer where their variables pass 16 MiB.
+    /// It needs a [topic](Self::topic).
     pub fn new(worker: impl Into<Name>, most: usize) -> Self {
         let (worker, timeout) = (worker.into(), Duration::ZERO);
         Self { worker, most, topics: Vec::new(), timeout, is_by_priority: false }
@@ -56,7 +57,7 @@ impl Topic {
     }
 
     /// Sends only these variables. By default a job comes with all that it sees, less any
-    /// collection being iterated that has over 1,000 elements.
+    /// collection being iterated that has over 1,000 elements, and any list of over 64 MiB.
     #[must_use]
     pub fn variables(mut self, names: impl IntoIterator<Item = impl Into<Name>>) -> Self {
         self.0.variables = Some(names.into_iter().map(Into::into).collect());

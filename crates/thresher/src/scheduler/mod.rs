@@ -22,17 +22,21 @@ use crate::topics::Refused;
 const SYNCS_AWAITED: u32 = 3;
 const SYNC_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The weight of variables after which a fetch takes no further job.
+const FETCH_WEIGHT: u64 = 16 << 20;
 const REFUSALS_IN_A_CLUSTER: usize = 8;
 
 pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Result<Vec<LockedJob>> {
     let deadline = actors.clock.after(fetch.timeout);
     let mut syncs_to_await = SYNCS_AWAITED;
+    let subscription = actors.notifier.jobs.subscribe(fetch.topics.iter().map(|it| &it.topic));
     loop {
-        let offered = actors.notifier.jobs.notified();
+        let offered = subscription.offered();
         if actors.shutdown.is_cancelled() {
             return Err(Error::stopped());
         }
-        let mut pass = Pass { actors, fetch, locked: Vec::new(), refused: Vec::new() };
+        let mut pass =
+            Pass { actors, fetch, locked: Vec::new(), room: FETCH_WEIGHT, refused: Vec::new() };
         let outcome = match fetch.is_by_priority {
             true => pass.lock_by_priority().await,
             false => pass.lock_oldest(&fetch.topics).await,
@@ -60,6 +64,8 @@ struct Pass<'a> {
     actors: &'a Arc<Actors>,
     fetch: &'a Fetch,
     locked: Vec<LockedJob>,
+    /// The weight of variables that it may still take.
+    room: u64,
     /// The topics at whose gates it was turned away.
     refused: Vec<(Name, Refused)>,
 }
@@ -82,7 +88,7 @@ impl TopicCursor<'_> {
 
 impl<'a> Pass<'a> {
     fn wants_more(&self) -> bool {
-        self.locked.len() < self.fetch.most
+        self.locked.len() < self.fetch.most && self.room > 0
     }
 
     /// The next instance may be on another node, which has its own share of the topic's limits.
@@ -166,8 +172,10 @@ impl<'a> Pass<'a> {
     async fn lock_in(&mut self, root: u64, filter: JobFilter) -> Result<()> {
         let topic = filter.topic.clone();
         let (worker, most) = (self.fetch.worker.clone(), self.fetch.most - self.locked.len());
-        match ask(self.actors, InstanceId::of_root(root), LockJobs { worker, filter, most }).await {
-            Ok(Locked { jobs, refusal }) => {
+        let request = LockJobs { worker, filter, most, room: self.room };
+        match ask(self.actors, InstanceId::of_root(root), request).await {
+            Ok(Locked { jobs, weight, refusal }) => {
+                self.room = self.room.saturating_sub(weight);
                 self.locked.extend(jobs);
                 self.refused.extend(refusal.map(|why| (topic, why)));
             }

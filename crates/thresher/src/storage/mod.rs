@@ -1,5 +1,6 @@
 //! The engine's way to its store: typed reads, commits, and numbers.
 
+mod lists;
 mod numbers;
 mod scan;
 mod uncertain_commits;
@@ -13,6 +14,7 @@ use thresher_store::{
 };
 use tracing::Instrument;
 
+pub(crate) use self::lists::UPLOAD_LIFETIME;
 use self::numbers::Numbers;
 pub(crate) use self::scan::{PAGE, Scan};
 use self::uncertain_commits::UncertainCommits;

@@ -34,6 +34,10 @@ impl Instances {
         let select = state.map_or_else(Self::all, |state| oldest(ROOT, state.as_str()));
         select.with(|query| query.name = (!with_called).then_some(ROOT))
     }
+
+    pub(crate) fn called_in(root: u64) -> Select<Self> {
+        Self::all().of_root(Some(root)).with(|query| query.name = Some(CALLED))
+    }
 }
 
 impl BusinessKeys {
@@ -47,8 +51,9 @@ impl BusinessKeys {
 }
 
 impl Ended {
-    pub(crate) fn put(root: u64, ended: Timestamp) -> RowChange {
-        put_key(key::<Self>((root, 0)), ended)
+    /// The id is 1 where the call tree may have too many rows for one commit to delete.
+    pub(crate) fn put(root: u64, is_large: bool, ended: Timestamp) -> RowChange {
+        put_key(key::<Self>((root, is_large.into())), ended)
     }
 
     pub(crate) fn oldest() -> Select<Self> {

@@ -3,11 +3,10 @@
 //! Ordinals are cut into pages. What one commit ends in one page is one row, named by its lowest
 //! ordinal. So a commit writes only what is new, and a page is a range of keys.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{List, Name, Timestamp, Value};
+use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{FanOutRecord, IterationRow, RowState};
 use thresher_store::RowChange;
 
@@ -83,22 +82,6 @@ impl Iterations {
             into.push(RowChange::Put(row::<Self>(key, "", Timestamp::UNIX_EPOCH, &page)?));
         }
         Ok(())
-    }
-
-    /// The rows that keep the items of iterations which never started.
-    pub(crate) fn put_unstarted(
-        record: &FanOutRecord,
-        items: &List,
-        into: &mut Vec<RowChange>,
-    ) -> Result<()> {
-        let cancelled = record.unstarted.iter().flat_map(Range::clone).map(|ordinal| {
-            IterationRow::untried(
-                ordinal,
-                RowState::Cancelled,
-                items.get(ordinal as usize).cloned(),
-            )
-        });
-        Self::put((record.token.root().numbers().0, record.number), cancelled, into)
     }
 
     /// The rows from the page of an ordinal on.

@@ -1,6 +1,5 @@
 //! The queues of ready jobs. A queue is one row, however many jobs it has.
 
-use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
 use thresher_runtime::{DefinitionId, JobQueue};
 use thresher_store::{self as store, RowChange, RowKey};
@@ -17,7 +16,7 @@ const PRIORITY_BIT: u64 = 1 << 62;
 const PRIORITY_LABEL: &str = "ranked";
 
 /// A row's id and topic.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct JobQueueKey(u64, Name);
 
 /// What a row's id stands for.
@@ -49,9 +48,13 @@ impl JobQueueKey {
     }
 
     /// The one or two rows that a queue has.
-    pub(crate) fn all(queue: JobQueue) -> impl Iterator<Item = Self> {
-        let id = listed_priority(&queue).map(|it| PRIORITY_BIT | u64::from(it.cast_unsigned()));
-        id.map(|id| Self(id, queue.topic().clone())).into_iter().chain([Self::of_element(&queue)])
+    pub(crate) fn all(queue: &JobQueue) -> impl Iterator<Item = Self> + use<> {
+        let id = listed_priority(queue).map(|it| PRIORITY_BIT | u64::from(it.cast_unsigned()));
+        id.map(|id| Self(id, queue.topic().clone())).into_iter().chain([Self::of_element(queue)])
+    }
+
+    pub(crate) fn into_topic(self) -> Name {
+        self.1
     }
 
     fn in_root(&self, root: u64) -> RowKey {

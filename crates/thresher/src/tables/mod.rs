@@ -9,6 +9,7 @@ mod instances;
 mod iterations;
 mod jobs;
 mod messages;
+mod pages;
 mod row;
 mod sessions;
 mod tasks;
@@ -29,6 +30,7 @@ pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{
     BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
 };
+pub(crate) use self::pages::Fragment;
 pub(crate) use self::row::{Row, Select, decode, encode};
 pub use self::sessions::Session;
 pub use self::topics::TopicSettings;
@@ -99,14 +101,20 @@ tables! {
     Migrations = 16, ();
     /// Sign-ins to a server's console, by user.
     Sessions = 17, Session;
-    /// Loops and fan-outs, running and ended.
-    FanOuts = 30, FanOutRecord;
     /// Their iterations that have ended.
     Iterations = 18, Vec<StoredIteration>;
     /// The settings of topics, and the nodes' shares of their limits.
     Topics = 19, StoredTopic;
     /// How many jobs the workers hold, by topic.
-    Locks = 31, u32;
+    Locks = 20, u32;
+    /// Loops and fan-outs, running and ended.
+    FanOuts = 21, FanOutRecord;
+    /// The items of long lists.
+    Pages = 22, Fragment;
+    /// Lists that no instance holds, by when they are deleted.
+    LooseLists = 23, ();
+    /// The lists that an instance holds, and that were written ahead of it.
+    AdoptedLists = 24, ();
 }
 
 impl From<TableName> for store::Table {

@@ -121,7 +121,7 @@ impl Topics {
                 let retry = self.sync_if_due(&gate).await;
                 let (tells_workers, next) = gate.lock().wake(self.clock.now());
                 if tells_workers {
-                    notifier.announce_jobs();
+                    notifier.announce_jobs([&gate.topic]);
                 }
                 retry.or(next).inspect(|next| self.alarm.set(*next));
             }

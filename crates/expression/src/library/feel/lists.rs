@@ -3,23 +3,30 @@
 use thresher_data_plane::Value;
 
 use crate::error::Outcome;
-use crate::library::{ANY, BOOLEAN, Call, Function, LIST, NUMBER, def, list};
+use crate::library::{ANY, BOOLEAN, Call, Function, LIST, NUMBER, def, list, paged};
 use crate::limits::check_items;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    def("count(list)", NUMBER, |call| Ok(length(call)?.into())).of_list(),
-    def("is empty(list)", BOOLEAN, |call| Ok((length(call)? == 0).into())).of_list(),
-    def("list contains(list, element)", BOOLEAN, list::contains).of_list(),
+    def("count(list)", NUMBER, |call| Ok(length(call)?.into())).of_list().paged(1, paged::length),
+    def("is empty(list)", BOOLEAN, |call| Ok((length(call)? == 0).into()))
+        .of_list()
+        .paged(1, paged::is_empty),
+    def("list contains(list, element)", BOOLEAN, list::contains)
+        .of_list()
+        .paged(2, paged::contains),
     def("index of(list, match)", LIST, index_of).of_list(),
-    def("min(list...)", ANY, list::min),
-    def("max(list...)", ANY, list::max),
-    def("all(list...)", BOOLEAN, |call| decide(call, false)),
-    def("any(list...)", BOOLEAN, |call| decide(call, true)),
+    def("min(list...)", ANY, list::min).paged(1, paged::reduce),
+    def("max(list...)", ANY, list::max).paged(1, paged::reduce),
+    def("all(list...)", BOOLEAN, |call| decide(call, false)).paged(1, paged::reduce),
+    def("any(list...)", BOOLEAN, |call| decide(call, true)).paged(1, paged::reduce),
     def("and(list...)", BOOLEAN, |call| decide(call, false)),
     def("or(list...)", BOOLEAN, |call| decide(call, true)),
-    def("sublist(list, start position, length?)", LIST, sublist).of_list(),
-    def("append(list, items...)", LIST, list::append).of_list(),
-    def("concatenate(lists...)", LIST, |call| of_lists(call, list::concatenate)),
+    def("sublist(list, start position, length?)", LIST, sublist)
+        .of_list()
+        .paged(3, |call, _| sublist(call)),
+    def("append(list, items...)", LIST, list::append).of_list().paged(usize::MAX, paged::append),
+    def("concatenate(lists...)", LIST, |call| of_lists(call, list::joined))
+        .paged(2, paged::concatenate),
     def("insert before(list, position, newItem)", LIST, insert_before).of_list(),
     def("remove(list, position)", LIST, |call| splice(call, index(call)?, 1)).of_list(),
     def("list replace(list, position, newItem)", LIST, replace).of_list(),
@@ -28,13 +35,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     def("union(list...)", LIST, |call| of_lists(call, list::union)),
     def("distinct values(list)", LIST, list::union).of_list(),
     def("duplicate values(list)", LIST, duplicates).of_list(),
-    def("flatten(list)", LIST, |call| list::flatten(call, u32::MAX)).of_list(),
+    def("flatten(list)", LIST, |call| list::flatten(call, u32::MAX))
+        .of_list()
+        .paged(1, paged::flatten),
     def("sort(list, precedes?)", LIST, sort).of_list(),
-    def("partition(list, size)", LIST, list::chunks).of_list(),
+    def("partition(list, size)", LIST, list::chunks).of_list().paged(2, paged::chunks),
 ];
 
 fn length(call: &Call) -> Outcome<usize> {
-    call.value(0).as_list().map(|items| items.len()).ok_or_else(|| call.needs(0, "a list"))
+    call.value(0).list_length().map(|length| length as usize).ok_or_else(|| call.needs(0, "a list"))
 }
 
 fn index(call: &Call) -> Outcome<usize> {

@@ -3,7 +3,7 @@
 use thresher_data_plane::{Number, Rounding, Value};
 
 use crate::error::Outcome;
-use crate::library::{BOOLEAN, Call, Function, LIST, NUMBER, def, list, number, operator};
+use crate::library::{BOOLEAN, Call, Function, LIST, NUMBER, def, list, number, operator, paged};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     def("decimal(n, scale)", NUMBER, |call| number::round(call, Rounding::HalfEven)),
@@ -21,11 +21,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     def("exp(number)", NUMBER, |call| inexact(call, call.number(0)?, Number::exp)),
     def("odd(number)", BOOLEAN, |call| has_parity(call, 1)),
     def("even(number)", BOOLEAN, |call| has_parity(call, 0)),
-    def("sum(list...)", NUMBER, |call| count(call).and_then(|_| list::sum(call))),
+    def("sum(list...)", NUMBER, |call| count(call).and_then(|_| list::sum(call)))
+        .paged(1, paged::reduce),
     def("product(list...)", NUMBER, |call| {
         count(call).and_then(|_| number::fold(call, 1, Number::checked_mul)).map(Value::from)
     }),
-    def("mean(list...)", NUMBER, |call| call.in_range(mean(call)?)),
+    def("mean(list...)", NUMBER, |call| call.in_range(mean(call)?)).paged(1, paged::mean),
     def("median(list...)", NUMBER, median),
     def("stddev(list...)", NUMBER, standard_deviation),
     def("mode(list...)", LIST, mode),

@@ -76,7 +76,8 @@ fn around<'a>(call: &Call<'a>) -> Outcome<(&'a str, &'a str)> {
 
 /// Leaves nulls out.
 fn join(call: &Call) -> Outcome {
-    let optional = |index| Ok(call.optional(index, Call::text)?.map_or("", |text| text.as_str()));
+    let optional =
+        |index| Outcome::Ok(call.optional(index, Call::text)?.map_or("", |text| text.as_str()));
     let items = call.list(0)?.iter().filter(|item| !item.is_null());
     let parts = [optional(2)?.into(), text::join(call, items, optional(1)?)?, optional(3)?.into()];
     text::join(call, &parts, "")

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use thresher_data_plane::{Map, Name};
+use thresher_data_plane::{Map, Name, Timestamp};
 use thresher_model::{Alarm, Formula, Message, NodeId, Trigger, Work};
 
 use super::propagate;
@@ -41,6 +41,23 @@ pub(crate) enum NamedEvent<'a> {
 }
 
 impl ArmedTrigger {
+    /// Whether its wait can leave memory: nothing has happened to it, and it watches no variable.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        !self.fired && !matches!(self.on, Awaiting::Condition(_))
+    }
+
+    pub(crate) fn signal(&self) -> Option<&Name> {
+        if let Awaiting::Signal(name) = &self.on { Some(name) } else { None }
+    }
+
+    pub(crate) fn is_for_message(&self) -> bool {
+        matches!(self.on, Awaiting::Message(..))
+    }
+
+    pub(crate) fn due(&self) -> Option<Timestamp> {
+        if let Awaiting::Timer(alarm) = &self.on { Some(alarm.due()) } else { None }
+    }
+
     fn awaits(&self, thrown: NamedEvent) -> bool {
         match (&self.on, thrown) {
             (Awaiting::Message(name, _), NamedEvent::Message(thrown))
@@ -246,10 +263,16 @@ fn set_indexed(
     Ok(())
 }
 
-/// Adds all of a restored wait's triggers to their indexes.
-pub(crate) fn reindex(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    (0..cx.tree.get(at.id)?.triggers()?.len())
-        .try_for_each(|index| set_indexed(cx, at, index, true))
+/// Adds a wait's triggers to this crate's indexes, or removes them. Its subscriptions stand.
+pub(crate) fn set_resident(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    is_resident: bool,
+) -> StepResult {
+    let (effects, count) = (cx.outputs.effects.len(), cx.tree.get(at.id)?.triggers()?.len());
+    (0..count).try_for_each(|index| set_indexed(cx, at, index, is_resident))?;
+    cx.outputs.effects.truncate(effects);
+    Ok(())
 }
 
 /// A trigger has occurred. The wait reacts at its next step.

@@ -10,26 +10,31 @@ use crate::machine::prelude::*;
 
 /// The waits for each signal.
 #[derive(Debug, Default)]
-pub(crate) struct SignalIndex(BTreeMap<Name, BTreeSet<Id>>);
+pub(crate) struct SignalIndex {
+    waits: BTreeMap<Name, BTreeSet<Id>>,
+    /// The names that have come or gone since the host last asked.
+    pub(crate) changed: BTreeSet<Name>,
+}
 
 impl SignalIndex {
-    pub(super) fn set(&mut self, name: &Name, id: Id, is_waiting: bool) {
+    pub(crate) fn set(&mut self, name: &Name, id: Id, is_waiting: bool) {
+        let was_awaited = self.waits.contains_key(name);
         if is_waiting {
-            self.0.entry(name.clone()).or_default().insert(id);
-        } else if let Some(waits) = self.0.get_mut(name) {
-            waits.remove(&id);
-            if waits.is_empty() {
-                self.0.remove(name);
-            }
+            self.waits.entry(name.clone()).or_default().insert(id);
+        } else if self.waits.get_mut(name).is_some_and(|it| it.remove(&id) && it.is_empty()) {
+            self.waits.remove(name);
+        }
+        if was_awaited != self.waits.contains_key(name) {
+            self.changed.insert(name.clone());
         }
     }
 
-    pub(super) fn of(&self, name: &str) -> Option<&BTreeSet<Id>> {
-        self.0.get(name)
+    pub(crate) fn of(&self, name: &str) -> Option<&BTreeSet<Id>> {
+        self.waits.get(name)
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &Name> {
-        self.0.keys()
+        self.waits.keys()
     }
 }
 

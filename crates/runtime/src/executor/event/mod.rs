@@ -8,7 +8,7 @@ pub(crate) mod propagate;
 
 pub(crate) use self::catch::{
     ArmedTrigger, CatchEvent, EventGateway, NamedEvent, catch_on_boundary, deliver, is_awaited,
-    is_unarmed, listen, on_timer, receive, reindex, scope_is_unarmed,
+    is_unarmed, listen, on_timer, receive, scope_is_unarmed, set_resident,
 };
 pub(crate) use self::index::{ConditionIndex, SignalIndex, notify_conditions};
 pub(crate) use self::pending_throw::{

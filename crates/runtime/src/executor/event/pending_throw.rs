@@ -80,9 +80,9 @@ pub(crate) fn signal_from_outside(
     name: Name,
     payload: Map,
 ) -> StepResult<u64> {
-    let Some(waits) = cx.indexes.signals.of(&name).map(|waits| waits.len() as u64) else {
-        return Ok(0);
-    };
+    let Some(waits) = cx.indexes.signals.of(&name) else { return Ok(0) };
+    let count = |id: &Id| cx.tree.get(*id)?.dormant_block().map(|it| it.waits_for(&name));
+    let waits = waits.iter().map(|id| count(id).unwrap_or(1)).sum();
     send(cx, Id::ROOT, PendingThrow::Signal(name), payload, Priority::Urgent)?;
     Ok(waits)
 }
@@ -93,7 +93,10 @@ fn deliver_signal(cx: &mut StepContext, at: ExecutionRef, name: &Name) -> StepRe
     let payload = cx.tree.get(at.id)?.payload.clone();
     let waits = cx.indexes.signals.of(name).into_iter().flatten().rev().take(WAITS_PER_STEP);
     for id in waits.copied().collect::<Vec<_>>().into_iter().rev() {
-        fire_named(cx, cx.locate(id)?, NamedEvent::Signal(name), &payload)?;
+        match cx.locate(id)? {
+            block if block.role == Role::Dormant => drop(dispatch::wake_all(cx, block)?),
+            wait => drop(fire_named(cx, wait, NamedEvent::Signal(name), &payload)?),
+        }
     }
     if cx.indexes.signals.of(name).is_some() {
         return cx.schedule(at.id, Priority::Urgent);

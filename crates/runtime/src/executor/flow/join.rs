@@ -72,9 +72,9 @@ pub(crate) fn register_token(cx: &mut StepContext, at: ExecutionRef) -> StepResu
     Ok(())
 }
 
-/// Removes a token from the index, and has the joins that may have waited for it test again.
-pub(crate) fn unregister_token(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    let Some(phase) = tracked_phase(cx.tree, at)? else { return Ok(()) };
+/// Removes a token from the index, and says whether it was there.
+pub(crate) fn forget_token(cx: &mut StepContext, at: ExecutionRef) -> StepResult<bool> {
+    let Some(phase) = tracked_phase(cx.tree, at)? else { return Ok(false) };
     let scope = at.parent()?;
     if let Phase::Joining(via) = phase {
         cx.indexes.joins.waiting.remove(&(scope, at.node_id, via, at.id));
@@ -87,8 +87,16 @@ pub(crate) fn unregister_token(cx: &mut StepContext, at: ExecutionRef) -> StepRe
             cx.indexes.joins.token_counts.remove(&(scope, at.node_id));
         }
     }
+    Ok(true)
+}
+
+/// Forgets a token, and has the joins that may have waited for it test again.
+pub(crate) fn unregister_token(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    if !forget_token(cx, at)? {
+        return Ok(());
+    }
     for join in inclusive_joins(at) {
-        let first = cx.indexes.joins.at(scope, *join).next();
+        let first = cx.indexes.joins.at(at.parent()?, *join).next();
         first.map_or(Ok(()), |waiting| cx.schedule(waiting, Priority::Normal))?;
     }
     Ok(())

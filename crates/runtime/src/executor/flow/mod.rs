@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use thresher_data_plane::Map;
 use thresher_model::{EdgeId, GatewayKind, NodeId};
 
-pub(crate) use self::join::{JoinIndex, register_token, test_join, unregister_token};
+pub(crate) use self::join::{JoinIndex, forget_token, register_token, test_join, unregister_token};
 use crate::machine::prelude::*;
 
 /// Takes a completed token's outgoing flows.

@@ -1,7 +1,7 @@
 //! One token's visit to a marked activity: its state, its beginning and its end.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Frame, Hold, List, Map, Name, Timestamp, Value};
+use thresher_data_plane::{Frame, Hold, Map, Name, PageStore, PagedList, Timestamp, Value};
 use thresher_model::{Formula, Marker, MultiInstance, Tolerance};
 
 use super::completion::CompletionQueue;
@@ -9,7 +9,7 @@ use super::halt::FailureCounts;
 use super::results::{ResultEntry, StagedResults};
 use super::retry::StoppedIterations;
 use super::window::Window;
-use super::{latest, rows, window};
+use super::{latest, results, rows, window};
 use crate::machine::prelude::*;
 use crate::{Counts, FactKind, IterationKind};
 
@@ -117,8 +117,21 @@ pub(super) fn slot_mut(tree: &mut Tree, iteration: Id) -> StepResult<&mut Iterat
     }
 }
 
-pub(super) fn collection(activity: &Execution) -> Option<&List> {
-    activity.payload.get(COLLECTION)?.as_list()
+/// A list, paged or not.
+pub(super) fn collection(activity: &Execution) -> Option<&Value> {
+    activity.payload.get(COLLECTION)
+}
+
+/// An element of a list, paged or not.
+pub(super) fn element(
+    cx: ReadContext,
+    list: Option<&Value>,
+    ordinal: u64,
+) -> StepResult<Option<Value>> {
+    match list {
+        Some(Value::Paged(list)) => Ok(list.get(ordinal, cx.host)?),
+        list => Ok(list.and_then(|it| it.as_list()?.get(ordinal as usize)).cloned()),
+    }
 }
 
 /// The execution of the iteration with an ordinal, open or compensable.
@@ -137,8 +150,20 @@ pub(super) fn find_iteration(tree: &Tree, activity: Id, ordinal: u64) -> Option<
     (is_it && found.1.parent == Some(activity)).then_some(found)
 }
 
-/// The frame with which an iteration begins. It follows from the ordinal, so it is never stored.
-pub(crate) fn opening_frame(at: ExecutionRef, activity: &Execution, ordinal: u64) -> Frame {
+/// The frame with which an iteration begins.
+pub(super) fn opening_frame(cx: ReadContext, at: ExecutionRef, ordinal: u64) -> StepResult<Frame> {
+    let activity = cx.tree.get(at.id)?;
+    let mut frame = derived_frame(at, activity, ordinal);
+    if let Some(Value::Paged(items)) = collection(activity)
+        && let Some(name) = marker(at)?.multi_instance().and_then(|it| it.item.as_ref())
+    {
+        frame.entry(name, Hold::Pinned).value = items.get(ordinal, cx.host)?;
+    }
+    Ok(frame)
+}
+
+/// As much of the opening frame as needs no page to be read. That much is never stored.
+pub(crate) fn derived_frame(at: ExecutionRef, activity: &Execution, ordinal: u64) -> Frame {
     let mut frame = Frame::default();
     let Ok(marker) = marker(at) else { return frame };
     for item in marker.results().map_or(&[][..], |results| results.items()) {
@@ -146,7 +171,7 @@ pub(crate) fn opening_frame(at: ExecutionRef, activity: &Execution, ordinal: u64
     }
     let Some(declared) = marker.multi_instance() else { return frame };
     if let Some(item) = &declared.item {
-        let element = collection(activity).and_then(|list| list.get(ordinal as usize));
+        let element = collection(activity).and_then(|it| it.as_list()?.get(ordinal as usize));
         frame.entry(item, Hold::Pinned).value = element.cloned();
     }
     if let Some(index) = &declared.index {
@@ -162,7 +187,7 @@ pub(crate) fn opening_frame(at: ExecutionRef, activity: &Execution, ordinal: u64
 #[derive(Default)]
 struct Plan {
     total: Option<u64>,
-    collection: Option<List>,
+    collection: Option<Value>,
     limit: Option<u64>,
     tolerance: u64,
     halt_after: Option<u64>,
@@ -185,13 +210,21 @@ fn plan(cx: &StepContext, at: ExecutionRef, declared: &MultiInstance) -> StepRes
     let mut plan = Plan::default();
     let total = match (&declared.collection, &declared.cardinality) {
         (Some(formula), _) => {
-            match evaluator.stored(evaluator.value("input collection", formula)?).into_plain() {
-                Value::List(list) => plan.collection.insert(list).len() as u64,
-                other => {
-                    let cause = format!("it is {}, not a list", other.kind());
-                    return Err(expression_error("input collection", formula, cause));
+            let items = evaluator.variable("input collection", formula)?.into_plain();
+            let Some(length) = items.list_length() else {
+                let cause = format!("it is {}, not a list", items.kind());
+                return Err(expression_error("input collection", formula, cause));
+            };
+            let (sizes, weight) = (cx.host.sizes(), items.weight());
+            plan.collection = Some(match items {
+                _ if !cx.host.is_paging => evaluator.resident(items)?,
+                Value::List(list) if sizes.is_long(length, weight) => {
+                    cx.host.note_pages();
+                    PagedList::of(list, sizes.page).into()
                 }
-            }
+                items => items,
+            });
+            length
         }
         (None, Some(formula)) => {
             whole_number(&evaluator, "loopCardinality", formula)?.max(0) as u64
@@ -205,7 +238,7 @@ fn plan(cx: &StepContext, at: ExecutionRef, declared: &MultiInstance) -> StepRes
         ));
     }
     let limit = cx.env.limits.open;
-    if cx.indexes.activations.width.saturating_add(total) > limit {
+    if !cx.host.is_paging && cx.indexes.activations.width.saturating_add(total) > limit {
         return failed(format!(
             "with these {total}, the running activities would have more than the limit of {limit} \
              iterations"
@@ -255,11 +288,12 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         failures: FailureCounts::new(halt_after),
         window,
         completions: CompletionQueue::default(),
-        results: StagedResults::default().prepared(marker, total),
+        results: StagedResults::default(),
         stopped: StoppedIterations::default(),
     }));
+    results::prepare(cx, at)?;
     latest::record_start(cx, at, base, total)?;
-    rows::emit_start(cx, at)?;
+    rows::emit_record(cx, at)?;
     emit::fact(cx, at, || {
         let source = declared.and_then(|it| it.collection.as_ref().or(it.cardinality.as_ref()));
         let source = source.map(|formula| Name::from(formula.to_string().trim()));
@@ -293,7 +327,7 @@ fn is_consistent(tree: &Tree, activity: Id, marker: &Marker) -> StepResult<bool>
     let width = state.width();
     Ok(state.total.is_some() == marker.multi_instance().is_some()
         && state.base.plus(width) <= tree.next_id()
-        && items.is_none_or(|items| items.len() as u64 == width)
+        && items.is_none_or(|items| items.list_length() == Some(width))
         && state.completed.saturating_add(state.terminated) <= width
         && state.window.fits(width))
 }
@@ -315,12 +349,12 @@ pub(crate) fn restore_activation(
     if log.len() != state.results.chunks() as usize {
         return failed(format!("some results of `{}` are missing", at.node.id));
     }
-    state.results = std::mem::take(&mut state.results).prepared(marker, state.total);
+    state.results.make_room(marker, state.total);
     for entry in log.into_iter().flatten() {
-        if entry.ordinal() >= state.width() {
+        if entry.ordinals().end > state.width() {
             return failed("a result lies past the end of its activity");
         }
-        state.window.mark_ahead(entry.ordinal());
+        state.window.mark_ahead(entry.ordinals());
         state.results.apply(entry);
     }
     let (base, total) = (state.base, state.total);

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Map, Value, scope};
+use thresher_data_plane::{Map, scope};
 use thresher_model::reserved::Attribute;
 use thresher_model::{Behavior, Loop, Marker, Trigger};
 
@@ -164,8 +164,8 @@ fn evaluate_condition<T>(
     read: impl FnOnce(&Evaluator) -> T,
 ) -> T {
     let overlay = |name: &str| match name {
-        "loopDataInput" => collection(cx.tree.find(at.id)?).cloned().map(Value::from),
-        "loopDataOutput" => activation(cx.tree, at.id).ok()?.results.value(),
+        "loopDataInput" => collection(cx.tree.find(at.id)?).cloned(),
+        results::OUTPUT => results::so_far(cx.tree, at.id),
         // A task's iteration is not given what a sibling created, but the conditions read it.
         _ if at.node.sub_process().is_none()
             && cx.tree.find(iteration)?.frame.slot(name).is_none()
@@ -195,8 +195,11 @@ fn throw_behavior_event(
             let definition = &definitions[index];
             let payload = evaluate_condition(cx, at, iteration, |evaluator| {
                 let holds = evaluator.test("behavior condition", &definition.condition)?;
-                let inputs =
-                    || write::evaluate_all(evaluator, "input", &definition.payload, Map::new());
+                let inputs = || {
+                    let values =
+                        write::evaluate_all(evaluator, "input", &definition.payload, Map::new());
+                    evaluator.all_resident(values?)
+                };
                 holds.then(inputs).transpose()
             });
             let Some(payload) = payload? else {
@@ -281,7 +284,7 @@ fn test_loop(cx: &StepContext, at: ExecutionRef, declared: &Loop, context: Id) -
         return Ok(false);
     }
     let overlay = |name: &str| match name {
-        "loopDataOutput" => activation(cx.tree, at.id).ok()?.results.value(),
+        results::OUTPUT => results::so_far(cx.tree, at.id),
         _ => (Attribute::named(name) == Some(Attribute::Ordinal)).then(|| passes.into()),
     };
     let evaluator = cx.evaluator(context).under(&overlay);

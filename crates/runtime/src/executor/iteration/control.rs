@@ -6,7 +6,9 @@ use super::activation::{
     Activation, IterationSlot, activation, activation_mut, find_iteration, marker, slot_mut,
 };
 use super::results::ResultEntry;
-use super::{IterationRef, attributes, halt, report_failure, results, rows, throttle, window};
+use super::{
+    IterationRef, attributes, dormant, halt, report_failure, results, rows, throttle, window,
+};
 use crate::machine::prelude::*;
 use crate::{FactKind, IncidentState, RefusalKind, RowState};
 
@@ -24,8 +26,8 @@ pub(super) fn count_terminated(
         incident::close(cx, at, IncidentState::Cancelled)?;
     }
     // One that was cut off has no entry yet, and a teardown can outlast a slice.
-    if !activation(cx.tree, at.id)?.results.terminated().contains_key(&slot.ordinal) {
-        results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, None))?;
+    if !activation(cx.tree, at.id)?.results.terminated().contains(&slot.ordinal) {
+        results::log(cx.tree, at.id, ResultEntry::Cancelled(slot.ordinal..slot.ordinal + 1))?;
         rows::emit_row(cx, at, (slot.ordinal, Some(slot)), RowState::Cancelled, None)?;
     }
     count(cx, at, slot.ordinal)
@@ -62,6 +64,7 @@ fn running<'t>(tree: &'t Tree, at: ExecutionRef) -> CommandResult<&'t Activation
 }
 
 pub(crate) fn skip(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> CommandResult {
+    dormant::wake_by_id(cx, running(cx.tree, at)?.base.plus(ordinal))?;
     let state = running(cx.tree, at)?;
     let refuse = |kind: RefusalKind, why: &str| {
         Err(kind.because(format!("iteration {ordinal} of `{}` {why}", at.node.id)))

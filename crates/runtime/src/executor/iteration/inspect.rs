@@ -1,14 +1,15 @@
 //! An activation as an observer sees it. Nothing here visits every iteration to show some.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use thresher_data_plane::scope::{self, Scopes};
 use thresher_data_plane::{Frame, Map, Name, Value};
 
 use super::activation::{
-    Activation, activation, collection, find_iteration, marker, opening_frame,
+    Activation, activation, collection, element, find_iteration, marker, opening_frame,
 };
-use super::{attributes, latest, window};
+use super::{attributes, dormant, latest, results, window};
 use crate::executor::task::job::Status;
 use crate::machine::prelude::*;
 use crate::{
@@ -16,12 +17,21 @@ use crate::{
     TokenId,
 };
 
+/// The most that the items and results of one page of iterations weigh, beside the last.
+const PAGE_WEIGHT: u64 = 8 << 20;
+
 fn running<'s>(cx: ReadContext<'_, 's>, activity: Id) -> Option<&'s Activation> {
     activation(cx.tree, activity).ok().filter(|state| !state.has_ended)
 }
 
 fn untouched(state: &Activation, range: Range<u64>) -> u64 {
     state.window.untouched(range).map(|it| it.end - it.start).sum()
+}
+
+fn terminated_in(state: &Activation, ordinals: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let Range { start, end } = ordinals;
+    let overlapping = state.results.terminated().overlapping(start..end.max(start));
+    overlapping.map(move |it| it.start.max(start)..it.end.min(end))
 }
 
 pub(crate) fn summary(cx: ReadContext, at: ExecutionRef) -> Option<FanOutProgress> {
@@ -109,7 +119,7 @@ impl Scopes for WithLazy<'_> {
 
 /// What a lazy iteration would read.
 pub(crate) fn lazy_variables(cx: ReadContext, activity: ExecutionRef, ordinal: u64) -> Option<Map> {
-    let frame = opening_frame(activity, cx.tree.find(activity.id)?, ordinal);
+    let frame = opening_frame(cx, activity, ordinal).ok()?;
     let mut seen = scope::visible(&WithLazy { tree: cx.tree, activity: activity.id, frame }, None);
     let around = attributes::all_attributes(cx, activity.id);
     let attributes = around.chain(attributes::of_lazy(cx, activity, ordinal));
@@ -126,13 +136,20 @@ pub(crate) fn collections(cx: ReadContext, reader: Id) -> impl Iterator<Item = N
             .filter(|_| matches!(execution.state, ExecutorState::Activation(_)))?;
         let declared = marker(cx.resolve(id, execution).ok()?).ok()?.multi_instance()?;
         let name = declared.collection.as_ref()?.as_variable()?;
-        let was_passed =
-            || scope::read(cx.tree, reader, name).and_then(Value::as_list) == Some(list);
+        // A list that was in memory may have been paged for the activity.
+        let was_passed = || match (scope::read(cx.tree, reader, name), list) {
+            (Some(passed), Value::Paged(_)) => passed.list_length() == list.list_length(),
+            (passed, _) => passed == Some(list),
+        };
         (Some(execution.enclosing.instance) == own_scope || was_passed()).then(|| name.clone())
     })
 }
 
-fn state_of(tree: &Tree, activity: Id, state: &Activation, ordinal: u64) -> IterationState {
+fn state_of(cx: ReadContext, activity: Id, state: &Activation, ordinal: u64) -> IterationState {
+    let tree = cx.tree;
+    if let Some(block) = dormant::of_iteration(cx, activity, ordinal) {
+        return block.state();
+    }
     if state.window.is_untouched(ordinal) {
         let has_started = ordinal < state.window.next();
         return if has_started { IterationState::Waiting } else { IterationState::Queued };
@@ -143,7 +160,7 @@ fn state_of(tree: &Tree, activity: Id, state: &Activation, ordinal: u64) -> Iter
     let Some((_, open)) =
         find_iteration(tree, activity, ordinal).filter(|(_, it)| !it.phase.has_completed())
     else {
-        let is_terminated = state.results.terminated().contains_key(&ordinal);
+        let is_terminated = state.results.terminated().contains(&ordinal);
         return if is_terminated { IterationState::Terminated } else { IterationState::Completed };
     };
     match (&open.state, open.role) {
@@ -165,8 +182,9 @@ fn open<'s>(
     let (base, width) = (state.base.get(), state.width());
     match state.total {
         Some(_) => {
-            let ids = cx.tree.ids_in(base + from.min(width)..base + width);
-            Box::new(ids.map(move |id| id - base))
+            let ids = base + from.min(width)..base + width;
+            let all = dormant::with_dormant_ids(cx, ids.clone(), cx.tree.ids_in(ids));
+            Box::new(all.map(move |id| id - base))
         }
         None => Box::new(from.max(width.saturating_sub(1))..width),
     }
@@ -186,8 +204,9 @@ pub(crate) fn page(
         Some(IterationState::Incident) => {
             Box::new(state.stopped.incidents.range(from..).map(|it| *it.0))
         }
-        Some(IterationState::Terminated) => {
-            Box::new(state.results.terminated().range(from..).map(|it| *it.0))
+        Some(IterationState::Terminated) => Box::new(terminated_in(state, from..width).flatten()),
+        Some(IterationState::Queued) if !state.stopped.withheld_blocks.is_empty() => {
+            Box::new(from..width)
         }
         Some(IterationState::Queued) => {
             let started = state.stopped.queued(from).take_while(move |it| *it < next);
@@ -206,9 +225,16 @@ pub(crate) fn page(
         Some(IterationState::Completed) => Box::new(state.window.touched(from)),
         _ => Box::new(from..width),
     };
-    let states = candidates.map(|ordinal| (ordinal, state_of(cx.tree, at.id, state, ordinal)));
+    let states = candidates.map(|ordinal| (ordinal, state_of(cx, at.id, state, ordinal)));
     let chosen = states.filter(|(_, state)| only.is_none_or(|only| only == *state)).take(limit);
-    Some(chosen.map(|(ordinal, now)| describe_one(cx, at, state, ordinal, now)).collect())
+    let described = chosen.map(|(ordinal, now)| describe_one(cx, at, state, ordinal, now));
+    let mut weight = 0;
+    let fitting = described.take_while(|it| {
+        let has_room = weight <= PAGE_WEIGHT;
+        weight += it.item.iter().chain(&it.result).map(Value::weight).sum::<u64>();
+        has_room
+    });
+    Some(fitting.collect())
 }
 
 fn describe_one(
@@ -218,6 +244,7 @@ fn describe_one(
     ordinal: u64,
     state: IterationState,
 ) -> Iteration {
+    dormant::want(cx, activation.base.plus(ordinal));
     let open = find_iteration(cx.tree, at.id, ordinal);
     let first = |wanted: fn(&Execution) -> bool| {
         let (id, execution) = open?;
@@ -233,13 +260,11 @@ fn describe_one(
     Iteration {
         ordinal,
         state,
-        item: elements.and_then(|list| list.get(ordinal as usize)).cloned(),
-        result: activation
-            .results
-            .slot(ordinal)
-            .filter(|_| state == IterationState::Completed)
-            .cloned(),
-        failure: activation.results.terminated().get(&ordinal).cloned().flatten(),
+        item: element(cx, elements, ordinal).ok().flatten(),
+        result: (state == IterationState::Completed)
+            .then(|| results::slot(cx, at.id, ordinal))
+            .flatten(),
+        failure: activation.results.cause(ordinal).cloned(),
         incident: failed.and_then(|at| describe::incident(cx, at, crate::IncidentState::Open)),
         owner: latest::owner(cx, at, ordinal),
         task: offered.and_then(|at| describe::task(cx, at, TaskState::Open, None)),
@@ -272,19 +297,28 @@ pub(crate) fn bands(cx: ReadContext, at: ExecutionRef, count: u64) -> Option<Vec
     let state = running(cx, at.id)?;
     let (width, next) = (state.width(), state.window.next());
     let size = width.div_ceil(count.max(1)).max(1);
-    let open_iterations = open_by(cx, at, state, size);
+    let (mut open_iterations, mut withheld) = (open_by(cx, at, state, size), BTreeMap::new());
+    for block in dormant::blocks_of(cx, at.id) {
+        for band in block.sleepers().map(|(_, ordinal)| ordinal / size) {
+            open_iterations.get_mut(band as usize).into_iter().for_each(|count| *count += 1);
+            if block.is_withheld {
+                *withheld.entry(band * size).or_default() += 1;
+            }
+        }
+    }
     let band = |(start, open_iterations): (u64, u64)| {
         let ordinals = start..width.min(start + size);
         let queued = untouched(state, ordinals.start.max(next)..ordinals.end);
         let open = open_iterations + untouched(state, ordinals.clone()) - queued;
         let failed = state.stopped.incidents.range(ordinals.clone()).count() as u64;
         // An entry is made when a teardown begins, and its iteration is open until that ends.
-        let entries = state.results.terminated().range(ordinals.clone());
+        let entries = terminated_in(state, ordinals.clone()).flatten();
         let terminated =
-            entries.filter(|it| find_iteration(cx.tree, at.id, *it.0).is_none()).count() as u64;
+            entries.filter(|it| find_iteration(cx.tree, at.id, *it).is_none()).count() as u64;
         let completed = (ordinals.end - ordinals.start).saturating_sub(queued + open + terminated);
         let stopped = state.stopped.queued(ordinals.start).take_while(|it| *it < ordinals.end);
         let stopped = stopped.filter(|it| !state.stopped.incidents.contains_key(it)).count() as u64;
+        let stopped = stopped + withheld.get(&start).unwrap_or(&0);
         Band {
             ordinals,
             queued: queued + stopped,

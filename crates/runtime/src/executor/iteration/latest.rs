@@ -45,6 +45,7 @@ pub(crate) struct Activations {
     pub(crate) running: BTreeMap<Id, Id>,
     /// The sum of their totals. Each iteration has a slot from the start, and may be a job.
     pub(super) width: u64,
+    pub(crate) dormant: super::dormant::DormantIndex,
     /// Who holds or completed each iteration of a user task.
     pub(crate) owners: BTreeMap<OwnerKey, Name>,
     /// For the next records: the owners that have changed, and the tokens whose log is obsolete.

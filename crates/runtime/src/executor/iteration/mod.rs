@@ -8,6 +8,7 @@ mod activation;
 mod attributes;
 mod completion;
 mod control;
+pub(crate) mod dormant;
 mod halt;
 pub(crate) mod inspect;
 mod latest;
@@ -21,11 +22,12 @@ mod window;
 use thresher_data_plane::Frame;
 
 pub(crate) use self::activation::{
-    Activation, IterationSlot, opening_frame, restore_activation, restore_iteration,
+    Activation, IterationSlot, derived_frame, restore_activation, restore_iteration,
 };
 use self::activation::{activation, activation_mut, slot_mut};
 pub(crate) use self::attributes::{all_attributes, attribute_value, snapshot};
 pub(crate) use self::control::{proceed, set_limit, skip};
+pub(crate) use self::dormant::DormantBlock;
 pub(crate) use self::latest::{Activations, LatestActivation, OwnerKey};
 pub(crate) use self::results::ResultEntry;
 pub(crate) use self::retry::restore_retry;
@@ -65,10 +67,15 @@ impl Executor for Decorator {
 }
 
 impl Parent for Decorator {
-    fn initial_frame(&self, tree: &Tree, at: ExecutionRef, child: ExecutionRef) -> Frame {
-        match (tree.find(at.id), child.role) {
-            (Some(activity), Role::Iteration(slot)) => opening_frame(at, activity, slot.ordinal),
-            _ => Frame::default(),
+    fn initial_frame(
+        &self,
+        cx: ReadContext,
+        at: ExecutionRef,
+        child: ExecutionRef,
+    ) -> StepResult<Frame> {
+        match child.role {
+            Role::Iteration(slot) => activation::opening_frame(cx, at, slot.ordinal),
+            _ => Ok(Frame::default()),
         }
     }
 

@@ -1,13 +1,19 @@
 //! What iterations return, until the activity publishes it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{List, MAX_DEPTH, Map, Name, Value};
-use thresher_model::{Marker, Results};
+use thresher_data_plane::{List, MAX_DEPTH, Map, Name, PageStore, PagedList, Size, Value};
+use thresher_model::{Formula, Marker, Results};
 
-use super::activation::{activation, activation_mut, marker};
+use super::activation::{activation, activation_mut, element, marker};
+use super::rows;
 use crate::machine::prelude::*;
+
+/// The name by which conditions read the result so far.
+pub(super) const OUTPUT: &str = "loopDataOutput";
 
 /// How one iteration ended. Entries are appended to a log, and never rewritten.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,65 +27,92 @@ pub(crate) enum ResultEntry {
     /// It was skipped, or else failed within the tolerance, for this cause.
     #[serde(rename = "t")]
     Terminated(u64, Option<Name>),
+    /// These were cut off together.
+    #[serde(rename = "c")]
+    Cancelled(Range<u64>),
 }
 
+/// The key of the paged slots in the payload of the activity's token.
+const PAGED_SLOTS: &str = "results";
+
 impl ResultEntry {
-    pub(super) fn ordinal(&self) -> u64 {
-        let (Self::Slot(ordinal, _) | Self::Keyed(ordinal, ..) | Self::Terminated(ordinal, _)) =
-            self;
-        *ordinal
+    pub(super) fn ordinals(&self) -> Range<u64> {
+        match self {
+            Self::Slot(ordinal, _) | Self::Keyed(ordinal, ..) | Self::Terminated(ordinal, _) => {
+                *ordinal..ordinal.saturating_add(1)
+            }
+            Self::Cancelled(ordinals) => ordinals.clone(),
+        }
     }
 }
 
 #[derive(Debug, Default)]
 enum Staged {
+    /// There are no results, or they are in pages.
     #[default]
     Nothing,
     Slots(List),
-    /// The values by ordinal, and for each key the ordinal that gave it last.
-    Keyed(List, BTreeMap<Name, u64>),
+    Keyed(Box<KeyedResults>),
+}
+
+#[derive(Debug, Default)]
+struct KeyedResults {
+    by_key: Map,
+    by_ordinal: BTreeMap<u64, Value>,
+    /// For each key, the ordinal that gave it last.
+    ordinals: BTreeMap<Name, u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StagedResults {
     /// The records that its log has so far.
     chunks: u32,
+    /// The size of the slots, once they are in pages and no longer in the log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paged: Option<Size>,
     #[serde(skip)]
     unsaved: Vec<ResultEntry>,
     #[serde(skip)]
     staged: Staged,
     #[serde(skip)]
-    terminated: BTreeMap<u64, Option<Name>>,
+    terminated: RangeSet<u64>,
+    /// Why each failed that did so within the tolerance.
+    #[serde(skip)]
+    causes: BTreeMap<u64, Name>,
 }
 
 impl StagedResults {
-    pub(super) fn prepared(self, marker: &Marker, total: Option<u64>) -> Self {
-        let staged = match marker.results() {
-            Some(Results::Array { .. }) => {
+    pub(super) fn make_room(&mut self, marker: &Marker, total: Option<u64>) {
+        self.staged = match marker.results() {
+            Some(Results::Array { .. }) if self.paged.is_none() => {
                 Staged::Slots(vec![Value::Null; total.unwrap_or(0) as usize].into())
             }
-            Some(Results::Map { .. }) => Staged::Keyed(List::new(), BTreeMap::new()),
+            Some(Results::Map { .. }) => Staged::Keyed(Box::default()),
             _ => Staged::Nothing,
         };
-        Self { staged, ..self }
     }
 
     pub(super) fn apply(&mut self, entry: ResultEntry) {
         match (entry, &mut self.staged) {
             (ResultEntry::Slot(ordinal, value), Staged::Slots(slots)) => {
-                slots.set(ordinal as usize, value)
-            }
-            (ResultEntry::Keyed(ordinal, key, value), Staged::Keyed(slots, keys)) => {
                 slots.set(ordinal as usize, value);
-                keys.insert(key, ordinal);
             }
-            (ResultEntry::Terminated(ordinal, cause), staged) => {
+            (ResultEntry::Keyed(ordinal, key, value), Staged::Keyed(keyed)) => {
+                keyed.by_key.insert(key.clone(), value.clone());
+                keyed.by_ordinal.insert(ordinal, value);
+                keyed.ordinals.insert(key, ordinal);
+            }
+            (ResultEntry::Slot(..) | ResultEntry::Keyed(..), _) => {}
+            (ended, staged) => {
+                let ordinals = ended.ordinals();
                 if let Staged::Slots(slots) = staged {
-                    slots.set(ordinal as usize, Value::Null);
+                    ordinals.clone().for_each(|it| slots.set(it as usize, Value::Null));
                 }
-                self.terminated.insert(ordinal, cause);
+                if let ResultEntry::Terminated(ordinal, Some(cause)) = ended {
+                    self.causes.insert(ordinal, cause);
+                }
+                self.terminated.extend(Some(ordinals).filter(|it| !it.is_empty()));
             }
-            _ => {}
         }
     }
 
@@ -100,42 +133,133 @@ impl StagedResults {
         self.chunks
     }
 
-    /// The result so far.
-    pub(super) fn value(&self) -> Option<Value> {
-        match &self.staged {
-            Staged::Nothing => None,
-            Staged::Slots(slots) => Some(slots.clone().into()),
-            Staged::Keyed(_, keys) => {
-                let entries = keys.iter().map(|(key, it)| (key.clone(), self.slot(*it).cloned()));
-                Some(entries.collect::<Map>().into())
-            }
-        }
-    }
-
-    pub(super) fn slot(&self, ordinal: u64) -> Option<&Value> {
-        match &self.staged {
-            Staged::Slots(slots) | Staged::Keyed(slots, _) => slots.get(ordinal as usize),
-            Staged::Nothing => None,
-        }
-    }
-
-    /// The iterations that were skipped or tolerated, with the cause of each failure.
-    pub(super) fn terminated(&self) -> &BTreeMap<u64, Option<Name>> {
+    /// The iterations that were skipped, tolerated or cut off.
+    pub(super) fn terminated(&self) -> &RangeSet<u64> {
         &self.terminated
+    }
+
+    pub(super) fn cause(&self, ordinal: u64) -> Option<&Name> {
+        self.causes.get(&ordinal)
+    }
+
+    /// A slot, unless they are in pages.
+    pub(super) fn resident_slot(&self, ordinal: u64) -> Option<&Value> {
+        match &self.staged {
+            Staged::Slots(slots) => slots.get(ordinal as usize),
+            Staged::Keyed(keyed) => keyed.by_ordinal.get(&ordinal),
+            Staged::Nothing => None,
+        }
     }
 }
 
-pub(super) fn log(tree: &mut Tree, activity: Id, entry: ResultEntry) -> StepResult {
+/// The paged slots as a list of this length.
+fn paged_slots(activity: &Execution, length: u64, is_live: bool) -> Option<Value> {
+    let size = activity.activation().ok()?.results.paged?;
+    let Value::Paged(slots) = activity.payload.get(PAGED_SLOTS)? else { return None };
+    Some(slots.filled(length, size, is_live).into())
+}
+
+/// The slots for the host's rows, where they are in pages.
+pub(super) fn for_rows(activity: &Execution) -> Option<Value> {
+    activity.payload.get(PAGED_SLOTS).cloned()
+}
+
+fn value(activity: &Execution, is_live: bool) -> Option<Value> {
+    let state = activity.activation().ok()?;
+    match &state.results.staged {
+        Staged::Slots(slots) => Some(slots.clone().into()),
+        Staged::Keyed(keyed) => Some(keyed.by_key.clone().into()),
+        Staged::Nothing => paged_slots(
+            activity,
+            state.total.unwrap_or(state.completed + state.terminated),
+            is_live,
+        ),
+    }
+}
+
+/// The result so far.
+pub(super) fn so_far(tree: &Tree, activity: Id) -> Option<Value> {
+    value(tree.find(activity)?, true)
+}
+
+pub(super) fn slot(cx: ReadContext, activity: Id, ordinal: u64) -> Option<Value> {
+    let resident = activation(cx.tree, activity).ok()?.results.resident_slot(ordinal).cloned();
+    resident.or_else(|| element(cx, so_far(cx.tree, activity).as_ref(), ordinal).ok()?)
+}
+
+/// Makes room for the results of a new activation.
+pub(super) fn prepare(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let (marker, total) = (marker(at)?, activation(cx.tree, at.id)?.total);
+    if matches!(marker.results(), Some(Results::Array { .. }))
+        && needs_pages(cx, at, total.unwrap_or(0), 0)
+    {
+        move_to_pages(cx, at)?;
+    }
+    activation_mut(cx.tree, at.id)?.results.make_room(marker, total);
+    Ok(())
+}
+
+/// A condition that reads the results after each completion would be slow on pages, so those stay
+/// in memory for longer.
+fn needs_pages(cx: &StepContext, at: ExecutionRef, length: u64, weight: u64) -> bool {
+    const LONGER: u64 = 16;
+    let is_long = |divisor| cx.host.sizes().is_long(length / divisor, weight / divisor);
+    let reads_results =
+        |it: &Formula| it.reads().is_none_or(|all| all.iter().any(|name| name == OUTPUT));
+    cx.host.is_paging && is_long(1) && (is_long(LONGER) || !at.node.formulas().any(reads_results))
+}
+
+fn move_to_pages(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let (pages, mut size) = (PagedList::sparse(cx.host.sizes().page), Size::default());
+    let activity = cx.tree.edit(at.id)?;
+    let results = &mut activity.activation_mut()?.results;
+    if let Staged::Slots(slots) = std::mem::take(&mut results.staged) {
+        for (ordinal, value) in (0..).zip(&slots).filter(|(_, value)| !is_implied(value)) {
+            size = size.plus("", value);
+            pages.fill(ordinal, value.clone());
+        }
+    }
+    results.paged = Some(size);
+    activity.payload.insert(PAGED_SLOTS, pages);
+    cx.host.note_pages();
+    Ok(())
+}
+
+/// A slot that nothing was written to is null.
+fn is_implied(value: &Value) -> bool {
+    matches!(value, Value::Null)
+}
+
+pub(super) fn log(tree: &mut Tree, activity: Id, mut entry: ResultEntry) -> StepResult {
     let is_journalled = tree.is_journalled();
     if let ResultEntry::Slot(_, value) | ResultEntry::Keyed(_, _, value) = &entry {
         tree.estimate_write(|waiting| waiting.add(value.weight()));
     }
-    let state = activation_mut(tree, activity)?;
-    let is_implied = matches!(entry, ResultEntry::Slot(ordinal, Value::Null)
-        if !state.window.is_ahead(ordinal)
+    let Execution { state: ExecutorState::Activation(state), payload, .. } = tree.edit(activity)?
+    else {
+        return Err(broken("a result belongs to no activation"));
+    };
+    if let (Some(size), ResultEntry::Slot(ordinal, value)) = (&mut state.results.paged, &mut entry)
+        && let Some(Value::Paged(slots)) = payload.get(PAGED_SLOTS)
+    {
+        *size = size.plus("", value);
+        if !is_implied(value) {
+            slots.fill(*ordinal, std::mem::take(value));
+        }
+    }
+    let is_needless = matches!(&entry, ResultEntry::Slot(ordinal, value)
+        if is_implied(value)
+            && !state.window.is_ahead(*ordinal)
             && (state.total.is_some() || matches!(state.results.staged, Staged::Nothing)));
-    if is_journalled && !is_implied {
-        state.results.unsaved.push(entry.clone());
+    match (&entry, state.results.unsaved.last_mut()) {
+        _ if !is_journalled || is_needless => {}
+        // A teardown goes from the last iteration to the first.
+        (ResultEntry::Cancelled(lower), Some(ResultEntry::Cancelled(upper)))
+            if lower.end == upper.start =>
+        {
+            upper.start = lower.start;
+        }
+        _ => state.results.unsaved.push(entry.clone()),
     }
     state.results.apply(entry);
     Ok(())
@@ -151,13 +275,15 @@ pub(super) fn stage(
 ) -> StepResult {
     let evaluator = cx.evaluator(iteration);
     let frame = &cx.tree.get(iteration)?.frame;
-    let item = |name: Option<&Name>| name.and_then(|it| frame.get(it)).cloned().unwrap_or_default();
+    let item = |name: Option<&Name>| {
+        evaluator.resident(name.and_then(|it| frame.get(it)).cloned().unwrap_or_default())
+    };
     let entry = match marker.results() {
         Some(Results::Array { value: Some(formula), .. }) => ResultEntry::Slot(
             ordinal,
-            evaluator.stored(evaluator.value("output element", formula)?),
+            evaluator.stored(evaluator.value("output element", formula)?)?,
         ),
-        Some(Results::Array { items, .. }) => ResultEntry::Slot(ordinal, item(items.first())),
+        Some(Results::Array { items, .. }) => ResultEntry::Slot(ordinal, item(items.first())?),
         Some(Results::Map { item: name, key: formula, unique, .. }) => {
             let key = evaluator.name("result key", formula)?;
             if key.is_empty() {
@@ -167,14 +293,14 @@ pub(super) fn stage(
                     format!("it is empty for iteration {ordinal}"),
                 ));
             }
-            if let Staged::Keyed(_, map) = &activation(cx.tree, at.id)?.results.staged
-                && let Some(first) = map.get(&key).filter(|_| *unique)
+            if let Staged::Keyed(keyed) = &activation(cx.tree, at.id)?.results.staged
+                && let Some(first) = keyed.ordinals.get(&key).filter(|_| *unique)
             {
                 return failed(format!(
                     "iterations {first} and {ordinal} both have the key `{key}`"
                 ));
             }
-            ResultEntry::Keyed(ordinal, key, item(Some(name)))
+            ResultEntry::Keyed(ordinal, key, item(Some(name))?)
         }
         Some(Results::Reduce { .. }) | None => ResultEntry::Slot(ordinal, Value::Null),
     };
@@ -185,18 +311,25 @@ pub(super) fn stage(
             "the result would nest deeper than the limit of {MAX_DEPTH} levels"
         ));
     }
-    log(cx.tree, at.id, entry)
+    log(cx.tree, at.id, entry)?;
+    if cx.host.is_paging
+        && let Staged::Slots(slots) = &activation(cx.tree, at.id)?.results.staged
+        && needs_pages(cx, at, slots.len() as u64, Value::from(slots.clone()).weight())
+    {
+        move_to_pages(cx, at)?;
+        rows::emit_record(cx, at)?;
+    }
+    Ok(())
 }
 
 /// Writes the declared result, and the list of tolerated failures.
 pub(super) fn publish(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let marker = marker(at)?;
     let results = &activation(cx.tree, at.id)?.results;
-    let result = marker.results().map(Results::name).zip(results.value());
+    let result = marker.results().map(Results::name).zip(value(cx.tree.get(at.id)?, false));
     let failures = marker.multi_instance().and_then(|it| it.failures.as_ref()).map(|name| {
-        let causes = results.terminated.iter().filter_map(|(ordinal, cause)| {
-            let fields = [("ordinal", Value::from(*ordinal)), ("message", cause.clone()?.into())];
-            Some(Map::from_iter(fields))
+        let causes = results.causes.iter().map(|(ordinal, cause)| {
+            Map::from_iter([("ordinal", Value::from(*ordinal)), ("message", cause.clone().into())])
         });
         (name, causes.collect::<List>().into())
     });

@@ -14,6 +14,8 @@ pub(super) struct StoppedIterations {
     pub(super) incidents: BTreeMap<u64, u32>,
     /// Blocked executions, by the ordinal of their iteration, which holds no place in the window.
     queue: BTreeSet<(u64, Id)>,
+    /// Dormant blocks whose iterations hold no places.
+    pub(super) withheld_blocks: BTreeSet<Id>,
 }
 
 impl StoppedIterations {

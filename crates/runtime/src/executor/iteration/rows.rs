@@ -1,23 +1,20 @@
 //! The row that each iteration leaves. The host keeps those that have ended, so the state of an
 //! instance does not grow with them.
 
+use std::ops::Range;
+
 use thresher_data_plane::{Timestamp, Value};
 
-use super::activation::{Activation, IterationSlot, activation, collection, find_iteration};
-use super::inspect;
+use super::activation::{IterationSlot, activation, collection, find_iteration};
+use super::{inspect, results};
 use crate::machine::prelude::*;
 use crate::{
-    Detail, Effect, FanOutRecord, Iteration, IterationRow, IterationState, RowState, RowUpdate,
-    TokenId,
+    Effect, FanOutRecord, Iteration, IterationRow, IterationState, RowState, RowUpdate, TokenId,
 };
-
-pub(super) fn are_kept(cx: &StepContext, at: ExecutionRef) -> bool {
-    cx.env.rows >= if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline }
-}
 
 /// Notes that an iteration's work begins, or begins again.
 pub(super) fn note_start(cx: &mut StepContext, at: ExecutionRef, iteration: Id) -> StepResult {
-    if are_kept(cx, at)
+    if emit::are_rows_kept(cx, at)
         && let Role::Iteration(slot) = &mut cx.tree.edit_unrecorded(iteration)?.role
     {
         slot.started_micros = cx.now.as_microsecond();
@@ -25,37 +22,55 @@ pub(super) fn note_start(cx: &mut StepContext, at: ExecutionRef, iteration: Id) 
     Ok(())
 }
 
-fn describe_activation(tree: &Tree, at: ExecutionRef, state: &Activation) -> FanOutRecord {
-    FanOutRecord {
+fn describe_activation(tree: &Tree, at: ExecutionRef) -> StepResult<FanOutRecord> {
+    let activity = tree.get(at.id)?;
+    let state = activity.activation()?;
+    Ok(FanOutRecord {
         number: state.base.get(),
         token: TokenId(tree.global_id(at.id)),
         place: describe::place(tree, at),
         total: state.total,
         started: state.started,
         ended: None,
-        unstarted: Vec::new(),
-    }
+        items: collection(activity).filter(|it| matches!(it, Value::Paged(_))).cloned(),
+        results: results::for_rows(activity),
+    })
 }
 
-pub(super) fn emit_start(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    if are_kept(cx, at) {
-        let record = Box::new(describe_activation(cx.tree, at, activation(cx.tree, at.id)?));
-        cx.outputs.effects.push(Effect::Rows(RowUpdate::FanOut(record, None)));
+fn emit(cx: &mut StepContext, record: FanOutRecord) {
+    record.items.iter().chain(&record.results).for_each(|list| emit::pin(cx, list));
+    cx.outputs.effects.push(Effect::Rows(RowUpdate::FanOut(Box::new(record))));
+}
+
+pub(super) fn emit_record(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    if emit::are_rows_kept(cx, at) {
+        emit(cx, describe_activation(cx.tree, at)?);
     }
     Ok(())
 }
 
 pub(super) fn emit_end(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    if are_kept(cx, at) {
+    if emit::are_rows_kept(cx, at) {
         let state = activation(cx.tree, at.id)?;
-        let record = Box::new(FanOutRecord {
-            total: Some(state.width()),
-            ended: Some(cx.now),
-            unstarted: state.window.untouched(0..state.width()).collect(),
-            ..describe_activation(cx.tree, at, state)
-        });
-        let items = collection(cx.tree.get(at.id)?).cloned();
-        cx.outputs.effects.push(Effect::Rows(RowUpdate::FanOut(record, items)));
+        let (width, record) = (state.width(), describe_activation(cx.tree, at)?);
+        for ordinals in state.window.untouched(0..width).collect::<Vec<_>>() {
+            emit_untried(cx, at, ordinals)?;
+        }
+        emit(cx, FanOutRecord { total: Some(width), ended: Some(cx.now), ..record });
+    }
+    Ok(())
+}
+
+/// Iterations that were cancelled before any attempt need rows only to keep their items.
+pub(super) fn emit_untried(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    ordinals: Range<u64>,
+) -> StepResult {
+    if let Some(Value::List(_)) = collection(cx.tree.get(at.id)?) {
+        for ordinal in ordinals {
+            emit_row(cx, at, (ordinal, None), RowState::Cancelled, None)?;
+        }
     }
     Ok(())
 }
@@ -68,16 +83,16 @@ pub(super) fn emit_row(
     state: RowState,
     error: Option<&str>,
 ) -> StepResult {
-    if !are_kept(cx, at) {
+    if !emit::are_rows_kept(cx, at) {
         return Ok(());
     }
     let activity = cx.tree.get(at.id)?;
     let (activation, items) = (activity.activation()?, collection(activity));
-    let item = items.and_then(|list| list.get(ordinal as usize)).cloned();
+    let item = items.and_then(|it| it.as_list()?.get(ordinal as usize)).cloned();
     let mut row = IterationRow::untried(ordinal, state, item);
     row.error = error.map(str::to_owned);
     if state == RowState::Completed {
-        row.result = activation.results.slot(ordinal).cloned();
+        row.result = activation.results.resident_slot(ordinal).cloned();
     }
     if let Some(slot) = slot {
         let has_run = matches!(state, RowState::Completed | RowState::Failed);
@@ -106,8 +121,8 @@ fn add_attempts(row: &mut IterationRow, slot: IterationSlot, ended: Option<Times
 }
 
 pub(crate) fn running_record(cx: ReadContext, at: ExecutionRef) -> Option<FanOutRecord> {
-    let state = activation(cx.tree, at.id).ok().filter(|state| !state.has_ended)?;
-    Some(describe_activation(cx.tree, at, state))
+    activation(cx.tree, at.id).ok().filter(|state| !state.has_ended)?;
+    describe_activation(cx.tree, at).ok()
 }
 
 /// The rows of a running activation. Of those that have ended, it knows less than the host does.

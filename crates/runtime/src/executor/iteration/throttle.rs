@@ -4,7 +4,7 @@
 //! it has work on offer: that work is withheld, and the iteration queues as a retry does.
 
 use super::activation::{activation, activation_mut};
-use super::{IterationRef, window};
+use super::{IterationRef, dormant, window};
 use crate::executor::task;
 use crate::executor::task::job::Status;
 use crate::machine::prelude::*;
@@ -45,11 +45,18 @@ pub(super) fn proceed(cx: &mut StepContext, at: ExecutionRef) -> StepResult<bool
     let mut children: Vec<_> = children.map(|(id, child)| (id, child.role)).collect();
     let rest = children.drain(ITERATIONS_PER_STEP.min(children.len())..).next();
     for (id, role) in children {
-        if let Role::Iteration(slot) = role
-            && !slot.is_outside_window
-            && activation(cx.tree, at.id)?.window.excess() > 0
-        {
-            displace(cx, at, IterationRef { id, slot }, false)?;
+        let iterations = match role {
+            _ if activation(cx.tree, at.id)?.window.excess() == 0 => break,
+            Role::Dormant => dormant::withhold_or_wake(cx, cx.locate(id)?)?,
+            _ => vec![id],
+        };
+        for id in iterations.into_iter().rev() {
+            if let Role::Iteration(slot) = cx.tree.get(id)?.role
+                && !slot.is_outside_window
+                && activation(cx.tree, at.id)?.window.excess() > 0
+            {
+                displace(cx, at, IterationRef { id, slot }, false)?;
+            }
         }
     }
     let window = &mut activation_mut(cx.tree, at.id)?.window;
@@ -90,6 +97,11 @@ fn displace(
 ) -> StepResult<bool> {
     if slot.failed_attempts > 0 && activation(cx.tree, at.id)?.window.is_halted {
         return Ok(false);
+    }
+    let blocks =
+        cx.tree.descendants(iteration, |_| true).filter(|(_, it)| it.role == Role::Dormant);
+    for block in blocks.map(|(id, _)| id).collect::<Vec<_>>() {
+        dormant::wake_all(cx, cx.locate(block)?)?;
     }
     let own = [(iteration, cx.tree.get(iteration)?)];
     let inside = || own.into_iter().chain(cx.tree.descendants(iteration, |_| true));

@@ -9,12 +9,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use thresher_data_plane::Frame;
 use thresher_model::Marker;
 
 use super::activation::{
     IterationSlot, activation, activation_mut, find_iteration, opening_frame, slot_mut,
 };
-use super::{completion, retry, rows};
+use super::{completion, dormant, retry, rows};
 use crate::FactKind;
 use crate::executor::task;
 use crate::executor::task::{QueueKey, job};
@@ -44,9 +45,9 @@ pub(super) struct Window {
     /// The next child to check against a limit that was lowered, going backward.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) throttle_from: Option<Id>,
-    /// The iterations with an execution that hold a place.
+    /// The iterations that hold a place and are not lazy.
     #[serde(skip)]
-    open_iterations: u64,
+    pub(super) open_iterations: u64,
     /// Ordinals from `materialized` on that were materialized or skipped out of order.
     #[serde(skip)]
     ahead: BTreeSet<u64>,
@@ -142,10 +143,8 @@ impl Window {
         ordinal >= self.materialized
     }
 
-    pub(super) fn mark_ahead(&mut self, ordinal: u64) {
-        if self.is_ahead(ordinal) {
-            self.ahead.insert(ordinal);
-        }
+    pub(super) fn mark_ahead(&mut self, ordinals: Range<u64>) {
+        self.ahead.extend(ordinals.start.max(self.materialized)..ordinals.end);
     }
 
     /// An untouched ordinal gets an execution, or is skipped.
@@ -169,7 +168,7 @@ impl Window {
 
     pub(super) fn restore_iteration(&mut self, slot: IterationSlot) {
         self.open_iterations += u64::from(!slot.is_outside_window);
-        self.mark_ahead(slot.ordinal);
+        self.mark_ahead(slot.ordinal..slot.ordinal + 1);
         self.out_of_order.extend(Some(slot.ordinal).filter(|ordinal| *ordinal > self.materialized));
     }
 }
@@ -184,7 +183,7 @@ pub(super) fn fill(cx: &mut StepContext, at: ExecutionRef) -> StepResult<bool> {
     if state.window.free_places() == 0 {
         return Ok(false);
     }
-    if retry::admit_next(cx, at)? {
+    if retry::admit_next(cx, at)? || dormant::admit_next(cx, at)? {
         return cx.schedule(at.id, Priority::Normal).map(|()| false);
     }
     let window = &activation(cx.tree, at.id)?.window;
@@ -223,8 +222,9 @@ fn next_pass(cx: &mut StepContext, at: ExecutionRef) -> StepResult<bool> {
 
 fn start_iteration(cx: &mut StepContext, at: ExecutionRef, ordinal: u64, steps: u32) -> StepResult {
     lifecycle::check_budget(cx, StepCount::default())?;
+    let frame = opening_frame(cx.read(), at, ordinal)?;
     emit::in_detail(cx, at, || FactKind::IterationsStarted { ordinals: ordinal..ordinal + 1 });
-    let id = add_iteration(cx.tree, at, ordinal, Phase::Entering, steps)?;
+    let id = add_iteration(cx.tree, at, (ordinal, frame), Phase::Entering, steps)?;
     rows::note_start(cx, at, id)?;
     cx.schedule(id, Priority::Normal)
 }
@@ -232,11 +232,10 @@ fn start_iteration(cx: &mut StepContext, at: ExecutionRef, ordinal: u64, steps: 
 fn add_iteration(
     tree: &mut Tree,
     at: ExecutionRef,
-    ordinal: u64,
+    (ordinal, frame): (u64, Frame),
     phase: Phase,
     steps: u32,
 ) -> StepResult<Id> {
-    let frame = opening_frame(at, tree.get(at.id)?, ordinal);
     let state = activation_mut(tree, at.id)?;
     state.window.touch(ordinal);
     state.window.open_iterations += 1;
@@ -317,8 +316,9 @@ fn materialize<'e>(
     at: ExecutionRef,
     ordinal: u64,
 ) -> StepResult<ExecutionRef<'e>> {
+    let frame = opening_frame(cx.read(), at, ordinal)?;
     reduce_lazy(cx, at, 1)?;
-    let id = add_iteration(cx.tree, at, ordinal, Phase::Working, 0)?;
+    let id = add_iteration(cx.tree, at, (ordinal, frame), Phase::Working, 0)?;
     keep_in_order(cx.tree, at.id, id, ordinal)?;
     let iteration = cx.locate(id)?;
     // If it comes back untried, as after a restart, it goes before those that are still lazy.

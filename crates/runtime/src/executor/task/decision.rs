@@ -38,6 +38,9 @@ pub(super) fn evaluate(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Opt
     let mut matched = Vec::new();
     let value = bound.logic.decide(&evaluator, call.mapping, is_reported.then_some(&mut matched));
     let value = value.map_err(StepError::Failed)?;
+    if cx.host.is_interrupted() {
+        return failed("the decision was interrupted");
+    }
     value.check_size().map_err(|cause| StepError::Failed(format!("decision `{id}`: {cause}")))?;
     emit::fact(cx, at, || FactKind::DecisionEvaluated {
         decision: id,

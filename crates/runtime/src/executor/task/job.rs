@@ -87,12 +87,12 @@ impl JobState {
     }
 
     /// Its position in its queue. A job that has been tried goes before all untried ones.
-    fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         let was_tried = |it: &History| it.failure.is_some() || it.worker.is_some();
         if self.history.as_deref().is_some_and(was_tried) { 0 } else { self.since }
     }
 
-    fn queue(&self, at: ExecutionRef) -> QueueKey {
+    pub(crate) fn queue(&self, at: ExecutionRef) -> QueueKey {
         let own_priority = self.history.as_ref().and_then(|history| history.priority);
         QueueKey { own_priority, ..QueueKey::new(at, self.topic.clone()) }
     }

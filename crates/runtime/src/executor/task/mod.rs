@@ -39,7 +39,7 @@ impl Executor for TaskExecutor {
                 cx.tree.edit(at.id)?.payload = evaluate(cx, at, script)?;
             }
             Some(Work::Send(message)) => {
-                let payload = write::payload(cx.tree, at)?;
+                let payload = write::payload(cx, at)?;
                 if event::publish(cx, at.id, at.id, message, payload)? {
                     return Ok(());
                 }
@@ -107,7 +107,7 @@ fn is_delegated(cx: ReadContext, at: ExecutionRef) -> bool {
 
 fn evaluate(cx: &StepContext, at: ExecutionRef, script: &Script) -> StepResult<Map> {
     let evaluator = cx.evaluator(at.id);
-    let value = evaluator.stored(evaluator.value("script", &script.formula)?);
+    let value = evaluator.variable("script", &script.formula)?;
     match (value, &script.result) {
         (Value::Map(assigned), _) if script.formula.is_assignment() => {
             match assigned.iter().find(|(name, _)| is_reserved(name)) {

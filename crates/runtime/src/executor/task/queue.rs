@@ -9,11 +9,11 @@ use crate::DefinitionId;
 use crate::machine::prelude::*;
 
 /// What the jobs of one queue have in common.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) struct QueueKey {
+    pub(crate) topic: Name,
     pub(crate) node: NodeId,
     pub(crate) definition: DefinitionId,
-    pub(crate) topic: Name,
     pub(crate) own_priority: Option<i64>,
 }
 
@@ -26,34 +26,51 @@ impl QueueKey {
 /// Each queue is ordered by the step since which its entries wait. An entry is a job, or an
 /// execution that makes jobs on demand.
 #[derive(Debug, Default)]
-pub(crate) struct Queues(BTreeMap<QueueKey, BTreeSet<(u64, Id)>>);
+pub(crate) struct Queues {
+    entries: BTreeMap<QueueKey, BTreeSet<(u64, Id)>>,
+    /// Those that have come or gone since the host last asked.
+    pub(crate) changed: BTreeSet<QueueKey>,
+}
 
 impl Queues {
     pub(crate) fn insert(&mut self, key: QueueKey, since: u64, id: Id) {
-        self.0.entry(key).or_default().insert((since, id));
+        let queue = self.entries.entry(key).or_insert_with_key(|key| {
+            note_change(&mut self.changed, key);
+            BTreeSet::new()
+        });
+        queue.insert((since, id));
     }
 
     pub(crate) fn remove(&mut self, key: &QueueKey, since: u64, id: Id) {
-        if let Some(queue) = self.0.get_mut(key) {
+        if let Some(queue) = self.entries.get_mut(key) {
             queue.remove(&(since, id));
             if queue.is_empty() {
-                self.0.remove(key);
+                self.entries.remove(key);
+                note_change(&mut self.changed, key);
             }
         }
     }
 
     /// The oldest entry, or the one that is wanted if it is still there.
-    pub(crate) fn next(&self, key: &QueueKey, wanted: Option<(u64, Id)>) -> Option<Id> {
-        let queue = self.0.get(key)?;
-        wanted.map_or(queue.first(), |entry| queue.get(&entry)).map(|(_, id)| *id)
+    pub(crate) fn next(&self, key: &QueueKey, wanted: Option<(u64, Id)>) -> Option<(u64, Id)> {
+        let queue = self.entries.get(key)?;
+        wanted.map_or(queue.first(), |entry| queue.get(&entry)).copied()
     }
 
     pub(crate) fn entries(&self, key: &QueueKey) -> impl Iterator<Item = (u64, Id)> + use<'_> {
-        self.0.get(key).into_iter().flatten().copied()
+        self.entries.get(key).into_iter().flatten().copied()
     }
 
-    /// Each queue, with the step since which its oldest entry waits.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&QueueKey, u64)> {
-        self.0.iter().filter_map(|(key, queue)| Some((key, queue.first()?.0)))
+    /// Each queue from a topic on, with the step since which its oldest entry waits.
+    pub(crate) fn from(&self, topic: Name) -> impl Iterator<Item = (&QueueKey, u64)> {
+        let definition = DefinitionId::default();
+        let first = QueueKey { topic, node: NodeId::PROCESS, definition, own_priority: None };
+        self.entries.range(first..).filter_map(|(key, queue)| Some((key, queue.first()?.0)))
+    }
+}
+
+fn note_change(changed: &mut BTreeSet<QueueKey>, key: &QueueKey) {
+    if !changed.contains(key) {
+        changed.insert(key.clone());
     }
 }

@@ -61,6 +61,9 @@ pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> 
     }
     // A title that cannot be evaluated is no reason to hold up the work.
     let title = task.title.as_ref().and_then(|title| evaluator.name("title", title).ok());
+    if cx.host.is_interrupted() {
+        return failed("the title was interrupted");
+    }
     let due = task.due.as_ref().map(|it| due(&evaluator, it, cx.now)).transpose()?.flatten();
     let holder = assignee.clone();
     let offer =

@@ -8,8 +8,8 @@ use crate::executor::task::job;
 use crate::executor::task::job::{History, LastFailure, Status};
 use crate::machine::prelude::*;
 use crate::{
-    FailedAttempts, Failure, Incident, IncidentId, IncidentState, Job, JobId, JobStatus, Place,
-    Summary, Task, TaskId, TaskState, Token, TokenId, TokenState,
+    Awaited, FailedAttempts, Failure, Incident, IncidentId, IncidentState, Job, JobId, JobStatus,
+    Place, Summary, Task, TaskId, TaskState, Token, TokenId, TokenState, WaitId,
 };
 
 pub(crate) fn place(tree: &Tree, at: ExecutionRef) -> Place {
@@ -159,4 +159,26 @@ pub(crate) fn incident(
         opened: open.opened,
         closed: (state != IncidentState::Open).then_some(cx.now),
     })
+}
+
+pub(crate) fn is_token(execution: &Execution) -> bool {
+    execution.role == Role::Token
+        && !matches!(execution.phase, Phase::Compensable | Phase::Joining(None))
+}
+
+/// The wait that only the world can end, if the execution is one.
+pub(crate) fn awaited(cx: ReadContext, at: ExecutionRef, execution: &Execution) -> Option<Awaited> {
+    let is_behind_gateway = || {
+        at.parent.and_then(|id| cx.locate(id).ok()).is_some_and(|it| it.node.gateway().is_some())
+    };
+    match &execution.state {
+        ExecutorState::Job(job) if job.is_open() => {
+            Some(Awaited::Job(JobId(cx.tree.global_id(at.id))))
+        }
+        ExecutorState::UserTask(_) => Some(Awaited::Task(TaskId(cx.tree.global_id(at.id)))),
+        ExecutorState::Wait(_) if at.role != Role::Listener || is_behind_gateway() => {
+            Some(Awaited::Event(WaitId(cx.tree.global_id(at.id))))
+        }
+        _ => None,
+    }
 }

@@ -1,6 +1,6 @@
 //! Turns what steps do into facts and effects.
 
-use thresher_data_plane::{Map, Name, scope};
+use thresher_data_plane::{Map, Name, Value, scope};
 
 use crate::executor::iteration::inspect;
 use crate::machine::prelude::*;
@@ -50,6 +50,27 @@ pub(crate) fn terminated(cx: &mut StepContext, at: ExecutionRef, phase: Phase) {
     }
 }
 
+/// Whether the host keeps rows of what happens at this depth.
+pub(crate) fn are_rows_kept(cx: &StepContext, at: ExecutionRef) -> bool {
+    cx.env.rows >= if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline }
+}
+
+/// Variables that a row of the host can hold for as long as the root instance exists.
+fn for_keeping(cx: &mut StepContext, at: ExecutionRef, variables: Map) -> StepResult<Map> {
+    if !cx.host.is_paging {
+        return cx.evaluator(at.id).all_resident(variables);
+    }
+    variables.iter().for_each(|(_, value)| pin(cx, value));
+    Ok(variables)
+}
+
+/// Keeps a paged list for as long as the root instance exists.
+pub(crate) fn pin(cx: &mut StepContext, value: &Value) {
+    if let Value::Paged(list) = value {
+        cx.outputs.pinned_lists.push(list.clone());
+    }
+}
+
 /// An instance has started or ended.
 pub(crate) fn instance(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let summary = describe::summary(cx.tree, at).ok_or(broken("an instance has no state"))?;
@@ -57,6 +78,8 @@ pub(crate) fn instance(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         InstanceState::Active => (FactKind::InstanceStarted, Map::new()),
         state => (FactKind::InstanceEnded { state }, scope::visible(cx.tree, at.id)),
     };
+    let is_kept = summary.caller.is_some() && are_rows_kept(cx, at);
+    let variables = if is_kept { for_keeping(cx, at, variables)? } else { variables };
     fact(cx, at, || kind);
     cx.outputs.effects.push(Effect::Instance { summary: Box::new(summary), variables });
     Ok(())

@@ -181,7 +181,7 @@ impl Style {
                 };
                 Shown { r#type: typed.type_name().clone(), value, value_info: typed.info().clone() }
             }
-            Value::List(_) | Value::Map(_) | Value::Range(_) => match self {
+            Value::List(_) | Value::Paged(_) | Value::Map(_) | Value::Range(_) => match self {
                 Self::Text => Shown::new("Json", json::to_string(value).into()),
                 Self::Tree => {
                     let class = value.as_list().map_or("LinkedHashMap", |_| "ArrayList");

@@ -200,7 +200,7 @@ async fn a_node_knows_its_peers_and_what_they_own() {
 async fn hints_reach_the_other_nodes_from_the_moment_they_join() {
     let Some(home) = Home::new().await else { return };
     let (first, second) = (home.node().await, home.node().await);
-    for (from, to, hint) in [(&first, &second, Hint::Outbox), (&second, &first, Hint::Jobs)] {
+    for (from, to, hint) in [(&first, &second, Hint::Outbox), (&second, &first, Hint::Jobs(7))] {
         cluster(from).hint(hint);
         assert_eq!(tokio::time::timeout(PATIENCE, cluster(to).next_hint()).await, Ok(Some(hint)));
     }

@@ -1,0 +1,102 @@
+//! Keeps `for key in keys return orders[customer = key]` linear.
+//!
+//! A list that one filter meets a second time is grouped by the key that the filter compares. The
+//! filter's condition then runs on one group, and not on the whole list.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use thresher_data_plane::{List, Name, Number, Value};
+
+use super::Evaluator;
+use crate::error::Outcome;
+use crate::library::feel;
+use crate::tree::{ITEM, Node, Path, Step};
+
+/// Shorter lists are quicker to filter than to group.
+const SHORTEST: usize = 32;
+
+/// The list that each filter met last, by the address of its condition.
+#[derive(Default)]
+pub(super) struct Groups(RefCell<HashMap<usize, (List, Grouping)>>);
+
+enum Grouping {
+    MetOnce,
+    Impossible,
+    /// The groups, and whether the side of the condition that is the same for all is the left one.
+    Made(HashMap<Key, List>, bool),
+}
+
+/// The kinds that are equal only to their own.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Text(Name),
+    Number(Number),
+    Bool(bool),
+    Null,
+}
+
+impl Key {
+    fn of(value: Value) -> Option<Self> {
+        match value.into_plain() {
+            Value::Text(text) => Some(Self::Text(text)),
+            Value::Number(number) => Some(Self::Number(number)),
+            Value::Bool(truth) => Some(Self::Bool(truth)),
+            Value::Null => Some(Self::Null),
+            _ => None,
+        }
+    }
+}
+
+fn sides(condition: &Node) -> Option<[(&Node, &Path); 2]> {
+    let Node::Chain(left, steps) = condition else { return None };
+    let [Step::Apply(call)] = &steps[..] else { return None };
+    match (&**left, &call.arguments[..]) {
+        (Node::Path(first), [right @ Node::Path(second)])
+            if std::ptr::eq(call.function, &raw const feel::EQUAL) =>
+        {
+            Some([(left, first), (right, second)])
+        }
+        _ => None,
+    }
+}
+
+fn reads_item(path: &Path, item: &Value) -> bool {
+    path.root == ITEM || item.as_map().is_some_and(|map| map.get(&path.root).is_some())
+}
+
+impl Evaluator<'_> {
+    /// Items among which are all that meet the condition, or `None` where any may.
+    pub(super) fn candidates(&mut self, value: &Value, condition: &Node) -> Outcome<Option<List>> {
+        let list = value.as_list().filter(|list| list.len() >= SHORTEST);
+        let Some((list, sides)) = list.zip(sides(condition)) else { return Ok(None) };
+        let place = std::ptr::from_ref(condition).addr();
+        let known = self.groups.0.borrow_mut().remove(&place);
+        let grouping = match known.filter(|(met, _)| met.identity() == list.identity()) {
+            None => Grouping::MetOnce,
+            Some((_, Grouping::MetOnce)) => self.group(list, sides)?,
+            Some((_, grouping)) => grouping,
+        };
+        let mut candidates = None;
+        if let Grouping::Made(groups, is_left_fixed) = &grouping {
+            let wanted = self.for_item(&list[0], sides[usize::from(!is_left_fixed)].0)?;
+            candidates = Key::of(wanted).map(|key| groups.get(&key).cloned().unwrap_or_default());
+        }
+        self.groups.0.borrow_mut().insert(place, (list.clone(), grouping));
+        Ok(candidates)
+    }
+
+    fn group(&mut self, list: &List, [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {
+        let is_left_fixed = !reads_item(left.1, &list[0]);
+        let (varying, fixed) = if is_left_fixed { (right, left) } else { (left, right) };
+        let mut groups = HashMap::<Key, List>::new();
+        for item in list {
+            let is_apart = reads_item(varying.1, item) && !reads_item(fixed.1, item);
+            match Key::of(self.for_item(item, varying.0)?) {
+                Some(key) if is_apart => groups.entry(key).or_default().push(item.clone()),
+                _ => return Ok(Grouping::Impossible),
+            }
+        }
+        Ok(Grouping::Made(groups, is_left_fixed))
+    }
+}

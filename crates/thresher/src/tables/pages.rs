@@ -1,0 +1,161 @@
+//! The items of long lists, and which lists are to be deleted.
+//!
+//! A list's indexes are cut into pages. What one commit adds to one page is one row, a *fragment*,
+//! named by its lowest index. A heavy item has a row of its own, which bounds the size of a page.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use thresher_data_plane::smol_str::format_smolstr;
+use thresher_data_plane::{List, ListId, Name, Timestamp, Value};
+use thresher_store::{RowChange, RowKey};
+
+use super::{AdoptedLists, LooseLists, Pages, Row, Select, Table, key, oldest, put_key, row};
+use crate::error::Result;
+
+/// The weight from which an item has a row of its own.
+const HEAVY: u64 = 1024;
+/// It sorts after the digits that name fragments.
+const HEAVY_PREFIX: char = 'v';
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Fragment {
+    /// Consecutive items, after the index of their first.
+    pub(crate) runs: Vec<(u64, Vec<Value>)>,
+    /// The index and the weight of each item that has a row of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) heavy: Vec<(u64, u64)>,
+}
+
+fn key_of(list: ListId, name: Name) -> RowKey {
+    key::<Pages>((list.owner, list.number)).named(name)
+}
+
+fn fragment_name(index: u64) -> Name {
+    format_smolstr!("{index:016x}")
+}
+
+fn heavy_name(index: u64) -> Name {
+    format_smolstr!("{HEAVY_PREFIX}{index:016x}")
+}
+
+impl Pages {
+    /// Writes runs of items, which are in the order of their first indexes.
+    pub(crate) fn put<'a>(
+        list: ListId,
+        page_length: u64,
+        runs: impl IntoIterator<Item = (&'a u64, &'a List)>,
+        rows: &mut Vec<RowChange>,
+    ) -> Result<()> {
+        let mut put = |name, fragment: &Fragment| {
+            row::<Self>(key_of(list, name), "", Timestamp::UNIX_EPOCH, fragment)
+                .map(|row| rows.push(RowChange::Put(row)))
+        };
+        let mut pages = BTreeMap::<u64, (u64, Fragment)>::new();
+        for (first, items) in runs {
+            let (mut index, mut rest) = (*first, &items[..]);
+            while !rest.is_empty() {
+                let room = (page_length - index % page_length).min(rest.len() as u64);
+                let (_, fragment) =
+                    pages.entry(index / page_length).or_insert((index, Fragment::default()));
+                for item in rest.split_off(..room as usize).unwrap_or_default() {
+                    match fragment.runs.last_mut() {
+                        _ if item.weight() >= HEAVY => {
+                            fragment.heavy.push((index, item.weight()));
+                            let runs = vec![(index, vec![item.clone()])];
+                            put(heavy_name(index), &Fragment { runs, heavy: Vec::new() })?;
+                        }
+                        Some((start, run)) if *start + run.len() as u64 == index => {
+                            run.push(item.clone())
+                        }
+                        _ => fragment.runs.push((index, vec![item.clone()])),
+                    }
+                    index += 1;
+                }
+            }
+        }
+        pages.values().try_for_each(|(lowest, fragment)| put(fragment_name(*lowest), fragment))
+    }
+
+    /// A sparse list's first row. It is deleted first, so a gap is a null only while this exists.
+    pub(crate) fn put_marker(list: ListId) -> RowChange {
+        put_key(key_of(list, Name::default()), Timestamp::UNIX_EPOCH)
+    }
+
+    pub(crate) fn of(list: ListId) -> Select<Self> {
+        Self::all().of_root(Some(list.owner)).with(|query| query.id = Some(list.number))
+    }
+
+    pub(crate) fn fragments_from(list: ListId, index: u64) -> Select<Self> {
+        let before = index.checked_sub(1).map(fragment_name).unwrap_or_default();
+        Self::of(list).with(|query| query.after = Some((0, key_of(list, before))))
+    }
+
+    pub(crate) fn heavy_items_from(list: ListId, index: u64) -> Select<Self> {
+        let before =
+            index.checked_sub(1).map_or_else(|| format_smolstr!("{HEAVY_PREFIX}"), heavy_name);
+        Self::of(list).with(|query| query.after = Some((0, key_of(list, before))))
+    }
+}
+
+impl Row<Pages> {
+    /// `None` unless it is a fragment.
+    pub(crate) fn lowest_index(&self) -> Option<u64> {
+        u64::from_str_radix(self.name(), 16).ok()
+    }
+}
+
+/// The name of a loose list that an instance may still adopt.
+const UPLOAD: &str = "upload";
+
+impl LooseLists {
+    fn upload_key(list: ListId) -> RowKey {
+        key::<Self>((list.owner, list.number)).named(UPLOAD)
+    }
+
+    pub(crate) fn put_upload(list: ListId, expires: Timestamp) -> RowChange {
+        put_key(Self::upload_key(list), expires)
+    }
+
+    /// It conflicts where the list has been adopted, or is being deleted.
+    pub(crate) fn take_upload(list: ListId) -> RowChange {
+        RowChange::Take(Self::upload_key(list))
+    }
+
+    pub(crate) fn put_released(list: ListId, due: Timestamp) -> RowChange {
+        put_key(key::<Self>((list.owner, list.number)), due)
+    }
+
+    pub(crate) fn delete_released(list: ListId) -> RowChange {
+        RowChange::Delete(key::<Self>((list.owner, list.number)))
+    }
+
+    pub(crate) fn uploads() -> Select<Self> {
+        oldest(UPLOAD, "")
+    }
+
+    pub(crate) fn released() -> Select<Self> {
+        oldest("", "")
+    }
+}
+
+impl Row<LooseLists> {
+    pub(crate) fn list(&self) -> ListId {
+        ListId { owner: self.root(), number: self.id() }
+    }
+}
+
+impl AdoptedLists {
+    pub(crate) fn put(root: u64, list: ListId) -> RowChange {
+        put_key(key::<Self>((root, list.owner)), Timestamp::UNIX_EPOCH)
+    }
+
+    pub(crate) fn delete(root: u64, list: ListId) -> RowChange {
+        RowChange::Delete(key::<Self>((root, list.owner)))
+    }
+
+    /// The id of a list that is written ahead of its instance, under a number of its own.
+    pub(crate) fn id_for(number: u64) -> ListId {
+        ListId { owner: number, number: 1 }
+    }
+}
