@@ -275,6 +275,7 @@ impl Simulation {
             .history(Detail::Full)
             .seed(self.generation)
             .slice(self.rng.one_of([1, 3, 10, u32::MAX, u32::MAX]))
+            .page_length(self.rng.one_of([2, 3, 1024]))
             .residents(self.rng.one_of([0, 3, 2000]))
             .idle_time(Duration::from_secs(self.rng.one_of([0, 2, 30])))
             .fallback(self.workload.handler().limit(self.rng.one_of([1, 3, 1000])));

@@ -4,6 +4,7 @@ mod file;
 mod lock;
 mod readers;
 mod statements;
+mod temporary;
 mod writer;
 
 use std::path::Path;
@@ -50,6 +51,15 @@ impl SqliteStore {
     /// newer release.
     pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::start(path.as_ref(), Access::Read).await
+    }
+
+    /// Makes a store that ends when it is dropped. What does not fit in 32 MiB goes to an unlinked
+    /// file in `TMPDIR`, so an engine on it pages as it does on any other.
+    ///
+    /// # Errors
+    /// [`Unavailable`](ErrorKind::Unavailable) where SQLite cannot make it.
+    pub async fn temporary() -> Result<impl Store, Error> {
+        temporary::TemporaryStore::open().await
     }
 
     pub(crate) async fn start(path: &Path, access: Access) -> Result<Self, Error> {

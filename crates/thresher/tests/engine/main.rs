@@ -9,6 +9,7 @@ mod handlers;
 mod identity;
 mod lifecycle;
 mod pace;
+mod pages;
 mod people;
 mod rows;
 mod strain;
