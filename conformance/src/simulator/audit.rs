@@ -226,7 +226,9 @@ pub(super) fn nothing_is_kept(disk: &Disk, roots: &[u64]) -> Checked {
     for list in TableName::ALL.iter().filter(|it| {
         !matches!(it, TableName::Deployments | TableName::DataStores | TableName::Migrations)
     }) {
-        ensure_none(disk, *list, "a row has outlasted the retention", |_| true)?;
+        ensure_none(disk, *list, "a row has outlasted the retention", |row| {
+            *list != TableName::Audit || row.key.instance != 0
+        })?;
     }
     let kept = roots.iter().find(|root| !disk.records(**root).is_empty());
     ensure!(kept.is_none(), "the records of {kept:?} have outlasted the retention");

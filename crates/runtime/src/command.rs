@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name, Timestamp};
 use thresher_model::NodeId;
 
-use crate::{DefinitionId, IncidentId, InstanceId, JobId, TaskId, TokenId, WaitId};
+use crate::{
+    DefinitionId, IncidentId, InstanceId, JobId, Repair, StartPoint, TaskId, TokenId, WaitId,
+};
 
 /// How to start an instance.
 #[derive(Clone, Debug)]
@@ -20,12 +22,21 @@ pub struct Start {
     pub business_key: Option<Name>,
     /// As for [`Command::WithTransient`].
     pub transient: Map,
+    /// Where its tokens start, in place of the start event.
+    pub points: Vec<StartPoint>,
 }
 
 impl Start {
     /// A plain start.
     pub fn new(definition: DefinitionId, variables: Map) -> Self {
-        Self { definition, variables, triggered: None, business_key: None, transient: Map::new() }
+        Self {
+            definition,
+            variables,
+            triggered: None,
+            business_key: None,
+            transient: Map::new(),
+            points: Vec::new(),
+        }
     }
 }
 
@@ -67,6 +78,10 @@ pub enum Command {
     Limit(TokenId, Option<u64>),
     /// Lets the token's activity go on after a halt, and count its failures anew.
     Proceed(TokenId),
+    /// Mends an instance, root or called.
+    Repair(InstanceId, Box<Repair>),
+    /// Suspends the call tree, with an incident that has this message. A retry lets it go on.
+    SetAside(String),
     /// Cancels an instance, and those that it called.
     Cancel(InstanceId),
     /// A command with variables that expressions read, before any others of their names, until
@@ -75,6 +90,15 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether an instance takes it between any two steps: its root's cancellation or suspension.
+    pub fn interrupts(&self) -> bool {
+        match self {
+            Self::Cancel(id) => id.is_root(),
+            Self::Repair(id, repair) => id.is_root() && matches!(**repair, Repair::Suspend),
+            other => matches!(other, Self::SetAside(_)),
+        }
+    }
+
     /// The variables that it brings which may be paged lists. Any others must be in memory.
     #[doc(hidden)]
     pub fn variables_mut(&mut self) -> Vec<&mut Map> {
@@ -323,6 +347,9 @@ pub struct IncidentChoice {
     pub ordinals: Vec<u64>,
     /// Only this one and older ones.
     pub newest: Option<IncidentId>,
+    /// Only those whose message contains this.
+    #[serde(default)]
+    pub cause: Option<String>,
 }
 
 impl IncidentChoice {
@@ -344,6 +371,12 @@ impl IncidentChoice {
     /// Those at or inside a token's activity: every failed iteration of a fan-out.
     pub fn under(token: TokenId) -> Self {
         Self { token: Some(token), ..Self::default() }
+    }
+
+    /// Narrows it to the incidents whose message contains this.
+    #[must_use]
+    pub fn cause(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 
     /// Narrows it to an iteration. Nested ordinals come outermost first.

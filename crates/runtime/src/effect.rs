@@ -53,6 +53,8 @@ pub enum Effect {
     Store(Name, Value),
     /// No job of this topic is to start before this time, in any instance.
     PauseTopic(Name, Timestamp),
+    /// The call tree is no longer suspended, so its subscriptions can be served again.
+    Activated,
     /// Something to keep of an activity that repeats.
     Rows(RowUpdate),
     /// A change of the pages of lists. Polling the changes of records adds these.

@@ -35,6 +35,8 @@ pub struct Environment {
     pub(crate) decisions: FxHashMap<Name, Vec<DecisionVersion>>,
     definitions: FxHashMap<DefinitionId, Arc<Process>>,
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
+    /// The definitions that start nothing.
+    pub suspended: FxHashSet<DefinitionId>,
     pub(crate) delegated: FxHashSet<Name>,
     pub(crate) sources: BTreeMap<Name, Arc<dyn Source>>,
     pub(crate) data_stores: Option<Arc<dyn Source>>,
@@ -47,6 +49,14 @@ impl Environment {
     pub fn define(&mut self, id: DefinitionId, version: u32, process: Arc<Process>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
         self.definitions.insert(id, process);
+    }
+
+    /// Keeps a version from being found by its process's id. Its instances can still be restored.
+    pub fn retire(&mut self, id: DefinitionId) {
+        let process = self.definitions.get(&id).map(|process| process.id());
+        if let Some(versions) = process.and_then(|process| self.versions.get_mut(process)) {
+            versions.retain(|_, definition| *definition != id);
+        }
     }
 
     /// Adds the newest version of a decision, so that business rule tasks evaluate it.

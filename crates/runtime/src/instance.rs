@@ -130,7 +130,15 @@ impl Instance {
 
     /// Whether it has no step to take but for timers.
     pub fn is_idle(&self) -> bool {
-        self.state.agenda.is_empty()
+        match self.state.overrides.is_suspended {
+            true => !self.state.agenda.has_urgent(),
+            false => self.state.agenda.is_empty(),
+        }
+    }
+
+    /// Whether an operator has stopped it.
+    pub fn is_suspended(&self) -> bool {
+        self.state.overrides.is_suspended
     }
 
     /// Applies a command, and returns how many things it reached: incidents for a retry, waits
@@ -138,9 +146,9 @@ impl Instance {
     ///
     /// # Errors
     /// With the reason, and nothing has changed. Until it [is idle](Self::is_idle), it takes
-    /// nothing but the root's cancellation.
+    /// only what [interrupts](Command::interrupts).
     pub fn handle(&mut self, command: Command, now: Timestamp) -> Result<u64, Refusal> {
-        if !self.is_idle() && !matches!(command, Command::Cancel(id) if id.is_root()) {
+        if !self.is_idle() && !command.interrupts() {
             return Err(RefusalKind::Busy.because("the instance has steps to take first"));
         }
         let mut cx = self.begin_step(now);
@@ -184,7 +192,7 @@ impl Instance {
 
     /// When it next needs [`Self::advance`], if no command comes.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.state.indexes.timers.first().map(|(due, _)| *due)
+        self.state.indexes.timers.first().map(|(due, _)| *due).filter(|_| !self.is_suspended())
     }
 
     /// The names of the signals that something in it awaits.
@@ -218,7 +226,7 @@ impl Instance {
     }
 
     fn job_queues_from(&self, topic: Name) -> impl Iterator<Item = JobQueue> {
-        let queues = self.state.indexes.queues.from(topic);
+        let queues = self.state.indexes.queues.from(topic).take_while(|_| !self.is_suspended());
         queues.map(|(key, since)| JobQueue { key: key.clone(), since, part: None })
     }
 
@@ -231,7 +239,19 @@ impl Instance {
     /// A queue's present [position](JobQueue::since); `None` where it has no job.
     pub fn position(&self, queue: &JobQueue) -> Option<u64> {
         let wanted = queue.part.map(|id| (queue.since, id));
-        self.state.indexes.queues.next(&queue.key, wanted).map(|(since, _)| since)
+        self.state
+            .indexes
+            .queues
+            .next(&queue.key, wanted)
+            .map(|(since, _)| since)
+            .filter(|_| !self.is_suspended())
+    }
+
+    /// The queue that a job has been taken from, or would be put back in.
+    pub fn queue_of(&self, job: JobId) -> Option<JobQueue> {
+        let cx = self.state.read(&self.env, Timestamp::UNIX_EPOCH);
+        let key = cx.tree.find(job.0.local)?.job().ok()?.queue(cx.locate(job.0.local).ok()?);
+        Some(JobQueue { key, since: 0, part: None })
     }
 
     /// Wakes the called instances that have jobs in a queue, so that it can be split by instance.
@@ -288,7 +308,7 @@ impl Instance {
     ) -> Option<JobId> {
         let (_, entry) =
             self.state.indexes.queues.next(&queue.key, queue.part.map(|id| (queue.since, id)))?;
-        if !self.is_idle() || self.encoding_error.is_some() {
+        if !self.is_idle() || self.is_suspended() || self.encoding_error.is_some() {
             return None;
         }
         let cx = &mut self.begin_step(now);

@@ -48,6 +48,7 @@ mod id;
 mod instance;
 mod machine;
 mod record;
+mod repair;
 mod types;
 mod view;
 
@@ -67,12 +68,13 @@ pub use instance::{Instance, JobQueue};
 #[doc(hidden)]
 pub use machine::write::check_variables;
 pub use record::{Change, RestoreError};
+pub use repair::{Migration, Repair, StartPoint, Step};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use types::{
     Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress,
     FanOutRecord, Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationRow,
     IterationState, Job, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task,
-    TaskState, Token, TokenState, Wait,
+    TaskState, Timer, Token, TokenState, UnreadVariable, Wait,
 };
 pub use view::View;

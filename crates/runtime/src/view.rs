@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use thresher_data_plane::{Context, Map, Name};
+use thresher_data_plane::{Context, Map, Name, Timestamp};
 
 use crate::executor::iteration::dormant::{self, Part};
 use crate::executor::iteration::{inspect, rows};
+use crate::executor::{event, repair};
 use crate::machine::output::choice;
 use crate::machine::output::describe::{awaited, is_token};
 use crate::machine::prelude::*;
@@ -15,6 +16,7 @@ use crate::{
     IncidentState, InstanceId, InstanceState, Iteration, IterationRow, IterationState, Job, JobId,
     Occupancy, Summary, Task, TaskId, TaskState, Token, TokenId, Wait,
 };
+use crate::{Place, Timer, UnreadVariable, WaitId};
 
 /// An [`Instance`](crate::Instance) as it is now, with all that it called.
 ///
@@ -178,6 +180,52 @@ impl<'a> View<'a> {
     /// Up to `limit` of the [jobs](Self::jobs) after the first `skip`.
     pub fn page_of_jobs(&self, skip: usize, limit: usize) -> Vec<Job> {
         self.page(self.everything(), (skip, limit), Part::is_job, |at, it| jobs_of(self.0, at, it))
+    }
+
+    /// Up to `limit` of the timer events that are set, after the first `skip`.
+    pub fn timers(&self, skip: usize, limit: usize) -> Vec<Timer> {
+        let tree = self.0.tree;
+        self.page(
+            self.everything(),
+            (skip, limit),
+            |part| *part == Part::Timer,
+            |at, execution| {
+                let id = WaitId(tree.global_id(at.id));
+                let timer = |(_, due)| Timer { id, place: describe::place(tree, at), due };
+                event::next_timer(execution).map(timer).into_iter()
+            },
+        )
+    }
+
+    /// Those of an instance's variables with these names that a failed step will not read when it
+    /// is retried, because it has a local variable in their place.
+    pub fn unread_variables(&self, instance: InstanceId, names: &[Name]) -> Vec<UnreadVariable> {
+        self.at(instance).map_or(Vec::new(), |at| repair::unread_variables(self.0, at.id, names))
+    }
+
+    /// The first open or failed step at an element, in the iterations whose ordinals end in these.
+    pub fn step_at(&self, element: &str, ordinals: &[u64]) -> Option<TokenId> {
+        let cx = self.0;
+        for base in cx.indexes.activations.running.keys() {
+            ordinals.iter().for_each(|ordinal| dormant::want(cx, base.plus(*ordinal)));
+        }
+        let at_element = self.everything().filter(|(at, it)| {
+            at.node.id == element && at.role != Role::Dormant && !it.phase.has_completed()
+        });
+        let found =
+            at_element.filter(|(at, _)| inspect::ordinals(cx.tree, at.id).ends_with(ordinals));
+        let (at, _) = found.min_by_key(|(_, it)| it.incident.is_none())?;
+        Some(TokenId(cx.tree.global_id(at.id)))
+    }
+
+    /// Where a token, a job that has an execution, a task or a wait is.
+    pub fn place(&self, of: impl Into<TokenId>) -> Option<Place> {
+        Some(describe::place(self.0.tree, self.at(of)?))
+    }
+
+    /// When a timer event rings next.
+    pub fn due(&self, of: impl Into<TokenId>) -> Option<Timestamp> {
+        event::next_timer(self.0.tree.find(self.at(of)?.id)?).map(|(_, due)| due)
     }
 
     /// The job with this id.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::actor::Actors;
+use crate::batches;
 use crate::deletion;
 use crate::error::Result;
 use crate::idle::{TaskState, TrackedTask};
@@ -19,6 +20,7 @@ pub(crate) fn start(actors: &Arc<Actors>, dispatcher: &Arc<Dispatcher>) {
     spawn(actors, TaskState::Busy, async |actors, task| {
         actors.catalog.topics.run(&actors.notifier, task).await;
     });
+    spawn(actors, TaskState::Busy, batches::run);
     if !is_volatile {
         spawn(actors, TaskState::Busy, async |actors, task| {
             deletion::run(&actors.storage, &actors.clock, &actors.notifier.loose_lists, task).await;
@@ -57,6 +59,7 @@ async fn reread_store(Actors { catalog, notifier, .. }: &Actors) -> Result<()> {
     notifier.wakeups.ring();
     notifier.retention.ring();
     notifier.loose_lists.ring();
+    notifier.batches.ring();
     notifier.jobs.wake_all();
     Ok(())
 }

@@ -53,6 +53,7 @@ async fn poll(actors: &Actors, cluster: &dyn Cluster) {
         if has_rejoined || count % POLLS_TO_A_REFRESH == 0 {
             actors.notifier.jobs.wake_all();
             actors.notifier.loose_lists.ring();
+            actors.notifier.batches.ring();
             actors.notifier.retention.ring();
             // Where the store is away, the next refresh tries again.
             drop(actors.catalog.refresh_all().await);

@@ -40,6 +40,8 @@
 //! | hand work to people | [`Engine::inbox`], [`TaskHandle`] |
 //! | send messages and signals | [`Engine::send`], [`Engine::signal`] |
 //! | watch, retry, skip and throttle | [`InstanceHandle`], [`FanOut`], [`Engine::facts`] |
+//! | mend, migrate, move and suspend | [`InstanceHandle::repair`], [`Engine::start_batch`], [`Engine::audit`] |
+//! | pass lists of any length | [`Engine::new_list`], [`Engine::read_list`] |
 //! | keep to a service's limits | [`Engine::topic`], [`HandlerError::retry_after`] |
 //! | test without waiting | [`Clock::manual`], [`Engine::settle`], [`Engine::advance_to`] |
 //!
@@ -49,6 +51,7 @@ mod actor;
 mod alarm;
 mod api;
 mod background;
+mod batches;
 mod builder;
 mod catalog;
 mod clock;
@@ -68,6 +71,7 @@ mod peers;
 mod rebalance;
 mod request;
 mod retention;
+mod retirement;
 mod routing;
 mod scheduler;
 mod settings;
@@ -78,8 +82,9 @@ mod variables;
 mod wakeups;
 
 pub use api::{
-    Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle, JobHandle, Launch,
-    ListUpload, Page, Paging, ParseCursorError, Statistics, TaskFilter, TaskHandle, TopicHandle,
+    BatchProgress, Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle,
+    JobHandle, Launch, ListUpload, Page, Paging, ParseCursorError, Statistics, TaskFilter,
+    TaskHandle, TopicHandle,
 };
 pub use builder::Builder;
 pub use catalog::{Bundle, DecisionDefinition, Definition, Deployed, Deployment};
@@ -94,7 +99,9 @@ pub use request::LockedJob;
 pub use scheduler::{Fetch, Topic};
 #[doc(hidden)]
 pub use tables::TableName;
-pub use tables::TopicSettings;
+pub use tables::{
+    AuditEntry, AuditedChange, BatchFailure, BatchOperation, Operation, TopicSettings,
+};
 pub use thresher_data_plane::{self as data, Map, Name, Timestamp, Value};
 pub use thresher_dmn as dmn;
 pub use thresher_expression as expression;
@@ -104,9 +111,9 @@ pub use thresher_runtime::{
     Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
     FailedIteration, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident, IncidentChoice,
     IncidentId, IncidentState, InstanceId, InstanceState, Iteration, IterationKind, IterationRow,
-    IterationState, Job, JobId, JobStatus, Limits, MatchedRules, Occupancy, ParseIdError, Place,
-    Principal, RowState, Summary, Task, TaskId, TaskState, Token, TokenId, TokenState, User, Wait,
-    WaitId,
+    IterationState, Job, JobId, JobStatus, Limits, MatchedRules, Migration, Occupancy,
+    ParseIdError, Place, Principal, Repair, RowState, StartPoint, Step, Summary, Task, TaskId,
+    TaskState, Timer, Token, TokenId, TokenState, UnreadVariable, User, Wait, WaitId,
 };
 pub use thresher_store as store;
 pub use variables::variables;

@@ -17,13 +17,14 @@ pub(crate) struct Notifier {
     pub(crate) wakeups: Alarm,
     pub(crate) retention: Alarm,
     pub(crate) loose_lists: Alarm,
+    pub(crate) batches: Alarm,
     pub(crate) jobs: WaitingWorkers,
 }
 
 impl Notifier {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        let (outbox, wakeups, retention, loose_lists, jobs) = Default::default();
-        Self { store, outbox, wakeups, retention, loose_lists, jobs }
+        let (outbox, wakeups, retention, loose_lists, batches, jobs) = Default::default();
+        Self { store, outbox, wakeups, retention, loose_lists, batches, jobs }
     }
 
     pub(crate) fn announce_outbox_entries(&self) {

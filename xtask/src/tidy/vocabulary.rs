@@ -51,6 +51,8 @@ const SEAMS: &[(&str, &str)] = &[
 /// shows, stores or addresses iterations.
 const EXEMPT: &[&str] = &[
     "executor/iteration",
+    "executor/repair",
+    "repair.rs",
     "machine/dispatch.rs",
     "machine/output",
     "record",

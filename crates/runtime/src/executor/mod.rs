@@ -6,6 +6,7 @@ pub(crate) mod event;
 pub(crate) mod flow;
 pub(crate) mod iteration;
 pub(crate) mod process;
+pub(crate) mod repair;
 pub(crate) mod scope;
 pub(crate) mod sub_process;
 pub(crate) mod task;

@@ -6,6 +6,7 @@ use thresher_model::{GatewayKind, NodeId, Process};
 
 use super::scope::ScopeState;
 use super::{event, flow};
+use crate::executor::repair;
 use crate::machine::prelude::*;
 use crate::machine::process_state::ProcessState;
 use crate::{Start, TokenState};
@@ -50,11 +51,19 @@ fn end(cx: &mut StepContext, at: ExecutionRef, state: Outcome) -> StepResult {
 
 /// Starts an instance under a call, or else as the root.
 pub(crate) fn open(cx: &mut StepContext, call: Option<Id>, depth: u32, start: Start) -> StepResult {
-    let Start { definition, variables, triggered, business_key, .. } = start;
+    let Start { definition, variables, triggered, business_key, points, .. } = start;
     let Some(process) = cx.env.process(definition) else {
         return failed(format!("there is no definition {}", definition.number()));
     };
-    check_start(process, triggered)?;
+    if cx.env.suspended.contains(&definition) {
+        return failed(format!("process `{}` is suspended, and starts nothing", process.id()));
+    }
+    if points.is_empty() {
+        check_start(process, triggered)?;
+    }
+    points
+        .iter()
+        .try_for_each(|point| repair::check_start_point(process, point, NodeId::PROCESS))?;
     let process_state = Some(Box::new(ProcessState::new(cx.now, business_key, depth)));
     let execution = Execution {
         parent: call,
@@ -73,6 +82,10 @@ pub(crate) fn open(cx: &mut StepContext, call: Option<Id>, depth: u32, start: St
     write::declare_data(cx.tree, at)?;
     emit::instance(cx, at)?;
     event::listen(cx, at, &at.node.container.event_starts)?;
+    if !points.is_empty() {
+        cx.tree.edit(id)?.orders.get_or_insert_default().start_points.clone_from(&points);
+        return repair::open_towards(cx, at, points);
+    }
     let others = match triggered {
         Some(event) => {
             flow::place_triggered(cx, id, event, variables)?;

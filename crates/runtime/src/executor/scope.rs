@@ -27,7 +27,7 @@ pub(crate) struct ScopeState {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct AdHocState {
     /// The activities that have yet to start.
-    pub(super) pending: VecDeque<NodeId>,
+    pub(crate) pending: VecDeque<NodeId>,
     /// Whether the completion condition has held.
     pub(super) closed: bool,
 }

@@ -5,13 +5,18 @@ use thresher_model::{AdHoc, NodeId, SubProcessKind};
 use super::scope::{AdHocState, ScopeState};
 use super::{event, flow, scope};
 use crate::TokenState;
+use crate::executor::repair;
 use crate::machine::prelude::*;
 
 pub(crate) struct SubProcess;
 
 impl Executor for SubProcess {
     fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-        let ad_hoc = ad_hoc(at).map(|declared| choose(cx, at, declared)).transpose()?;
+        let points =
+            cx.tree.get(at.id)?.start_points().iter().filter(|it| it.element != at.node.id);
+        let points: Vec<_> = points.cloned().collect();
+        let mut ad_hoc = ad_hoc(at).map(|declared| choose(cx, at, declared)).transpose()?;
+        ad_hoc.iter_mut().filter(|_| !points.is_empty()).for_each(|state| state.pending.clear());
         let is_ad_hoc = ad_hoc.is_some();
         let execution = cx.tree.edit(at.id)?;
         let opened = ExecutorState::Scope(ScopeState { ad_hoc, ..ScopeState::default() });
@@ -21,6 +26,8 @@ impl Executor for SubProcess {
         event::listen(cx, at, &at.node.container.event_starts)?;
         if let ExecutorState::Triggered(start) = trigger {
             flow::place_triggered(cx, at.id, start, payload)?;
+        } else if !points.is_empty() {
+            repair::open_towards(cx, at, points)?;
         } else if !is_ad_hoc {
             for entry in &at.node.container.entries {
                 flow::place(cx, at.id, flow::token(*entry, Phase::Entering, step_count))?;

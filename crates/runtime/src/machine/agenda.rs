@@ -88,6 +88,10 @@ impl Agenda {
         next.or_else(|| self.deferred.pop_front())
     }
 
+    pub(crate) fn has_urgent(&self) -> bool {
+        !self.urgent.is_empty()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.urgent.is_empty() && self.stack.is_empty() && self.deferred.is_empty()
     }

@@ -4,6 +4,8 @@ use thresher_data_plane::{Map, Name};
 
 use super::output::choice;
 use super::prelude::*;
+use crate::IncidentState;
+use crate::executor::repair;
 use crate::executor::task::{job, user};
 use crate::executor::{event, iteration, scope};
 use crate::id::GlobalId;
@@ -11,7 +13,18 @@ use crate::{Command, InstanceId, RefusalKind};
 
 /// Returns how many things the command reached.
 pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64> {
+    if cx.overrides.is_suspended {
+        repair::check_while_suspended(cx, &command)?;
+    }
     match command {
+        Command::Repair(id, order) => {
+            let at = active_instance(cx, id)?;
+            return repair::apply(cx, at, *order);
+        }
+        Command::SetAside(message) => {
+            let root = active_instance(cx, cx.tree.instance_id(Id::ROOT))?;
+            repair::set_aside(cx, root, message)?;
+        }
         Command::Job(id, by, action) => {
             if let Some(local) = cx.tree.local_id(id.0) {
                 iteration::materialize_by_id(cx, local, || job::check(id, &by, &action, None))?;
@@ -43,6 +56,9 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
             if chosen.is_empty() {
                 return Err(RefusalKind::Unknown.because("no open incident matches"));
             }
+            if chosen.contains(&Id::ROOT) {
+                repair::set_suspended(cx, false)?;
+            }
             incident::retry(cx, &chosen)?;
             return Ok(chosen.len() as u64);
         }
@@ -60,6 +76,10 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
         }
         Command::Cancel(id) => {
             let at = active_instance(cx, id)?;
+            if id.is_root() {
+                repair::set_suspended(cx, false)?;
+                incident::close(cx, at, IncidentState::Cancelled)?;
+            }
             scope::set_outcome(cx.tree, at, Outcome::Cancelled)?;
             teardown::clear(cx, at.id)?;
         }
@@ -72,7 +92,7 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
     Ok(1)
 }
 
-fn address<'e>(
+pub(crate) fn address<'e>(
     cx: &mut StepContext<'e>,
     what: &str,
     id: GlobalId,

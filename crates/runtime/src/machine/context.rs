@@ -49,6 +49,8 @@ pub(crate) struct Overrides {
     pub(crate) store_writes: Map,
     /// The last command's transient variables, until the instance is idle.
     pub(crate) transient: Map,
+    /// Only teardowns take steps.
+    pub(crate) is_suspended: bool,
 }
 
 /// What the host has not polled yet.

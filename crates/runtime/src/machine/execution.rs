@@ -1,13 +1,14 @@
 //! The one kind of thing that an instance is made of.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Frame, Map, Name};
+use thresher_data_plane::{Frame, Map, Name, Value};
 use thresher_model::{EdgeId, NodeId};
 
 use super::agenda::AgendaEntry;
 use super::error::{StepResult, broken};
 use super::incident::OpenIncident;
 use super::tree::Links;
+use crate::StartPoint;
 use crate::executor::event::{ArmedTrigger, PendingThrow};
 use crate::executor::iteration::{Activation, DormantBlock, IterationSlot};
 use crate::executor::scope::ScopeState;
@@ -39,6 +40,8 @@ pub(crate) struct Execution {
     /// The reserved names that the event which started this token carried.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub(crate) snapshot: Map,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) orders: Option<Box<OperatorOrders>>,
     #[serde(skip)]
     pub(crate) frame: Frame,
     /// Values that no name reads: results before their commit, an event's variables, a frozen list.
@@ -48,6 +51,16 @@ pub(crate) struct Execution {
     pub(crate) enclosing: Enclosing,
     #[serde(skip)]
     pub(crate) links: Links,
+}
+
+/// What an operator has decided for an execution, against its model.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct OperatorOrders {
+    /// Variables of its frame that were set or removed, and that no mapping may replace.
+    pub(crate) mended: Vec<(Name, Option<Value>)>,
+    /// Those at its own element or inside it.
+    pub(crate) start_points: Vec<StartPoint>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -68,11 +81,21 @@ impl Execution {
             incident: None,
             blocked_at: None,
             snapshot: Map::new(),
+            orders: None,
             frame: Frame::default(),
             payload: Map::new(),
             enclosing: Enclosing::default(),
             links: Links::default(),
         }
+    }
+
+    /// The operator's value for a name of its frame; that is `None` where the name was removed.
+    pub(crate) fn mended(&self, name: &str) -> Option<&Option<Value>> {
+        self.orders.as_ref()?.mended.iter().find(|(mended, _)| mended == name).map(|(_, it)| it)
+    }
+
+    pub(crate) fn start_points(&self) -> &[StartPoint] {
+        self.orders.as_ref().map_or(&[], |orders| &orders.start_points)
     }
 
     /// Whether its parent must wait for it.
@@ -209,7 +232,7 @@ pub(crate) enum ExecutorState {
 }
 
 impl ExecutorState {
-    fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         matches!(self, Self::Idle)
     }
 }

@@ -75,7 +75,7 @@ pub(crate) fn raise(cx: &mut StepContext, id: Id, failure: Failure, attempts: u3
     }
 }
 
-fn open(cx: &mut StepContext, id: Id, failure: Failure, attempts: u32) -> StepResult {
+pub(crate) fn open(cx: &mut StepContext, id: Id, failure: Failure, attempts: u32) -> StepResult {
     let (at, Failure { message, details, .. }) = (cx.locate(id)?, failure);
     close(cx, at, IncidentState::Cancelled)?;
     unblock(cx, id)?;

@@ -12,7 +12,7 @@ pub(crate) const EXECUTION_WEIGHT: u64 = 512;
 /// Takes up to `budget` steps, and returns how many. Timers that are due by `timers_until` fire.
 pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Timestamp>) -> u32 {
     let mut spent: u32 = 0;
-    while spent < budget {
+    while spent < budget && (!cx.overrides.is_suspended || cx.agenda.has_urgent()) {
         cx.agenda.begin_step();
         if let Some((scheduled, id)) = cx.agenda.pop() {
             if cx.tree.find(id).is_some_and(|execution| execution.scheduled == Some(scheduled)) {

@@ -18,18 +18,21 @@ const COMPLETED_BY: &str = "COMPLETED_BY";
 pub(crate) struct ProcessState {
     pub(crate) started: Timestamp,
     pub(crate) ended: Option<Timestamp>,
+    /// Of a root that an operator has suspended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_suspended: bool,
     pub(crate) business_key: Option<Name>,
     /// How many calls it is away from the root.
     pub(crate) depth: u32,
     /// The last activation of each decorated activity.
     pub(crate) latest: BTreeMap<NodeId, LatestActivation>,
-    completers: BTreeMap<NodeId, Name>,
+    pub(crate) completers: BTreeMap<NodeId, Name>,
 }
 
 impl ProcessState {
     pub(crate) fn new(started: Timestamp, business_key: Option<Name>, depth: u32) -> Self {
         let (latest, completers) = (BTreeMap::new(), BTreeMap::new());
-        Self { started, ended: None, business_key, depth, latest, completers }
+        Self { started, ended: None, is_suspended: false, business_key, depth, latest, completers }
     }
 }
 

@@ -189,8 +189,13 @@ impl Tree {
             }
         }
         execution.enclosing = execution.enclosing.of_child(id, execution.role);
+        let (parent, is_listener) = (execution.parent, execution.role == Role::Listener);
         self.pages.insert(id, Box::new(execution));
-        Ok(())
+        // Listeners are looked for at the front, also those that a migration adds later.
+        let others = parent.filter(|_| is_listener).into_iter().flat_map(|it| self.children(it));
+        let first_other =
+            others.into_iter().find(|(_, it)| it.role != Role::Listener).map(|it| it.0);
+        first_other.map_or(Ok(()), |sibling| self.move_before(id, sibling))
     }
 
     /// Takes out an execution that has no children.

@@ -171,6 +171,9 @@ pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult 
     let io = at.node.io();
     let names = io.inputs.iter().map(|it| &it.target).chain(io.data.iter().map(|it| &it.name));
     for name in names {
+        if cx.tree.get(at.id)?.mended(name).is_some() {
+            continue;
+        }
         match cx.tree.get(at.id)?.frame.slot(name).map(|slot| slot.hold) {
             Some(Hold::Own) => drop(cx.tree.edit_frame(at.id, name)?.remove(name)),
             Some(Hold::Pinned) => {
@@ -183,8 +186,12 @@ pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult 
     }
     let frame = &cx.tree.get(at.id)?.frame;
     let (evaluator, held) = (cx.evaluator(at.id), |name: &Name| frame.get(name).cloned());
-    for (name, value) in evaluate_in_order(evaluator, "input", &io.inputs, Map::new(), held)?.iter()
-    {
+    let execution = cx.tree.get(at.id)?;
+    let unmended: Option<Vec<_>> = execution.orders.as_ref().map(|_| {
+        io.inputs.iter().filter(|it| execution.mended(&it.target).is_none()).cloned().collect()
+    });
+    let inputs = unmended.as_deref().unwrap_or(&io.inputs);
+    for (name, value) in evaluate_in_order(evaluator, "input", inputs, Map::new(), held)?.iter() {
         hold(cx.tree, at.id, name, value.clone())?;
     }
     declare_data(cx.tree, at)

@@ -58,6 +58,9 @@ pub struct Summary {
     pub started: Timestamp,
     /// When it ended.
     pub ended: Option<Timestamp>,
+    /// Whether it is a root that an operator has suspended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suspended: bool,
 }
 
 /// The instance, element and iteration that something is at.
@@ -147,6 +150,32 @@ pub struct Wait {
     pub place: Place,
     /// The job, task or event that it waits for.
     pub on: Awaited,
+}
+
+/// A timer event that is set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timer {
+    /// The wait that it ends.
+    pub id: WaitId,
+    /// The event.
+    pub place: Place,
+    /// When it rings next.
+    pub due: Timestamp,
+}
+
+/// A variable of an instance that a failed step will not read when it is retried.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UnreadVariable {
+    /// Its name.
+    pub name: Name,
+    /// The local variable that the step reads instead.
+    pub local: Name,
+    /// The failed step, for [`Repair::set_local`](crate::Repair::set_local).
+    pub token: TokenId,
+    /// Where that is.
+    pub place: Place,
 }
 
 /// The kinds of [`Wait`], each with its id.

@@ -37,6 +37,9 @@ pub enum RowUpdate {
     FanOut(Box<FanOutRecord>),
     /// These iterations of the activation with this number have ended.
     Ended(u64, Vec<IterationRow>),
+    /// An iteration that was run again has ended. Of its rows, the one with the highest revision,
+    /// which is the second number, counts.
+    EndedAgain(u64, u64, Box<IterationRow>),
 }
 
 /// Where the iteration of an [`IterationRow`] stands.
@@ -90,6 +93,9 @@ pub struct IterationRow {
     pub state: RowState,
     /// Its element of the input collection.
     pub item: Option<Value>,
+    /// Whether an operator has replaced the item, which is then the one that it ran on.
+    #[serde(default)]
+    pub is_mended: bool,
     /// What it gave, once it has completed.
     pub result: Option<Value>,
     /// Why it failed, or why its latest attempt did.
@@ -106,6 +112,6 @@ impl IterationRow {
     /// The row of an iteration that was never tried.
     pub fn untried(ordinal: u64, state: RowState, item: Option<Value>) -> Self {
         let (result, error, attempts, started, duration) = Default::default();
-        Self { ordinal, state, item, result, error, attempts, started, duration }
+        Self { ordinal, state, item, is_mended: false, result, error, attempts, started, duration }
     }
 }

@@ -66,7 +66,9 @@ impl Store for TemporaryStore {
 
     async fn acquire(&self, instance: u64) -> Result<Acquired, Error> {
         self.transact(move |it| {
-            let Some(fence) = statements::raise_fence(it, instance)? else { return Ok(Acquired::Unknown) };
+            let Some(fence) = statements::raise_fence(it, instance)? else {
+                return Ok(Acquired::Unknown);
+            };
             Ok(Acquired::Owned(Lease { instance, fence }, statements::records(it, instance)?))
         })
         .await

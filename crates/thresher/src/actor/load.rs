@@ -21,6 +21,7 @@ use crate::loaded::{Attention, InstanceHost, Thread};
 use crate::loaded::{DerivedRows, LoadedInstance};
 use crate::memory::Reservation;
 use crate::request::{Request, RequestError};
+use crate::tables::AuditEntry;
 
 /// The size of an instance is not known before it is read, so each load reserves a share.
 const LOADS_AT_ONCE: u64 = 128;
@@ -33,6 +34,7 @@ impl Actors {
         self: &Arc<Self>,
         start: Start,
         rows: Vec<RowChange>,
+        audited: Option<AuditEntry>,
     ) -> Result<(InstanceId, OutcomeCell)> {
         let node = node_id(&self.storage);
         let in_memory = start.variables.iter().filter(|(_, it)| !matches!(it, Value::Paged(_)));
@@ -51,6 +53,8 @@ impl Actors {
         instance.set_host(host.clone());
         let mut loaded = self.loaded((instance, DerivedRows::new(root), host), environment);
         loaded.rows = rows;
+        audited
+            .map_or(Ok(()), |entry| loaded.audit(&AuditEntry { instance: Some(id), ..entry }))?;
         let (caller, answer) = oneshot::channel();
         let mut actor =
             self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node), memory);

@@ -211,7 +211,7 @@ impl Actor {
         if settings.is_volatile {
             return self.inbox.is_evicted.then_some(*now);
         }
-        if has_just_ended {
+        if has_just_ended || self.inbox.is_evicted {
             return Some(*now);
         }
         let keeps_own_timers = settings.on_demand && instance.next_deadline().is_some();

@@ -49,6 +49,15 @@ struct Mail {
     waker: Option<Waker>,
 }
 
+impl Residents {
+    /// A later actor may have the same root by now.
+    fn remove(&mut self, mailbox: &Mailbox) {
+        if self.mailboxes.get(&mailbox.root).is_some_and(|it| std::ptr::eq(&**it, mailbox)) {
+            self.mailboxes.remove(&mailbox.root);
+        }
+    }
+}
+
 impl Mailbox {
     fn new(root: u64) -> Arc<Self> {
         Arc::new(Self { root, ..Self::default() })
@@ -90,6 +99,15 @@ impl Registry {
 
     pub(crate) fn contains(&self, root: u64) -> bool {
         self.0.lock().mailboxes.contains_key(&root)
+    }
+
+    /// Has the actor of an instance that has been deleted leave.
+    pub(crate) fn evict(&self, root: u64) {
+        self.0
+            .lock()
+            .mailboxes
+            .remove(&root)
+            .inspect(|it| it.notify(|mail| mail.is_evicted = true));
     }
 
     pub(crate) fn wake_all(&self) {
@@ -148,12 +166,15 @@ impl Registry {
     pub(super) fn remove_if_idle(&self, mailbox: &Mailbox) -> bool {
         let mut residents = self.0.lock();
         let is_idle = mailbox.mail.lock().requests.is_empty();
-        is_idle && residents.mailboxes.remove(&mailbox.root).is_some()
+        if is_idle {
+            residents.remove(mailbox);
+        }
+        is_idle
     }
 
     /// Takes an actor out, and hands it the requests that it has not collected.
     pub(super) fn remove(&self, mailbox: &Mailbox, inbox: &mut Inbox) {
-        self.0.lock().mailboxes.remove(&mailbox.root);
+        self.0.lock().remove(mailbox);
         mailbox.collect(inbox, &mut Context::from_waker(Waker::noop()));
     }
 

@@ -11,7 +11,7 @@ impl Engine {
     /// Every version of every decision, oldest first.
     pub async fn decisions(&self) -> Result<Vec<DecisionDefinition>> {
         let catalog = self.actors().catalog.current().await?;
-        Ok(catalog.deployments().iter().flat_map(|it| it.decisions()).cloned().collect())
+        Ok(catalog.deployments().flat_map(|it| it.decisions()).cloned().collect())
     }
 
     /// A version of the decision with this id; by default the latest.

@@ -12,7 +12,11 @@ use super::Engine;
 use crate::actor::Actors;
 use crate::catalog::{Bundle, Definition, Deployed, Deployment};
 use crate::error::{ErrorKind, Result, found};
+use crate::tables::{Audit, Operation};
 use crate::{outbox, peers};
+
+/// The numbers of deployments' audit entries begin here, past all that the store reserves.
+const DEPLOYMENT_ENTRIES: u64 = 1 << 62;
 
 impl Engine {
     /// Makes a new version of each process and decision whose source has changed. Running instances keep
@@ -34,10 +38,25 @@ impl Engine {
             for (_, node) in deployment.definitions().iter().flat_map(|it| it.process().nodes()) {
                 let limits = node.job().map(|job| job.topic_limits).filter(|it| !it.is_unlimited());
                 if let Some((topic, limits)) = node.fixed_topic().zip(limits) {
-                    catalog.topics.update(&topic, |it| it.limits = limits.or(it.limits)).await?;
+                    catalog
+                        .topics
+                        .update(&topic, |it| it.limits = limits.or(it.limits), None)
+                        .await?;
                 }
             }
-            let mut rows = vec![row];
+            let made = deployment.definitions().iter();
+            let entry =
+                made.fold(self.audit_entry(Operation::Deploy, deployment.number()), |entry, it| {
+                    let id = it.process().id();
+                    entry.change(
+                        id.clone(),
+                        snapshot.latest(id).map(Definition::version),
+                        it.version(),
+                    )
+                });
+            // A deployment's own number keeps it from using up one that an instance would get.
+            let mut rows =
+                vec![row, Audit::put((0, DEPLOYMENT_ENTRIES + deployment.number()), &entry)?];
             for (due, entry) in outbox::timer_starts(deployment.definitions(), now, self.zone())? {
                 rows.extend(storage.enqueue(&[entry], due).await?);
             }
@@ -63,12 +82,12 @@ impl Engine {
 
     /// Every deployment, oldest first.
     pub async fn deployments(&self) -> Result<Vec<Deployment>> {
-        Ok(self.actors().catalog.current().await?.deployments().to_vec())
+        Ok(self.actors().catalog.current().await?.deployments().cloned().collect())
     }
 
     /// Every version of every process, oldest first.
     pub async fn definitions(&self) -> Result<Vec<Definition>> {
-        Ok(self.actors().catalog.current().await?.definitions().to_vec())
+        Ok(self.actors().catalog.current().await?.definitions().cloned().collect())
     }
 
     /// One version of one process.

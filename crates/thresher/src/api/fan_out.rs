@@ -1,10 +1,11 @@
 //! One running loop or fan-out, for an operator.
 
 use thresher_runtime::{
-    Band, Command, FanOutProgress, IncidentChoice, Iteration, IterationState, TokenId,
+    Band, Command, FanOutProgress, IncidentChoice, Iteration, IterationState, Repair, TokenId,
 };
 
 use super::Engine;
+use crate::error::ErrorKind;
 use crate::error::{Result, found};
 use crate::request::{ReadActivation, ReadBands, ReadIterations};
 
@@ -54,11 +55,21 @@ impl FanOut {
         self.engine.instance(self.id.root()).retry(IncidentChoice::under(self.id)).await
     }
 
-    /// Retries one failed iteration.
+    /// Retries one failed iteration, also one that failed within the tolerance.
     pub async fn retry(&self, ordinal: u64) -> Result<()> {
-        self.apply(Command::Retry(IncidentChoice::under(self.id).ordinals([ordinal])))
-            .await
-            .map(drop)
+        match self.apply(Command::Retry(IncidentChoice::under(self.id).ordinals([ordinal]))).await {
+            Err(error) if error.kind() == ErrorKind::Unknown => {
+                let tolerated =
+                    Repair::RetryTolerated { step: self.id.into(), ordinal: Some(ordinal) };
+                self.engine
+                    .instance(self.id.root())
+                    .repair(tolerated)
+                    .await
+                    .map(drop)
+                    .or(Err(error))
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     /// Gives up one iteration, queued, live or failed. Its slot of the results stays `null`.

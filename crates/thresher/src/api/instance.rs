@@ -19,6 +19,7 @@ use crate::request::{
     ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, Request,
     RetrySome,
 };
+use crate::retirement;
 use crate::routing::ask;
 use crate::tables::{History, Instances, StoredInstance, Table};
 use crate::variables::variables;
@@ -59,7 +60,7 @@ impl InstanceHandle {
         if self.is_paged { Ok(variables) } else { self.engine.load_lists(variables).await }
     }
 
-    async fn ask<R: Request>(&self, request: R) -> Result<R::Answer> {
+    pub(super) async fn ask<R: Request>(&self, request: R) -> Result<R::Answer> {
         self.engine.ask(self.id.root(), request).await
     }
 
@@ -139,9 +140,16 @@ impl InstanceHandle {
             .map(drop)
     }
 
-    /// Cancels it and those that it called, and returns once nothing is left of them.
+    /// Cancels it and those that it called, and returns once nothing is left of them. A root whose
+    /// records are damaged is cancelled too.
     pub async fn cancel(&self) -> Result<()> {
-        self.engine.apply(self.id.root(), Command::Cancel(self.id)).await?;
+        match self.engine.apply(self.id.root(), Command::Cancel(self.id)).await {
+            Err(error) if error.kind() == ErrorKind::Unusable && self.id.is_root() => {
+                let by = self.engine.1.clone();
+                return retirement::cancel_damaged(self.engine.actors(), self.id, by, error).await;
+            }
+            outcome => outcome?,
+        };
         // The cancellation is stored, and goes on whatever this finds.
         drop(self.rest().await);
         Ok(())
@@ -160,11 +168,12 @@ impl InstanceHandle {
     /// # Errors
     /// [`ErrorKind::Unknown`] where no open incident matches.
     pub async fn retry(&self, choice: IncidentChoice) -> Result<u64> {
-        let root = self.id.root();
+        let (root, by) = (self.id.root(), self.engine.1.clone());
         let retry = async move |actors| {
-            let (mut retried, mut rest) = ask(&actors, root, RetrySome(choice)).await?;
+            let (mut retried, mut rest) = ask(&actors, root, RetrySome(choice, by.clone())).await?;
             while let Some(choice) = rest {
-                let (more, further) = match ask(&actors, root, RetrySome(choice)).await {
+                let (more, further) = match ask(&actors, root, RetrySome(choice, by.clone())).await
+                {
                     // The rest was withdrawn meanwhile.
                     Err(error) if error.kind() == ErrorKind::Unknown => (0, None),
                     answer => answer?,

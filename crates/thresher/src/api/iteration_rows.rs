@@ -82,9 +82,14 @@ impl Engine {
         while let Some(stored) = scan.next().await?.filter(|it| it.lowest_ordinal() < ordinals.end)
         {
             let ended = stored.body()?.into_iter().map(IterationRow::from);
-            rows.extend(
-                ended.filter(|it| ordinals.contains(&it.ordinal)).map(|it| (it.ordinal, it)),
-            );
+            // One that is open has been run again since it left a row.
+            for row in ended {
+                rows.entry(row.ordinal).and_modify(|known| {
+                    if !known.state.is_open() {
+                        *known = row;
+                    }
+                });
+            }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
         if let Some(record) = record {

@@ -1,5 +1,7 @@
 //! The engine and its handles: what an embedding program calls.
 
+mod audit;
+mod batch;
 mod decision;
 mod deploy;
 mod events;
@@ -9,6 +11,8 @@ mod iteration_rows;
 mod job;
 mod lists;
 mod page;
+mod repair;
+mod retire;
 mod search;
 mod session;
 mod start;
@@ -18,11 +22,13 @@ mod topic;
 use std::fmt;
 use std::sync::Arc;
 
+use thresher_data_plane::Name;
 use thresher_data_plane::{Map, Time, Timestamp, Zone};
 use thresher_runtime::{
     Command, Detail, IncidentState, InstanceId, InstanceState, TaskState, TokenId,
 };
 
+pub use self::batch::BatchProgress;
 pub use self::fan_out::FanOut;
 pub use self::instance::InstanceHandle;
 pub use self::job::JobHandle;
@@ -51,7 +57,7 @@ use crate::{idle, routing};
 /// When the last clone and the last handle are dropped, the engine stops as if it had crashed.
 /// [`Self::shutdown`] also gives up the store.
 #[derive(Clone)]
-pub struct Engine(Arc<Parts>);
+pub struct Engine(Arc<Parts>, Option<Name>);
 
 /// The engine's own tasks hold each part too, so it is this that tells when callers have gone.
 struct Parts {
@@ -95,7 +101,7 @@ pub struct Statistics {
 
 impl Engine {
     pub(crate) fn new(actors: Arc<Actors>, dispatcher: Arc<Dispatcher>) -> Self {
-        Self(Arc::new(Parts { actors, dispatcher }))
+        Self(Arc::new(Parts { actors, dispatcher }), None)
     }
 
     fn actors(&self) -> &Arc<Actors> {
@@ -114,7 +120,7 @@ impl Engine {
         for variables in command.variables_mut() {
             self.page_lists(variables).await?;
         }
-        self.ask(root, Apply::from(command)).await
+        self.ask(root, Apply { by: self.1.clone(), ..command.into() }).await
     }
 
     async fn apply_with(&self, root: InstanceId, command: Command, transient: &Map) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Finding instances and incidents.
 
 use thresher_data_plane::Name;
-use thresher_runtime::{Incident, IncidentId, IncidentState, InstanceId, InstanceState, Summary};
+use thresher_runtime::{
+    DefinitionId, Incident, IncidentId, IncidentState, InstanceId, InstanceState, Summary,
+};
 use thresher_store::Order;
 
 use super::{Engine, Page, Paging};
@@ -13,6 +15,7 @@ use crate::tables::{BusinessKeys, Incidents, Instances, Row, Select};
 pub struct InstanceFilter {
     state: Option<InstanceState>,
     process: Option<Name>,
+    definition: Option<DefinitionId>,
     business_key: Option<Name>,
     tree: Option<InstanceId>,
     has_called: bool,
@@ -29,6 +32,12 @@ impl InstanceFilter {
     #[must_use]
     pub fn process(self, process: impl Into<Name>) -> Self {
         Self { process: Some(process.into()), ..self }
+    }
+
+    /// Only those of this version of a process.
+    #[must_use]
+    pub fn definition(self, definition: DefinitionId) -> Self {
+        Self { definition: Some(definition), ..self }
     }
 
     /// Only root instances with this business key.
@@ -56,6 +65,7 @@ impl InstanceFilter {
 
     fn admits(&self, summary: &Summary) -> bool {
         self.state.is_none_or(|state| state == summary.state)
+            && self.definition.is_none_or(|definition| definition == summary.definition)
             && is_in(self.tree, summary.id)
             && self.process.as_ref().is_none_or(|process| *process == summary.process)
     }

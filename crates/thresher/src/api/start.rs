@@ -1,11 +1,12 @@
 //! Starting instances.
 
 use serde::Serialize;
-use thresher_data_plane::{Map, Name};
-use thresher_runtime::{DefinitionId, Start};
+use thresher_data_plane::{Map, Name, Value};
+use thresher_runtime::{DefinitionId, Start, StartPoint};
 
 use super::{Engine, InstanceHandle, check_name};
 use crate::error::Result;
+use crate::tables::{AuditEntry, Operation};
 use crate::variables::variables;
 
 /// A start with more to say than a process id and variables.
@@ -22,6 +23,14 @@ impl Launch {
     #[must_use]
     pub fn business_key(mut self, key: impl Into<Name>) -> Self {
         self.0.business_key = Some(key.into());
+        self
+    }
+
+    /// Starts a token before an element, in place of the start event. This is how running work
+    /// comes over from another engine.
+    #[must_use]
+    pub fn at(mut self, point: StartPoint) -> Self {
+        self.0.points.push(point);
         self
     }
 
@@ -49,9 +58,17 @@ impl Engine {
     /// Starts an instance, as [`Self::start`] does.
     pub async fn launch(&self, Launch(mut start): Launch) -> Result<InstanceHandle> {
         check_name("business key", start.business_key.as_deref().unwrap_or_default())?;
-        self.definition(start.definition).await?;
+        self.check_deployed(start.definition).await?;
+        let by = self.1.clone();
+        let audited = (by.is_some() || !start.points.is_empty()).then(|| {
+            let entry = AuditEntry::new(Operation::Start, by, self.clock().now());
+            start
+                .points
+                .iter()
+                .fold(entry, |entry, it| entry.change("tokens", Value::Null, it.element.clone()))
+        });
         self.page_lists(&mut start.variables).await?;
-        let (id, outcome) = self.actors().start(start, Vec::new()).await?;
+        let (id, outcome) = self.actors().start(start, Vec::new(), audited).await?;
         Ok(InstanceHandle { engine: self.clone(), id, outcome: Some(outcome), is_paged: false })
     }
 }

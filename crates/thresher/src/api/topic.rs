@@ -6,6 +6,7 @@ use thresher_data_plane::Name;
 
 use super::{Engine, check_name};
 use crate::error::Result;
+use crate::tables::Operation;
 use crate::tables::TopicSettings;
 
 /// The jobs of one topic, in all instances and on all nodes.
@@ -58,6 +59,7 @@ impl TopicHandle {
     /// [`Invalid`](crate::ErrorKind::Invalid) where a retry setting is out of its range.
     pub async fn update(&self, change: impl Fn(&mut TopicSettings)) -> Result<TopicSettings> {
         check_name("topic", &self.name)?;
-        self.engine.actors().catalog.topics.update(&self.name, change).await
+        let entry = self.engine.audit_entry(Operation::ChangeTopic, &self.name);
+        self.engine.actors().catalog.topics.update(&self.name, change, Some(entry)).await
     }
 }

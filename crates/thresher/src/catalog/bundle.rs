@@ -189,7 +189,7 @@ impl CheckedBundle {
         catalog: &CatalogSnapshot,
         now: Timestamp,
     ) -> Result<Option<(Deployment, RowChange)>> {
-        let (mut last, mut resources) = (catalog.definitions().len() as u64, Vec::new());
+        let (mut last, mut resources) = (catalog.last_definition(), Vec::new());
         let kept = self.decisions.deployed(catalog, self.is_at_startup);
         let kept = kept.iter().map(|version| version.is_some() && !self.is_anew);
         let (decisions, made) = self.decisions.plan(catalog, kept);
@@ -203,7 +203,7 @@ impl CheckedBundle {
                     versions.push(StoredVersion {
                         definition: DefinitionId::new(last),
                         process: process.id().clone(),
-                        version: catalog.latest(process.id()).map_or(1, |it| it.version + 1),
+                        version: catalog.last_version(process.id()) + 1,
                         numbering: numbering(process)?,
                     });
                 }
@@ -241,7 +241,7 @@ impl CheckedBundle {
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);
         }
-        let versions = catalog.deployments().iter().rev().filter_map(|deployment| {
+        let versions = catalog.deployments().rev().filter_map(|deployment| {
             let mut made = deployment.definitions().iter();
             Some((made.find(|it| it.process.id() == process.id())?, deployment.is_at_startup))
         });

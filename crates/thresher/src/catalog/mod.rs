@@ -19,6 +19,7 @@ pub use self::deployment::{Definition, Deployed, Deployment};
 pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;
 use crate::storage::Storage;
+use crate::tables::CatalogChanges;
 use crate::tables::{DataStores, Deployments, Table};
 use crate::topics::Topics;
 
@@ -91,8 +92,21 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) async fn refresh_all(&self) -> Result<()> {
+    /// Learns of suspensions and deletions.
+    pub(crate) async fn refresh_changes(&self) -> Result<()> {
+        let rows = self.storage.rows(CatalogChanges::after(self.cached().changes())).await?;
         self.refresh_deployments().await?;
+        let mut snapshot = self.snapshot.lock();
+        for row in rows {
+            if row.id() == snapshot.changes() + 1 {
+                *snapshot = Arc::new(snapshot.changed(row.body()?));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn refresh_all(&self) -> Result<()> {
+        self.refresh_changes().await?;
         self.topics.refresh().await?;
         let _lock = self.lock_data_stores().await;
         for row in self.storage.rows(DataStores::all()).await? {

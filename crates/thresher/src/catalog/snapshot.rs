@@ -9,13 +9,20 @@ use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
 use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
+use crate::tables::CatalogChange;
 
 /// Start events by the name of what they await, in the order of deployment.
 type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CatalogSnapshot {
+    /// Those that have been deleted are here too.
     deployments: Vec<Deployment>,
+    deleted: BTreeSet<u64>,
+    /// How many changes it has seen.
+    changes: u64,
+    /// The environment with nothing deployed.
+    empty: Arc<Environment>,
     definitions: Vec<Definition>,
     /// The versions of each decision, oldest first.
     decisions: BTreeMap<Name, Vec<DecisionDefinition>>,
@@ -32,6 +39,8 @@ impl CatalogSnapshot {
     pub(super) fn new(environment: Environment) -> Self {
         Self {
             deployments: Vec::new(),
+            deleted: BTreeSet::new(),
+            changes: 0,
             definitions: Vec::new(),
             decisions: BTreeMap::new(),
             environments: in_each_detail(&environment),
@@ -39,6 +48,7 @@ impl CatalogSnapshot {
             signal_starts: Starts::new(),
             keys_in_payloads: BTreeMap::new(),
             priorities: BTreeMap::new(),
+            empty: Arc::new(environment),
         }
     }
 
@@ -47,7 +57,9 @@ impl CatalogSnapshot {
         let mut environment = Environment::clone(self.environment(Detail::Off));
         let mut since = self.definitions.len() as u64 + 1;
         for deployment in &deployments {
-            for it in deployment.decisions() {
+            for it in
+                deployment.decisions().iter().filter(|_| !self.is_deleted(deployment.number()))
+            {
                 let (id, tag) = (it.decision().id(), it.decision().version_tag().cloned());
                 let (since, logic) = (DefinitionId::new(since), Arc::new(it.clone()));
                 environment.define_decision(
@@ -59,6 +71,12 @@ impl CatalogSnapshot {
             since += deployment.definitions().len() as u64;
         }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
+            if self.is_deleted(definition.deployment) {
+                environment.define(definition.id, definition.version, definition.process.clone());
+                environment.retire(definition.id);
+                next.definitions.push(definition.clone());
+                continue;
+            }
             let replaced = environment.find(definition.process.id(), None);
             for starts in next.message_starts.values_mut().chain(next.signal_starts.values_mut()) {
                 starts.retain(|(id, _)| Some(*id) != replaced);
@@ -68,6 +86,43 @@ impl CatalogSnapshot {
         }
         next.deployments.extend(deployments);
         Self { environments: in_each_detail(&environment), ..next }
+    }
+
+    pub(super) fn changed(&self, change: CatalogChange) -> Self {
+        let (mut environment, mut deleted) =
+            (Environment::clone(&self.empty), self.deleted.clone());
+        match change {
+            CatalogChange::Suspend(id) => environment.suspended.insert(id),
+            CatalogChange::Activate(id) => environment.suspended.remove(&id),
+            CatalogChange::Delete(number) => deleted.insert(number),
+        };
+        Self { deleted, changes: self.changes + 1, ..Self::new(environment) }
+            .with(self.deployments.clone())
+    }
+
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes
+    }
+
+    pub(crate) fn is_deleted(&self, deployment: u64) -> bool {
+        self.deleted.contains(&deployment)
+    }
+
+    pub(crate) fn is_suspended(&self, id: DefinitionId) -> bool {
+        self.empty.suspended.contains(&id)
+    }
+
+    pub(super) fn last_definition(&self) -> u64 {
+        self.definitions.len() as u64
+    }
+
+    /// The number of a version that has been deleted is not used again.
+    pub(super) fn last_version(&self, process: &str) -> u32 {
+        self.definitions
+            .iter()
+            .rev()
+            .find(|it| it.process.id() == process)
+            .map_or(0, |it| it.version)
     }
 
     fn index(&mut self, definition: &Definition) {
@@ -115,12 +170,12 @@ impl CatalogSnapshot {
         self.deployments.last().map_or(0, Deployment::number)
     }
 
-    pub(crate) fn deployments(&self) -> &[Deployment] {
-        &self.deployments
+    pub(crate) fn deployments(&self) -> impl DoubleEndedIterator<Item = &Deployment> {
+        self.deployments.iter().filter(|it| !self.is_deleted(it.number()))
     }
 
-    pub(crate) fn definitions(&self) -> &[Definition] {
-        &self.definitions
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.deployments().flat_map(Deployment::definitions)
     }
 
     pub(crate) fn definition(&self, id: DefinitionId) -> Option<&Definition> {

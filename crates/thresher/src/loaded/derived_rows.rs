@@ -47,6 +47,13 @@ struct StoredKeys {
     locks: Vec<LockCount>,
     /// How many rows of history there are.
     history: u64,
+    /// The same for the audit.
+    #[serde(skip_serializing_if = "is_zero")]
+    audit: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl DerivedRows {
@@ -96,6 +103,11 @@ impl DerivedRows {
     pub(super) fn next_history_row(&mut self) -> (u64, u64) {
         (self.stored.history, self.has_changed) = (self.stored.history + 1, true);
         (self.root, self.stored.history)
+    }
+
+    pub(super) fn next_audit_row(&mut self) -> (u64, u64) {
+        (self.stored.audit, self.has_changed) = (self.stored.audit + 1, true);
+        (self.root, self.stored.audit)
     }
 
     pub(super) fn set_due(&mut self, due: Option<Timestamp>, rows: &mut Vec<RowChange>) {

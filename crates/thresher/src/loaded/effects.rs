@@ -106,6 +106,11 @@ impl LoadedInstance {
                 }
                 Effect::PauseTopic(topic, until) => self.permits.pause(&topic, until),
                 Effect::Rows(RowUpdate::FanOut(record)) => self.rows.push(FanOuts::put(&record)?),
+                Effect::Rows(RowUpdate::EndedAgain(number, revision, ended)) => {
+                    let numbers = (self.instance.id().numbers().0, number);
+                    self.rows.push(Iterations::put_again(numbers, revision, *ended)?);
+                }
+                Effect::Activated => entries.push(OutboxEntry::MatchInstance(self.instance.id())),
                 Effect::Pages(update) => self.write_pages(update, &mut written, output)?,
                 Effect::Rows(RowUpdate::Ended(number, mut ended)) => {
                     ended.sort_unstable_by_key(|row| row.ordinal);
@@ -188,6 +193,7 @@ impl LoadedInstance {
     /// Returns the topics that have new jobs for workers.
     fn write_derived_rows(&mut self) -> Vec<Name> {
         let mut changed: Vec<_> = self.instance.poll_queue_changes().collect();
+        changed.append(&mut self.moved_queues);
         let is_volatile = self.settings.is_volatile;
         changed.retain(|queue| !self.note_if_handled(queue) || !is_volatile);
         let is_due_now = !is_volatile && self.has_local_work();

@@ -28,6 +28,7 @@ use self::topic_permits::TopicPermits;
 use crate::error::{Error, Result};
 use crate::handler::{Handler, Handlers, Input};
 use crate::settings::{SLICE, Settings};
+use crate::tables::{Audit, AuditEntry};
 use crate::topics::Topics;
 
 /// Where commits cost nothing, answers are applied in lots whose jobs are still in the cache.
@@ -51,6 +52,8 @@ pub(crate) struct LoadedInstance {
     pub(crate) host: Arc<InstanceHost>,
     handlers: Arc<Handlers>,
     handled: HandledQueues,
+    /// The queues that handlers' jobs have been migrated to in this round.
+    moved_queues: Vec<JobQueue>,
     settings: Settings,
     /// The steps that are left of this round's slice.
     budget: u32,
@@ -84,6 +87,7 @@ impl LoadedInstance {
             budget,
             host,
             handled: HandledQueues::default(),
+            moved_queues: Vec::new(),
             busy_rounds: 0,
         });
         for queue in &queues {
@@ -120,6 +124,16 @@ impl LoadedInstance {
         self.instance.has_pages() && !self.host.may_block()
     }
 
+    /// Records a change in this round's commit.
+    pub(crate) fn audit(&mut self, entry: &AuditEntry) -> Result<()> {
+        self.rows.push(Audit::put(self.derived_rows.next_audit_row(), entry)?);
+        Ok(())
+    }
+
+    pub(crate) fn note_migrated(&mut self) {
+        self.moved_queues = self.running.follow_jobs(|job| self.instance.queue_of(job));
+    }
+
     /// Reads a view that has the dormant iterations too.
     pub(crate) fn inspect<T>(&mut self, read: impl Fn(View<'_>) -> T) -> Result<T> {
         Ok(self.instance.inspect(self.now, read)?)
@@ -147,8 +161,8 @@ impl LoadedInstance {
         }
     }
 
-    /// A cancelled instance is torn down without waiting for a processor.
-    pub(crate) fn note_cancelled(&mut self) {
+    /// An instance that is cancelled or suspended comes to rest without waiting for a processor.
+    pub(crate) fn note_interrupted(&mut self) {
         (self.budget, self.busy_rounds) = (self.settings.slice, 0);
     }
 

@@ -66,6 +66,25 @@ impl RunningHandlers {
         !self.busy.is_empty()
     }
 
+    /// Moves its jobs to the queues that they have now, and returns those.
+    pub(crate) fn follow_jobs(
+        &mut self,
+        queue_of: impl Fn(JobId) -> Option<JobQueue>,
+    ) -> Vec<JobQueue> {
+        let running = self.in_flight.iter_mut().map(|(id, job)| (*id, &mut job.queue));
+        self.busy.clear();
+        for (id, queue) in
+            running.chain(self.answers.iter_mut().map(|(id, _, queue, _)| (*id, queue)))
+        {
+            *queue = queue_of(id).unwrap_or_else(|| queue.clone());
+            match self.busy.iter_mut().find(|(busy, _)| is_same(busy, queue)) {
+                Some((_, jobs)) => *jobs += 1,
+                None => self.busy.push((queue.clone(), 1)),
+            }
+        }
+        self.busy.iter().map(|(queue, _)| queue.clone()).collect()
+    }
+
     /// Returns whether an answer or a permit has come.
     pub(crate) fn collect(&mut self, cx: &mut Context<'_>) -> bool {
         while let Some(running) = self.running.as_mut().filter(|running| !running.is_empty())

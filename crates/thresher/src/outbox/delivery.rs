@@ -14,6 +14,7 @@ use crate::error::{ErrorKind, Result};
 use crate::request::Apply;
 use crate::routing::ask;
 use crate::tables::{Buffer, ConsumedRow, Outbox, OutboxEntry};
+use crate::tables::{Subscriptions, Table};
 
 /// Returns the entry's deletion, where it is done with and no commit has taken it.
 pub(super) async fn deliver(
@@ -23,9 +24,9 @@ pub(super) async fn deliver(
 ) -> Result<Option<RowChange>> {
     let Actors { storage, catalog, notifier, clock, settings, .. } = &**actors;
     let (consumed, deletion) = (ConsumedRow::Outbox(number), Some(Outbox::delete(number)));
-    let apply = async |root, command| {
+    let apply = async |root, command: Command| {
         let consumed = Some(ConsumedRow::Outbox(number));
-        match ask(actors, root, Apply { command, consumed }).await {
+        match ask(actors, root, Apply { consumed, ..command.into() }).await {
             Err(error) if error.is_gone() => Ok(Some(Outbox::delete(number))),
             answer => answer.map(|_| None),
         }
@@ -36,6 +37,13 @@ pub(super) async fn deliver(
         }
         OutboxEntry::Match { name, keys } => {
             message::match_buffered(actors, &name, keys).await.map(|()| deletion)
+        }
+        OutboxEntry::MatchInstance(root) => {
+            let mut waits = storage.scan(Subscriptions::all().of_root(Some(root.numbers().0)));
+            while let Some(row) = waits.next().await? {
+                message::match_buffered(actors, row.name(), [row.body()?.key].into()).await?;
+            }
+            Ok(deletion)
         }
         OutboxEntry::Expire { name } => {
             let rows = vec![Buffer::delete(number, name), Outbox::delete(number)];
@@ -70,7 +78,10 @@ pub(super) async fn deliver(
             }
             let mut start = Start::new(definition, payload);
             start.triggered = Some(event);
-            actors.start(start, rows).await?;
+            match catalog.cached().is_suspended(definition) {
+                true => storage.commit(Batch::of_rows(rows)).await?,
+                false => drop(actors.start(start, rows, None).await?),
+            }
             notifier.outbox.ring();
             Ok(None)
         }

@@ -125,7 +125,9 @@ async fn deliver_to_oldest_wait(
         while let Some(row) = waits.next().await? {
             let receiver @ Receiver { wait, .. } = Receiver::new(row.body()?);
             let command = Command::Deliver { wait, name: name.clone(), payload: payload.clone() };
-            match ask(actors, wait.root(), Apply { command, consumed: consumed.cloned() }).await {
+            match ask(actors, wait.root(), Apply { consumed: consumed.cloned(), ..command.into() })
+                .await
+            {
                 Err(error) if error.is_gone() => {}
                 answer => return answer.map(|_| Some(receiver)),
             }
@@ -139,14 +141,13 @@ pub(crate) async fn start_by_message(
     message: &StoredMessage,
     consumed: Option<ConsumedRow>,
 ) -> Result<Option<InstanceId>> {
-    let Some((definition, event)) = actors.catalog.current().await?.message_start(&message.name)
-    else {
-        return Ok(None);
-    };
+    let catalog = actors.catalog.current().await?;
+    let awaited = catalog.message_start(&message.name).filter(|(it, _)| !catalog.is_suspended(*it));
+    let Some((definition, event)) = awaited else { return Ok(None) };
     let mut start = Start::new(definition, message.payload.clone());
     (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
     let rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
-    Ok(Some(actors.start(start, rows).await?.0))
+    Ok(Some(actors.start(start, rows, None).await?.0))
 }
 
 async fn buffer(

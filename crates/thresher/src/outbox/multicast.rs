@@ -43,7 +43,7 @@ pub(crate) async fn send_to_all(
     for (receiver, number) in receivers.into_iter().zip(first + u64::from(start.is_some())..) {
         let (wait, consumed) = (receiver.wait, Some(ConsumedRow::Outbox(number)));
         let command = Command::Deliver { wait, name: name.clone(), payload: payload.clone() };
-        let apply = Apply { command: with_transient(command, transient), consumed };
+        let apply = Apply { consumed, ..with_transient(command, transient).into() };
         match ask(actors, wait.root(), apply).await {
             Err(error) if error.is_gone() => undeliverable.push(Outbox::delete(number)),
             _ => deliveries.push(Delivery::Received(receiver)),

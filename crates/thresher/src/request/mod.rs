@@ -1,5 +1,6 @@
 //! What a caller can ask of an instance.
 
+mod audit;
 mod lock_jobs;
 mod read;
 mod write;
@@ -108,5 +109,5 @@ any_request! {
     Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
     ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
     ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome,
-    ReadFanOutRecords, ReadRows
+    ReadFanOutRecords, ReadRows, ReadTimers, ReadUnreadVariables, ReadLocals, ReadStep
 }

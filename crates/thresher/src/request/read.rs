@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
     Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, InstanceId, Iteration,
-    IterationRow, IterationState, Job, JobId, Occupancy, Summary, Token, TokenId, Wait,
+    IterationRow, IterationState, Job, JobId, Occupancy, Summary, Timer, Token, TokenId,
+    UnreadVariable, Wait,
 };
 
 use super::{Request, When};
@@ -47,6 +48,12 @@ reads! {
     ReadWaiting() -> BTreeMap<Name, u64> = |view| view.waiting();
     ReadWaits(skip: usize, limit: usize) -> Vec<Wait> =
         |view| view.page_of_waits(skip, limit);
+    ReadTimers(skip: usize, limit: usize) -> Vec<Timer> = |view| view.timers(skip, limit);
+    ReadUnreadVariables(id: InstanceId, names: Vec<Name>) -> Vec<UnreadVariable> =
+        |view| view.unread_variables(id, &names);
+    ReadLocals(id: TokenId) -> Option<Map> = |view| view.locals(id);
+    ReadStep(element: Name, ordinals: Vec<u64>) -> Option<TokenId> =
+        |view| view.step_at(&element, &ordinals);
     ReadJob(id: JobId) -> Option<Job> = |view| view.job(id);
     ReadJobs(skip: usize, limit: usize) -> Vec<Job> =
         |view| view.page_of_jobs(skip, limit);

@@ -1,10 +1,11 @@
 //! The requests that change an instance.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::Map;
-use thresher_runtime::{Command, IncidentChoice};
+use thresher_data_plane::{Map, Name};
+use thresher_runtime::{Command, IncidentChoice, Repair};
 use thresher_store::ClusterNodeId;
 
+use super::audit;
 use super::{Request, When};
 use crate::error::{ErrorKind, Result};
 use crate::loaded::LoadedInstance;
@@ -19,6 +20,28 @@ pub(crate) struct Apply {
     pub(crate) command: Command,
     /// What is consumed in the same transaction, unless the command is refused.
     pub(crate) consumed: Option<ConsumedRow>,
+    /// The caller's name, for the audit.
+    pub(crate) by: Option<Name>,
+}
+
+/// Applies a command, and records it if it is a person's or an operator's.
+fn handle(loaded: &mut LoadedInstance, command: Command, by: Option<Name>) -> Result<u64> {
+    let (root, now) = (loaded.instance.id(), loaded.now);
+    let entry = match audit::is_audited(&command, by.as_ref()) {
+        true => loaded.inspect(|view| audit::entry(view, root, &command, by.clone(), now))?,
+        false => None,
+    };
+    let is_migration =
+        matches!(&command, Command::Repair(_, it) if matches!(**it, Repair::Migrate(_)));
+    let interrupts = command.interrupts();
+    let reached = loaded.instance.handle(command, now)?;
+    if is_migration {
+        loaded.note_migrated();
+    }
+    if interrupts {
+        loaded.note_interrupted();
+    }
+    entry.map_or(Ok(()), |entry| loaded.audit(&entry)).map(|()| reached)
 }
 
 pub(crate) fn with_transient(command: Command, transient: &Map) -> Command {
@@ -30,7 +53,7 @@ pub(crate) fn with_transient(command: Command, transient: &Map) -> Command {
 
 impl From<Command> for Apply {
     fn from(command: Command) -> Self {
-        Self { command, consumed: None }
+        Self { command, consumed: None, by: None }
     }
 }
 
@@ -40,10 +63,7 @@ impl Request for Apply {
     const WRITES: bool = true;
 
     fn when(&self) -> When {
-        match self.command {
-            Command::Cancel(id) if id.is_root() => When::Now,
-            _ => When::Idle,
-        }
+        if self.command.interrupts() { When::Now } else { When::Idle }
     }
 
     fn may_repeat(&self) -> bool {
@@ -51,16 +71,12 @@ impl Request for Apply {
     }
 
     fn run(self, loaded: &mut LoadedInstance) -> Result<u64> {
-        let consumed = self.consumed.clone().map(ConsumedRow::changes).unwrap_or_default();
+        let consumed = self.consumed.map(ConsumedRow::changes).unwrap_or_default();
         // The store tests its guards against the state before a batch, so it would allow this.
         if consumed.first().is_some_and(|taken| loaded.rows.contains(taken)) {
             return Err(ErrorKind::Unavailable.because("it is being delivered already"));
         }
-        let is_cancellation = self.when() == When::Now;
-        let reached = loaded.instance.handle(self.command, loaded.now)?;
-        if is_cancellation {
-            loaded.note_cancelled();
-        }
+        let reached = handle(loaded, self.command, self.by)?;
         loaded.rows.extend(consumed);
         Ok(reached)
     }
@@ -106,7 +122,7 @@ impl Request for HandOver {
 
 /// Retries as many of the chosen incidents as surely fit in one commit, oldest first.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RetrySome(pub(crate) IncidentChoice);
+pub(crate) struct RetrySome(pub(crate) IncidentChoice, pub(crate) Option<Name>);
 
 impl Request for RetrySome {
     /// How many it retried, and the choice of the rest, which leaves out what fails from now on.
@@ -120,7 +136,7 @@ impl Request for RetrySome {
         let last = view.incidents(&rest).nth(RETRIES_IN_A_COMMIT - 1).map(|it| it.id);
         let mut lot = rest.clone();
         lot.newest = last.or(rest.newest);
-        let retried = loaded.instance.handle(Command::Retry(lot), loaded.now)?;
+        let retried = handle(loaded, Command::Retry(lot), self.1)?;
         let has_more = loaded.view().incidents(&rest).next().is_some();
         Ok((retried, has_more.then_some(rest)))
     }

@@ -20,6 +20,7 @@ pub(crate) use self::scan::{PAGE, Scan};
 use self::uncertain_commits::UncertainCommits;
 use crate::clock::Clock;
 use crate::error::Result;
+use crate::tables::{Audit, AuditEntry};
 use crate::tables::{Outbox, OutboxEntry, Row, Select, Table};
 
 /// The pause before work that the store refused is tried again.
@@ -81,6 +82,11 @@ impl Storage {
     ) -> Result<Vec<RowChange>> {
         let first = self.reserve(entries.len() as u64).await?;
         entries.iter().zip(first..).map(|(entry, number)| Outbox::put(number, entry, due)).collect()
+    }
+
+    /// The row that records a change which is to no instance that stays.
+    pub(crate) async fn audit(&self, entry: &AuditEntry) -> Result<RowChange> {
+        Audit::put((0, self.reserve(1).await?), entry)
     }
 
     pub(crate) async fn rows<T: Table>(&self, select: Select<T>) -> Result<Vec<Row<T>>> {

@@ -5,7 +5,9 @@ use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
-use super::{DataStores, Deployments, Migrations, Select, Table, key, put_key, row};
+use super::{
+    CatalogChanges, DataStores, Deployments, Migrations, Select, Table, key, put_key, row,
+};
 use crate::error::Result;
 
 /// The sources, and the numbers that their processes were given.
@@ -61,6 +63,26 @@ impl Deployments {
     /// It conflicts where the number is taken.
     pub(crate) fn insert(number: u64, at: Timestamp, body: &StoredDeployment) -> Result<RowChange> {
         row::<Self>(key::<Self>((0, number)), "", at, body).map(RowChange::Insert)
+    }
+
+    pub(crate) fn after(number: u64) -> Select<Self> {
+        Self::all().with(|query| query.after = Some((0, key::<Self>((0, number)))))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CatalogChange {
+    Suspend(DefinitionId),
+    Activate(DefinitionId),
+    /// The deployment with this number is no longer listed or started.
+    Delete(u64),
+}
+
+impl CatalogChanges {
+    /// It conflicts where the number is taken.
+    pub(crate) fn insert(number: u64, at: Timestamp, change: &CatalogChange) -> Result<RowChange> {
+        row::<Self>(key::<Self>((0, number)), "", at, change).map(RowChange::Insert)
     }
 
     pub(crate) fn after(number: u64) -> Select<Self> {

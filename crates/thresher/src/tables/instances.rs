@@ -6,8 +6,8 @@ use thresher_runtime::{Fact, Incident, IncidentState, InstanceState, Summary};
 use thresher_store::RowChange;
 
 use super::{
-    BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state, key, oldest,
-    put_key, row,
+    Attempts, BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state,
+    key, oldest, put_key, row,
 };
 use crate::error::Result;
 
@@ -69,6 +69,16 @@ impl Due {
 
     pub(crate) fn earliest() -> Select<Self> {
         oldest("", "")
+    }
+}
+
+impl Attempts {
+    pub(crate) fn set(root: u64, attempts: u32) -> Result<RowChange> {
+        match attempts {
+            0 => Ok(RowChange::Delete(key::<Self>((root, 0)))),
+            _ => row::<Self>(key::<Self>((root, 0)), "", Timestamp::UNIX_EPOCH, &attempts)
+                .map(RowChange::Put),
+        }
     }
 }
 

@@ -19,7 +19,8 @@ const PAGE: u64 = 256;
 const ENDINGS: [RowState; 4] =
     [RowState::Completed, RowState::Failed, RowState::Skipped, RowState::Cancelled];
 
-/// Ordinal, ending, item, result, error, attempts, and the start and the duration in microseconds.
+/// Ordinal, ending, item, result, error, attempts, the start and the duration in microseconds, and
+/// whether the item was mended.
 /// There are millions of these, so their fields have no names.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredIteration(
@@ -31,6 +32,7 @@ pub(crate) struct StoredIteration(
     u32,
     Option<i64>,
     Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")] bool,
 );
 
 impl From<IterationRow> for StoredIteration {
@@ -38,17 +40,36 @@ impl From<IterationRow> for StoredIteration {
         let ending = ENDINGS.iter().position(|it| *it == row.state).unwrap_or(ENDINGS.len()) as u8;
         let started = row.started.map(|it| it.as_microsecond());
         let duration = row.duration.map(|it| it.as_micros() as u64);
-        Self(row.ordinal, ending, row.item, row.result, row.error, row.attempts, started, duration)
+        Self(
+            row.ordinal,
+            ending,
+            row.item,
+            row.result,
+            row.error,
+            row.attempts,
+            started,
+            duration,
+            row.is_mended,
+        )
     }
 }
 
 impl From<StoredIteration> for IterationRow {
     fn from(stored: StoredIteration) -> Self {
-        let StoredIteration(ordinal, ending, item, result, error, attempts, started, duration) =
-            stored;
+        let StoredIteration(
+            ordinal,
+            ending,
+            item,
+            result,
+            error,
+            attempts,
+            started,
+            duration,
+            is_mended,
+        ) = stored;
         let state = ENDINGS.get(usize::from(ending)).copied().unwrap_or(RowState::Cancelled);
         let mut row = Self::untried(ordinal, state, item);
-        (row.result, row.error, row.attempts) = (result, error, attempts);
+        (row.result, row.error, row.attempts, row.is_mended) = (result, error, attempts, is_mended);
         row.started = started.and_then(|it| Timestamp::from_microsecond(it).ok());
         row.duration = duration.map(Duration::from_micros);
         row
@@ -84,6 +105,17 @@ impl Iterations {
         Ok(())
     }
 
+    /// The row of an iteration that has ended before. It is read after those that may have its
+    /// earlier endings.
+    pub(crate) fn put_again(
+        numbers: (u64, u64),
+        revision: u64,
+        ended: IterationRow,
+    ) -> Result<RowChange> {
+        let key = key::<Self>(numbers).named(format!("{}-{revision:016x}", name_of(ended.ordinal)));
+        row::<Self>(key, "", Timestamp::UNIX_EPOCH, &vec![ended.into()]).map(RowChange::Put)
+    }
+
     /// The rows from the page of an ordinal on.
     pub(crate) fn from_page_of(record: &FanOutRecord, ordinal: u64) -> Select<Self> {
         let numbers = (record.token.root().numbers().0, record.number);
@@ -97,6 +129,7 @@ impl Iterations {
 
 impl Row<Iterations> {
     pub(crate) fn lowest_ordinal(&self) -> u64 {
-        u64::from_str_radix(self.name(), 16).unwrap_or(u64::MAX)
+        u64::from_str_radix(self.name().split('-').next().unwrap_or_default(), 16)
+            .unwrap_or(u64::MAX)
     }
 }

@@ -9,7 +9,9 @@ use thresher_model::{Alarm, NodeId};
 use thresher_runtime::{DefinitionId, InstanceId, Subscription, WaitId};
 use thresher_store::{RowChange, RowKey};
 
-use super::{Buffer, Outbox, Select, Signals, Subscriptions, key, oldest, put_key, row};
+use super::{
+    BatchItems, Buffer, Outbox, Select, Signals, Subscriptions, key, oldest, put_key, row,
+};
 use crate::error::Result;
 
 const DEFAULT_TIME_TO_LIVE: Duration = Duration::from_secs(3600);
@@ -54,6 +56,8 @@ pub(crate) enum OutboxEntry {
     /// A subscription or a buffered message is new, and the other may be there. Each commits one
     /// of these, so whichever is delivered last sees both.
     Match { name: Name, keys: BTreeSet<Option<Name>> },
+    /// This instance is no longer suspended, and messages may have been buffered for it.
+    MatchInstance(InstanceId),
     /// The time to live has ended of the buffered message that has this entry's number.
     Expire { name: Name },
     /// A signal whose receivers are still to be found.
@@ -69,6 +73,8 @@ pub(crate) enum OutboxEntry {
 pub(crate) enum ConsumedRow {
     Outbox(u64),
     Buffer(u64, Name),
+    /// A batch, and a position in it.
+    BatchItem(u64, u64),
 }
 
 impl ConsumedRow {
@@ -76,6 +82,7 @@ impl ConsumedRow {
     pub(crate) fn changes(self) -> Vec<RowChange> {
         match self {
             Self::Outbox(number) => vec![RowChange::Take(key::<Outbox>((0, number)))],
+            Self::BatchItem(batch, position) => vec![BatchItems::take_pending((batch, position))],
             Self::Buffer(number, name) => {
                 vec![RowChange::Take(Buffer::key(number, name)), Outbox::delete(number)]
             }

@@ -4,6 +4,8 @@
 //! their numbers, or by name and label in the order of their times. Each table's module says what
 //! it puts where, and nothing else builds its keys.
 
+mod audit;
+mod batches;
 mod deployments;
 mod instances;
 mod iterations;
@@ -21,8 +23,12 @@ use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{Fact, FanOutRecord, Incident, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
 
+pub use self::audit::{AuditEntry, AuditedChange, Operation};
+pub(crate) use self::batches::StoredBatch;
+pub use self::batches::{BatchFailure, BatchOperation};
 pub(crate) use self::deployments::{
-    ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource, StoredVersion,
+    CatalogChange, ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource,
+    StoredVersion,
 };
 pub(crate) use self::instances::StoredInstance;
 use self::iterations::StoredIteration;
@@ -115,6 +121,16 @@ tables! {
     LooseLists = 23, ();
     /// The lists that an instance holds, and that were written ahead of it.
     AdoptedLists = 24, ();
+    /// Who changed what.
+    Audit = 25, AuditEntry;
+    /// Operations on many instances.
+    Batches = 26, StoredBatch;
+    /// The instances that a batch has yet to reach, and those that it could not change.
+    BatchItems = 27, BatchFailure;
+    /// Suspensions of definitions and deletions of deployments, in order.
+    CatalogChanges = 28, CatalogChange;
+    /// How often an instance has been loaded to take steps, without committing any.
+    Attempts = 29, u32;
 }
 
 impl From<TableName> for store::Table {

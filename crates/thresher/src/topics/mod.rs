@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use thresher_data_plane::{Name, Timestamp};
+use thresher_data_plane::{Name, Timestamp, to_value};
 use thresher_model::RetryPolicy;
-use thresher_store::Batch;
+use thresher_store::{Batch, RowChange};
 
 pub(crate) use self::gate::{Gate, Refused};
 use crate::alarm::Alarm;
@@ -23,7 +23,7 @@ use crate::idle::{TaskState, TrackedTask};
 use crate::notifier::Notifier;
 use crate::peers;
 use crate::storage::{RETRY_PAUSE, Storage};
-use crate::tables::{self, StoredTopic, Table, TopicSettings};
+use crate::tables::{self, AuditEntry, StoredTopic, Table, TopicSettings};
 
 pub(crate) struct Topics {
     storage: Arc<Storage>,
@@ -78,6 +78,7 @@ impl Topics {
         &self,
         topic: &Name,
         change: impl Fn(&mut TopicSettings),
+        audit: Option<AuditEntry>,
     ) -> Result<TopicSettings> {
         loop {
             let (version, mut row) = self.read(topic).await?;
@@ -87,7 +88,14 @@ impl Topics {
             if row.settings == before {
                 return Ok(before);
             }
-            if self.write(topic, version, &row).await? {
+            let recorded = match audit.clone() {
+                Some(entry) => {
+                    let (old, new) = (to_value(&before)?, to_value(&row.settings)?);
+                    Some(self.storage.audit(&entry.change("settings", old, new)).await?)
+                }
+                None => None,
+            };
+            if self.write(topic, version, &row, recorded).await? {
                 self.gate(topic).lock().adopt(version + 1, row.settings);
                 self.alarm.ring();
                 peers::share_catalog(&self.storage).await;
@@ -105,8 +113,16 @@ impl Topics {
     }
 
     /// Returns false where someone else has changed that version first.
-    async fn write(&self, topic: &Name, version: u64, row: &StoredTopic) -> Result<bool> {
-        let batch = Batch::of_rows(tables::Topics::replace(topic, version, row)?);
+    async fn write(
+        &self,
+        topic: &Name,
+        version: u64,
+        row: &StoredTopic,
+        audit: Option<RowChange>,
+    ) -> Result<bool> {
+        let mut rows = tables::Topics::replace(topic, version, row)?;
+        rows.extend(audit);
+        let batch = Batch::of_rows(rows);
         match self.storage.commit(batch).await {
             Err(error) if error.kind() == thresher_store::ErrorKind::Conflict => Ok(false),
             committed => Ok(committed.map(|()| true)?),

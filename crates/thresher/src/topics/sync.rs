@@ -67,7 +67,7 @@ impl Topics {
             };
             let (grant, committed_at_plan) = grant;
             let is_written = grant.needs_write || row != before;
-            if is_written && !self.write(&gate.topic, version, &row).await? {
+            if is_written && !self.write(&gate.topic, version, &row, None).await? {
                 continue;
             }
             {

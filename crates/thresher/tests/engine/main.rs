@@ -11,6 +11,7 @@ mod lifecycle;
 mod pace;
 mod pages;
 mod people;
+mod repair;
 mod rows;
 mod strain;
 mod workers;

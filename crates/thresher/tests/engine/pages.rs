@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use thresher::expression::{Expression, Language};
-use thresher::model::{Activity, Event, MultiInstance, Process, Timer, Trigger};
+use thresher::model::{Activity, Call, Event, MultiInstance, Process, Timer, Trigger, UserTask};
 use thresher::store::{Query, Store};
 use thresher::{
     Engine, ErrorKind, Fetch, InstanceHandle, IterationState, Map, Paging, RowState, TableName,
@@ -60,7 +60,8 @@ async fn double_all(engine: &Engine, name: &str) {
 
 #[tokio::test]
 async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
-    let native = "len(xs); sum(xs); min(xs); max(xs); xs[17]; xs[99]; chunks(xs, 7); slice(xs, 5, 31);
+    let native =
+        "len(xs); sum(xs); min(xs); max(xs); xs[17]; xs[99]; chunks(xs, 7); slice(xs, 5, 31);
         flatten(chunks(xs, 4)); contains(xs, 19); contains(xs, 99); append(xs, 1, 2); xs + [1];
         reverse(xs); range(11); has('xs[3]'); [xs]; groups(rows, 'k'); xs == xs; sum(texts)";
     let feel = "count(xs); sum(xs); mean(xs); xs[item > 30]; xs[-1]; xs[0]; rows.n; sum(rows.n); \
@@ -69,12 +70,15 @@ async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
         flatten(for x in xs return [[x]]); rows[k = 1].n; list contains(xs, 4); {a: xs}.a; \
         if true then xs else 0; all(for x in xs return x >= 0); texts; concatenate(xs, [0]); \
         for g in [0, 1, 2, 5] return rows[k = g].n; xs instance of list";
-    let juel = "${xs.size()}; ${xs[4]}; ${xs.get(39)}; ${empty xs}; ${xs.contains(3)}; ${xs}; ${xs[77]}";
+    let juel =
+        "${xs.size()}; ${xs[4]}; ${xs.get(39)}; ${empty xs}; ${xs.contains(3)}; ${xs}; ${xs[77]}";
     let rows: Vec<_> = (0..WIDTH).map(|n| json!({ "n": n, "k": n % 3 })).collect();
     let texts: Vec<_> = (0..WIDTH as usize).map(|n| "x".repeat(n * 70)).collect();
     let data = json!({ "xs": Vec::from_iter(0..WIDTH), "rows": rows, "texts": texts });
     let engine = Site::new().paging().await;
-    for (sources, language) in [(native, Language::Native), (feel, Language::Feel), (juel, Language::Juel)] {
+    for (sources, language) in
+        [(native, Language::Native), (feel, Language::Feel), (juel, Language::Juel)]
+    {
         for source in sources.split(';') {
             let expression = Expression::parse_as(source.trim(), language).unwrap();
             let expected = expression.evaluate(&thresher::variables(&data).unwrap());
@@ -82,8 +86,12 @@ async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
             engine.deploy(process.build().unwrap()).await.unwrap();
             let outcome = engine.start("p", &data).await.unwrap().outcome().await;
             match (outcome, expected) {
-                (Ok(got), Ok(expected)) => assert_eq!(got.variables.get("value"), Some(&expected), "{source}"),
-                (Err(got), Err(expected)) => assert!(got.to_string().ends_with(&expected.to_string()), "{got}"),
+                (Ok(got), Ok(expected)) => {
+                    assert_eq!(got.variables.get("value"), Some(&expected), "{source}")
+                }
+                (Err(got), Err(expected)) => {
+                    assert!(got.to_string().ends_with(&expected.to_string()), "{got}")
+                }
                 different => panic!("{source}: {different:?}"),
             }
         }
@@ -94,7 +102,12 @@ async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
 async fn s2_a_list_that_nothing_takes_is_deleted_and_one_that_is_taken_goes_with_its_instance() {
     let site = Site::new();
     let engine = site.builder().page_length(3).retention(MINUTE).build().await.unwrap();
-    engine.deploy(Process::builder("p").then(Activity::script("s", "n", "len(items)")).build().unwrap()).await.unwrap();
+    engine
+        .deploy(
+            Process::builder("p").then(Activity::script("s", "n", "len(items)")).build().unwrap(),
+        )
+        .await
+        .unwrap();
     let upload = async || {
         let mut list = engine.new_list();
         for item in 0..WIDTH {
@@ -123,10 +136,15 @@ async fn s5_a_fold_appends_across_restarts_and_leaves_earlier_lists_as_they_were
         .output("earlier", "all")
         .output("all", "append(all, result)")
         .output("other", "append(earlier, -1)");
-    let process = Process::builder("p").then(step.multi_instance(MultiInstance::over("items", "item").sequential()));
+    let process = Process::builder("p")
+        .then(step.multi_instance(MultiInstance::over("items", "item").sequential()));
     let engine = site.paging().await;
     engine.deploy(process.build().unwrap()).await.unwrap();
-    let id = engine.start("p", json!({ "items": Vec::from_iter(0..WIDTH), "all": [] })).await.unwrap().id();
+    let id = engine
+        .start("p", json!({ "items": Vec::from_iter(0..WIDTH), "all": [] }))
+        .await
+        .unwrap()
+        .id();
     engine.shutdown().await;
     for item in 0..WIDTH {
         let engine = site.paging().await;
@@ -145,7 +163,7 @@ async fn s5_a_fold_appends_across_restarts_and_leaves_earlier_lists_as_they_were
 async fn s4_waiting_tasks_leave_memory_and_are_listed_and_answered_in_any_order() {
     let site = Site::new();
     let engine = site.paging().await;
-    let instance = start(&engine, Activity::user("ask").multi_instance(each())).await;
+    let instance = start(&engine, Activity::user("ask", UserTask::default()).multi_instance(each())).await;
     assert!(site.executions(&instance).await < WIDTH as usize / 2);
     engine.shutdown().await;
 
@@ -153,7 +171,10 @@ async fn s4_waiting_tasks_leave_memory_and_are_listed_and_answered_in_any_order(
     let instance = engine.instance(instance.id());
     assert_eq!(instance.waiting().await.unwrap()["ask"], WIDTH);
     let all = instance.waits(0, usize::MAX).await.unwrap();
-    assert_eq!((all.len() as u64, &all[11..18]), (WIDTH, &instance.waits(11, 7).await.unwrap()[..]));
+    assert_eq!(
+        (all.len() as u64, &all[11..18]),
+        (WIDTH, &instance.waits(11, 7).await.unwrap()[..])
+    );
     let fan_out = engine.fan_out(instance.fan_outs(1).await.unwrap()[0].token);
     let waiting = fan_out.iterations(Some(IterationState::Waiting), 0, 99).await.unwrap();
     assert!(waiting.iter().zip(0..).all(|(it, n)| it.item == Some(n.into()) && it.task.is_some()));
@@ -196,7 +217,7 @@ async fn s4_timers_and_signals_wake_dormant_iterations() {
         .then(Event::catch("go", Trigger::signal("go")))
         .then(Activity::script("double", "result", "item * 2"));
     engine.deploy(body.build().unwrap()).await.unwrap();
-    let instance = start(&engine, Activity::call("each", "body").multi_instance(each())).await;
+    let instance = start(&engine, Activity::call("each", Call::new("body").pass("item", "item").take("result", "result")).multi_instance(each())).await;
     assert_eq!(instance.repeated_calls(99).await.unwrap().len() as u64, WIDTH);
     advance(&engine, Duration::from_secs(60)).await;
     assert_eq!(instance.signal("go", ()).await.unwrap(), WIDTH);
@@ -205,7 +226,7 @@ async fn s4_timers_and_signals_wake_dormant_iterations() {
 
 #[tokio::test]
 async fn s6_a_cancelled_fan_out_withdraws_its_dormant_work_and_keeps_a_row_for_each_item() {
-    for activity in [Activity::user("work"), Activity::service("work").input("own", "item")] {
+    for activity in [Activity::user("work", UserTask::default()), Activity::service("work").input("own", "item")] {
         let engine = Site::new().paging().await;
         let instance = start(&engine, activity.multi_instance(each())).await;
         let job = engine.fetch_and_lock(&fetch(1)).await.unwrap().pop().map(|it| it.job);

@@ -3,69 +3,15 @@
 //! A token on a catch event or a receive task and a listener that guards its parent wait in the
 //! same way. They differ only in what happens afterwards.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use thresher_data_plane::{Map, Name, Timestamp};
-use thresher_model::{Alarm, Formula, Message, NodeId, Trigger, Work};
+use thresher_model::{Formula, Message, NodeId, Trigger, Work};
 
 use super::propagate;
+use super::trigger::{ArmedTrigger, Awaiting, NamedEvent};
 use crate::executor::flow;
 use crate::machine::prelude::*;
 use crate::{Effect, RefusalKind, Subscription, TokenState, WaitId};
-
-/// One trigger of a wait, as it was evaluated. A wait has them in the order of its event's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct ArmedTrigger {
-    on: Awaiting,
-    #[serde(rename = "hit", default, skip_serializing_if = "is_default")]
-    fired: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Awaiting {
-    Message(Name, Option<Name>),
-    Signal(Name),
-    Timer(Alarm),
-    /// Whether it held at the last test. It fires when it comes to hold.
-    Condition(bool),
-    /// A trigger that is looked up when it is thrown, or a timer that will not fire again.
-    Nothing,
-}
-
-/// A message or a signal, by name.
-#[derive(Clone, Copy)]
-pub(crate) enum NamedEvent<'a> {
-    Message(&'a str),
-    Signal(&'a str),
-}
-
-impl ArmedTrigger {
-    /// Whether its wait can leave memory: nothing has happened to it, and it watches no variable.
-    pub(crate) fn is_at_rest(&self) -> bool {
-        !self.fired && !matches!(self.on, Awaiting::Condition(_))
-    }
-
-    pub(crate) fn signal(&self) -> Option<&Name> {
-        if let Awaiting::Signal(name) = &self.on { Some(name) } else { None }
-    }
-
-    pub(crate) fn is_for_message(&self) -> bool {
-        matches!(self.on, Awaiting::Message(..))
-    }
-
-    pub(crate) fn due(&self) -> Option<Timestamp> {
-        if let Awaiting::Timer(alarm) = &self.on { Some(alarm.due()) } else { None }
-    }
-
-    fn awaits(&self, thrown: NamedEvent) -> bool {
-        match (&self.on, thrown) {
-            (Awaiting::Message(name, _), NamedEvent::Message(thrown))
-            | (Awaiting::Signal(name), NamedEvent::Signal(thrown)) => !self.fired && name == thrown,
-            _ => false,
-        }
-    }
-}
 
 /// Whether a catch has to subscribe to a trigger. The others are looked up when they are thrown.
 pub(crate) fn is_awaited(trigger: &Trigger) -> bool {
@@ -108,7 +54,7 @@ pub(crate) fn scope_is_unarmed(tree: &Tree, token: ExecutionRef) -> bool {
 }
 
 /// Schedules the activity, or the scope's tokens, that waited for the last listener.
-fn release_guarded(cx: &mut StepContext, guarded: Id) -> StepResult {
+pub(crate) fn release_guarded(cx: &mut StepContext, guarded: Id) -> StepResult {
     if is_unarmed(cx.tree, guarded) {
         return Ok(());
     }
@@ -138,9 +84,12 @@ impl Executor for CatchEvent {
                 .map(|it| arm(cx, &evaluator, it))
                 .collect::<StepResult<_>>()?,
         };
-        let is_due = |on: &Awaiting| matches!(on, Awaiting::Timer(alarm) if alarm.due() <= cx.now);
-        let triggers: Vec<_> =
-            awaited.into_iter().map(|on| ArmedTrigger { fired: is_due(&on), on }).collect();
+        let orders_from = if at.role == Role::Listener { at.parent()? } else { at.id };
+        let points = cx.tree.get(orders_from)?.start_points();
+        let moved_to = points.iter().find_map(|point| point.due.get(&at.node.id).copied());
+        let triggers = awaited.into_iter().map(|on| ArmedTrigger { on, fired: false, moved_to });
+        let mut triggers: Vec<_> = triggers.collect();
+        triggers.iter_mut().for_each(|it| it.fired = it.due().is_some_and(|due| due <= cx.now));
         let count = triggers.len();
         cx.tree.edit(at.id)?.state = ExecutorState::Wait(triggers);
         (0..count).try_for_each(|index| set_indexed(cx, at, index, true))?;
@@ -238,6 +187,7 @@ fn set_indexed(
         .triggers()?
         .get(index)
         .filter(|it| !it.fired || stays_subscribed(at, it));
+    let due = armed.and_then(ArmedTrigger::due);
     let Some(ArmedTrigger { on, .. }) = armed.cloned() else { return Ok(()) };
     match (on, at.node.triggers().get(index)) {
         (Awaiting::Message(name, key), _) => {
@@ -248,7 +198,7 @@ fn set_indexed(
         }
         (Awaiting::Signal(name), _) => cx.indexes.signals.set(&name, at.id, is_waiting),
         (Awaiting::Timer(alarm), _) => {
-            let entry = (alarm.due(), at.id);
+            let entry = (due.unwrap_or(alarm.due()), at.id);
             let _ = if is_waiting {
                 cx.indexes.timers.insert(entry)
             } else {
@@ -323,7 +273,7 @@ fn test_conditions(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     for (index, trigger) in at.node.triggers().iter().enumerate() {
         let (
             Trigger::Conditional(condition),
-            Some(&ArmedTrigger { on: Awaiting::Condition(held), fired: false }),
+            Some(&ArmedTrigger { on: Awaiting::Condition(held), fired: false, .. }),
         ) = (trigger, cx.tree.get(at.id)?.triggers()?.get(index))
         else {
             continue;
@@ -364,7 +314,7 @@ fn rearm(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
             // A subscription that has stood goes to the back of the line.
             set_indexed(cx, at, index, false)?;
             let armed = trigger_mut(cx.tree, at.id, index)?;
-            armed.fired = false;
+            (armed.fired, armed.moved_to) = (false, None);
             if let Awaiting::Timer(alarm) = &armed.on {
                 armed.on = alarm.next(now, zone).map_or(Awaiting::Nothing, Awaiting::Timer);
             }
@@ -377,13 +327,28 @@ fn rearm(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 /// One of the wait's timers is due.
 pub(crate) fn on_timer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let now = cx.now;
-    let is_due = |armed: &ArmedTrigger| {
-        !armed.fired && matches!(&armed.on, Awaiting::Timer(it) if it.due() <= now)
-    };
+    let is_due = |armed: &ArmedTrigger| !armed.fired && armed.due().is_some_and(|due| due <= now);
     while let Some(index) = cx.tree.get(at.id)?.triggers()?.iter().position(is_due) {
         fire(cx, at, index, &Map::new())?;
     }
     Ok(())
+}
+
+/// The position and the time of the timer of a wait that rings first.
+pub(crate) fn next_timer(wait: &Execution) -> Option<(usize, Timestamp)> {
+    let waiting = wait.triggers().ok()?.iter().enumerate().filter(|(_, armed)| !armed.fired);
+    waiting.filter_map(|(index, armed)| Some((index, armed.due()?))).min_by_key(|(_, due)| *due)
+}
+
+pub(crate) fn move_timer(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    index: usize,
+    due: Timestamp,
+) -> StepResult {
+    set_indexed(cx, at, index, false)?;
+    trigger_mut(cx.tree, at.id, index)?.moved_to = Some(due);
+    set_indexed(cx, at, index, true)
 }
 
 pub(crate) fn deliver(
@@ -409,8 +374,11 @@ pub(crate) fn receive(cx: &mut StepContext, at: ExecutionRef, results: Map) -> C
         return Err(RefusalKind::Closed.because(format!("`{}` awaits no message", at.node.id)));
     };
     if triggers.is_empty() {
-        cx.tree.edit(at.id)?.state =
-            ExecutorState::Wait(vec![ArmedTrigger { on: Awaiting::Nothing, fired: false }]);
+        cx.tree.edit(at.id)?.state = ExecutorState::Wait(vec![ArmedTrigger {
+            on: Awaiting::Nothing,
+            fired: false,
+            moved_to: None,
+        }]);
     }
     Ok(fire(cx, at, 0, &results)?)
 }

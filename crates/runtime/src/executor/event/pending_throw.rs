@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name};
 use thresher_model::{Message, NodeId};
 
-use super::catch::{NamedEvent, fire_named};
+use super::NamedEvent;
+use super::catch::fire_named;
 use super::{catch, compensation};
 use crate::machine::prelude::*;
 use crate::{Effect, TokenState};

@@ -40,7 +40,7 @@ impl JoinIndex {
     }
 }
 
-pub(super) fn is_join(node: &Node) -> bool {
+pub(crate) fn is_join(node: &Node) -> bool {
     let is_parallel = matches!(node.gateway(), Some(GatewayKind::Parallel));
     (is_parallel && node.incoming.len() > 1)
         || node.is_inclusive_join()
@@ -116,6 +116,9 @@ pub(crate) fn test_join(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         let all = at.node.incoming.iter().rev().map(|edge| Some(oldest_on(*edge)?.1));
         return all.collect::<Option<Tokens>>().map_or(Ok(()), |tokens| fire(cx, at, &tokens));
     }
+    if at.node.activation_condition().is_none() && has_a_straggler(cx, at)? {
+        return Ok(());
+    }
     let (filled, tokens): (Vec<EdgeId>, Tokens) =
         at.node.incoming.iter().filter_map(|edge| oldest_on(*edge)).unzip();
     match at.node.activation_condition() {
@@ -123,6 +126,26 @@ pub(crate) fn test_join(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         None if awaits_others(cx, at, &filled)? => Ok(()),
         None => fire(cx, at, &tokens),
     }
+}
+
+/// A quick test for the usual reason to wait, which keeps a wide join linear: a token whose only
+/// way leads straight to an empty flow of the join.
+fn has_a_straggler(cx: &StepContext, at: ExecutionRef) -> StepResult<bool> {
+    const TOKENS_TRIED: usize = 4;
+    const LONGEST_WAY: usize = 64;
+    let scope = at.parent()?;
+    let only_way =
+        |node: NodeId| match (&at.process[node].outgoing[..], &at.process[node].boundaries[..]) {
+            ([edge], []) => Some(*edge),
+            _ => None,
+        };
+    let others = cx.indexes.joins.occupied(scope).filter(|node| *node != at.node_id);
+    Ok(others.take(TOKENS_TRIED).any(|node| {
+        let way = std::iter::successors(only_way(node), |edge| only_way(at.process[*edge].target));
+        let arrival = way.take(LONGEST_WAY).find(|edge| at.process[*edge].target == at.node_id);
+        arrival
+            .is_some_and(|edge| cx.indexes.joins.on(scope, at.node_id, Some(edge)).next().is_none())
+    }))
 }
 
 /// Whether a token can still reach an empty flow, and could not as well reach a filled one.

@@ -6,7 +6,9 @@ use smallvec::SmallVec;
 use thresher_data_plane::Map;
 use thresher_model::{EdgeId, GatewayKind, NodeId};
 
-pub(crate) use self::join::{JoinIndex, forget_token, register_token, test_join, unregister_token};
+pub(crate) use self::join::{
+    JoinIndex, forget_token, is_join, register_token, test_join, unregister_token,
+};
 use crate::machine::prelude::*;
 
 /// Takes a completed token's outgoing flows.
@@ -25,7 +27,7 @@ pub(crate) fn leave(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let edges = taken.into_iter().flat_map(|edge| std::iter::repeat_n(edge, copies as usize));
     let arrivals = edges.map(|edge| (at.process[edge].target, Some(edge)));
     for (target, via) in arrivals.chain(at.node.link.map(|catch| (catch, None))) {
-        let joins = via.is_some() && join::is_join(&at.process[target]);
+        let joins = via.is_some() && is_join(&at.process[target]);
         let phase = if joins { Phase::Joining(via) } else { Phase::Entering };
         let snapshot = if joins { Map::new() } else { snapshot.clone() };
         place(cx, scope, Execution { snapshot, ..token(target, phase, step_count) })?;

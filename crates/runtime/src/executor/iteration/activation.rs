@@ -29,6 +29,9 @@ pub(crate) struct IterationSlot {
     /// The failed attempts of the jobs in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) failed_attempts: u32,
+    /// It had failed within the tolerance, and so has left a row already.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) is_reopened: bool,
     /// When its work last began, or 0. It is kept only for its row.
     #[serde(rename = "started", default, skip_serializing_if = "is_default")]
     pub(super) started_micros: i64,

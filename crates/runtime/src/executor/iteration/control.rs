@@ -57,7 +57,7 @@ pub(super) fn tolerate(
     teardown::terminate(cx, id).map(|()| true)
 }
 
-fn running<'t>(tree: &'t Tree, at: ExecutionRef) -> CommandResult<&'t Activation> {
+pub(super) fn running<'t>(tree: &'t Tree, at: ExecutionRef) -> CommandResult<&'t Activation> {
     activation(tree, at.id).ok().filter(|state| !state.has_ended).ok_or_else(|| {
         RefusalKind::Closed.because(format!("`{}` is no running loop or fan-out", at.node.id))
     })

@@ -75,6 +75,24 @@ impl Activations {
         }
     }
 
+    /// Follows an instance's activities to their new nodes.
+    pub(crate) fn remap_owners(
+        &mut self,
+        instance: Id,
+        new_node: impl Fn(NodeId) -> Option<NodeId>,
+    ) {
+        let own = self
+            .owners
+            .range((instance, NodeId::PROCESS, 0)..)
+            .take_while(|(key, _)| key.0 == instance);
+        let moved = own
+            .filter_map(|(key, owner)| Some(((instance, new_node(key.1)?, key.2), owner.clone())));
+        let moved: Vec<_> = moved.collect();
+        self.remove_owners(instance);
+        self.changed_owners.extend(moved.iter().map(|(key, _)| *key));
+        self.owners.extend(moved);
+    }
+
     /// Drops the owners of a process instance that has ended.
     pub(crate) fn remove_owners(&mut self, instance: Id) {
         self.forget_owners((instance, NodeId::PROCESS, 0), |key| key.0 == instance);

@@ -12,6 +12,7 @@ pub(crate) mod dormant;
 mod halt;
 pub(crate) mod inspect;
 mod latest;
+pub(crate) mod repair;
 mod results;
 mod retry;
 pub(crate) mod rows;

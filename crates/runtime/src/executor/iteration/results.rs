@@ -30,6 +30,9 @@ pub(crate) enum ResultEntry {
     /// These were cut off together.
     #[serde(rename = "c")]
     Cancelled(Range<u64>),
+    /// It had failed within the tolerance, and runs again.
+    #[serde(rename = "r")]
+    Reopened(u64),
 }
 
 /// The key of the paged slots in the payload of the activity's token.
@@ -38,9 +41,10 @@ const PAGED_SLOTS: &str = "results";
 impl ResultEntry {
     pub(super) fn ordinals(&self) -> Range<u64> {
         match self {
-            Self::Slot(ordinal, _) | Self::Keyed(ordinal, ..) | Self::Terminated(ordinal, _) => {
-                *ordinal..ordinal.saturating_add(1)
-            }
+            Self::Slot(ordinal, _)
+            | Self::Keyed(ordinal, ..)
+            | Self::Terminated(ordinal, _)
+            | Self::Reopened(ordinal) => *ordinal..ordinal.saturating_add(1),
             Self::Cancelled(ordinals) => ordinals.clone(),
         }
     }
@@ -103,6 +107,10 @@ impl StagedResults {
                 keyed.ordinals.insert(key, ordinal);
             }
             (ResultEntry::Slot(..) | ResultEntry::Keyed(..), _) => {}
+            (ResultEntry::Reopened(ordinal), _) => {
+                self.terminated.remove(ordinal..ordinal + 1);
+                self.causes.remove(&ordinal);
+            }
             (ended, staged) => {
                 let ordinals = ended.ordinals();
                 if let Staged::Slots(slots) = staged {
@@ -140,6 +148,11 @@ impl StagedResults {
 
     pub(super) fn cause(&self, ordinal: u64) -> Option<&Name> {
         self.causes.get(&ordinal)
+    }
+
+    /// The iterations that failed within the tolerance.
+    pub(super) fn tolerated(&self) -> impl Iterator<Item = u64> {
+        self.causes.keys().copied()
     }
 
     /// A slot, unless they are in pages.

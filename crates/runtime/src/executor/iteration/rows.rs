@@ -91,6 +91,7 @@ pub(super) fn emit_row(
     let item = items.and_then(|it| it.as_list()?.get(ordinal as usize)).cloned();
     let mut row = IterationRow::untried(ordinal, state, item);
     row.error = error.map(str::to_owned);
+    show_mended_item(cx.tree, at, &mut row);
     if state == RowState::Completed {
         row.result = activation.results.resident_slot(ordinal).cloned();
     }
@@ -102,10 +103,25 @@ pub(super) fn emit_row(
     let weight: u64 = [&row.item, &row.result].into_iter().flatten().map(Value::weight).sum();
     cx.tree.estimate_write(|estimate| estimate.add(weight));
     match cx.outputs.effects.last_mut() {
+        _ if slot.is_some_and(|slot| slot.is_reopened) => {
+            let update = RowUpdate::EndedAgain(number, cx.agenda.step(), Box::new(row));
+            cx.outputs.effects.push(Effect::Rows(update));
+        }
         Some(Effect::Rows(RowUpdate::Ended(fan_out, rows))) if *fan_out == number => rows.push(row),
         _ => cx.outputs.effects.push(Effect::Rows(RowUpdate::Ended(number, vec![row]))),
     }
     Ok(())
+}
+
+fn show_mended_item(tree: &Tree, at: ExecutionRef, row: &mut IterationRow) {
+    let mended = || {
+        let (_, iteration) = find_iteration(tree, at.id, row.ordinal)?;
+        iteration.orders.as_ref()?;
+        iteration.mended(at.node.activity()?.marker()?.multi_instance()?.item.as_ref()?)
+    };
+    if let Some(item) = mended() {
+        (row.item, row.is_mended) = (Some(item.clone().unwrap_or_default()), true);
+    }
 }
 
 fn add_attempts(row: &mut IterationRow, slot: IterationSlot, ended: Option<Timestamp>) {
@@ -149,6 +165,7 @@ fn running_row(tree: &Tree, at: ExecutionRef, iteration: Iteration) -> Iteration
         IterationState::Terminated | IterationState::Incident => RowState::Failed,
     };
     let mut row = IterationRow { result, ..IterationRow::untried(ordinal, state, item) };
+    show_mended_item(tree, at, &mut row);
     let open = find_iteration(tree, at.id, ordinal).map(|(_, execution)| execution);
     if let Some(Role::Iteration(slot)) = open.map(|execution| execution.role) {
         add_attempts(&mut row, slot, incident.as_ref().map(|it| it.opened));

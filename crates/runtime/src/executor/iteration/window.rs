@@ -63,16 +63,7 @@ impl Window {
         marker: &Marker,
         limit: Option<u64>,
     ) -> Self {
-        // Inputs are read when an iteration starts, so one that has any cannot be put off.
-        let io = at.node.io();
-        let is_lazy = marker.is_parallel()
-            && (io.inputs.is_empty() && io.data.is_empty())
-            && task::is_job(cx.read(), at)
-            && !task::decision::is_deployed(cx.read(), at)
-            && job::fixed_topic(at).is_some();
-        if is_lazy {
-            job::remember_delegation(cx, at);
-        }
+        let is_lazy = can_be_lazy(cx, at, marker);
         let limit = if marker.is_parallel() { limit } else { Some(1) };
         Self { limit, is_lazy, ..Self::default() }
     }
@@ -173,6 +164,30 @@ impl Window {
     }
 }
 
+fn can_be_lazy(cx: &mut StepContext, at: ExecutionRef, marker: &Marker) -> bool {
+    // Inputs are read when an iteration starts, so one that has any cannot be put off.
+    let io = at.node.io();
+    let is_lazy = marker.is_parallel()
+        && (io.inputs.is_empty() && io.data.is_empty())
+        && task::is_job(cx.read(), at)
+        && !task::decision::is_deployed(cx.read(), at)
+        && job::fixed_topic(at).is_some();
+    if is_lazy {
+        job::remember_delegation(cx, at);
+    }
+    is_lazy
+}
+
+/// Decides anew whether iterations start lazily, while none is lazy.
+pub(super) fn reconsider_laziness(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    marker: &Marker,
+) -> StepResult {
+    let is_lazy = can_be_lazy(cx, at, marker);
+    activation_mut(cx.tree, at.id).map(|state| state.window.is_lazy = is_lazy)
+}
+
 /// Starts what there is room for, and says whether the activation is over.
 pub(super) fn fill(cx: &mut StepContext, at: ExecutionRef) -> StepResult<bool> {
     let state = activation(cx.tree, at.id)?;
@@ -229,7 +244,7 @@ fn start_iteration(cx: &mut StepContext, at: ExecutionRef, ordinal: u64, steps: 
     cx.schedule(id, Priority::Normal)
 }
 
-fn add_iteration(
+pub(super) fn add_iteration(
     tree: &mut Tree,
     at: ExecutionRef,
     (ordinal, frame): (u64, Frame),
@@ -237,7 +252,9 @@ fn add_iteration(
     steps: u32,
 ) -> StepResult<Id> {
     let state = activation_mut(tree, at.id)?;
-    state.window.touch(ordinal);
+    if state.window.is_untouched(ordinal) {
+        state.window.touch(ordinal);
+    }
     state.window.open_iterations += 1;
     let reserved = state.total.map(|_| state.base.plus(ordinal));
     let id = reserved.unwrap_or_else(|| tree.reserve(1));
@@ -246,6 +263,7 @@ fn add_iteration(
         is_outside_window: false,
         queued_at: None,
         failed_attempts: 0,
+        is_reopened: false,
         started_micros: 0,
     });
     let (parent, step_count) = (Some(at.id), StepCount { steps, has_waited: false });

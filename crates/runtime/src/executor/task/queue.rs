@@ -51,6 +51,10 @@ impl Queues {
         }
     }
 
+    pub(crate) fn mark_all_changed(&mut self) {
+        self.changed.extend(self.entries.keys().cloned());
+    }
+
     /// The oldest entry, or the one that is wanted if it is still there.
     pub(crate) fn next(&self, key: &QueueKey, wanted: Option<(u64, Id)>) -> Option<(u64, Id)> {
         let queue = self.entries.get(key)?;

@@ -65,7 +65,8 @@ pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> 
         return failed("the title was interrupted");
     }
     let due = task.due.as_ref().map(|it| due(&evaluator, it, cx.now)).transpose()?.flatten();
-    let holder = assignee.clone();
+    let ordered = cx.tree.get(at.id)?.start_points().iter().find_map(|it| it.holder.clone());
+    let holder = ordered.or_else(|| assignee.clone());
     let offer =
         UserTaskState { assignee, users, groups, holder: None, title, due, created: cx.now };
     cx.tree.edit(at.id)?.state = ExecutorState::UserTask(Box::new(offer));

@@ -31,6 +31,10 @@ fn is_chosen(cx: ReadContext, failed: Id, choice: &IncidentChoice) -> bool {
             |element: &Name| cx.resolve(*id, execution).is_ok_and(|at| at.node.id == *element);
         choice.token.is_none_or(is_token) && choice.element.as_ref().is_none_or(is_element)
     };
+    let message = || Some(&cx.tree.find(failed)?.incident.as_ref()?.message);
+    if choice.cause.as_ref().is_some_and(|cause| message().is_none_or(|it| !it.contains(cause))) {
+        return false;
+    }
     let named = cx.tree.lineage(failed).find(is_named);
     named.is_some_and(|(id, _)| {
         choice.ordinals.is_empty() || inspect::ordinals(cx.tree, id).ends_with(&choice.ordinals)

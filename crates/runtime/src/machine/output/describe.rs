@@ -42,6 +42,7 @@ pub(crate) fn summary(tree: &Tree, at: ExecutionRef) -> Option<Summary> {
         state: phase.instance_state(),
         started: process_state.started,
         ended: process_state.ended,
+        is_suspended: process_state.is_suspended,
     })
 }
 

@@ -85,6 +85,13 @@ pub(crate) fn instance(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     Ok(())
 }
 
+/// A running instance's summary has changed.
+pub(crate) fn summary(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let summary = describe::summary(cx.tree, at).ok_or(broken("an instance has no state"))?;
+    cx.outputs.effects.push(Effect::Instance { summary: Box::new(summary), variables: Map::new() });
+    Ok(())
+}
+
 pub(crate) fn task(
     cx: &mut StepContext,
     at: ExecutionRef,

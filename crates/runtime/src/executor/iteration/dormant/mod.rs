@@ -64,7 +64,7 @@ impl DormantBlock {
         position < MOST_MEMBERS && self.asleep >> position & 1 == 1
     }
 
-    fn count(&self) -> u64 {
+    pub(crate) fn count(&self) -> u64 {
         self.asleep.count_ones().into()
     }
 

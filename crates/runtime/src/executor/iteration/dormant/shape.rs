@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
 use thresher_model::NodeId;
 
+use crate::executor::event;
 use crate::executor::task::QueueKey;
 use crate::executor::task::job::Status;
 use crate::machine::prelude::*;
@@ -28,6 +29,7 @@ pub(crate) enum Part {
     /// A subscription to a message.
     Message,
     Signal(Name),
+    Timer,
 }
 
 impl Part {
@@ -57,7 +59,11 @@ pub(super) struct Sleeper {
 pub(super) fn of(cx: ReadContext, iteration: Id) -> Option<(Vec<Part>, Sleeper)> {
     let top = cx.tree.find(iteration)?;
     let Role::Iteration(slot) = top.role else { return None };
-    if slot.is_outside_window || slot.queued_at.is_some() || top.phase != Phase::Working {
+    if slot.is_outside_window
+        || slot.is_reopened
+        || slot.queued_at.is_some()
+        || top.phase != Phase::Working
+    {
         return None;
     }
     let mut sleeper =
@@ -89,6 +95,7 @@ pub(super) fn of(cx: ReadContext, iteration: Id) -> Option<(Vec<Part>, Sleeper)>
             ExecutorState::UserTask(task) => shape.push(Part::Task(element, task.holder.is_some())),
             ExecutorState::Wait(triggers) if triggers.iter().all(|it| it.is_at_rest()) => {
                 shape.extend(describe::awaited(cx, at, execution).map(|_| Part::Event(element)));
+                shape.extend(event::next_timer(execution).map(|_| Part::Timer));
                 for trigger in triggers {
                     shape.extend(trigger.signal().cloned().map(Part::Signal));
                     shape.extend(trigger.is_for_message().then_some(Part::Message));

@@ -1,0 +1,104 @@
+//! Variables of steps, iterations and sub-processes.
+
+use thresher_data_plane::{Hold, Map, Name, Value};
+use thresher_model::Formula;
+
+use crate::executor::event;
+use crate::machine::prelude::*;
+use crate::{RefusalKind, TokenId, UnreadVariable};
+
+pub(super) fn set(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    written: &Map,
+    removed: &[Name],
+    is_exact: bool,
+) -> CommandResult {
+    write::check_variables(written)?;
+    if written.iter().any(|(_, value)| matches!(value, Value::Paged(_))) {
+        return Err(RefusalKind::Invalid.because("a local variable cannot be set to a paged list"));
+    }
+    let removals = removed.iter().map(|name| (name, None));
+    for (name, value) in removals.chain(written.iter().map(|(name, it)| (name, Some(it.clone())))) {
+        // A result that has yet to be committed hides the frames from the output mappings.
+        let step = cx.tree.edit(at.id)?;
+        if step.phase == Phase::Committing && step.payload.remove(name).is_some() {
+            value.into_iter().for_each(|value| step.payload.insert(name.clone(), value));
+            continue;
+        }
+        let has_name = |(_, it): &(Id, &Execution)| !is_exact && it.frame.slot(name).is_some();
+        let holder = cx.tree.local_lineage(at.id).find(has_name).map_or(at.id, |(id, _)| id);
+        mend(cx, holder, name, value)?;
+    }
+    Ok(())
+}
+
+pub(super) fn mend(
+    cx: &mut StepContext,
+    holder: Id,
+    name: &Name,
+    value: Option<Value>,
+) -> StepResult {
+    let frame = cx.tree.edit_frame(holder, name)?;
+    match (&value, frame.slot(name).map(|slot| slot.hold)) {
+        (None, hold) if hold != Some(Hold::Pinned) => drop(frame.remove(name)),
+        _ => {
+            let slot = frame.entry(name, Hold::Own);
+            (slot.value, slot.mark) = (value.clone(), None);
+        }
+    }
+    if !matches!(cx.tree.get(holder)?.role, Role::Process(_)) {
+        let mended = &mut cx.tree.edit(holder)?.orders.get_or_insert_default().mended;
+        mended.retain(|(earlier, _)| earlier != name);
+        mended.push((name.clone(), value));
+    }
+    event::notify_conditions(cx, name, holder, None)
+}
+
+/// Those of an instance's variables with these names that a failed step will not read, each with
+/// the first such step.
+pub(crate) fn unread_variables(
+    cx: ReadContext,
+    instance: Id,
+    names: &[Name],
+) -> Vec<UnreadVariable> {
+    let unread = |name: &Name| {
+        let failed = cx.indexes.incidents.values().filter_map(|id| cx.locate(*id).ok());
+        failed.filter(|at| at.enclosing.instance == instance).find_map(|at| {
+            let (token, place) = (TokenId(cx.tree.global_id(at.id)), describe::place(cx.tree, at));
+            Some(UnreadVariable {
+                name: name.clone(),
+                local: stand_in(cx, at, name)?,
+                token,
+                place,
+            })
+        })
+    };
+    names.iter().filter_map(unread).collect()
+}
+
+/// The local variable that a failed step reads in place of an outer one: one that hides it, or that
+/// was computed from it and will not be again.
+fn stand_in(cx: ReadContext, failed: ExecutionRef, name: &Name) -> Option<Name> {
+    let reads = |formula: &Formula| formula.reads().is_some_and(|names| names.contains(name));
+    let mut scopes =
+        cx.tree.local_lineage(failed.id).filter(|(_, it)| !matches!(it.role, Role::Process(_)));
+    scopes.find_map(|(id, execution)| {
+        let at = cx.resolve(id, execution).ok()?;
+        let is_mapped_again = |target: &Name| {
+            id == failed.id
+                && execution.phase == Phase::Binding
+                && execution.mended(target).is_none()
+        };
+        let inputs = at.node.io().inputs.iter().filter(|_| dispatch::has_frame(at));
+        let mapped = inputs.clone().find(|it| reads(&it.source) && !is_mapped_again(&it.target));
+        let is_refreshed = inputs
+            .clone()
+            .any(|it| it.target == *name && reads(&it.source) && is_mapped_again(name));
+        let marker = at.node.activity().and_then(|it| it.marker()?.multi_instance());
+        let item = marker
+            .filter(|it| dispatch::has_frame(at) && it.collection.as_ref().is_some_and(reads));
+        let hiding = execution.frame.slot(name).filter(|_| !is_refreshed).map(|slot| &slot.name);
+        hiding.or(mapped.map(|it| &it.target)).or(item.and_then(|it| it.item.as_ref())).cloned()
+    })
+}

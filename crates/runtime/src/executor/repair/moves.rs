@@ -1,0 +1,207 @@
+//! Cancelling tokens, and starting them before any element.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use thresher_data_plane::Map;
+use thresher_model::{MAX_NAME, NodeId, Process};
+
+use super::{locals, select};
+use crate::executor::iteration::{self, inspect};
+use crate::executor::{flow, scope};
+use crate::machine::prelude::*;
+use crate::{RefusalKind, StartPoint, Step};
+
+/// Whether a token can get from an open scope to a start point.
+pub(crate) fn check_start_point(process: &Process, point: &StartPoint, open: NodeId) -> StepResult {
+    let (element, id) = (&point.element, process.id());
+    let Some(node) = process.find(element).filter(|it| *it != NodeId::PROCESS) else {
+        return failed(format!("process `{id}` has no element `{element}`"));
+    };
+    let repeats =
+        |scope: &NodeId| process[*scope].activity().is_some_and(|it| it.marker().is_some());
+    if let Some(scope) = process.around(node).take_while(|it| *it != open).find(repeats) {
+        let scope = &process[scope].id;
+        return failed(format!(
+            "`{element}` is inside `{scope}`, which repeats; name an open iteration of it, or start before it"
+        ));
+    }
+    if let Some(timer) = point.due.keys().find(|timer| process.find(timer).is_none()) {
+        return failed(format!("process `{id}` has no timer `{timer}`"));
+    }
+    if point.holder.as_ref().is_some_and(|name| name.is_empty() || name.len() > MAX_NAME) {
+        return failed(format!("the holder of `{element}` needs a name of 1 to {MAX_NAME} bytes"));
+    }
+    write::check_variables(&point.locals).or_else(|refusal| failed(refusal.to_string()))
+}
+
+/// Starts a token for each point in an open scope, or on the sub-process that is around it. That
+/// goes on with the points inside it once it has opened.
+pub(crate) fn open_towards(
+    cx: &mut StepContext,
+    scope: ExecutionRef,
+    points: Vec<StartPoint>,
+) -> StepResult {
+    let mut tokens = Vec::<(NodeId, bool, Vec<StartPoint>)>::new();
+    for point in points {
+        let target =
+            scope.process.find(&point.element).ok_or(broken("a start point has no element"))?;
+        let mut path = [target].into_iter().chain(scope.process.around(target));
+        let child = path.find(|it| scope.process[*it].parent == Some(scope.node_id));
+        let child = child.ok_or(broken("a start point is outside its scope"))?;
+        match tokens
+            .iter_mut()
+            .find(|(node, is_target, _)| *node == child && !is_target && child != target)
+        {
+            Some((.., inside)) => inside.push(point),
+            None => tokens.push((child, child == target, vec![point])),
+        }
+    }
+    for (node, is_target, start_points) in tokens {
+        let own = start_points
+            .first()
+            .filter(|_| is_target)
+            .map(|it| it.locals.clone())
+            .unwrap_or_default();
+        let orders = Some(Box::new(OperatorOrders { start_points, ..OperatorOrders::default() }));
+        let token =
+            Execution { orders, ..flow::token(node, Phase::Entering, StepCount::AFTER_WAIT) };
+        let id = flow::place(cx, scope.id, token)?;
+        own.iter().try_for_each(|(name, value)| locals::mend(cx, id, name, Some(value.clone())))?;
+    }
+    Ok(())
+}
+
+pub(super) fn apply(
+    cx: &mut StepContext,
+    instance: ExecutionRef,
+    cancel: &[Step],
+    start: Vec<StartPoint>,
+    variables: &Map,
+) -> CommandResult {
+    write::check_variables(variables)?;
+    if cancel.is_empty() && start.is_empty() {
+        return Err(
+            RefusalKind::Invalid.because("a move needs something to cancel, or a place to start")
+        );
+    }
+    let mut cancelled = BTreeSet::new();
+    for step in cancel {
+        let is_own =
+            |it: &Execution| it.enclosing.instance == instance.id && it.role != Role::Listener;
+        for id in select::all(cx, instance, step, is_own)? {
+            if !is_own(cx.tree.get(id)?) || id == instance.id {
+                return Err(RefusalKind::Invalid
+                    .because("only a token of the instance itself can be cancelled"));
+            }
+            cancelled.insert(id);
+        }
+    }
+    let mut starts = BTreeMap::<Id, Vec<StartPoint>>::new();
+    for point in start {
+        iteration::repair::bring_in(cx, &point.element, &point.ordinals)?;
+        for scope in scopes_for(cx, instance, &point, &cancelled)? {
+            check_start_point(instance.process, &point, cx.tree.get(scope)?.node)?;
+            starts.entry(scope).or_default().push(point.clone());
+        }
+    }
+    let writer = cx.locate(starts.keys().next().copied().unwrap_or(instance.id))?;
+    variables.iter().try_for_each(|(name, value)| write::assign(cx, writer, name, value, false))?;
+    for (scope, points) in starts {
+        open_towards(cx, cx.locate(scope)?, points)?;
+    }
+    Ok(cancel_all(cx, instance, cancelled)?)
+}
+
+/// The innermost open scopes in which a point starts: one, or one in each iteration in which
+/// something is cancelled.
+fn scopes_for(
+    cx: &StepContext,
+    instance: ExecutionRef,
+    point: &StartPoint,
+    cancelled: &BTreeSet<Id>,
+) -> CommandResult<BTreeSet<Id>> {
+    let target = instance.process.find(&point.element).unwrap_or(NodeId::PROCESS);
+    let around: Vec<_> = instance.process.around(target).collect();
+    let is_way = |id: Id, it: &Execution| {
+        around.contains(&it.node)
+            && it.phase == Phase::Working
+            && (it.scope().is_ok() || it.activation().is_ok())
+            && !cancelled.contains(&id)
+    };
+    let mut tops = BTreeSet::new();
+    for &id in cancelled {
+        let outer = cx.tree.local_lineage(id).skip(1);
+        match outer.into_iter().find(|(_, it)| matches!(it.role, Role::Iteration(_))) {
+            Some((iteration, it)) if is_way(iteration, it) => tops.extend([iteration]),
+            Some(_) => {
+                let element = &point.element;
+                return Err(RefusalKind::Invalid.because(format!(
+                    "`{element}` is outside the iteration, and a move stays in it"
+                )));
+            }
+            None => {}
+        }
+    }
+    tops.extend(tops.is_empty().then_some(instance.id));
+    let descend = |mut current: Id| loop {
+        let is_iterated = cx.tree.get(current)?.activation().is_ok();
+        let fits = |id: Id| {
+            let own = inspect::ordinals(cx.tree, id);
+            !is_iterated
+                || (0..point.ordinals.len()).any(|end| own.ends_with(&point.ordinals[..=end]))
+        };
+        let ways = cx.tree.children(current).filter(|(id, it)| {
+            is_way(*id, it) && !matches!(it.role, Role::Process(_)) && fits(*id)
+        });
+        let mut ways: Vec<_> = ways.map(|(id, _)| id).collect();
+        let has_cancelled =
+            |way: &Id| cancelled.iter().any(|it| cx.tree.lineage(*it).any(|(id, _)| id == *way));
+        if ways.len() > 1 && ways.iter().any(has_cancelled) {
+            ways.retain(has_cancelled);
+        }
+        match ways[..] {
+            [] if is_iterated => return Ok(cx.locate(current)?.parent()?),
+            [] => return Ok(current),
+            [only] => current = only,
+            _ => {
+                return Err(select::ambiguous(
+                    ways.len(),
+                    &format!("the scope of `{}`", point.element),
+                ));
+            }
+        }
+    };
+    tops.into_iter().map(descend).collect()
+}
+
+/// Cancels tokens, and in their place each scope that they would leave empty.
+fn cancel_all(
+    cx: &mut StepContext,
+    instance: ExecutionRef,
+    mut cancelled: BTreeSet<Id>,
+) -> StepResult {
+    let mut lost = BTreeMap::<Id, u32>::new();
+    let mut unvisited: Vec<_> = cancelled.iter().copied().collect();
+    while let Some(id) = unvisited.pop() {
+        let Some(parent) = cx.tree.get(id)?.parent.filter(|_| id != instance.id) else { continue };
+        let (scope, count) = (cx.tree.get(parent)?, lost.entry(parent).or_default());
+        *count += 1;
+        if scope.scope().is_ok()
+            && *count >= scope.links.open_children()
+            && cancelled.insert(parent)
+        {
+            unvisited.push(parent);
+        }
+    }
+    if cancelled.contains(&instance.id) {
+        if instance.id == Id::ROOT {
+            super::set_suspended(cx, false)?;
+        }
+        scope::set_outcome(cx.tree, instance, Outcome::Cancelled)?;
+        return teardown::clear(cx, instance.id);
+    }
+    let is_outermost =
+        |id: &&Id| !cx.tree.lineage(**id).skip(1).any(|(it, _)| cancelled.contains(&it));
+    let outermost: Vec<_> = cancelled.iter().filter(is_outermost).copied().collect();
+    outermost.into_iter().try_for_each(|id| teardown::terminate(cx, id))
+}
