@@ -30,8 +30,8 @@ fn times(count: usize) -> MultiInstance {
 }
 
 #[test]
-fn a_fan_out_is_ten_million_wide_at_most() {
-    assert_edge(10_000_000, "ceiling of 10000000", |count| {
+fn a_fan_out_is_a_hundred_million_wide_at_most() {
+    assert_edge(100_000_000, "ceiling of 100000000", |count| {
         limited(&[fan_out(times(count).max_concurrency(1))], |_| {})
     });
 }

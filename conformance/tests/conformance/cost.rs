@@ -98,7 +98,7 @@ fn commits_of_heavy_iterations(value: &str) -> Vec<usize> {
 #[test]
 fn a_slice_ends_before_its_values_outgrow_a_commit() {
     let own = commits_of_heavy_iterations("text + string(loopCounter)");
-    assert!(own.len() == 2 && own.iter().all(|bytes| *bytes < 68 << 20), "{own:?}");
+    assert!(own.len() > 2 && own.iter().all(|bytes| *bytes < 12 << 20), "{own:?}");
     let shared = commits_of_heavy_iterations("text");
     assert!(matches!(shared[..], [bytes] if bytes < 2 << 20), "{shared:?}");
 }

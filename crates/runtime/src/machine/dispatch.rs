@@ -140,5 +140,5 @@ pub(crate) fn dequeue_job<'e>(
 
 /// The places outside the decorator where a dormant execution is met.
 pub(crate) use self::dormant::{
-    on_timer as wake_due, sweep, wake_all, wake_by_id, wake_for_teardown,
+    on_timer as wake_due, postpone_sweep, sweep, wake_all, wake_by_id, wake_for_teardown,
 };

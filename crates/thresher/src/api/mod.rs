@@ -174,6 +174,21 @@ impl Engine {
         self.actors().reserve_memory(bytes).await
     }
 
+    /// Counts memory that is held already, whether or not the budget has room for it.
+    pub fn count_memory(&self, bytes: u64) -> Reservation {
+        self.actors().memory.count(bytes)
+    }
+
+    /// The [budget of memory](crate::Builder::memory), in bytes.
+    pub fn memory_budget(&self) -> u64 {
+        self.actors().memory.budget
+    }
+
+    /// How much of the budget is in use.
+    pub fn memory_used(&self) -> u64 {
+        self.actors().memory.used()
+    }
+
     /// Subscribes to the facts of the instances that this engine runs: all of them, or else an
     /// outline. They also go to `tracing`, with the target `thresher::facts` at the debug level.
     pub fn facts(&self, detail: Detail) -> Facts {

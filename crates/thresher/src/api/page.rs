@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use thresher_store::{Order, RowKey};
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::storage::Storage;
 use crate::tables::{Row, Select, Table};
 
@@ -63,7 +63,7 @@ impl Paging {
         let mut builder = PageBuilder::new(self);
         while let Some(row) = scan.next().await? {
             let cursor = Cursor::at(&row);
-            if read(row).await?.is_some_and(|item| !builder.add(cursor, item)) {
+            if !builder.offer(cursor, read(row).await)? {
                 break;
             }
         }
@@ -78,12 +78,32 @@ pub(super) struct PageBuilder<T> {
 
 impl<T> PageBuilder<T> {
     pub(super) fn new(paging: Paging) -> Self {
-        Self { page: Page { items: Vec::new(), next: None }, paging }
+        Self { page: Page { items: Vec::new(), next: None, damaged: Vec::new() }, paging }
+    }
+
+    /// [Adds](Self::add) what was read, if anything. What is damaged is named, and passed over.
+    pub(super) fn offer(&mut self, cursor: Cursor, read: Result<Option<T>>) -> Result<bool> {
+        match read {
+            Err(error) if error.kind() == ErrorKind::Unusable && !self.is_full() => {
+                self.page.damaged.push(error);
+                self.paging.after = Some(cursor);
+                Ok(true)
+            }
+            Err(error) if error.kind() == ErrorKind::Unusable => {
+                self.page.next = self.paging.after;
+                Ok(false)
+            }
+            read => Ok(read?.is_none_or(|item| self.add(cursor, item))),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.page.items.len() >= self.paging.limit
     }
 
     /// Returns false where the page was full, and so has a next.
     pub(super) fn add(&mut self, cursor: Cursor, item: T) -> bool {
-        if self.page.items.len() >= self.paging.limit {
+        if self.is_full() {
             self.page.next = self.paging.after;
             return false;
         }
@@ -101,6 +121,8 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Where the list goes on; `None` at its end.
     pub next: Option<Cursor>,
+ /// The entries that could not be read. Each error names its entry.
+ pub damaged: Vec<Error>,
 }
 
 /// A place in a list. It converts to and from text, so it can go into a link.

@@ -163,7 +163,8 @@ async fn s5_a_fold_appends_across_restarts_and_leaves_earlier_lists_as_they_were
 async fn s4_waiting_tasks_leave_memory_and_are_listed_and_answered_in_any_order() {
     let site = Site::new();
     let engine = site.paging().await;
-    let instance = start(&engine, Activity::user("ask", UserTask::default()).multi_instance(each())).await;
+    let instance =
+        start(&engine, Activity::user("ask", UserTask::default()).multi_instance(each())).await;
     assert!(site.executions(&instance).await < WIDTH as usize / 2);
     engine.shutdown().await;
 
@@ -217,7 +218,12 @@ async fn s4_timers_and_signals_wake_dormant_iterations() {
         .then(Event::catch("go", Trigger::signal("go")))
         .then(Activity::script("double", "result", "item * 2"));
     engine.deploy(body.build().unwrap()).await.unwrap();
-    let instance = start(&engine, Activity::call("each", Call::new("body").pass("item", "item").take("result", "result")).multi_instance(each())).await;
+    let instance = start(
+        &engine,
+        Activity::call("each", Call::new("body").pass("item", "item").take("result", "result"))
+            .multi_instance(each()),
+    )
+    .await;
     assert_eq!(instance.repeated_calls(99).await.unwrap().len() as u64, WIDTH);
     advance(&engine, Duration::from_secs(60)).await;
     assert_eq!(instance.signal("go", ()).await.unwrap(), WIDTH);
@@ -226,7 +232,10 @@ async fn s4_timers_and_signals_wake_dormant_iterations() {
 
 #[tokio::test]
 async fn s6_a_cancelled_fan_out_withdraws_its_dormant_work_and_keeps_a_row_for_each_item() {
-    for activity in [Activity::user("work", UserTask::default()), Activity::service("work").input("own", "item")] {
+    for activity in [
+        Activity::user("work", UserTask::default()),
+        Activity::service("work").input("own", "item"),
+    ] {
         let engine = Site::new().paging().await;
         let instance = start(&engine, activity.multi_instance(each())).await;
         let job = engine.fetch_and_lock(&fetch(1)).await.unwrap().pop().map(|it| it.job);

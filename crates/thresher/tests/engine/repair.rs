@@ -1,10 +1,10 @@
 //! Repairs that reach beyond one instance, and the record of who made them.
 
 use serde_json::json;
-use thresher::model::{Activity, Event, Process, Timer, Trigger, UserTask};
+use thresher::model::{Activity, Event, MultiInstance, Process, Timer, Trigger, UserTask};
 use thresher::{
-    BatchOperation, DefinitionId, Engine, ErrorKind, Fetch, IncidentChoice, InstanceState, Launch, Map, Migration,
-    Operation, Paging, Repair, StartPoint, Step, TaskFilter, Topic, Value,
+    BatchOperation, DefinitionId, Engine, ErrorKind, Fetch, IncidentChoice, InstanceState, Launch,
+    Map, Migration, Operation, Paging, Repair, StartPoint, Step, TaskFilter, Topic, Value,
 };
 
 use crate::{MINUTE, Site, advance, deploy, fan_out, kind, results};
@@ -23,18 +23,20 @@ fn ask(id: &str) -> Activity {
 }
 
 #[tokio::test]
-async fn g1_an_outer_variable_that_a_failed_step_will_not_read_is_named_with_the_one_that_it_will() {
+async fn g1_an_outer_variable_that_a_failed_step_will_not_read_is_named_with_the_one_that_it_will()
+{
     let engine = Site::new().engine().await;
-    deploy(&engine, "p", Activity::script("s", "total", "price * 2").input("price", "line.price")).await;
-    let instance = engine.start("p", json!({ "line": { "price": "x" } })).await.unwrap();
+    let each = MultiInstance::over("prices", "price").collect("totals", "total");
+deploy(&engine, "p", Activity::script("s", "total", "price * 2").multi_instance(each)).await;
+    let instance = engine.start("p", json!({ "prices": ["x"] })).await.unwrap();
     instance.rest().await.unwrap();
-    let unread = instance.unread_variables(vec!["line".into(), "other".into()]).await.unwrap();
-    assert_eq!(unread.len(), 1);
+    let unread = instance.unread_variables(vec!["prices".into(), "other".into()]).await.unwrap();
+    assert_eq!(Vec::from_iter(unread.iter().map(|it| (&*it.name, &*it.local))), [("prices", "price")]);
 
     let mended = Map::from_iter([("price", 4)]);
-    instance.repair(Repair::set_local(Step::at("s", []), mended)).await.unwrap();
+    instance.repair(Repair::set_local(Step::at("s", [0]), mended)).await.unwrap();
     instance.retry(IncidentChoice::default()).await.unwrap();
-    assert_eq!(instance.outcome().await.unwrap().get::<u64>("total").unwrap(), 8);
+    assert_eq!(instance.outcome().await.unwrap().get::<Vec<u64>>("totals").unwrap(), [8]);
 }
 
 #[tokio::test]
@@ -46,7 +48,10 @@ async fn g2_a_plan_that_does_not_fit_is_refused_with_every_reason_and_a_dry_run_
     deploy(&engine, "p", ask("b")).await;
     let mut plan = Migration::to(latest(&engine, "p").await);
     let refusal = instance.repair(Repair::Migrate(plan.clone())).await.unwrap_err();
-    assert!(refusal.kind() == ErrorKind::Invalid && refusal.to_string().contains("`a`"), "{refusal}");
+    assert!(
+        refusal.kind() == ErrorKind::Invalid && refusal.to_string().contains("`a`"),
+        "{refusal}"
+    );
 
     plan.renamed.insert("a".into(), "b".into());
     instance.repair(Repair::Migrate(Migration { is_dry_run: true, ..plan.clone() })).await.unwrap();
@@ -83,13 +88,18 @@ async fn g3_a_migrated_fan_out_keeps_its_locks_and_hands_out_the_rest_under_the_
 #[tokio::test]
 async fn g5_an_instance_starts_at_any_element_with_its_holder() {
     let engine = Site::new().engine().await;
-    engine.deploy(Process::builder("p").then(ask("a")).then(ask("b")).build().unwrap()).await.unwrap();
-    let point = StartPoint { holder: Some("ann".into()), ..StartPoint::before("b") };
-    engine.launch(Launch::new("p").at(point)).await.unwrap().rest().await.unwrap();
+    engine
+        .deploy(Process::builder("p").then(ask("a")).then(ask("b")).build().unwrap())
+        .await
+        .unwrap();
+    let launch = Launch::new(latest(&engine, "p").await, Map::new());
+let point = StartPoint { holder: Some("ann".into()), ..StartPoint::before("b") };
+    engine.launch(launch.clone().at(point)).await.unwrap().rest().await.unwrap();
     let tasks = engine.tasks(&TaskFilter::default(), Paging::ALL).await.unwrap().items;
-    let open: Vec<_> = tasks.iter().map(|it| (it.place.element.as_str(), it.holder.as_deref())).collect();
+    let open: Vec<_> =
+        tasks.iter().map(|it| (it.place.element.as_str(), it.holder.as_deref())).collect();
     assert_eq!(open, [("b", Some("ann"))]);
-    assert!(engine.launch(Launch::new("p").at(StartPoint::before("c"))).await.is_err());
+    assert!(engine.launch(launch.at(StartPoint::before("c"))).await.is_err());
 }
 
 #[tokio::test]
@@ -112,7 +122,8 @@ async fn g7_a_timer_is_listed_and_rings_when_it_has_been_moved_to() {
     let engine = Site::new().engine().await;
     deploy(&engine, "p", Event::catch("pause", Trigger::Timer(Timer::after("PT1M")))).await;
     let (began, instance) = (engine.clock().now(), engine.start("p", ()).await.unwrap());
-    let due = async || instance.timers(0, 9).await.unwrap().iter().map(|it| it.due).collect::<Vec<_>>();
+    let due =
+        async || instance.timers(0, 9).await.unwrap().iter().map(|it| it.due).collect::<Vec<_>>();
     assert_eq!(due().await, [began + MINUTE]);
     let later = Repair::SetTimer { step: Step::at("pause", []), due: Some(began + 3 * MINUTE) };
     instance.repair(later).await.unwrap();
@@ -134,7 +145,7 @@ async fn g9_a_deployment_with_running_instances_is_deleted_only_with_them() {
     assert_eq!(kind(instance.delete().await), ErrorKind::Invalid);
     assert_eq!(kind(engine.delete_deployment(number, false).await), ErrorKind::Invalid);
     engine.delete_deployment(number, true).await.unwrap();
-    assert_eq!(kind(instance.summary().await), ErrorKind::Unknown);
+    assert_eq!(kind(engine.instance(instance.id()).summary().await), ErrorKind::Unknown);
     engine.shutdown().await;
 
     let engine = site.engine().await;
@@ -143,7 +154,7 @@ async fn g9_a_deployment_with_running_instances_is_deleted_only_with_them() {
 
 #[tokio::test]
 async fn g10_a_change_is_recorded_with_who_made_it_and_both_values_and_a_refusal_is_not() {
-    let engine = Site::new().builder().history(thresher::HistoryLevel::None).build().await.unwrap();
+    let engine = Site::new().builder().history(thresher::Detail::Off).build().await.unwrap();
     deploy(&engine, "p", ask("a")).await;
     let id = engine.start("p", json!({ "amount": 5 })).await.unwrap().id();
     let instance = engine.acting_as("ops").instance(id);
@@ -153,7 +164,10 @@ async fn g10_a_change_is_recorded_with_who_made_it_and_both_values_and_a_refusal
     let [entry] = &entries[..] else { panic!("{entries:?}") };
     assert_eq!((entry.by.as_deref(), entry.operation), (Some("ops"), Operation::SetVariables));
     let change = &entry.changes[0];
-    assert_eq!((change.name.as_str(), &change.old, &change.new), ("amount", &Value::from(5), &Value::from(7)));
+    assert_eq!(
+        (change.name.as_str(), &change.old, &change.new),
+        ("amount", &Value::from(5), &Value::from(7))
+    );
 }
 
 #[tokio::test]

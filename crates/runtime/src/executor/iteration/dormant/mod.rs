@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
 
 pub(crate) use self::shape::Part;
-pub(crate) use self::sleep::sweep;
+pub(crate) use self::sleep::{postpone_sweep, sweep};
 pub(super) use self::wake::{admit_next, withhold_or_wake};
 pub(crate) use self::wake::{
     hide, on_timer, show, wake_all, wake_by_id, wake_for_teardown, wake_next_job,

@@ -39,6 +39,11 @@ pub(crate) fn sweep(cx: &mut StepContext) -> StepResult {
     Ok(())
 }
 
+/// Keeps the iterations that this step has woken in memory for the next.
+pub(crate) fn postpone_sweep(cx: &mut StepContext) {
+    cx.indexes.activations.dormant.next_sweep = u64::MAX;
+}
+
 fn sweep_activity(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let (activity, state) = (cx.tree.get(at.id)?, activation(cx.tree, at.id)?);
     let most = MOST_MEMBERS.min(cx.host.sizes().page as usize);
@@ -50,7 +55,8 @@ fn sweep_activity(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     }
     let mut groups = BTreeMap::<Vec<Part>, Vec<Sleeper>>::new();
     let iterations = cx.tree.children(at.id).filter_map(|(id, _)| shape::of(cx.read(), id));
-    for (shape, sleeper) in iterations.filter(|(_, it)| !state.window.is_ahead(it.ordinal)) {
+    let stays = |it: &Sleeper| state.window.is_ahead(it.ordinal) || it.due.is_some_and(|due| due <= cx.now);
+for (shape, sleeper) in iterations.filter(|(_, it)| !stays(it)) {
         groups.entry(shape).or_default().push(sleeper);
     }
     for (shape, mut sleepers) in groups {
