@@ -242,9 +242,9 @@ impl InstanceHandle {
             let facts = row.body()?.into_iter();
             items.extend(facts.filter(|fact| self.id.root().refers_to(fact.instance.root())));
             if items.len() >= paging.limit {
-                return Ok(Page { items, next: Some(Cursor::at(&row)) });
+                return Ok(Page { items, next: Some(Cursor::at(&row)), damaged: Vec::new() });
             }
         }
-        Ok(Page { items, next: None })
+        Ok(Page { items, next: None, damaged: Vec::new() })
     }
 }

@@ -121,8 +121,8 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Where the list goes on; `None` at its end.
     pub next: Option<Cursor>,
- /// The entries that could not be read. Each error names its entry.
- pub damaged: Vec<Error>,
+    /// The entries that could not be read. Each error names its entry.
+    pub damaged: Vec<Error>,
 }
 
 /// A place in a list. It converts to and from text, so it can go into a link.

@@ -27,11 +27,14 @@ async fn g1_an_outer_variable_that_a_failed_step_will_not_read_is_named_with_the
 {
     let engine = Site::new().engine().await;
     let each = MultiInstance::over("prices", "price").collect("totals", "total");
-deploy(&engine, "p", Activity::script("s", "total", "price * 2").multi_instance(each)).await;
+    deploy(&engine, "p", Activity::script("s", "total", "price * 2").multi_instance(each)).await;
     let instance = engine.start("p", json!({ "prices": ["x"] })).await.unwrap();
     instance.rest().await.unwrap();
     let unread = instance.unread_variables(vec!["prices".into(), "other".into()]).await.unwrap();
-    assert_eq!(Vec::from_iter(unread.iter().map(|it| (&*it.name, &*it.local))), [("prices", "price")]);
+    assert_eq!(
+        Vec::from_iter(unread.iter().map(|it| (&*it.name, &*it.local))),
+        [("prices", "price")]
+    );
 
     let mended = Map::from_iter([("price", 4)]);
     instance.repair(Repair::set_local(Step::at("s", [0]), mended)).await.unwrap();
@@ -93,7 +96,7 @@ async fn g5_an_instance_starts_at_any_element_with_its_holder() {
         .await
         .unwrap();
     let launch = Launch::new(latest(&engine, "p").await, Map::new());
-let point = StartPoint { holder: Some("ann".into()), ..StartPoint::before("b") };
+    let point = StartPoint { holder: Some("ann".into()), ..StartPoint::before("b") };
     engine.launch(launch.clone().at(point)).await.unwrap().rest().await.unwrap();
     let tasks = engine.tasks(&TaskFilter::default(), Paging::ALL).await.unwrap().items;
     let open: Vec<_> =

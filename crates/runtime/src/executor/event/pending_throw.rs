@@ -100,7 +100,7 @@ fn deliver_signal(cx: &mut StepContext, at: ExecutionRef, name: &Name) -> StepRe
         }
     }
     if cx.indexes.signals.of(name).is_some() {
- dispatch::postpone_sweep(cx);
+        dispatch::postpone_sweep(cx);
         return cx.schedule(at.id, Priority::Urgent);
     }
     cx.tree.edit(at.id)?.state = ExecutorState::PendingThrow(Box::new(PendingThrow::Delivered));

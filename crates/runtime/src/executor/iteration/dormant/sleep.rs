@@ -55,8 +55,9 @@ fn sweep_activity(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     }
     let mut groups = BTreeMap::<Vec<Part>, Vec<Sleeper>>::new();
     let iterations = cx.tree.children(at.id).filter_map(|(id, _)| shape::of(cx.read(), id));
-    let stays = |it: &Sleeper| state.window.is_ahead(it.ordinal) || it.due.is_some_and(|due| due <= cx.now);
-for (shape, sleeper) in iterations.filter(|(_, it)| !stays(it)) {
+    let stays =
+        |it: &Sleeper| state.window.is_ahead(it.ordinal) || it.due.is_some_and(|due| due <= cx.now);
+    for (shape, sleeper) in iterations.filter(|(_, it)| !stays(it)) {
         groups.entry(shape).or_default().push(sleeper);
     }
     for (shape, mut sleepers) in groups {
