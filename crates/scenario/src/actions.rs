@@ -1,5 +1,6 @@
 //! Actions, as calls of the engine.
 
+use thresher::Repair;
 use thresher::data::Duration;
 use thresher::{
     Awaited, BpmnError, Failure, FanOutProgress, IncidentChoice, IterationState, Map, Message,
@@ -9,6 +10,7 @@ use thresher::{
 use crate::error::{StepError, StepResult, failed};
 use crate::format::{Action, Ordinals, Target};
 use crate::harness::{Harness, wait_at};
+use crate::repairs;
 
 pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepResult {
     let engine = &harness.engine;
@@ -52,6 +54,7 @@ pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepR
             }
         }
         Action::Retry(it) => retry(harness, it.target(), it.all).await?,
+        Action::Skip(it) if it.all => repairs::skip_failed(harness, it.target()).await?,
         Action::Skip(it) => skip(harness, it.target()).await?,
         Action::Limit(it) => {
             let (first, _) = activations(harness, it.target()).await?;
@@ -73,6 +76,12 @@ pub(crate) async fn perform(harness: &mut Harness<'_>, action: &Action) -> StepR
         Action::Set(variables) => harness.latest(None).await?.set(&**variables).await?,
         Action::Cancel(_) => harness.latest(None).await?.cancel().await?,
         Action::Restart(_) => harness.restart().await?,
+        Action::SetLocal(it) => repairs::set_local(harness, it).await?,
+        Action::Migrate(it) => repairs::migrate(harness, it).await?,
+        Action::Move(it) => repairs::move_token(harness, it).await?,
+        Action::Suspend(_) => repairs::apply(harness, Repair::Suspend).await?,
+        Action::Activate(_) => repairs::apply(harness, Repair::Activate).await?,
+        Action::Fire(it) => repairs::fire(harness, it.target()).await?,
     }
     Ok(())
 }
@@ -135,7 +144,10 @@ async fn retry(harness: &Harness<'_>, target: Target<'_>, all: bool) -> StepResu
     let choice = IncidentChoice::at(target.0.clone()).ordinals(target.1.0.clone());
     let open = instance.incidents(choice.clone(), usize::MAX).await?;
     let Some(first) = open.iter().min_by_key(|incident| &incident.place.ordinals) else {
-        return Err(StepError::Refused(format!("{target} has no open incident")));
+        return match repairs::retry_tolerated(&instance, target).await? {
+            true => Ok(()),
+            false => Err(StepError::Refused(format!("{target} has no open incident"))),
+        };
     };
     instance.retry(if all { choice } else { IncidentChoice::one(first.id) }).await?;
     Ok(())

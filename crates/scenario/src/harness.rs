@@ -21,20 +21,24 @@ pub(crate) struct Harness<'a> {
     pub(crate) deployed: Deployed,
     storage: &'a Storage,
     tasks: &'a BTreeMap<Name, StandIn>,
+    page_length: Option<u64>,
 }
 
 impl<'a> Harness<'a> {
     pub(crate) async fn open(
         storage: &'a Storage,
         tasks: &'a BTreeMap<Name, StandIn>,
+        page_length: Option<u64>,
     ) -> StepResult<Self> {
-        let engine = open_engine(storage, tasks, Clock::manual(START_TIME)).await?;
-        Ok(Self { engine, deployed: Deployed::default(), storage, tasks })
+        let engine = open_engine(storage, tasks, page_length, Clock::manual(START_TIME)).await?;
+        Ok(Self { engine, deployed: Deployed::default(), storage, tasks, page_length })
     }
 
     pub(crate) async fn restart(&mut self) -> StepResult {
         self.engine.shutdown().await;
-        self.engine = open_engine(self.storage, self.tasks, self.engine.clock().clone()).await?;
+        self.engine =
+            open_engine(self.storage, self.tasks, self.page_length, self.engine.clock().clone())
+                .await?;
         self.engine.settle().await;
         Ok(())
     }
@@ -67,7 +71,8 @@ impl<'a> Harness<'a> {
             let state = (root.summary().await?, root.variables().await?, history(&root).await?);
             let open = (root.jobs(0, usize::MAX).await?, root.fan_outs(usize::MAX).await?);
             let incidents = root.incidents(IncidentChoice::default(), usize::MAX).await?;
-            snapshot += &format!("{state:?} {open:?} {incidents:?}");
+            let timers = root.timers(0, usize::MAX).await?;
+            snapshot += &format!("{state:?} {open:?} {incidents:?} {timers:?}");
         }
         Ok(snapshot)
     }
@@ -76,9 +81,11 @@ impl<'a> Harness<'a> {
 async fn open_engine(
     storage: &Storage,
     tasks: &BTreeMap<Name, StandIn>,
+    page_length: Option<u64>,
     clock: Clock,
 ) -> StepResult<Engine> {
     let builder = Engine::builder().store(storage.open().await?).clock(clock).history(Detail::Full);
+    let builder = page_length.into_iter().fold(builder, thresher::Builder::page_length);
     Ok(stand_in::register(builder, tasks).build().await?)
 }
 

@@ -33,6 +33,7 @@ mod find;
 mod format;
 mod harness;
 mod models;
+mod repairs;
 mod runner;
 mod stand_in;
 mod storage;

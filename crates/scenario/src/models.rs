@@ -1,17 +1,20 @@
 //! A scenario's BPMN and DMN files: deploying them, or seeing them refused.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use thresher::import::{Diagnostic, Import};
+use thresher::model::Process;
 use thresher::{Bundle, Engine, ErrorKind, Name};
 
 use crate::error::{StepError, StepResult, failed};
+use crate::format::Scenario;
 
 pub(crate) struct Models {
     /// In one bundle, since they may import each other. They are deployed first.
     decisions: Option<Bundle>,
     processes: Vec<Bundle>,
+    later_sources: BTreeMap<String, Vec<u8>>,
 }
 
 /// What the steps need to know of the deployed models.
@@ -23,9 +26,18 @@ pub(crate) struct Deployed {
     pub(crate) errors: Vec<String>,
     /// The ids of the processes, their elements, and the global tasks that those call.
     ids: BTreeSet<Name>,
+    /// The files that steps will deploy, by name.
+    pub(crate) later_sources: BTreeMap<String, Vec<u8>>,
 }
 
 impl Deployed {
+    fn add_ids(&mut self, process: &Process) {
+        for (_, node) in process.nodes() {
+            self.ids.insert(node.id.clone());
+            self.ids.extend(node.activity().and_then(|it| it.global_task.clone()));
+        }
+    }
+
     /// Refuses an id that no model has, since `completed: { typo: 0 }` would always pass.
     pub(crate) fn check_ids<'a>(&self, ids: impl IntoIterator<Item = &'a Name>) -> StepResult {
         match ids.into_iter().find(|id| !self.ids.contains(*id)) {
@@ -42,16 +54,23 @@ impl Deployed {
 }
 
 impl Models {
-    pub(crate) fn read(scenario: &Path, names: &[String]) -> StepResult<Self> {
-        let mut models = Self { decisions: None, processes: Vec::new() };
-        for name in names {
-            match std::fs::read(scenario.with_file_name("").join(name)) {
-                Ok(bytes) if thresher::dmn::is_dmn(&bytes) => {
+    pub(crate) fn read(file: &Path, scenario: &Scenario) -> StepResult<Self> {
+        let read = |name: &String| {
+            let bytes = std::fs::read(file.with_file_name("").join(name));
+            bytes.or_else(|cause| failed(format!("cannot read the model {name}: {cause}")))
+        };
+        let mut models =
+            Self { decisions: None, processes: Vec::new(), later_sources: BTreeMap::new() };
+        for name in &scenario.models {
+            match read(name)? {
+                bytes if thresher::dmn::is_dmn(&bytes) => {
                     models.decisions = Some(models.decisions.unwrap_or_default().file(name, bytes));
                 }
-                Ok(bytes) => models.processes.push(Bundle::new().file(name, bytes)),
-                Err(cause) => return failed(format!("cannot read the model {name}: {cause}")),
+                bytes => models.processes.push(Bundle::new().file(name, bytes)),
             }
+        }
+        for name in scenario.steps.iter().filter_map(|step| step.value.model()) {
+            models.later_sources.insert(name.clone(), read(name)?);
         }
         Ok(models)
     }
@@ -73,12 +92,15 @@ impl Models {
                 deployed.errors.extend(errors.map(|error| format!("{name}:{error}")));
             }
         }
-        for definition in engine.definitions().await? {
-            for (_, node) in definition.process().nodes() {
-                deployed.ids.insert(node.id.clone());
-                deployed.ids.extend(node.activity().and_then(|it| it.global_task.clone()));
-            }
+        engine.definitions().await?.iter().for_each(|it| deployed.add_ids(it.process()));
+        for import in self.later_sources.values().map(|source| thresher::import::read(source)) {
+            import
+                .processes()
+                .iter()
+                .filter_map(|it| it.process())
+                .for_each(|it| deployed.add_ids(it));
         }
+        deployed.later_sources = self.later_sources;
         Ok(deployed)
     }
 

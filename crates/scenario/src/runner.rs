@@ -18,6 +18,7 @@ use crate::{actions, decision_tests, expect};
 pub struct Runner {
     restarts: bool,
     location: Option<String>,
+    page_length: Option<u64>,
 }
 
 /// How one scenario went.
@@ -53,6 +54,13 @@ impl Runner {
         Self { location: Some(location.to_owned()), ..self }
     }
 
+    /// Keeps every list that is longer than this in pages of this length, to test the engine.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn page_length(self, items: u64) -> Self {
+        Self { page_length: Some(items), ..self }
+    }
+
     /// Runs the scenario in a file, on the current tokio runtime. One that cannot be read fails.
     pub async fn run(&self, file: &Path) -> Report {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -85,14 +93,14 @@ impl Runner {
 
     async fn run_on_fresh_store(&self, file: &Path, scenario: &Scenario) -> StepResult {
         scenario.check()?;
-        let models = Models::read(file, &scenario.models)?;
+        let models = Models::read(file, scenario)?;
         let storage = match &self.location {
             Some(location) => Storage::of_same_kind(location).await?,
             None if self.restarts => Storage::on_sqlite()?,
             None => Storage::in_memory(),
         };
         let result = async {
-            let mut harness = Harness::open(&storage, &scenario.tasks).await?;
+            let mut harness = Harness::open(&storage, &scenario.tasks, self.page_length).await?;
             let result = match &scenario.rejected {
                 Some(phrases) => models.expect_rejection(&harness.engine, phrases).await,
                 None => self.run_steps(&mut harness, models, scenario).await,
@@ -178,6 +186,7 @@ impl fmt::Debug for Runner {
         f.debug_struct("Runner")
             .field("restarts", &self.restarts)
             .field("store", &location)
+            .field("page_length", &self.page_length)
             .finish()
     }
 }

@@ -15,20 +15,19 @@ use self::rules::Coverage;
 use self::suites::{Mode, Suite};
 
 /// The folders of the outside acceptance cases that must pass.
-const ACCEPTED: &[&str] = &["defaults", "people"];
+const ACCEPTED: &[&str] = &["defaults", "people", "repair"];
 
 pub(crate) fn run() -> Result<()> {
     let binaries = Binaries::build()?;
     let server = Postgres::start_or_skip().context("cannot start PostgreSQL")?;
     let url = server.as_ref().map(Postgres::url);
     binaries.run_tests(url.as_deref(), |name| rules::labels(name).next().is_some())?;
-    let modes = Mode::all(url);
-    check(&binaries, &modes, &modes)
+    check(&binaries, &Mode::own(url.clone()), &Mode::all(url))
 }
 
 /// What is left to do once every test has passed. Outside suites run in memory only.
 pub(crate) fn after_tests(postgres: Option<String>) -> Result<()> {
-    check(&Binaries::build()?, &Mode::all(postgres), &[Mode::Memory])
+    check(&Binaries::build()?, &Mode::own(postgres), &[Mode::Memory])
 }
 
 fn check(binaries: &Binaries, own_modes: &[Mode], outside_modes: &[Mode]) -> Result<()> {

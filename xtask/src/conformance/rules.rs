@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::suites::Case;
 
 /// The pages on which a rule is a list item that starts with its label in bold.
-const PAGES: [&str; 2] = ["docs/iteration.md", "docs/bpmn.md"];
+const PAGES: [&str; 3] = ["docs/iteration.md", "docs/bpmn.md", "docs/repair.md"];
 
 pub(super) struct Coverage(Vec<Rule>);
 

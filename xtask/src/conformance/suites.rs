@@ -10,6 +10,8 @@ pub(super) enum Mode {
     Memory,
     Sqlite,
     Postgres(String),
+    /// Every list of more than two items goes through the store.
+    Paged,
 }
 
 impl Mode {
@@ -17,11 +19,17 @@ impl Mode {
         [Self::Memory, Self::Sqlite].into_iter().chain(postgres.map(Self::Postgres)).collect()
     }
 
+    /// Those for this project's own scenarios.
+    pub(super) fn own(postgres: Option<String>) -> Vec<Self> {
+        Self::all(postgres).into_iter().chain([Self::Paged]).collect()
+    }
+
     fn title(&self) -> &'static str {
         match self {
             Self::Memory => "in memory",
             Self::Sqlite => "restarts on SQLite",
             Self::Postgres(_) => "restarts on PostgreSQL",
+            Self::Paged => "pages of 2",
         }
     }
 
@@ -30,6 +38,7 @@ impl Mode {
             Self::Memory => Vec::new(),
             Self::Sqlite => vec!["--restart-each-step"],
             Self::Postgres(url) => vec!["--restart-each-step", "--store", url],
+            Self::Paged => vec!["--restart-each-step", "--page-length", "2"],
         }
     }
 }

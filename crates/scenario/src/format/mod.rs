@@ -19,7 +19,7 @@ pub(crate) use self::expectation::{
     Expectation, ExpectedAssignment, ExpectedCounts, ExpectedIncident, ExpectedView,
 };
 pub(crate) use self::scalar::{Formula, Ordinals};
-pub(crate) use self::step::{Action, Step, Target};
+pub(crate) use self::step::{Action, Migrate, Move, SetLocal, Step, Target};
 use crate::error::{StepError, StepResult, failed};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;

@@ -1,5 +1,6 @@
 //! One step: an action or an expectation.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, MapAccess, Visitor};
@@ -34,6 +35,12 @@ pub(crate) enum Action {
     Set(Variables),
     Cancel(NoFields),
     Restart(NoFields),
+    SetLocal(SetLocal),
+    Migrate(Migrate),
+    Move(Move),
+    Suspend(NoFields),
+    Activate(NoFields),
+    Fire(Fire),
 }
 
 impl Action {
@@ -47,7 +54,13 @@ impl Action {
             Self::Retry(it) => Some(it.target()),
             Self::Skip(it) => Some(it.target()),
             Self::Limit(it) => Some(it.target()),
-            Self::Start(_)
+            Self::SetLocal(it) => Some(it.target()),
+            Self::Fire(it) => Some(it.target()),
+            Self::Migrate(_)
+            | Self::Move(_)
+            | Self::Suspend(_)
+            | Self::Activate(_)
+            | Self::Start(_)
             | Self::Message(_)
             | Self::Signal(_)
             | Self::Advance(_)
@@ -99,7 +112,9 @@ targeted! {
     Fail { message: Option<String> }
     Throw { code: String, #[serde(default)] variables: Variables }
     Retry { #[serde(default)] all: bool }
-    Skip {}
+    Skip { #[serde(default)] all: bool }
+    SetLocal { variables: Variables }
+    Fire {}
     Limit { to: Option<u64> }
 }
 
@@ -130,11 +145,29 @@ pub(crate) struct Signal {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub(crate) struct Migrate {
+    pub(crate) to: String,
+    #[serde(default)]
+    pub(crate) map: BTreeMap<Name, Name>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Move {
+    pub(crate) from: Option<Name>,
+    pub(crate) ordinal: Ordinals,
+    pub(crate) to: Option<Name>,
+    pub(crate) variables: Variables,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct NoFields {}
 
 const KEYS: &[&str] = &[
     "expect", "start", "complete", "claim", "unclaim", "reassign", "fail", "error", "retry",
-    "skip", "limit", "message", "signal", "advance", "set", "cancel", "restart", "refused",
+    "skip", "limit", "message", "signal", "advance", "set", "cancel", "restart", "setLocal",
+    "migrate", "move", "suspend", "activate", "fire", "refused",
 ];
 
 impl Step {
@@ -145,9 +178,15 @@ impl Step {
         }
     }
 
+    /// The file that it deploys.
+    pub(crate) fn model(&self) -> Option<&String> {
+        if let Self::Act { action: Action::Migrate(it), .. } = self { Some(&it.to) } else { None }
+    }
+
     /// The ids of the elements that it names.
     pub(crate) fn element_ids(&self) -> Vec<&Name> {
         match self {
+            Self::Act { action: Action::Move(it), .. } => it.from.iter().chain(&it.to).collect(),
             Self::Act { action, .. } => action.target().iter().map(|target| target.0).collect(),
             Self::Expect(expected) => expected.element_ids().collect(),
         }
@@ -172,6 +211,12 @@ impl Step {
             "set" => Action::Set(map.next_value()?),
             "cancel" => Action::Cancel(map.next_value()?),
             "restart" => Action::Restart(map.next_value()?),
+            "setLocal" => Action::SetLocal(map.next_value()?),
+            "migrate" => Action::Migrate(map.next_value()?),
+            "move" => Action::Move(map.next_value()?),
+            "suspend" => Action::Suspend(map.next_value()?),
+            "activate" => Action::Activate(map.next_value()?),
+            "fire" => Action::Fire(map.next_value()?),
             unknown => return Err(de::Error::unknown_field(unknown, KEYS)),
         };
         Ok(Self::Act { key, action, is_refused: false })
