@@ -104,7 +104,10 @@ mod platform {
         let mut request = Vec::new();
         stream.read_to_end(&mut request).await?;
         let answer = match serde_json::from_slice::<Operation>(&request) {
-            Ok(operation) => operation.apply(&engine).await.map_err(|error| format!("{error:#}")),
+            Ok(operation) => operation
+                .apply(&engine.acting_as(crate::operator::name_of(user)))
+                .await
+                .map_err(|error| format!("{error:#}")),
             Err(_) => Err("the process that writes the store is of another release".to_owned()),
         };
         Ok(stream.write_all(&serde_json::to_vec(&answer)?).await?)

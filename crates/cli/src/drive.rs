@@ -1,6 +1,7 @@
 //! Taking an instance as far as it goes: what `run` and `resume` have in common.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,6 +13,7 @@ use crate::jobs::{Exec, JobRunner};
 use crate::output::{self, counted, one_line, shell_word, some_of};
 use crate::report::Report;
 use crate::signals::{Signal, Signals};
+use crate::spool::Spool;
 use crate::{Exit, progress};
 
 /// A run waits for a timer if no command runs, and nothing has changed for this long.
@@ -28,19 +30,19 @@ impl Driver<'_> {
     /// Prints the instance's report. Whatever happens, it leaves no command running.
     pub(crate) async fn run(
         &self,
-        instance: impl Future<Output = Result<InstanceHandle>>,
+        instance: impl AsyncFnOnce(&mut Signals) -> Result<InstanceHandle>,
     ) -> Result<Exit> {
         let mut signals = Signals::new()?;
         let control = ControlSocket::listen(self.engine, self.store);
-        let ending = match instance.await {
-            Ok(instance) => Ok((instance.id(), self.watch(&instance, &mut signals).await)),
+        let ending = match instance(&mut signals).await {
+            Ok(instance) => Ok((instance.id(), self.report(&instance.paged(), &mut signals).await)),
             Err(error) => Err(error),
         };
         drop(control);
         self.runner.shut_down(self.engine, signals).await;
         match ending? {
-            (_, Ok(Ok(report))) => {
-                output::json(&report)?;
+            (_, Ok(Ok((report, line)))) => {
+                output::print(|out| std::io::copy(&mut line.reader(0), out).map(drop))?;
                 if report.state != InstanceState::Active {
                     return Ok(Exit::Done);
                 }
@@ -57,6 +59,21 @@ impl Driver<'_> {
                 self.say_how_to_resume(id);
                 Ok(Exit::Stopped(signal))
             }
+        }
+    }
+
+    async fn report(
+        &self,
+        instance: &InstanceHandle,
+        signals: &mut Signals,
+    ) -> Result<Result<(Arc<Report>, Spool)>, Signal> {
+        let report = match self.watch(instance, signals).await? {
+            Ok(report) => Arc::new(report),
+            Err(error) => return Ok(Err(error)),
+        };
+        tokio::select! {
+            line = report.clone().spool() => Ok(line.map(|line| (report, line))),
+            signal = signals.next() => Err(signal),
         }
     }
 
@@ -95,9 +112,9 @@ impl Driver<'_> {
         // Messages and signals that it has sent may still be on their way.
         self.engine.settle().await;
         match ending {
-            Ok(Some(outcome)) => Ok(outcome.into()),
+            Ok(Some(outcome)) => Ok(Report::of_outcome(self.engine, outcome)),
             Err(error) if error.kind() != ErrorKind::Stalled => Err(error.into()),
-            _ => Report::of(instance).await,
+            _ => Report::of(self.engine, instance).await,
         }
     }
 
@@ -108,7 +125,7 @@ impl Driver<'_> {
             tokio::time::sleep(IDLE_TIME).await;
             self.engine.settle().await;
             let is_idle = self.runner.is_idle();
-            let report = if is_idle { Report::of(instance).await.ok() } else { None };
+            let report = if is_idle { Report::of(self.engine, instance).await.ok() } else { None };
             let now = report.as_ref().map(|it| (it.waiting.clone(), it.incidents.len()));
             if let Some(report) = report.filter(|_| now == before && now != told) {
                 describe(&report);
@@ -128,7 +145,11 @@ impl Driver<'_> {
                 "{activity} has halted for its failures. `--halt never` goes through all items."
             ));
         }
-        if !waiting.is_empty() {
+        if report.suspended {
+            output::note(format_args!(
+                "Instance {instance} is suspended, until `thresher activate`."
+            ));
+        } else if !waiting.is_empty() {
             output::note(
                 "--exec TASK=COMMAND does a task; `complete` and `message` answer a wait.",
             );

@@ -9,12 +9,15 @@ mod input;
 mod jobs;
 mod logs;
 mod map;
+mod operator;
 mod output;
+mod paged;
 mod process;
 mod progress;
 mod report;
 mod rows;
 mod signals;
+mod spool;
 mod store;
 
 use std::process::ExitCode;
@@ -50,6 +53,10 @@ impl Exit {
 
 fn main() -> ExitCode {
     let exit = run(Cli::parse()).unwrap_or_else(|error| {
+        if let Some(&signals::Stopped(signal)) = error.downcast_ref() {
+            output::note(error);
+            return Exit::Stopped(signal);
+        }
         output::error(format_args!("{error:#}"));
         Exit::Failed
     });

@@ -25,6 +25,47 @@ pub(crate) fn print(
     }
 }
 
+/// Prints while it awaits what is to be printed, and stops once its reader has gone.
+pub(crate) async fn stream(write: impl AsyncFnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, StandardOutput { is_closed: false });
+    let written = write(&mut out).await.and_then(|()| Ok(out.flush()?));
+    if out.get_ref().is_closed { Ok(()) } else { written }
+}
+
+struct StandardOutput {
+    is_closed: bool,
+}
+
+impl StandardOutput {
+    fn explain(&mut self, error: &io::Error) -> io::Error {
+        self.is_closed = error.kind() == io::ErrorKind::BrokenPipe;
+        io::Error::other(format!("cannot write to standard output: {error}"))
+    }
+}
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write_all(bytes).map(|()| bytes.len()).map_err(|it| self.explain(&it))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush().map_err(|it| self.explain(&it))
+    }
+}
+
+/// Makes each piece of text that is written to it [`printable`].
+pub(crate) struct Printable<W>(pub(crate) W);
+
+impl<W: Write> Write for Printable<W> {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        self.0.write_all(printable(&String::from_utf8_lossy(text)).as_bytes()).map(|()| text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Prints while progress bars may be on the same terminal.
 pub(crate) fn print_beside_bars(bytes: &[u8]) -> Result<()> {
     let write = || print(|out| out.write_all(bytes));

@@ -1,50 +1,73 @@
 //! Where an instance stands, in the words and keys that all commands share.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
+use thresher::Engine;
 use thresher::{
-    Incident, IncidentChoice, IncidentId, InstanceHandle, InstanceId, InstanceState, Map, Name,
-    Outcome, Place,
+    Incident, IncidentChoice, IncidentId, InstanceHandle, InstanceId, InstanceState, Name, Outcome,
+    Place,
 };
 
 use crate::input::Ordinals;
+use crate::paged::PagedVariables;
+use crate::spool::{Spool, SpoolWriter};
 
 /// What `run` and `resume` print.
 #[derive(Serialize)]
 pub(crate) struct Report {
     pub(crate) instance: InstanceId,
     pub(crate) state: InstanceState,
-    variables: Map,
+    variables: PagedVariables,
     pub(crate) waiting: BTreeMap<Name, u64>,
     pub(crate) incidents: Vec<IncidentLine>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) halted: Vec<Location>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) suspended: bool,
 }
 
 impl Report {
-    pub(crate) async fn of(instance: &InstanceHandle) -> Result<Self> {
+    pub(crate) async fn of(engine: &Engine, instance: &InstanceHandle) -> Result<Self> {
         let mut incidents = instance.incidents(IncidentChoice::default(), usize::MAX).await?;
         incidents.sort_by(|a, b| position(&a.place).cmp(&position(&b.place)));
         let fan_outs = instance.fan_outs(usize::MAX).await?;
+        let summary = instance.summary().await?;
         Ok(Self {
+            suspended: summary.is_suspended,
             halted: fan_outs
                 .iter()
                 .filter(|it| it.is_halted)
                 .map(|it| (&it.place).into())
                 .collect(),
             instance: instance.id().short(),
-            state: instance.summary().await?.state,
-            variables: instance.variables().await?,
+            state: summary.state,
+            variables: PagedVariables {
+                engine: engine.clone(),
+                variables: instance.clone().paged().variables().await?,
+            },
             waiting: instance.waiting().await?,
             incidents: incidents.into_iter().map(IncidentLine::from).collect(),
         })
     }
-}
 
-impl From<Outcome> for Report {
-    fn from(Outcome { summary, variables, .. }: Outcome) -> Self {
+    /// Its line of JSON. That is put together while the store is open, and printed after it has been
+    /// closed, so that a slow reader holds up nobody.
+    pub(crate) async fn spool(self: Arc<Self>) -> Result<Spool> {
+        let write = move || {
+            let mut line = SpoolWriter::new();
+            serde_json::to_writer(&mut line, &*self)?;
+            writeln!(line)?;
+            Ok(line.finish()?)
+        };
+        tokio::task::spawn_blocking(write).await?
+    }
+
+    pub(crate) fn of_outcome(engine: &Engine, Outcome { summary, variables, .. }: Outcome) -> Self {
+        let variables = PagedVariables { engine: engine.clone(), variables };
         let (waiting, incidents, halted) = Default::default();
         Self {
             instance: summary.id.short(),
@@ -53,6 +76,7 @@ impl From<Outcome> for Report {
             waiting,
             incidents,
             halted,
+            suspended: false,
         }
     }
 }

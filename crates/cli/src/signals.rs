@@ -6,6 +6,11 @@ use tokio::sync::oneshot;
 
 use crate::Exit;
 
+/// A signal has come before there was any work to stop.
+#[derive(Debug, thiserror::Error)]
+#[error("Stopped before the work began.")]
+pub(crate) struct Stopped(pub(crate) Signal);
+
 /// A request to stop, with its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Signal {

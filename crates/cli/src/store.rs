@@ -1,5 +1,6 @@
 //! Opening an engine on a store, and finding the instance that the user means.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -9,12 +10,22 @@ use thresher::{
     store,
 };
 
+use crate::command::{Change, Version};
 use crate::command::{InstanceOperation, Operation};
+use crate::operator;
 use crate::output::{self, some_of};
 use crate::{control, input};
 
 pub(crate) const VARIABLE: &str = "THRESHER_STORE";
 pub(crate) const ZONE_VARIABLE: &str = "THRESHER_ZONE";
+
+/// Without a location, long lists go to a temporary file.
+pub(crate) async fn open_or_temporary(location: Option<&str>) -> Result<Arc<dyn store::Store>> {
+    Ok(match location {
+        Some(location) => store::open(location).await?,
+        None => Arc::new(store::SqliteStore::temporary().await?),
+    })
+}
 
 /// A store that exists already.
 #[derive(Debug, clap::Args)]
@@ -37,7 +48,12 @@ impl Existing {
     pub(crate) async fn open(&self, builder: Builder) -> Result<Engine> {
         // Opening it for writing would make a store out of a mistyped name.
         store::open_read_only(&self.location).await?.close().await;
-        Ok(builder.store(store::open(&self.location).await?).on_demand().build().await?)
+        Ok(builder
+            .store(store::open(&self.location).await?)
+            .on_demand()
+            .build()
+            .await?
+            .acting_as(operator::name()))
     }
 }
 
@@ -45,12 +61,21 @@ impl Existing {
 #[derive(Debug, clap::Args)]
 pub(crate) struct Writable {
     #[command(flatten)]
-    store: Existing,
+    pub(crate) store: Existing,
     #[command(flatten)]
     history: History,
 }
 
 impl Writable {
+    /// Makes the store if there is none.
+    pub(crate) async fn create(&self) -> Result<()> {
+        match store::open_read_only(&self.store.location).await {
+            Ok(existing) => existing.close().await,
+            Err(_) => store::open(&self.store.location).await?.close().await,
+        }
+        Ok(())
+    }
+
     /// Where another process has the store open, that one makes the change.
     pub(crate) async fn operate(&self, operation: Operation) -> Result<()> {
         output::line(match control::send(&self.store.location, &operation).await {
@@ -90,6 +115,11 @@ enum Level {
 }
 
 impl History {
+    /// Nobody could read the history of a run that is not kept.
+    pub(crate) fn builder_for(&self, store: Option<&str>) -> Builder {
+        if store.is_some() { self.builder() } else { self.builder().history(Detail::Off) }
+    }
+
     pub(crate) fn builder(&self) -> Builder {
         let builder = Engine::builder().zone(self.zone);
         match self.level {
@@ -127,6 +157,29 @@ impl Choice {
 
     pub(crate) async fn find(&self, engine: &Engine) -> Result<InstanceHandle> {
         find(engine, self.instance).await
+    }
+}
+
+/// One instance, or many as a batch.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Selection {
+    #[command(flatten)]
+    pub(crate) one: Choice,
+    /// Does it to every instance of this process, as a batch
+    #[arg(long, value_name = "PROCESS[:VERSION]", conflicts_with = "instance")]
+    all: Option<Version>,
+}
+
+impl Selection {
+    pub(crate) fn is_given(&self) -> bool {
+        self.one.instance.is_some() || self.all.is_some()
+    }
+
+    pub(crate) fn with(self, change: Change) -> Operation {
+        match self.all {
+            Some(version) => Operation::OnAll(version, change),
+            None => self.one.with(InstanceOperation::Change(change)),
+        }
     }
 }
 

@@ -57,12 +57,13 @@ impl Decide {
             anyhow::Ok(Line::Decided { result: outcome.into_value(), rules })
         };
         let variables = self.inputs.variables()?;
-        let Some(items) = self.inputs.items(&variables)? else {
+        let Some(items) = self.inputs.items()? else {
             return output::json(&decide(variables)?).map(|()| Exit::Done);
         };
         let (mut failed, mut first_failure) = (0_u64, None);
         output::print(|out| {
-            (1_u64..).zip(items).try_for_each(|(number, variables)| {
+            (1_u64..).zip(items.variables(&variables)).try_for_each(|(number, variables)| {
+                let variables = variables.map_err(std::io::Error::other)?;
                 let line = decide(variables).unwrap_or_else(|error| {
                     failed += 1;
                     first_failure.get_or_insert_with(|| format!("item {number}: {error}"));

@@ -2,10 +2,13 @@
 
 mod check;
 mod decide;
+mod deploy;
 mod draw;
 mod events;
+mod listings;
 mod operate;
 mod operation;
+mod repair;
 mod results;
 mod run;
 mod serve;
@@ -18,7 +21,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
-pub(crate) use self::operation::{InstanceOperation, Operation};
+pub(crate) use self::operation::{Change, InstanceOperation, Operation, Version};
 use crate::map::MapOptions;
 use crate::{Exit, logs, output};
 
@@ -49,14 +52,38 @@ enum Command {
     Results(results::Results),
     /// Retries incidents; `resume` then does the work
     Retry(operate::Retry),
-    /// Gives up one iteration, which leaves null as its result
+    /// Gives up one iteration, or all that have failed, which leaves null as their results
     Skip(operate::Skip),
     /// Changes how many iterations of a fan-out run at once, or the limits of a topic
     Limit(operate::Limit),
     /// Cancels an instance
     Cancel(operate::Cancel),
-    /// Writes or removes an instance's variables
+    /// Writes or removes the variables of an instance, or of one of its steps
     Set(operate::Set),
+    /// Moves an instance to another version of its process, or to another process
+    Migrate(repair::Migrate),
+    /// Cancels what is open at one element, and starts before another
+    Move(repair::Move),
+    /// Stops an instance, or the starting of a process, until `activate`
+    Suspend(repair::Suspension),
+    /// Lets a suspended instance or process go on
+    Activate(repair::Suspension),
+    /// Lists an instance's timers with their due times
+    Timers(listings::Timers),
+    /// Rings a timer now, or at another time
+    Fire(repair::Fire),
+    /// Deletes an instance that has ended, or a deployment
+    Delete(repair::Delete),
+    /// Lists who has changed what
+    Audit(listings::Audit),
+    /// Shows how far the changes with --all have come
+    Batches(listings::Batches),
+    /// Adds models to a store, as new versions
+    Deploy(deploy::Deploy),
+    /// Lists a store's deployments
+    Deployments(listings::Deployments),
+    /// Starts an instance of a deployed process, at its start or at any elements
+    Start(deploy::Start),
     /// Lists the open user tasks
     Tasks(tasks::Tasks),
     /// Completes a user task, a job or a receive task
@@ -115,6 +142,19 @@ impl Cli {
             Command::Limit(it) => it.run().await,
             Command::Cancel(it) => it.run().await,
             Command::Set(it) => it.run().await,
+            Command::Suspend(it) => it.run(true).await,
+            Command::Activate(it) => it.run(false).await,
+            Command::Migrate(it) => it.run().await,
+            Command::Move(it) => it.run().await,
+            Command::Timers(it) => it.run().await,
+            Command::Fire(it) => it.run().await,
+            Command::Delete(it) => it.run().await,
+            Command::Audit(it) => it.run().await,
+            Command::Batches(it) => it.run().await,
+            Command::Deploy(it) => it.run().await,
+            Command::Deployments(it) => it.run().await,
+            Command::Start(it) => it.run().await,
+
             Command::Tasks(it) => it.run().await,
             Command::Complete(it) => it.run().await,
             Command::Message(it) => it.run().await,

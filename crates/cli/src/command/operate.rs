@@ -3,60 +3,86 @@
 use std::num::NonZeroU32;
 
 use anyhow::Result;
-use thresher::Name;
 use thresher::model::Rate;
+use thresher::{IncidentChoice, Name, Repair, Step};
 
-use super::operation::{InstanceOperation, Operation};
-use super::wrong_usage;
+use super::{Change, InstanceOperation, Operation};
 use crate::input::{OrNone, Ordinals, Variables};
-use crate::store::{Choice, Writable};
+use crate::store::{Choice, Selection, Writable};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Retry {
     #[command(flatten)]
-    instance: Choice,
+    instances: Selection,
     /// Only the incidents at or inside this element
     #[arg(long, value_name = "ID")]
     element: Option<String>,
     /// Only those of this iteration; 1,7 where iterations nest
     #[arg(long, value_name = "N")]
     ordinal: Option<Ordinals>,
+    /// Only those whose message contains this
+    #[arg(long, value_name = "TEXT")]
+    cause: Option<String>,
+    /// Runs again the failures that the element has tolerated, in place of its incidents
+    #[arg(long, requires = "element", conflicts_with = "cause")]
+    tolerated: bool,
     #[command(flatten)]
     store: Writable,
 }
 
+fn incidents(element: Option<String>, ordinals: Vec<u64>, cause: Option<String>) -> IncidentChoice {
+    let choice = element.map_or_else(IncidentChoice::default, IncidentChoice::at);
+    cause.into_iter().fold(choice.ordinals(ordinals), IncidentChoice::cause)
+}
+
 impl Retry {
     pub(super) async fn run(self) -> Result<()> {
-        let (element, ordinals) = (self.element, self.ordinal.unwrap_or_default().0);
-        self.store.operate(self.instance.with(InstanceOperation::Retry { element, ordinals })).await
+        let mut ordinals = self.ordinal.unwrap_or_default().0;
+        let change = match self.element {
+            Some(element) if self.tolerated => {
+                let ordinal = ordinals.pop();
+                Repair::RetryTolerated { step: Step::at(element, ordinals), ordinal }.into()
+            }
+            element => Change::Retry(incidents(element, ordinals, self.cause)),
+        };
+        self.store.operate(self.instances.with(change)).await
     }
 }
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Skip {
     #[command(flatten)]
-    instance: Choice,
+    instances: Selection,
     /// The iterated activity, where several are running
     #[arg(long, value_name = "ID")]
     element: Option<String>,
     /// The iteration, counted from 0; 1,7 where iterations nest
-    #[arg(long, value_name = "N")]
-    ordinal: Ordinals,
+    #[arg(long, value_name = "N", required_unless_present_any = ["failed", "cause"], conflicts_with_all = ["failed", "cause", "all"])]
+    ordinal: Option<Ordinals>,
+    /// Skips every iteration that has failed
+    #[arg(long)]
+    failed: bool,
+    /// Skips those whose incident's message contains this
+    #[arg(long, value_name = "TEXT")]
+    cause: Option<String>,
     #[command(flatten)]
     store: Writable,
 }
 
 impl Skip {
     pub(super) async fn run(self) -> Result<()> {
-        let Some((ordinal, around)) = self.ordinal.0.split_last() else {
-            wrong_usage("--ordinal is empty")
-        };
-        let skip = InstanceOperation::Skip {
-            element: self.element,
-            around: around.to_vec(),
-            ordinal: *ordinal,
-        };
-        self.store.operate(self.instance.with(skip)).await
+        let Self { instances, element, ordinal, cause, store, .. } = self;
+        let mut around = ordinal.unwrap_or_default().0;
+        store
+            .operate(match around.pop() {
+                Some(ordinal) => {
+                    instances.one.with(InstanceOperation::Skip { element, around, ordinal })
+                }
+                None => {
+                    instances.with(Repair::SkipFailed(incidents(element, around, cause)).into())
+                }
+            })
+            .await
     }
 }
 
@@ -102,21 +128,28 @@ impl Limit {
 #[derive(Debug, clap::Args)]
 pub(crate) struct Cancel {
     #[command(flatten)]
-    instance: Choice,
+    instances: Selection,
     #[command(flatten)]
     store: Writable,
 }
 
 impl Cancel {
     pub(super) async fn run(self) -> Result<()> {
-        self.store.operate(self.instance.with(InstanceOperation::Cancel)).await
+        self.store.operate(self.instances.with(Change::Cancel)).await
     }
 }
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Set {
     #[command(flatten)]
-    instance: Choice,
+    instances: Selection,
+    /// Changes what the open or failed step at this element sees: its item, its inputs or those of
+    /// a sub-process around it
+    #[arg(long, value_name = "ID")]
+    element: Option<String>,
+    /// The iteration that the step is in; 1,7 where iterations nest
+    #[arg(long, value_name = "N", requires = "element")]
+    ordinal: Option<Ordinals>,
     #[command(flatten)]
     store: Writable,
     #[command(flatten)]
@@ -130,6 +163,13 @@ impl Set {
     pub(super) async fn run(self) -> Result<()> {
         let (written, removed) =
             (self.variables.read()?, self.unset.iter().map(Name::from).collect());
-        self.store.operate(self.instance.with(InstanceOperation::Set { written, removed })).await
+        let change = match self.element {
+            Some(element) => {
+                let step = Step::at(element, self.ordinal.unwrap_or_default().0);
+                Repair::SetLocal { step, written, removed, is_exact: false }.into()
+            }
+            None => Change::Set { written, removed },
+        };
+        self.store.operate(self.instances.with(change)).await
     }
 }

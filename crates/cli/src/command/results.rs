@@ -1,6 +1,8 @@
 //! `thresher results`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -12,11 +14,12 @@ use crate::input::Ordinals;
 use crate::map::StoredMap;
 use crate::output::{self, some_of};
 use crate::report::label;
-use crate::rows::{self, RowFormat, RowSource};
+use crate::rows::RowWriter;
+use crate::rows::{RowFormat, RowSource};
 use crate::store::{self, Existing};
 
 /// Each page of a running fan-out reads its whole instance from the store, so pages are long.
-const PAGE: usize = 1 << 17;
+const PAGE: usize = 1 << 15;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, clap::Args)]
@@ -95,8 +98,30 @@ impl Results {
         source: RowSource<'_>,
         growing: Option<&InstanceHandle>,
     ) -> Result<()> {
-        let is_streamed = self.format == RowFormat::Jsonl && self.slowest.is_none();
-        let (mut reader, mut kept) = (source.reader(PAGE), Vec::new());
+        let print = async |out: &mut dyn Write| {
+            let mut rows = RowWriter::new(self.format, source.item_columns(), out);
+            match self.slowest {
+                Some(count) => {
+                    self.slowest(source, count).await?.iter().try_for_each(|it| rows.write(it))?
+                }
+                None => self.write_in_order(source, growing, &mut rows).await?,
+            }
+            Ok(rows.finish().map(drop)?)
+        };
+        output::stream(print).await
+    }
+
+    fn wants(&self, row: &IterationRow) -> bool {
+        !self.failed || row.state == RowState::Failed
+    }
+
+    async fn write_in_order(
+        &self,
+        source: RowSource<'_>,
+        growing: Option<&InstanceHandle>,
+        rows: &mut RowWriter<impl Write>,
+    ) -> Result<()> {
+        let mut reader = source.reader(PAGE);
         loop {
             let may_grow = match growing.filter(|_| self.follow) {
                 Some(instance) => instance.summary().await?.state == InstanceState::Active,
@@ -106,26 +131,28 @@ impl Results {
                 true => reader.next_settled().await?,
                 false => reader.next().await?,
             } {
-                kept.extend(Some(row).filter(|it| !self.failed || it.state == RowState::Failed));
-                if is_streamed && kept.len() >= rows::PAGE {
-                    self.write(source, std::mem::take(&mut kept))?;
+                if self.wants(&row) {
+                    rows.write(&row)?;
                 }
             }
             if !reader.is_at_open_row() && !may_grow {
-                return self.write(source, kept);
-            } else if is_streamed {
-                self.write(source, std::mem::take(&mut kept))?;
+                return Ok(());
             }
+            rows.flush()?;
             tokio::time::sleep(FOLLOW_INTERVAL).await;
         }
     }
 
-    fn write(&self, source: RowSource<'_>, mut rows: Vec<IterationRow>) -> Result<()> {
-        if let Some(count) = self.slowest {
-            rows.retain(|row| row.duration.is_some());
-            rows.sort_by_key(|row| Reverse(row.duration));
-            rows.truncate(count);
+    async fn slowest(&self, source: RowSource<'_>, count: usize) -> Result<Vec<IterationRow>> {
+        let (mut reader, mut kept) = (source.reader(PAGE), BTreeMap::new());
+        while let Some(row) = reader.next().await? {
+            if self.wants(&row) && row.duration.is_some() {
+                kept.insert((Reverse(row.duration), row.ordinal), row);
+            }
+            if kept.len() > count {
+                kept.pop_last();
+            }
         }
-        output::print(|out| rows::write_all(&rows, self.format, source.item_columns(), out))
+        Ok(kept.into_values().collect())
     }
 }

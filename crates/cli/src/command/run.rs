@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use thresher::{Engine, InstanceFilter, InstanceState, Launch, Map, Paging};
+use thresher::{Engine, InstanceFilter, InstanceState, Launch, Paging};
 
 use crate::Exit;
 use crate::digest::digest;
 use crate::drive::Driver;
+use crate::input::GivenVariables;
 use crate::input::{Models, Variables};
 use crate::jobs::Exec;
 use crate::output::{self, some_of};
+use crate::signals::Signals;
 use crate::store::{self, Choice, Existing, History};
 
 #[derive(Debug, clap::Args)]
@@ -48,32 +50,37 @@ impl Run {
     pub(super) async fn run(self) -> Result<Exit> {
         let (exec, store) = (&self.exec, self.store.as_deref());
         let runner = &exec.runner(store);
-        let mut builder = exec.register(runner, self.history.builder()).on_demand();
+        let builder = exec.register(runner, self.history.builder_for(store)).on_demand();
         let models = Models::read(&self.files)?;
         let process = models.choose(self.process.as_deref())?;
         let (variables, process) = (self.variables.read_for(process)?, process.id().clone());
-        if let Some(location) = store {
-            builder = builder.store(thresher::store::open(location).await?);
-        }
-        let engine = &builder.build().await?;
+        let key = store.map(|_| input_key(&process, &variables)).transpose()?;
+        let engine = &builder
+            .store(store::open_or_temporary(store).await?)
+            .build()
+            .await?
+            .acting_as(crate::operator::name());
         let driver = Driver { engine, exec, runner, store };
-        let start = async {
-            let key = store.map(|_| input_key(&process, &variables)).transpose()?;
+        let start = async |signals: &mut Signals| {
             if let Some(key) = key.as_deref().filter(|_| !self.new) {
                 refuse_repeat(&driver, key).await?;
             }
             engine.deploy(models.into_bundle().lenient().including(process.clone())).await?;
             exec.warn_of_unknown_tasks(&engine.definitions().await?);
             mention_unfinished(engine, &process).await?;
-            let launch = Launch::new(engine.latest(&process).await?.id(), variables);
-            Ok(engine.launch(key.into_iter().fold(launch, Launch::business_key)).await?)
+            let definition = engine.latest(&process).await?.id();
+            let launch = async |variables| {
+                let launch = Launch::new(definition, variables);
+                Ok(engine.launch(key.into_iter().fold(launch, Launch::business_key)).await?)
+            };
+            variables.start_with(engine, signals, launch).await
         };
         driver.run(start).await
     }
 }
 
 /// The business key of a stored run. Its variables change as it goes, so they cannot be compared.
-fn input_key(process: &str, variables: &Map) -> Result<String> {
+fn input_key(process: &str, variables: &GivenVariables) -> Result<String> {
     Ok(format!("run-{}", digest(&(process, variables))?))
 }
 
@@ -122,7 +129,7 @@ impl Resume {
         let (exec, store) = (&self.exec, Some(self.store.location.as_str()));
         let runner = &exec.runner(store);
         let engine = &self.store.open(exec.register(runner, self.history.builder())).await?;
-        let find = async {
+        let find = async |_: &mut Signals| {
             runner.supervisor.find_orphans().await;
             let root = self.instance.find(engine).await?.id().root();
             exec.warn_of_unknown_tasks(&engine.definitions().await?);

@@ -1,15 +1,21 @@
 //! `thresher status`.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde::Serializer;
+use serde::ser::{Error, SerializeSeq};
+use thresher::AuditEntry;
+use thresher::InstanceHandle;
 use thresher::{
     Counts, Engine, Fact, FailedAttempts, FanOutProgress, IncidentChoice, InstanceFilter,
-    InstanceId, InstanceState, Map, Name, Paging, Summary, Timestamp, TokenId, TokenState,
+    InstanceId, InstanceState, Name, Paging, Summary, Timestamp, TokenId, TokenState,
 };
 
 use crate::output;
+use crate::paged::{self, PagedVariables};
 use crate::report::{IncidentLine, Location};
 use crate::store::Existing;
 
@@ -44,7 +50,9 @@ struct Listing {
 struct InstanceStatus {
     instance: InstanceId,
     process: Name,
+    version: u32,
     state: InstanceState,
+    suspended: bool,
     started: Timestamp,
     ended: Option<Timestamp>,
     tokens: Vec<TokenLine>,
@@ -52,9 +60,41 @@ struct InstanceStatus {
     waiting: BTreeMap<Name, u64>,
     incidents: Vec<IncidentLine>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    variables: Option<Map>,
+    variables: Option<PagedVariables>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    history: Option<Vec<Fact>>,
+    history: Option<PagedHistory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit: Option<Vec<AuditEntry>>,
+}
+
+/// An instance's facts, which are read as they are written.
+struct PagedHistory(InstanceHandle);
+
+impl PagedHistory {
+    fn pages(&self) -> impl Iterator<Item = thresher::Result<Vec<Fact>>> {
+        let first = Paging::first(10_000);
+        let mut next = Some(first);
+        std::iter::from_fn(move || {
+            let page = paged::wait_for(self.0.history(next.take()?));
+            Some(page.map(|page| {
+                next = page.next.map(|cursor| first.after(cursor));
+                page.items
+            }))
+        })
+    }
+}
+
+impl Serialize for PagedHistory {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut sequence = serializer.serialize_seq(None)?;
+        for facts in self.pages() {
+            facts
+                .map_err(S::Error::custom)?
+                .iter()
+                .try_for_each(|it| sequence.serialize_element(it))?;
+        }
+        sequence.end()
+    }
 }
 
 #[derive(Serialize)]
@@ -106,16 +146,25 @@ impl From<FanOutProgress> for FanOutLine {
 
 impl Status {
     pub(super) async fn run(self) -> Result<()> {
-        let listing = self.store.read(async |engine| self.list(engine).await).await?;
+        let print = async |engine: &Engine| {
+            let listing = self.list(engine).await?;
+            output::stream(async |out| self.write(&listing, out)).await?;
+            if listing.more && !self.json {
+                output::note("There is more; --limit N shows it.");
+            }
+            Ok(())
+        };
+        self.store.read(print).await
+    }
+
+    fn write(&self, listing: &Listing, out: &mut dyn Write) -> Result<()> {
         if self.json {
-            return output::json(&listing);
-        }
-        if listing.instances.is_empty() && !listing.more {
-            return output::line("no instance");
-        }
-        listing.instances.iter().try_for_each(|it| output::line(it.lines().join("\n")))?;
-        if listing.more {
-            output::note("There is more; --limit N shows it.");
+            serde_json::to_writer(&mut *out, listing)?;
+            writeln!(out)?;
+        } else if listing.instances.is_empty() && !listing.more {
+            writeln!(out, "no instance")?;
+        } else {
+            listing.instances.iter().try_for_each(|it| it.write(output::Printable(&mut *out)))?;
         }
         Ok(())
     }
@@ -149,8 +198,8 @@ impl Status {
         summary: Summary,
         more: &mut bool,
     ) -> Result<InstanceStatus> {
-        let Summary { id, process, state, started, ended, .. } = summary;
-        let (instance, most) = (engine.instance(id), self.limit_plus_one());
+        let Summary { id, process, definition, state, is_suspended, started, ended, .. } = summary;
+        let (instance, most) = (engine.instance(id).paged(), self.limit_plus_one());
         let (tokens, fan_outs, waiting, incidents) = match state {
             InstanceState::Active => (
                 instance.tokens().await?,
@@ -164,7 +213,9 @@ impl Status {
         Ok(InstanceStatus {
             instance: id.short(),
             process,
+            version: engine.definition(definition).await?.version(),
             state,
+            suspended: is_suspended,
             started,
             ended,
             tokens: tokens
@@ -178,11 +229,19 @@ impl Status {
             iterations: fan_outs.into_iter().map(Into::into).collect(),
             waiting,
             incidents: incidents.into_iter().map(Into::into).collect(),
-            variables: if self.variables { Some(instance.variables().await?) } else { None },
-            history: if self.history {
-                Some(instance.history(Paging::ALL).await?.items)
-            } else {
-                None
+            variables: match self.variables {
+                true => Some(PagedVariables {
+                    engine: engine.clone(),
+                    variables: instance.variables().await?,
+                }),
+                false => None,
+            },
+            history: self.history.then(|| PagedHistory(instance)),
+            audit: match self.history {
+                true => Some(
+                    self.truncate(engine.audit(Some(id), Paging::first(most)).await?.items, more),
+                ),
+                false => None,
             },
         })
     }
@@ -199,11 +258,14 @@ impl Status {
 }
 
 impl InstanceStatus {
-    fn lines(&self) -> Vec<String> {
+    fn write(&self, mut out: impl Write) -> Result<()> {
         let Self { instance, process, state, started, ended, .. } = self;
+        let suspension = if self.suspended { ", and suspended" } else { "" };
         let since = ended.unwrap_or(*started);
-        let heading =
-            format!("instance {instance} of {process}: {} since {since:.0}", state.as_str());
+        let heading = format!(
+            "instance {instance} of {process}: {} since {since:.0}{suspension}",
+            state.as_str()
+        );
 
         let row = |what: &str, at: String, detail: String| [what.to_owned(), at, detail];
         let tokens =
@@ -223,13 +285,21 @@ impl InstanceStatus {
         let rows =
             output::table(tokens.chain(fan_outs).chain(attempts).chain(waits).chain(incidents));
 
-        let variables = self.variables.iter().flat_map(Map::iter);
-        let variables = variables.map(|(name, value)| format!("{name} = {}", as_json(value)));
-        let history = output::table(self.history.iter().flatten().map(|fact| {
-            [format!("{:.3}", fact.at), fact.element.to_string(), describe_fact(fact)]
-        }));
-        let details = rows.into_iter().chain(variables).chain(history);
-        [heading].into_iter().chain(details.map(|line| format!("  {line}"))).collect()
+        writeln!(out, "{heading}")?;
+        rows.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        for (name, value) in self.variables.iter().flat_map(PagedVariables::iter) {
+            write!(out, "  {name} = ")?;
+            serde_json::to_writer(&mut out, &value)?;
+            writeln!(out)?;
+        }
+        for facts in self.history.iter().flat_map(PagedHistory::pages) {
+            let rows = output::table(facts?.iter().map(|fact| {
+                [format!("{:.3}", fact.at), fact.element.to_string(), describe_fact(fact)]
+            }));
+            rows.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        }
+        let changes = output::table(self.audit.iter().flatten().map(super::listings::audit_row));
+        Ok(changes.iter().try_for_each(|line| writeln!(out, "  {line}"))?)
     }
 }
 

@@ -214,7 +214,7 @@ impl Complete {
 
     async fn complete(&self, engine: &Engine, on: Awaited, results: Map) -> Result<()> {
         let user = self.person.user();
-        let results = results.answering(&engine.variables_at(on).await.unwrap_or_default());
+        let results = results.answering(&engine.paged_variables_at(on).await.unwrap_or_default());
         ensure!(user.is_none() || matches!(on, Awaited::Task(_)), "--as is only for user tasks");
         match (on, user) {
             (Awaited::Task(id), None) => engine.task(id).complete(results).await?,

@@ -23,6 +23,9 @@ pub(crate) struct Test {
     /// Runs on this kind of store, each scenario on a scratch one of its own
     #[arg(long, value_name = "PATH|URL")]
     store: Option<String>,
+    /// Keeps every list that is longer than this in pages of this length
+    #[arg(long, value_name = "N", hide = true)]
+    page_length: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -38,6 +41,7 @@ impl Test {
     pub(super) async fn run(self) -> Result<Exit> {
         let runner = Runner::new().restart_each_step(self.restart_each_step);
         let runner = self.store.as_deref().into_iter().fold(runner, Runner::store);
+        let runner = self.page_length.into_iter().fold(runner, Runner::page_length);
         let files = thresher_scenario::find_with_decision_tests(&self.paths)?;
         let (mut passed, mut failed) = (0, 0);
         for file in &files {

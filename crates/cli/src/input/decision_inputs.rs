@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use thresher::{Map, Value};
 
 use super::variables::Variables;
-use super::{Format, ItemOptions, Named, is_stdin, name_of};
+use super::{Format, ItemFile, ItemOptions, Named, is_stdin};
 use crate::command::wrong_usage;
 
 #[derive(Debug, clap::Args)]
@@ -30,11 +30,7 @@ impl DecisionInputs {
         Variables::without_lists(self.var.clone(), self.input.clone()).read()
     }
 
-    /// The variables for each item, whose own keys hide the `shared` ones.
-    pub(crate) fn items<'a>(
-        &'a self,
-        shared: &'a Map,
-    ) -> Result<Option<impl Iterator<Item = Map> + 'a>> {
+    pub(crate) fn items(&self) -> Result<Option<DecisionItems<'_>>> {
         let Some(option) = &self.items else { return Ok(None) };
         let (name, path) = match option.split_once('=').filter(|_| !Path::new(option).exists()) {
             Some((name, path)) => (Some(name), Path::new(path)),
@@ -43,25 +39,38 @@ impl DecisionInputs {
         if is_stdin(path) && self.input.iter().any(|it| is_stdin(it)) {
             wrong_usage("only one option can read standard input");
         }
-        let items = self.item_options.read(path, Format::AnyJson)?.items;
-        let is_unfit = |(_, item): &(usize, &Value)| name.is_none() && item.as_map().is_none();
-        if let Some((number, item)) = (1..).zip(items.iter()).find(is_unfit) {
-            let (file, kind) = (name_of(path), item.kind());
-            bail!("{file}: item {number} is {kind} and no object; name it with --items NAME=FILE");
+        let items = DecisionItems { name, file: self.item_options.read(path, Format::AnyJson)? };
+        if name.is_none() {
+            items.own_variables().try_for_each(|variables| variables.map(drop))?;
         }
-        Ok(Some((0..items.len()).filter_map(move |index| {
-            let item = items.get(index)?;
-            let own = name.map_or_else(
-                || item.as_map().cloned(),
-                |name| Some(Map::from_iter([(name, item.clone())])),
-            )?;
-            Some(
-                shared
-                    .iter()
-                    .chain(own.iter())
-                    .map(|(name, value)| (name.clone(), value.clone()))
-                    .collect(),
-            )
-        })))
+        Ok(Some(items))
+    }
+}
+
+pub(crate) struct DecisionItems<'a> {
+    name: Option<&'a str>,
+    file: ItemFile,
+}
+
+impl DecisionItems<'_> {
+    /// The variables for each item, whose own keys hide the `shared` ones.
+    pub(crate) fn variables(&self, shared: &Map) -> impl Iterator<Item = Result<Map>> {
+        self.own_variables().map(|own| {
+            let own = own?;
+            let all = shared.iter().chain(own.iter());
+            Ok(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+        })
+    }
+
+    fn own_variables(&self) -> impl Iterator<Item = Result<Map>> {
+        (1_u64..).zip(self.file.items()).map(|(number, item)| match (self.name, item?) {
+            (Some(name), item) => Ok(Map::from_iter([(name, item)])),
+            (None, Value::Map(variables)) => Ok(variables),
+            (None, other) => bail!(
+                "{}: item {number} is {} and no object; name it with --items NAME=FILE",
+                self.file.name,
+                other.kind()
+            ),
+        })
     }
 }

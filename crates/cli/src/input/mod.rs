@@ -13,7 +13,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::{Span, SpanRelativeTo};
 use serde::{Deserialize, Serialize};
 use thresher::Value;
@@ -22,11 +22,11 @@ use thresher::data::json;
 pub(crate) use self::decision_inputs::DecisionInputs;
 pub(crate) use self::items::{Format, ItemFile, ItemOptions};
 pub(crate) use self::models::{Model, Models};
-pub(crate) use self::variables::Variables;
+pub(crate) use self::variables::{GivenVariables, Variables};
 
 const MAX_DATA_BYTES: usize = 1 << 30;
 
-/// Reads a file of variables or items.
+/// Reads a file of variables.
 fn read_data(path: &Path) -> Result<Vec<u8>> {
     let too_large =
         || format!("{} is larger than the limit of {} GiB", name_of(path), MAX_DATA_BYTES >> 30);
@@ -37,18 +37,26 @@ fn read_data(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn json_value(bytes: &[u8]) -> Result<Value> {
-    Ok(json::parse(&items::decode(bytes, None)?)?)
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        bail!("line {} is not valid {}", valid.split('\n').count(), encoding.name());
+    }
+    Ok(json::parse(&text)?)
 }
 
 /// Reads a file, or standard input for `-`, to one byte past a limit.
 fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let read_all = || {
-        let source: Box<dyn Read> =
-            if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
-        source.take(limit as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    read_all().with_context(|| format!("cannot read {}", name_of(path)))
+    let mut bytes = Vec::new();
+    let read = open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes);
+    read.map(|_| bytes).with_context(|| format!("cannot read {}", name_of(path)))
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    if is_stdin(path) {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", name_of(path)))?))
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -124,6 +124,10 @@ impl Models {
         }
     }
 
+    pub(crate) fn into_files(self) -> Vec<(String, Vec<u8>)> {
+        self.0.into_iter().map(|it| (it.name, it.bytes)).collect()
+    }
+
     pub(crate) fn into_bundle(self) -> Bundle {
         self.0.into_iter().fold(Bundle::new(), |bundle, it| bundle.file(it.name, it.bytes))
     }

@@ -1,6 +1,7 @@
 //! The command of a map, filled in for some items.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,6 +14,7 @@ use crate::input::{Format, ItemFile};
 /// Linux takes no longer argument. A batch stays within it too, as those of `xargs` do.
 pub(super) const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
+const KEYS_PER_PASS: u64 = 800_000;
 /// Programs that run the argument after `-c` or `-e` as code.
 const INTERPRETERS: &[&str] = &[
     "sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "su", "python", "perl", "ruby", "node",
@@ -54,7 +56,7 @@ impl Invocation {
         let mut arguments = Vec::new();
         for (position, word) in rest.iter().enumerate() {
             let is_code = is_code(&words[..=position]);
-            let is_strict = !is_code && delivery != Delivery::Worker && !file.items.is_empty();
+            let is_strict = !is_code && delivery != Delivery::Worker && file.count > 0;
             let template = match delivery {
                 Delivery::Worker => Template::literal(word),
                 _ => Template::parse(word, Fields { known, is_strict })?,
@@ -66,7 +68,7 @@ impl Invocation {
         {
             arguments.push(Argument { template: Template::whole_item(), is_code: is_code(words) });
         }
-        let is_strict = !file.items.is_empty();
+        let is_strict = file.count > 0;
         let key = key.map(|key| Template::parse(key, Fields { known, is_strict })).transpose()?;
         let terminator = if file.format == Format::Nul { b'\0' } else { b'\n' };
         let terminator = (delivery == Delivery::Stdin).then_some(terminator);
@@ -74,18 +76,29 @@ impl Invocation {
         invocation.check(file).map(|()| invocation)
     }
 
+    /// Only some of the keys are held at a time, so a long file is read several times.
     fn check(&self, file: &ItemFile) -> Result<()> {
-        let mut keys = HashMap::new();
-        for (position, item) in file.items.iter().enumerate() {
-            let key = self.argument_bytes(item).and_then(|_| self.key(item));
-            let Some(key) = key.with_context(|| file.place(position))? else { continue };
-            let (first, first_item) = *keys.entry(key.clone()).or_insert((position, item));
-            ensure!(
-                first_item == item,
-                "two items differ and have the key `{key}`: {} and {}",
-                file.place(first),
-                file.place(position)
-            );
+        let passes = if self.key.is_some() { file.count.div_ceil(KEYS_PER_PASS) } else { 1 };
+        let hasher = RandomState::new();
+        for pass in 0..passes {
+            let mut keys = HashMap::new();
+            for (position, item) in (0..).zip(file.items()) {
+                let item = item?;
+                let key = self.argument_bytes(&item).and_then(|_| self.key(&item));
+                let Some(key) = key.with_context(|| file.place(position))? else { continue };
+                let key_hash = (hasher.hash_one(&key), hasher.hash_one((&key, 1)));
+                if key_hash.0 % passes != pass {
+                    continue;
+                }
+                let item_hash = hasher.hash_one(thresher::data::json::to_string(&item));
+                let (first, first_hash) = *keys.entry(key_hash).or_insert((position, item_hash));
+                ensure!(
+                    first_hash == item_hash,
+                    "two items differ and have the key `{key}`: {} and {}",
+                    file.place(first),
+                    file.place(position)
+                );
+            }
         }
         Ok(())
     }
@@ -193,9 +206,7 @@ fn field_names(file: &ItemFile) -> Vec<Name> {
     if !file.columns.is_empty() {
         return file.columns.clone();
     }
-    let maps = file.items.iter().filter_map(Value::as_map);
-    let names: BTreeSet<_> = maps.flat_map(|fields| fields.iter().map(|(name, _)| name)).collect();
-    names.into_iter().cloned().collect()
+    file.fields.iter().cloned().collect()
 }
 
 fn find_program(name: &str) -> Result<PathBuf> {

@@ -5,6 +5,7 @@ mod invocation;
 mod model;
 mod options;
 mod outputs;
+mod positions;
 mod reconcile;
 mod template;
 mod work;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use thresher::ErrorKind;
 use thresher::{Detail, Engine, InstanceHandle};
 use tokio::sync::Semaphore;
 
@@ -25,6 +27,7 @@ use self::model::Settings;
 pub(crate) use self::model::{StoredMap, TASK};
 pub(crate) use self::options::MapOptions;
 use self::outputs::{Files, OutputFile, Printer, Summary};
+use self::positions::Positions;
 use self::work::{Mode, Reading, Work};
 use crate::command::wrong_usage;
 use crate::control::ControlSocket;
@@ -49,21 +52,27 @@ impl MapOptions {
         let work = self.work(&input)?;
         let runner = work.runner.clone();
 
-        // The engine's own memory would forget a large instance, with its rows, at its end.
-        let store = match &self.store {
-            Some(location) => thresher::store::open(location).await?,
-            None => Arc::new(thresher::store::MemoryStore::new()),
-        };
+        let store = crate::store::open_or_temporary(self.store.as_deref()).await?;
         let builder = Engine::builder().store(store).on_demand().history(Detail::Outline);
         let builder = builder.halt(self.jobs.halt_policy()).on_topic(TASK, work.into_handler());
         let mut signals = Signals::new()?;
-        let engine = builder.build().await?;
+        let engine = builder.build().await?.acting_as(crate::operator::name());
         let control = ControlSocket::listen(&engine, self.store.as_deref());
         let exit = self.execute(&engine, &runner, &mut signals, &input, &files).await;
         drop(control);
         runner.shut_down(&engine, signals).await;
-        let (summary, signal, is_halted) = exit?;
+        let (summary, signal, is_halted) = exit.map_err(|error| self.with_advice(error))?;
         Ok(self.conclude(&input, &summary, signal, is_halted))
+    }
+
+    fn with_advice(&self, error: anyhow::Error) -> anyhow::Error {
+        let is_passing = |it: &thresher::Error| {
+            matches!(it.kind(), ErrorKind::Unavailable | ErrorKind::Uncertain)
+        };
+        match self.store.is_some() && error.downcast_ref().is_some_and(is_passing) {
+            true => anyhow::anyhow!("{error:#}\nThe same command line goes on where it stopped."),
+            false => error,
+        }
     }
 
     fn output_files(&self) -> Result<Files> {
@@ -118,19 +127,21 @@ impl MapOptions {
         &self,
         engine: &Engine,
         runner: &JobRunner,
+        signals: &mut Signals,
         input: &ItemFile,
     ) -> Result<StoredMap> {
         let settings = Settings {
             command: self.identity(),
             columns: input.columns.clone(),
-            count: input.items.len(),
+            count: input.count,
         };
         // Reading a stored map brings it into memory, where its jobs would start at once.
         let held = runner.limit.hold().await;
         let earlier = match StoredMap::find(engine).await? {
             Some(stored) => {
                 let changes =
-                    reconcile::compare(&stored, input, &settings, self.accept_changes).await;
+                    reconcile::compare(&stored, engine, input, &settings, self.accept_changes)
+                        .await;
                 // A refusal must start no job either.
                 Some((changes.inspect_err(|_| drop(runner.limit.drain()))?, stored))
             }
@@ -143,10 +154,14 @@ impl MapOptions {
         let started = async {
             engine.topic(TASK).update(configure).await?;
             match earlier {
-                None => StoredMap::extend(None, engine, &settings, input.items.clone(), None).await,
+                None => {
+                    let mut all = Positions::default();
+                    all.add(0..input.count);
+                    StoredMap::extend(None, engine, signals, (input, &settings), &all).await
+                }
                 Some((changes, stored)) => {
                     runner.supervisor.find_orphans().await;
-                    reconcile::apply(stored, engine, input, &settings, changes).await
+                    reconcile::apply(stored, engine, signals, input, &settings, changes).await
                 }
             }
         };
@@ -164,15 +179,18 @@ impl MapOptions {
         input: &ItemFile,
         files: &Files,
     ) -> Result<(Summary, Option<Signal>, bool)> {
-        let map = self.start(engine, runner, input).await?;
+        let map = self.start(engine, runner, signals, input).await?;
         let instances: Vec<_> = map.parts.iter().map(|part| part.instance.clone()).collect();
         let mut printer = self.out.is_none().then(|| Printer::new(&map, self.json));
         let signal = tokio::select! {
-            biased;
-            ending = runner.until_stopped(signals, engine.standstill()) => ending.err(),
-            failed = print_continuously(printer.as_mut()) => match failed? {},
-            never = progress::show(&instances) => match never {},
-        };
+                    biased;
+                    ending = runner.until_stopped(signals, standstill(engine, &instances)) => match ending {
+        Ok(stood) => stood.map(|()| None)?,
+        Err(signal) => Some(signal),
+        },
+                    failed = print_continuously(printer.as_mut()) => match failed? {},
+                    never = progress::show(&instances) => match never {},
+                };
         drop(runner.limit.drain());
         if let Some(printer) = &mut printer {
             // Without a store, what is not printed now is lost.
@@ -189,6 +207,14 @@ impl MapOptions {
             ));
             summary.undone += late;
         }
+        for instance in &instances {
+            if instance.summary().await?.is_suspended {
+                let id = instance.id().short();
+                output::note(format_args!(
+                    "Instance {id} is suspended, until `thresher activate`."
+                ));
+            }
+        }
         Ok((summary, signal, is_halted(&instances).await))
     }
 
@@ -200,7 +226,7 @@ impl MapOptions {
         is_halted: bool,
     ) -> Exit {
         summary.list_causes(input);
-        if summary.failed.is_empty() && summary.undone == 0 {
+        if summary.failed == 0 && summary.undone == 0 {
             return Exit::Done;
         }
         let undone = counted(summary.undone, "item");
@@ -217,6 +243,19 @@ impl MapOptions {
             None => "This run is not kept. With --store FILE, the same command line goes on.",
         });
         signal.map_or(Exit::StandsStill, Exit::Stopped)
+    }
+}
+
+/// Fails if the store does, since the engine would otherwise try it again for ever.
+async fn standstill(engine: &Engine, instances: &[InstanceHandle]) -> Result<()> {
+    let endings = instances.iter().map(async |instance| match instance.outcome().await {
+        Err(error) if error.kind() != ErrorKind::Stalled => Err(error),
+        _ => Ok(()),
+    });
+    tokio::select! {
+    biased;
+    Err(error) = futures_util::future::try_join_all(endings) => Err(error.into()),
+    () = engine.standstill() => Ok(()),
     }
 }
 

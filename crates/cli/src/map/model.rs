@@ -4,16 +4,20 @@
 //! changes go to a further instance, a *part*, with their positions in the input. A position
 //! belongs to the latest part that has it.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use thresher::data::List;
 use thresher::model::{Activity, Job, MultiInstance, Process};
 use thresher::{
     Engine, FanOutRecord, InstanceFilter, InstanceHandle, IterationRow, Launch, Map, Name, Paging,
     Value,
 };
+
+use super::positions::Positions;
+use crate::input::ItemFile;
+use crate::paged;
+use crate::signals::Signals;
 
 /// The id of the process, of its task and of that task's topic.
 pub(crate) const TASK: &str = "map";
@@ -21,6 +25,7 @@ pub(super) const ITEM: &str = "item";
 pub(super) const RESULT: &str = "result";
 pub(super) const POSITIONS: &str = "positions";
 const ITEMS: &str = "items";
+const RESULTS: &str = "results";
 const BUSINESS_KEY: &str = "thresher map";
 
 /// What each part remembers of the command line that made it.
@@ -30,19 +35,21 @@ pub(crate) struct Settings {
     pub(super) command: Vec<String>,
     pub(crate) columns: Vec<Name>,
     /// How many items the input had.
-    pub(crate) count: usize,
+    pub(crate) count: u64,
 }
 
 pub(super) struct Part {
     pub(super) instance: InstanceHandle,
     pub(super) fan_out: FanOutRecord,
-    pub(super) items: List,
+    /// A list, which may be paged.
+    pub(super) items: Value,
+    positions: Positions,
 }
 
 /// Positions in a row that are ordinals in a row of one part.
-struct Stretch<'a> {
-    positions: Range<usize>,
-    part: &'a Part,
+#[derive(Clone, Copy)]
+struct Stretch {
+    part: usize,
     first_ordinal: u64,
 }
 
@@ -50,8 +57,8 @@ pub(crate) struct StoredMap {
     engine: Engine,
     pub(crate) settings: Settings,
     pub(super) parts: Vec<Part>,
-    /// For each position, its part and its ordinal there.
-    owners: Vec<(u32, u32)>,
+    /// By their first positions. Each reaches to the next, and the last to the end of the input.
+    stretches: BTreeMap<u64, Stretch>,
 }
 
 impl StoredMap {
@@ -66,22 +73,26 @@ impl StoredMap {
         Ok(map)
     }
 
-    /// Starts a part with these items, which are at these positions or else are the whole input.
+    /// Starts a part with the items of a file that are at these positions.
     pub(super) async fn extend(
         earlier: Option<Self>,
         engine: &Engine,
-        settings: &Settings,
-        items: List,
-        positions: Option<List>,
+        signals: &mut Signals,
+        (file, settings): (&ItemFile, &Settings),
+        positions: &Positions,
     ) -> Result<Self> {
-        let each = MultiInstance::over(ITEMS, ITEM).collect("results", RESULT);
+        let each = MultiInstance::over(ITEMS, ITEM).collect(RESULTS, RESULT);
         let task = Activity::job(TASK, Job::default().attempts(1)).multi_instance(each);
         engine.deploy(Process::builder(TASK).then(task).build()?).await?;
+        let definition = engine.latest(TASK).await?.id();
         let mut variables: Map = thresher::variables(settings)?;
+        let chosen =
+            (0..).zip(file.items()).filter(|(at, item)| item.is_err() || positions.contains(*at));
+        let items = paged::upload(engine, signals, chosen.map(|(_, item)| item)).await?;
         variables.insert(ITEMS, items);
-        variables.insert(POSITIONS, positions);
-        let launch = Launch::new(engine.latest(TASK).await?.id(), variables);
-        let instance = engine.launch(launch.business_key(BUSINESS_KEY)).await?;
+        variables.insert(POSITIONS, positions.to_value());
+        let instance =
+            engine.launch(Launch::new(definition, variables).business_key(BUSINESS_KEY)).await?;
         instance.rest().await?;
         Self::with_part(earlier, engine, instance).await
     }
@@ -91,56 +102,60 @@ impl StoredMap {
         engine: &Engine,
         instance: InstanceHandle,
     ) -> Result<Self> {
+        let instance = instance.paged();
         let damaged = || format!("instance {} is no part of a map", instance.id().short());
-        let variables = instance.variables().await?;
+        let mut variables = instance.variables().await?;
+        let items = variables.remove(ITEMS).with_context(damaged)?;
+        variables.remove(RESULTS);
+        let positions =
+            variables.get(POSITIONS).and_then(|it| Positions::from_value(it, items.list_length()?));
+        let positions = positions.with_context(damaged)?;
         let settings: Settings =
-            thresher::data::from_value(&variables.clone().into()).with_context(damaged)?;
-        let items = variables.get(ITEMS).and_then(Value::as_list).cloned().with_context(damaged)?;
+            thresher::data::from_value(&variables.into()).with_context(damaged)?;
         let Some(fan_out) = instance.fan_out_records().await?.pop() else {
             let incidents = instance.incidents(Default::default(), 1).await?;
             anyhow::bail!(incidents.first().map_or_else(damaged, |it| it.message.clone()));
         };
-        let (mut parts, mut owners) = earlier.map(|it| (it.parts, it.owners)).unwrap_or_default();
-        owners.resize(settings.count, (0, 0));
-        let positions = variables.get(POSITIONS).and_then(Value::as_list);
-        for ordinal in 0..items.len() {
-            let position = positions.map_or(Some(ordinal as i64), |all| all.get(ordinal)?.as_i64());
-            let owner =
-                position.and_then(|it| owners.get_mut(it as usize)).with_context(damaged)?;
-            *owner = (parts.len() as u32, ordinal as u32);
+        let (parts, stretches) = earlier.map(|it| (it.parts, it.stretches)).unwrap_or_default();
+        let mut map = Self { engine: engine.clone(), settings, parts, stretches };
+        for (first_ordinal, range) in positions.with_ordinals() {
+            let after = map.stretch_from(range.end);
+            map.stretches.extract_if(range.clone(), |_, _| true).for_each(drop);
+            map.stretches.insert(range.start, Stretch { part: map.parts.len(), first_ordinal });
+            map.stretches.extend(after.map(|rest| (range.end, rest)));
         }
-        parts.push(Part { instance, fan_out, items });
-        Ok(Self { engine: engine.clone(), settings, parts, owners })
+        map.parts.push(Part { instance, fan_out, items, positions });
+        Ok(map)
+    }
+
+    fn stretch_from(&self, position: u64) -> Option<Stretch> {
+        let (start, stretch) = self.stretches.range(..=position).next_back()?;
+        Some(Stretch { first_ordinal: stretch.first_ordinal + position - start, ..*stretch })
     }
 
     /// The part that has a position, and the ordinal there.
-    pub(super) fn owner(&self, position: usize) -> (&Part, u64) {
-        let (part, ordinal) = self.owners[position];
-        (&self.parts[part as usize], ordinal.into())
+    pub(super) fn owner(&self, position: u64) -> Option<(usize, u64)> {
+        let stretch = self.stretch_from(position).filter(|_| position < self.settings.count)?;
+        Some((stretch.part, stretch.first_ordinal))
     }
 
-    /// Whether each ordinal of a part still stands for a position.
-    pub(super) fn owned_ordinals(&self, part: usize) -> Vec<bool> {
-        let mut is_owned = vec![false; self.parts[part].items.len()];
-        let own = self.owners.iter().filter(|(owner, _)| *owner as usize == part);
-        own.for_each(|(_, ordinal)| is_owned[*ordinal as usize] = true);
-        is_owned
-    }
-
-    fn stretch(&self, from: usize, limit: usize) -> Option<Stretch<'_>> {
-        let (part, first) = *self.owners.get(from)?;
-        let following = self.owners[from..].iter().take(limit).zip(first..);
-        let length = following.take_while(|(owner, ordinal)| **owner == (part, *ordinal)).count();
-        let part = &self.parts[part as usize];
-        Some(Stretch { positions: from..from + length, part, first_ordinal: first.into() })
+    /// The ordinals of a part that no longer stand for a position.
+    pub(super) fn replaced_ordinals(&self, part: usize) -> impl Iterator<Item = u64> {
+        let all = self.parts[part]
+            .positions
+            .with_ordinals()
+            .flat_map(|(first, range)| (first..).zip(range));
+        all.filter(move |(ordinal, position)| self.owner(*position) != Some((part, *ordinal)))
+            .map(|(ordinal, _)| ordinal)
     }
 
     /// Up to `limit` rows from a position on, with their positions as their ordinals.
     pub(crate) async fn rows(&self, from: u64, limit: usize) -> Result<Vec<IterationRow>> {
-        let Some(stretch) = self.stretch(from as usize, limit) else { return Ok(Vec::new()) };
-        let Stretch { positions, part, first_ordinal } = stretch;
+        let Some((part, first_ordinal)) = self.owner(from) else { return Ok(Vec::new()) };
+        let next = self.stretches.range(from + 1..).next().map_or(u64::MAX, |(start, _)| *start);
+        let limit = (next.min(self.settings.count) - from).min(limit as u64) as usize;
         let mut rows =
-            self.engine.iteration_rows(&part.fan_out, first_ordinal, positions.len()).await?;
+            self.engine.iteration_rows(&self.parts[part].fan_out, first_ordinal, limit).await?;
         rows.iter_mut().for_each(|row| row.ordinal = row.ordinal - first_ordinal + from);
         Ok(rows)
     }

@@ -13,10 +13,12 @@ use super::model::{StoredMap, TASK};
 use super::template::write_bare;
 use crate::input::{Format, ItemFile};
 use crate::output::{self, counted, one_line};
-use crate::rows::{self, PAGE, RowFormat, RowReader, RowSource};
+use crate::rows::{PAGE, RowFormat, RowReader, RowSource, RowWriter};
 
 /// How many causes the summary lists.
 const CAUSES_SHOWN: usize = 10;
+/// Each failure may have a cause of its own.
+const CAUSES_KEPT: usize = 10_000;
 
 /// A file that is replaced whole, or not at all.
 pub(super) struct OutputFile(PathBuf);
@@ -48,20 +50,45 @@ impl OutputFile {
         Ok(file)
     }
 
-    fn write(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
-            let mut buffered = BufWriter::with_capacity(1 << 16, file);
-            content(&mut buffered).and_then(|()| buffered.flush())
+    fn begin(&self) -> io::Result<Draft<'_>> {
+        let opened = match self.is_device() {
+            true => File::options().append(true).open(&self.0).map(|file| (file, None)),
+            false => {
+                self.temporary().map(|it| it.into_parts()).map(|(file, path)| (file, Some(path)))
+            }
         };
-        let written = match self.is_device() {
-            true => File::options().append(true).open(&self.0).and_then(|file| fill(&file)),
-            false => self.temporary().and_then(|file| {
-                fill(file.as_file())?;
-                file.as_file().sync_all()?;
-                file.persist(&self.0).map(drop).map_err(|it| it.error)
-            }),
-        };
-        written.with_context(|| format!("cannot write {}", self.0.display()))
+        let (file, temporary) = opened.map_err(|it| self.explain(&it))?;
+        Ok(Draft { of: self, file: BufWriter::with_capacity(1 << 16, file), temporary })
+    }
+
+    fn explain(&self, error: &io::Error) -> io::Error {
+        io::Error::other(format!("cannot write {}: {error}", self.0.display()))
+    }
+}
+
+/// The new content of an output file.
+struct Draft<'a> {
+    of: &'a OutputFile,
+    file: BufWriter<File>,
+    temporary: Option<tempfile::TempPath>,
+}
+
+impl Draft<'_> {
+    fn replace_file(mut self) -> io::Result<()> {
+        self.flush()?;
+        let Some(temporary) = self.temporary else { return Ok(()) };
+        let synced = self.file.get_ref().sync_all();
+        synced.and_then(|()| Ok(temporary.persist(&self.of.0)?)).map_err(|it| self.of.explain(&it))
+    }
+}
+
+impl Write for Draft<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).map_err(|it| self.of.explain(&it))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().map_err(|it| self.of.explain(&it))
     }
 }
 
@@ -83,16 +110,8 @@ pub(super) struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    /// Open rows are read along with the finished ones, so a page is short.
-    const PAGE: usize = 256;
-
     pub(super) fn new(map: &'a StoredMap, is_json: bool) -> Self {
-        Self {
-            rows: RowSource::Map(map).reader(Self::PAGE),
-            is_json,
-            pending: Vec::new(),
-            printed: 0,
-        }
+        Self { rows: RowSource::Map(map).reader(PAGE), is_json, pending: Vec::new(), printed: 0 }
     }
 
     /// `is_last` goes past iterations that are still open.
@@ -139,26 +158,36 @@ pub(super) struct Files {
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) completed: usize,
-    pub(super) failed: Vec<usize>,
+    pub(super) failed: usize,
     /// Those that are open or were cancelled.
     pub(super) undone: usize,
     /// For each cause without its digits: the count, the first position, and the message there.
-    causes: HashMap<String, (usize, usize, String)>,
+    causes: HashMap<String, (usize, u64, String)>,
 }
 
 impl Files {
     pub(super) async fn write(&self, map: &StoredMap, input: &ItemFile) -> Result<Summary> {
-        let (mut summary, mut kept) = (Summary::default(), Vec::new());
-        let mut reader = RowSource::Map(map).reader(PAGE);
+        let mut rows = match &self.rows {
+            Some((file, format)) => Some(RowWriter::new(*format, &input.columns, file.begin()?)),
+            None => None,
+        };
+        let mut failed =
+            self.failed.as_ref().map(|file| input.subset(file.begin()?)).transpose()?;
+        let (mut summary, mut reader) = (Summary::default(), RowSource::Map(map).reader(PAGE));
         while let Some(row) = reader.next().await? {
             summary.add(&row);
-            kept.extend(self.rows.as_ref().map(|_| row));
+            if let Some(rows) = &mut rows {
+                rows.write(&row)?;
+            }
+            if let Some(failed) = failed.as_mut().filter(|_| row.state == RowState::Failed) {
+                failed.add(row.ordinal)?;
+            }
         }
-        if let Some((file, format)) = &self.rows {
-            file.write(|to| rows::write_all(&kept, *format, &input.columns, to))?;
+        if let Some(rows) = rows {
+            rows.finish()?.replace_file()?;
         }
-        if let Some(file) = &self.failed {
-            file.write(|to| to.write_all(&input.subset(&summary.failed)))?;
+        if let Some(failed) = failed {
+            failed.finish()?.replace_file()?;
         }
         Ok(summary)
     }
@@ -170,21 +199,23 @@ impl Summary {
             RowState::Completed => self.completed += 1,
             RowState::Skipped => {}
             RowState::Failed => {
-                let (position, message) =
-                    (row.ordinal as usize, one_line(row.error.as_deref().unwrap_or_default()));
-                self.failed.push(position);
-                self.causes.entry(cause_of(&message)).or_insert((0, position, message)).0 += 1;
+                let message = one_line(row.error.as_deref().unwrap_or_default());
+                let cause = cause_of(&message);
+                self.failed += 1;
+                if self.causes.len() < CAUSES_KEPT || self.causes.contains_key(&cause) {
+                    self.causes.entry(cause).or_insert((0, row.ordinal, message)).0 += 1;
+                }
             }
             _ => self.undone += 1,
         }
     }
 
     pub(super) fn list_causes(&self, input: &ItemFile) {
-        if self.failed.is_empty() {
+        if self.failed == 0 {
             return;
         }
-        let total = counted(input.items.len(), "item");
-        output::note(format_args!("{} of {total} failed:", self.failed.len()));
+        let total = counted(input.count, "item");
+        output::note(format_args!("{} of {total} failed:", self.failed));
         let mut causes: Vec<_> = self.causes.values().collect();
         causes.sort_by_key(|(count, first, _)| (std::cmp::Reverse(*count), *first));
         for (count, first, message) in causes.iter().take(CAUSES_SHOWN) {
@@ -197,7 +228,8 @@ impl Summary {
         }
         if causes.len() > CAUSES_SHOWN {
             output::note(format_args!(
-                "  and {}",
+                "  and {}{}",
+                if causes.len() == CAUSES_KEPT { "at least " } else { "" },
                 counted(causes.len() - CAUSES_SHOWN, "other cause")
             ));
         }

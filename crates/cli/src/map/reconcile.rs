@@ -1,27 +1,31 @@
 //! Going on with a stored map: holding it against the input and the command as they are now.
 
+use anyhow::Context;
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
-use thresher::data::List;
-use thresher::{Engine, ErrorKind, IncidentChoice, InstanceState, RowState, Value};
+use thresher::{Engine, ErrorKind, IncidentChoice, InstanceState, RowState};
 
 use super::model::{Settings, StoredMap};
+use super::positions::Positions;
 use crate::input::ItemFile;
 use crate::output::{self, counted, shell_word};
+use crate::paged::ListCursor;
 use crate::rows::{PAGE, RowSource};
+use crate::signals::Signals;
 
 const ACCEPT: &str = "--accept-changes";
 
 /// What differs between a stored map and its input.
 pub(super) struct Changes {
     /// The positions whose items need a new iteration.
-    positions: Vec<usize>,
-    finished: usize,
+    positions: Positions,
+    finished: u64,
 }
 
 /// Reads, and changes nothing. Work that is finished stays so, unless `is_accepted`.
 pub(super) async fn compare(
     stored: &StoredMap,
+    engine: &Engine,
     file: &ItemFile,
     settings: &Settings,
     is_accepted: bool,
@@ -37,13 +41,17 @@ pub(super) async fn compare(
             words(settings)
         );
     }
-    let mut changes = Changes { positions: Vec::new(), finished: 0 };
-    let mut rows = RowSource::Map(stored).reader(PAGE);
+    let mut changes = Changes { positions: Positions::default(), finished: 0 };
+    let (mut rows, mut items) = (RowSource::Map(stored).reader(PAGE), file.items());
+    let mut originals: Vec<_> =
+        stored.parts.iter().map(|part| ListCursor::new(engine, &part.items)).collect();
     while let Some(row) = rows.next().await? {
-        let position = row.ordinal as usize;
-        let (part, ordinal) = stored.owner(position);
-        let item = file.items.get(position);
-        let is_same = item == part.items.get(ordinal as usize);
+        let (position, item) = (row.ordinal, items.next().transpose()?);
+        // The row of an item that an operator has mended shows the mended one.
+        let is_same = item == row.item || {
+            let (part, ordinal) = stored.owner(position).context("a row belongs to no part")?;
+            item.as_ref() == originals[part].get(ordinal).await?
+        };
         if row.state == RowState::Completed && !is_same && !is_accepted {
             let change = match item {
                 Some(_) => format!("{} has changed since it was done", file.place(position)),
@@ -54,12 +62,12 @@ pub(super) async fn compare(
                  {ACCEPT} does each changed item again."
             );
         }
-        changes.finished += usize::from(is_same && row.state == RowState::Completed);
+        changes.finished += u64::from(is_same && row.state == RowState::Completed);
         if item.is_some() && (!is_same || row.state == RowState::Cancelled) {
-            changes.positions.push(position);
+            changes.positions.add(position..position + 1);
         }
     }
-    changes.positions.extend(stored.settings.count..settings.count);
+    changes.positions.add(stored.settings.count..settings.count);
     Ok(changes)
 }
 
@@ -68,26 +76,25 @@ pub(super) async fn compare(
 pub(super) async fn apply(
     mut stored: StoredMap,
     engine: &Engine,
+    signals: &mut Signals,
     file: &ItemFile,
     settings: &Settings,
     Changes { positions, finished }: Changes,
 ) -> Result<StoredMap> {
     output::note(format_args!("Going on: {finished} of {} done.", counted(settings.count, "item")));
     if !positions.is_empty() || stored.settings != *settings {
-        let items: List = positions.iter().filter_map(|it| file.items.get(*it).cloned()).collect();
-        let positions = positions.into_iter().map(Value::from).collect();
-        stored = StoredMap::extend(Some(stored), engine, settings, items, Some(positions)).await?;
+        stored =
+            StoredMap::extend(Some(stored), engine, signals, (file, settings), &positions).await?;
     }
     for (index, part) in stored.parts.iter().enumerate() {
         if part.instance.summary().await?.state != InstanceState::Active {
             continue;
         }
         let fan_out = engine.fan_out(part.fan_out.token);
-        let is_owned = stored.owned_ordinals(index);
-        let replaced: Vec<_> =
-            (0..).zip(is_owned).filter(|(_, it)| !it).map(|(it, _)| it).collect();
-        for ordinals in replaced.chunks(PAGE) {
-            try_join_all(ordinals.iter().map(|it| unless_over(fan_out.skip(*it)))).await?;
+        let mut replaced = stored.replaced_ordinals(index).peekable();
+        while replaced.peek().is_some() {
+            try_join_all(replaced.by_ref().take(PAGE).map(|it| unless_over(fan_out.skip(it))))
+                .await?;
         }
         unless_over(fan_out.proceed()).await?;
         unless_over(part.instance.retry(IncidentChoice::default())).await?;

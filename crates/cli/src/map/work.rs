@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::batcher::{Batcher, Outcome};
 use super::invocation::Invocation;
 use super::model::{ITEM, POSITIONS, RESULT, TASK};
+use super::positions::Positions;
 use crate::jobs::{JobRunner, WorkerJob};
 use crate::output::{self, counted};
 use crate::process::{CommandError, ErrorObject, OneShot, Output, Owner, WorkerPool, excerpt};
@@ -170,9 +171,8 @@ impl Work {
 impl Item {
     fn of(job: &Input<'_>) -> Self {
         let ordinal = job.ordinal().unwrap_or_default();
-        let listed =
-            job.get(POSITIONS).and_then(|all| all.as_list()?.get(ordinal as usize)?.as_i64());
-        let position = listed.map_or(ordinal, i64::cast_unsigned);
+        let listed = job.get(POSITIONS).and_then(|all| Positions::of_ordinal(&all, ordinal));
+        let position = listed.unwrap_or(ordinal);
         Self { job: job.id(), position, value: job.get(ITEM).unwrap_or_default() }
     }
 }

@@ -6,9 +6,18 @@ use std::io::{self, Write};
 use thresher::data::json;
 use thresher::{IterationRow, Name, Value};
 
+use crate::spool::SpoolWriter;
+
 const OWN_COLUMNS: [&str; 6] = ["ordinal", "state", "error", "attempts", "started", "seconds"];
 
-pub(super) struct CsvLayout {
+/// The header depends on every row, so the rows wait in a spool. There each has how many cells its
+/// item and its result have so far, and then the cells.
+pub(super) struct CsvTable {
+    layout: Layout,
+    rows: csv::Writer<SpoolWriter>,
+}
+
+struct Layout {
     item: Columns,
     result: Columns,
 }
@@ -16,41 +25,91 @@ pub(super) struct CsvLayout {
 /// The columns for values of which some may be maps.
 struct Columns {
     keys: Vec<Name>,
-    /// Whether there is one for the values that are no maps.
-    has_whole: bool,
+    seen: HashSet<Name>,
+    has_other_than_maps: bool,
 }
 
 impl Columns {
-    fn of<'a>(first: &[Name], values: impl Iterator<Item = &'a Value>) -> Self {
-        let (mut keys, mut has_whole) = (first.to_vec(), false);
-        let mut seen: HashSet<_> = first.iter().cloned().collect();
-        for value in values {
-            has_whole |= value.as_map().is_none() && !value.is_null();
-            let own = value.as_map().into_iter().flat_map(|map| map.iter().map(|(key, _)| key));
-            keys.extend(own.filter(|key| seen.insert((*key).clone())).cloned());
+    fn new(first: &[Name]) -> Self {
+        Self {
+            keys: first.to_vec(),
+            seen: first.iter().cloned().collect(),
+            has_other_than_maps: false,
         }
-        Self { has_whole: has_whole || keys.is_empty(), keys }
+    }
+
+    /// A value's cells: one for the whole, and one for each key that is known by now.
+    fn add(&mut self, value: Option<&Value>) -> Vec<String> {
+        let (map, whole) =
+            (value.and_then(Value::as_map), value.filter(|it| it.as_map().is_none()));
+        self.has_other_than_maps |= whole.is_some_and(|it| !it.is_null());
+        let own = map.into_iter().flat_map(|map| map.iter().map(|(key, _)| key));
+        self.keys.extend(own.filter(|key| self.seen.insert((*key).clone())).cloned());
+        let cells = [whole].into_iter().chain(self.keys.iter().map(|key| map?.get(key)));
+        cells.map(|cell| cell.map(text_of).unwrap_or_default()).collect()
+    }
+
+    fn has_whole(&self) -> bool {
+        self.has_other_than_maps || self.keys.is_empty()
     }
 
     fn names<'a>(&'a self, whole: &'a str) -> impl Iterator<Item = &'a str> {
-        self.has_whole.then_some(whole).into_iter().chain(self.keys.iter().map(Name::as_str))
+        self.has_whole().then_some(whole).into_iter().chain(self.keys.iter().map(Name::as_str))
     }
 
-    fn cells<'a>(&'a self, value: Option<&'a Value>) -> impl Iterator<Item = String> {
-        let whole = self.has_whole.then(|| value.filter(|it| it.as_map().is_none()));
-        let parts = self.keys.iter().map(move |key| value?.as_map()?.get(key));
-        whole.into_iter().chain(parts).map(|cell| cell.map(text_of).unwrap_or_default())
+    /// The cells that `add` gave, in the columns that there are in the end.
+    fn padded<'a>(&self, cells: &'a [String]) -> impl Iterator<Item = &'a str> {
+        let all = cells.iter().map(String::as_str).chain(std::iter::repeat(""));
+        all.take(self.keys.len() + 1).skip(usize::from(!self.has_whole()))
     }
 }
 
-impl CsvLayout {
-    pub(super) fn of(rows: &[IterationRow], item_columns: &[Name]) -> Self {
+impl CsvTable {
+    pub(super) fn new(item_columns: &[Name]) -> Self {
         Self {
-            item: Columns::of(item_columns, rows.iter().filter_map(|row| row.item.as_ref())),
-            result: Columns::of(&[], rows.iter().filter_map(|row| row.result.as_ref())),
+            layout: Layout { item: Columns::new(item_columns), result: Columns::new(&[]) },
+            rows: csv::WriterBuilder::new().flexible(true).from_writer(SpoolWriter::new()),
         }
     }
 
+    pub(super) fn add(&mut self, row: &IterationRow) -> io::Result<()> {
+        let item = self.layout.item.add(row.item.as_ref());
+        let result = self.layout.result.add(row.result.as_ref());
+        let own = [
+            row.ordinal.to_string(),
+            row.state.as_str().to_owned(),
+            row.error.clone().unwrap_or_default(),
+            row.attempts.to_string(),
+            row.started.map(|it| it.to_string()).unwrap_or_default(),
+            super::seconds(row).map(|it| it.to_string()).unwrap_or_default(),
+        ];
+        let counts = [item.len(), result.len()].map(|count| count.to_string());
+        let cells = item.into_iter().chain(result).chain(own).map(inert);
+        self.rows.write_record(counts.into_iter().chain(cells)).map_err(into_io)
+    }
+
+    pub(super) fn write(self, to: impl Write) -> io::Result<()> {
+        let Self { layout, rows } = self;
+        let spool = rows.into_inner().map_err(csv::IntoInnerError::into_error)?.finish()?;
+        let rows = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(spool.reader(0));
+        let mut table = csv::Writer::from_writer(to);
+        table.write_record(layout.header().into_iter().map(inert)).map_err(into_io)?;
+        for row in rows.into_deserialize() {
+            let (item_cells, result_cells, cells): (usize, usize, Vec<String>) =
+                row.map_err(into_io)?;
+            let (item, rest) = cells.split_at(item_cells);
+            let (result, own) = rest.split_at(result_cells);
+            let cells = layout.item.padded(item).chain(layout.result.padded(result));
+            table.write_record(cells.chain(own.iter().map(String::as_str))).map_err(into_io)?;
+        }
+        table.flush()
+    }
+}
+
+impl Layout {
     /// A name that is taken, as `state` is in many a table of addresses, gets a prefix.
     fn header(&self) -> Vec<String> {
         let names = (self.item.names("item").map(|name| ("item_", name)))
@@ -66,28 +125,8 @@ impl CsvLayout {
         });
         unique.collect()
     }
-
-    pub(super) fn write(&self, rows: &[IterationRow], to: impl Write) -> io::Result<()> {
-        let mut table = csv::Writer::from_writer(to);
-        table.write_record(self.header().into_iter().map(inert)).map_err(into_io)?;
-        for row in rows {
-            let own = [
-                row.ordinal.to_string(),
-                row.state.as_str().to_owned(),
-                row.error.clone().unwrap_or_default(),
-                row.attempts.to_string(),
-                row.started.map(|it| it.to_string()).unwrap_or_default(),
-                super::seconds(row).map(|it| it.to_string()).unwrap_or_default(),
-            ];
-            let cells =
-                self.item.cells(row.item.as_ref()).chain(self.result.cells(row.result.as_ref()));
-            table.write_record(cells.chain(own).map(inert)).map_err(into_io)?;
-        }
-        table.flush()
-    }
 }
 
-/// Keeps the kind of the error, by which a closed pipe is told.
 fn into_io(error: csv::Error) -> io::Error {
     match error.into_kind() {
         csv::ErrorKind::Io(cause) => cause,

@@ -8,11 +8,13 @@ use anyhow::Result;
 use serde::Serialize;
 use thresher::{Engine, FanOutRecord, IterationRow, Name, RowState, Timestamp, Value};
 
-use self::csv::CsvLayout;
+use self::csv::CsvTable;
 use crate::map::StoredMap;
 
-/// How many rows are read at a time.
+/// The most rows that are read at a time.
 pub(crate) const PAGE: usize = 4096;
+/// A reader begins with this many, since the rows may be heavy, or open and so of no use yet.
+const FIRST_PAGE: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(crate) enum RowSource<'a> {
@@ -24,7 +26,8 @@ impl<'a> RowSource<'a> {
     pub(crate) fn reader(self, page_size: usize) -> RowReader<'a> {
         RowReader {
             source: self,
-            page_size,
+            most: page_size,
+            page_size: FIRST_PAGE,
             next: 0,
             is_at_open_row: false,
             page: Vec::new().into_iter(),
@@ -42,6 +45,7 @@ impl<'a> RowSource<'a> {
 
 pub(crate) struct RowReader<'a> {
     source: RowSource<'a>,
+    most: usize,
     page_size: usize,
     next: u64,
     is_at_open_row: bool,
@@ -58,6 +62,7 @@ impl RowReader<'_> {
                 }
                 RowSource::Map(map) => map.rows(from, limit).await?,
             };
+            self.page_size = (page.len() * 2).clamp(FIRST_PAGE, self.most);
             self.page = page.into_iter();
         }
         Ok(self.page.next().inspect(|row| self.next = row.ordinal + 1))
@@ -70,6 +75,7 @@ impl RowReader<'_> {
         self.is_at_open_row = open.is_some();
         if let Some(open) = open {
             (self.next, self.page) = (open.ordinal, Vec::new().into_iter());
+            self.page_size = FIRST_PAGE;
         }
         Ok(row.filter(|_| !self.is_at_open_row))
     }
@@ -112,14 +118,31 @@ fn seconds(row: &IterationRow) -> Option<f64> {
     row.duration.map(|duration| duration.as_micros() as f64 / 1e6)
 }
 
-pub(crate) fn write_all(
-    rows: &[IterationRow],
-    format: RowFormat,
-    item_columns: &[Name],
-    to: &mut impl Write,
-) -> io::Result<()> {
-    match format {
-        RowFormat::Jsonl => rows.iter().try_for_each(|row| write_json(row, to)),
-        RowFormat::Csv => CsvLayout::of(rows, item_columns).write(rows, to),
+pub(crate) struct RowWriter<W> {
+    to: W,
+    table: Option<CsvTable>,
+}
+
+impl<W: Write> RowWriter<W> {
+    pub(crate) fn new(format: RowFormat, item_columns: &[Name], to: W) -> Self {
+        Self { to, table: (format == RowFormat::Csv).then(|| CsvTable::new(item_columns)) }
+    }
+
+    pub(crate) fn write(&mut self, row: &IterationRow) -> io::Result<()> {
+        match &mut self.table {
+            Some(table) => table.add(row),
+            None => write_json(row, &mut self.to),
+        }
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.to.flush()
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<W> {
+        if let Some(table) = self.table {
+            table.write(&mut self.to)?;
+        }
+        Ok(self.to)
     }
 }

@@ -67,6 +67,18 @@ fn a_bad_list_is_refused_with_its_line() {
     items("xs.jsonl", b"1\n\"\xe9\"\n").refuses("line 2 is not valid UTF-8");
     items("xs.json", r#"{"xs": [1]}"#).refuses("a map and no array");
     items("xs.json", "[".repeat(100_000)).refuses("EOF while parsing a list");
+    items("xs.jsonl", "1\r{\"a\": 1\n{}\n").refuses("begins on line 2");
+    items("xs.jsonl", "1\n\"open\n2\n").refuses("line 2 is not valid JSON");
+    items("xs.json", "[1,\n2,\n]").refuses("at line 3");
+}
+
+#[test]
+fn an_array_is_cut_only_between_its_elements() {
+    let all = json!([" ,]\"\\", [], [[1, 2], {"}": "["}], -1.5, null, {}]);
+    for written in [all.to_string(), format!("\n {all:#} \n")] {
+        assert_eq!(items("xs.json", written).result("xs"), all);
+    }
+    assert_eq!(items("xs.json", "[ ]").result("xs"), json!([]));
 }
 
 #[test]

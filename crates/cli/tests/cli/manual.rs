@@ -88,6 +88,7 @@ fn the_tutorial_works() {
 fn the_reference_works() {
     follow("docs/command.md");
     follow("docs/map.md");
+    follow("docs/repair.md");
 }
 
 #[test]
@@ -116,6 +117,8 @@ fn the_reference_names_every_command_and_option() {
         ["-a", command] if command.ends_with('"') => Some(command.replace('"', "")),
         _ => None,
     });
+    // Help leaves this one out, since it only tests the engine.
+    let named = named.filter(|name| name != "--page-length");
     let (found, missing): (Vec<_>, Vec<_>) = named.partition(|name| page.contains(name));
     assert!(found.len() > 50 && missing.is_empty(), "{missing:?}");
 }

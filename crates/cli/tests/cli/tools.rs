@@ -21,7 +21,7 @@ fn a_failed_scenario_shows_its_step_and_both_values() {
     }
     let lines = folder.run("thresher test examples --json").exits(1).json_lines();
     let (failed, passed): (Vec<_>, Vec<_>) = lines.iter().partition(|it| it["passed"] == false);
-    assert_eq!((failed.len(), passed.len(), failed[0]["file"].as_str()), (1, 4, Some(file)));
+    assert_eq!((failed.len(), passed.len(), failed[0]["file"].as_str()), (1, 6, Some(file)));
     assert!(failed[0]["message"].is_string() && passed[0]["message"].is_null());
     folder.run("thresher test exmaples").refuses("exmaples");
 }

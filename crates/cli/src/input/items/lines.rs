@@ -4,26 +4,36 @@ use anyhow::{Result, bail};
 use thresher::Value;
 use thresher::data::Bytes;
 
-use super::{Parsed, line_at, span_of};
+use super::text::{Scanner, is_break, line_at};
+use super::{Entries, Entry, entries_from};
+use crate::spool::Spool;
 
 /// Blank lines are no items.
-pub(super) fn parse(text: &str) -> Result<Parsed> {
-    if let Some(at) = text.find('\0') {
-        bail!(
-            "line {} holds a NUL; -0 splits at those, and --encoding utf-16le reads that encoding",
-            line_at(text.as_bytes(), at)
-        );
-    }
-    let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-    let (items, spans) =
-        lines.map(|line| (line.into(), span_of(line.as_bytes(), text.as_bytes()))).unzip();
-    Ok(Parsed { items, spans, ..Parsed::default() })
+pub(super) fn entries(text: &Spool) -> Entries<'_> {
+    let (mut scanner, mut bytes) = (Scanner::new(text, 0), Vec::new());
+    entries_from(move || -> Result<_> {
+        while let Some(span) = scanner.piece(is_break, &mut bytes)? {
+            let line = str::from_utf8(&bytes)?;
+            if line.contains('\0') {
+                bail!(
+                    "line {} holds a NUL; -0 splits at those, and --encoding utf-16le reads that encoding",
+                    line_at(text, span.start)?
+                );
+            } else if !line.trim().is_empty() {
+                return Ok(Some(Entry { item: line.into(), span }));
+            }
+        }
+        Ok(None)
+    })
 }
 
 /// These are mostly names of files, which need not be UTF-8.
-pub(super) fn split_at_nul(bytes: &[u8]) -> Parsed {
-    let value = |part| str::from_utf8(part).map_or_else(|_| Bytes::from(part).into(), Value::from);
-    let parts = bytes.split(|byte| *byte == 0).filter(|part| !part.is_empty());
-    let (items, spans) = parts.map(|part| (value(part), span_of(part, bytes))).unzip();
-    Parsed { items, spans, ..Parsed::default() }
+pub(super) fn split_at_nul(source: &Spool) -> Entries<'_> {
+    let (mut scanner, mut bytes) = (Scanner::new(source, 0), Vec::new());
+    entries_from(move || {
+        let span = scanner.piece(|byte| byte == 0, &mut bytes)?;
+        let part = &bytes[..];
+        let item = str::from_utf8(part).map_or_else(|_| Bytes::from(part).into(), Value::from);
+        Ok(span.map(|span| Entry { item, span }))
+    })
 }

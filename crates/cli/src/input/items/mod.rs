@@ -4,15 +4,24 @@ mod dialect;
 mod json;
 mod lines;
 mod table;
+mod text;
 
-use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use encoding_rs::Encoding;
-use thresher::data::List;
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
 use thresher::{Name, Value};
+
+use self::table::Table;
+use crate::spool::Spool;
+
+/// The most names of fields that are remembered, since items may have data for their keys.
+const MAX_FIELDS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -74,119 +83,162 @@ fn delimiter(text: &str) -> Result<u8, &'static str> {
     }
 }
 
-/// The items of a file, and where each stands in it.
+/// A file whose items have all been found valid. They are read again each time they are needed.
 pub(crate) struct ItemFile {
     pub(crate) name: String,
     pub(crate) format: Format,
-    pub(crate) items: List,
+    pub(crate) count: u64,
     /// The columns of a table, in their order.
     pub(crate) columns: Vec<Name>,
-    source: Vec<u8>,
-    spans: Vec<Range<usize>>,
-    /// The end of a table's header in the source.
-    header_end: usize,
+    /// The keys of the items that are maps.
+    pub(crate) fields: BTreeSet<Name>,
+    source: Spool,
+    table: Option<Table>,
 }
 
-/// What a format's reader finds in a source.
-#[derive(Default)]
-struct Parsed {
-    items: Vec<Value>,
-    spans: Vec<Range<usize>>,
-    columns: Vec<Name>,
-    header_end: usize,
+/// An item, and where it is written.
+struct Entry {
+    item: Value,
+    span: Range<u64>,
+}
+
+type Entries<'a> = Box<dyn Iterator<Item = Result<Entry>> + 'a>;
+
+fn entries_from<'a>(mut next: impl FnMut() -> Result<Option<Entry>> + 'a) -> Entries<'a> {
+    Box::new(std::iter::from_fn(move || next().transpose()))
 }
 
 impl ItemOptions {
     /// `fallback` is for a file whose format neither an option nor its name gives.
     pub(crate) fn read(&self, path: &Path, fallback: Format) -> Result<ItemFile> {
         let named = Format::of_extension(path).filter(|_| fallback != Format::Nul);
-        let (name, bytes) = (super::name_of(path), super::read_data(path)?);
+        let (name, source) = (super::name_of(path), super::open(path)?);
         let format = self.format.or(named).unwrap_or(fallback);
-        self.parse(name.clone(), bytes, format).context(name)
+        self.parse(name.clone(), source, format).context(name)
     }
 
-    fn parse(&self, name: String, bytes: Vec<u8>, format: Format) -> Result<ItemFile> {
+    fn parse(&self, name: String, source: impl Read, format: Format) -> Result<ItemFile> {
         let is_table = matches!(format, Format::Csv | Format::Tsv);
         ensure!(
             is_table || (self.delimiter.is_none() && self.header_line.is_none()),
             "--delimiter and --header-line are for CSV; add --format csv"
         );
-        let (source, format, mut parsed) = if format == Format::Nul {
-            let parsed = lines::split_at_nul(&bytes);
-            (bytes, format, parsed)
-        } else {
-            let text = decode(&bytes, self.encoding).map_err(|cause| anyhow!("{cause}; save it as UTF-8, or name its encoding with --encoding, such as windows-1252"))?.into_owned();
-            drop(bytes);
-            let delimiter = self.delimiter.or((format == Format::Tsv).then_some(b'\t'));
-            let (format, parsed) = match format {
-                Format::Csv | Format::Tsv => {
-                    (format, table::parse(&text, delimiter, self.header_line)?)
-                }
-                Format::Lines => (format, lines::parse(&text)?),
-                _ => json::parse(&text, format)?,
-            };
-            (text.into_bytes(), format, parsed)
+        let source = match format {
+            Format::Nul => text::copy(source)?,
+            _ => text::decode(source, self.encoding)?,
         };
-        parsed.items.shrink_to_fit();
-        let Parsed { items, spans, columns, header_end } = parsed;
-        Ok(ItemFile { name, format, items: items.into(), columns, source, spans, header_end })
+        let delimiter = self.delimiter.or((format == Format::Tsv).then_some(b'\t'));
+        let (format, table) = match format {
+            Format::Csv | Format::Tsv => {
+                (format, table::find(&source, delimiter, self.header_line)?)
+            }
+            Format::Lines | Format::Nul => (format, None),
+            _ => (json::format_of(&source, format)?, None),
+        };
+        let columns = table.as_ref().map(Table::columns).unwrap_or_default();
+        let (mut count, mut fields) = (0, BTreeSet::new());
+        let file =
+            ItemFile { name, format, count, columns, fields: BTreeSet::new(), source, table };
+        for item in file.items() {
+            for (name, _) in item?.as_map().into_iter().flat_map(|map| map.iter()) {
+                if fields.len() < MAX_FIELDS && !fields.contains(name) {
+                    fields.insert(name.clone());
+                }
+            }
+            count += 1;
+        }
+        Ok(ItemFile { count, fields, ..file })
     }
 }
 
 impl ItemFile {
-    /// Where an item is, for a message.
-    pub(crate) fn place(&self, position: usize) -> String {
-        match self
-            .spans
-            .get(position)
-            .filter(|_| !matches!(self.format, Format::Nul | Format::Json))
-        {
-            Some(span) => format!("{}, line {}", self.name, line_at(&self.source, span.start)),
+    pub(crate) fn items(&self) -> impl Iterator<Item = Result<Value>> {
+        self.entries().map(|entry| Ok(entry?.item))
+    }
+
+    fn entries(&self) -> Entries<'_> {
+        match (self.format, &self.table) {
+            (_, Some(table)) => table.entries(&self.source),
+            (Format::Csv | Format::Tsv, None) => Box::new(std::iter::empty()),
+            (Format::Lines, _) => lines::entries(&self.source),
+            (Format::Nul, _) => lines::split_at_nul(&self.source),
+            (Format::Json, _) => json::array(&self.source),
+            (Format::Jsonl | Format::AnyJson, _) => json::lines(&self.source),
+        }
+    }
+
+    /// Where an item is, for a message. It reads the file up to there.
+    pub(crate) fn place(&self, position: u64) -> String {
+        let line = || {
+            let entry = self.entries().nth(position as usize)?.ok()?;
+            text::line_at(&self.source, self.exact_span(entry).ok()?.start).ok()
+        };
+        match (!matches!(self.format, Format::Nul | Format::Json)).then(line).flatten() {
+            Some(line) => format!("{}, line {line}", self.name),
             None => format!("{}, item {}", self.name, position + 1),
         }
     }
 
-    /// A file of this format with only these items, each as it was written.
-    pub(crate) fn subset(&self, positions: &[usize]) -> Vec<u8> {
-        let items = positions.iter().map(|position| &self.source[self.spans[*position].clone()]);
-        let header = &self.source[..self.header_end];
-        if self.format == Format::Json {
-            return [b"[", &items.collect::<Vec<_>>().join(&b",\n"[..])[..], b"]\n"].concat();
+    fn exact_span(&self, entry: Entry) -> Result<Range<u64>> {
+        match self.table {
+            Some(_) => dialect::trimmed(&self.source, entry.span),
+            None => Ok(entry.span),
         }
+    }
+
+    /// Begins a file of this format with only some of the items.
+    pub(crate) fn subset<W: Write>(&self, mut to: W) -> Result<Subset<'_, W>> {
+        let header_end = self.table.as_ref().map_or(0, |table| table.header_end);
         let terminator: &[u8] = match self.format {
+            Format::Json => b"",
             Format::Nul => b"\0",
-            _ if self.source[self.header_end..].starts_with(b"\r\n") => b"\r\n",
+            _ if self.source.bytes(header_end..header_end + 2)? == b"\r\n" => b"\r\n",
             _ => b"\n",
         };
-        let rows = Some(header).filter(|it| !it.is_empty()).into_iter().chain(items);
-        rows.flat_map(|row| [row, terminator]).collect::<Vec<_>>().concat()
+        if self.format == Format::Json {
+            to.write_all(b"[")?;
+        } else if header_end > 0 {
+            to.write_all(&[&self.source.bytes(0..header_end)?, terminator].concat())?;
+        }
+        Ok(Subset { file: self, entries: self.entries(), next: 0, terminator, to })
     }
 }
 
-/// A byte order mark overrides the encoding, and is dropped.
-pub(super) fn decode<'a>(
-    bytes: &'a [u8],
-    encoding: Option<&'static Encoding>,
-) -> Result<Cow<'a, str>> {
-    let (text, encoding, is_malformed) = encoding.unwrap_or(encoding_rs::UTF_8).decode(bytes);
-    if is_malformed {
-        let line = line_at(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
-        bail!("line {line} is not valid {}", encoding.name());
+impl Serialize for ItemFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut sequence = serializer.serialize_seq(None)?;
+        for item in self.items() {
+            sequence.serialize_element(&item.map_err(S::Error::custom)?)?;
+        }
+        sequence.end()
     }
-    Ok(text)
 }
 
-/// The line of a byte, from 1. A line ends in LF, CRLF or CR.
-fn line_at(source: &[u8], offset: usize) -> usize {
-    let is_break = |at: &usize| match source[*at] {
-        b'\r' => source.get(at + 1) != Some(&b'\n'),
-        byte => byte == b'\n',
-    };
-    (0..offset).filter(is_break).count() + 1
+pub(crate) struct Subset<'a, W> {
+    file: &'a ItemFile,
+    entries: Entries<'a>,
+    next: u64,
+    terminator: &'static [u8],
+    to: W,
 }
 
-/// Where a part of a text lies in it.
-fn span_of(part: &[u8], whole: &[u8]) -> Range<usize> {
-    let start = part.as_ptr().addr() - whole.as_ptr().addr();
-    start..start + part.len()
+impl<W: Write> Subset<'_, W> {
+    /// Copies an item as it was written. Positions must rise.
+    pub(crate) fn add(&mut self, position: u64) -> Result<()> {
+        let entry = self.entries.nth((position - self.next) as usize);
+        let span = self.file.exact_span(entry.context("the input has no such item")??)?;
+        if self.file.format == Format::Json && self.next > 0 {
+            self.to.write_all(b",\n")?;
+        }
+        self.next = position + 1;
+        self.to.write_all(&self.file.source.bytes(span)?)?;
+        Ok(self.to.write_all(self.terminator)?)
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<W> {
+        if self.file.format == Format::Json {
+            self.to.write_all(b"]\n")?;
+        }
+        Ok(self.to)
+    }
 }

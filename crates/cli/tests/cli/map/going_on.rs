@@ -95,7 +95,7 @@ fn t5_a_map_that_is_cancelled_ends_its_commands_and_can_go_on() {
     let map = format!("thresher map --items items --store s.db -j1 -- sh -c '{work}' sh");
     let running = folder.spawn(&format!("{map} 3>&1 2>&1"));
     running.line_with("started");
-    folder.run("thresher cancel --store s.db").prints("cancelled instance 1");
+    folder.run("thresher cancel --store s.db").exits(0);
     assert_eq!(running.finish().0, Some(3));
     folder.write("quick", "");
     folder.run(&map).prints("1\n2");

@@ -35,7 +35,7 @@ fn a_worker_starts_once_and_sees_the_end_of_its_input() {
 
 #[test]
 fn a_worker_may_answer_what_it_holds_in_any_order() {
-    let each = "if [ -z $first ]; then first=$id; else answer $id $item; answer $first $((item - 1)); first=; fi";
+    let each = r#"if [ -z "$first" ]; then first="$id $item"; else answer $id $item; answer $first; first=; fi"#;
     map(&with_worker("", each), 4, &format!("-j1 --prefetch 2 {WORKER}")).prints("1\n2\n3\n4");
 }
 

@@ -1,19 +1,32 @@
 //! An operator's change as plain data, so that the process that has the store open can make it.
 
+mod batch;
+mod catalog;
+mod change;
+
 use std::num::NonZeroU32;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use thresher::model::Rate;
-use thresher::{Engine, FanOutProgress, IncidentChoice, InstanceHandle, InstanceId, Map, Name};
+use thresher::{Engine, FanOutProgress, InstanceHandle, InstanceId, Name};
 
 use crate::input::OrNone;
-use crate::output::{counted, some_of};
+use crate::output::some_of;
 use crate::report::label;
 use crate::store;
 
+pub(crate) use self::batch::report as batch_report;
+pub(crate) use self::catalog::{CatalogOperation, Version};
+pub(crate) use self::change::Change;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Operation {
+    /// On the instances of a process.
+    OnAll(Version, Change),
+    /// Waits for the batches that a crash has left unfinished.
+    FinishBatches,
+    OnCatalog(CatalogOperation),
     /// By default on the store's one unfinished instance.
     OnInstance(Option<InstanceId>, InstanceOperation),
     /// By default on the store's one topic.
@@ -26,20 +39,26 @@ pub(crate) enum Operation {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum InstanceOperation {
-    Retry { element: Option<String>, ordinals: Vec<u64> },
+    Change(Change),
     Skip { element: Option<String>, around: Vec<u64>, ordinal: u64 },
     Limit { element: Option<String>, around: Vec<u64>, limit: Option<u64> },
-    Cancel,
-    Set { written: Map, removed: Vec<Name> },
 }
 
 impl Operation {
     /// Returns what to tell the operator.
     pub(crate) async fn apply(self, engine: &Engine) -> Result<String> {
         match self {
+            // An instance whose records are damaged cannot be looked up first.
+            Self::OnInstance(
+                Some(id),
+                InstanceOperation::Change(change @ (Change::Cancel | Change::Delete)),
+            ) => change.apply(engine, &engine.instance(id)).await,
             Self::OnInstance(id, operation) => {
                 operation.apply(engine, &store::find(engine, id).await?).await
             }
+            Self::OnAll(version, change) => batch::apply(engine, &version, change).await,
+            Self::FinishBatches => batch::finish_all(engine).await,
+            Self::OnCatalog(operation) => operation.apply(engine).await,
             Self::LimitTopic { topic, concurrency, rate } => {
                 let topic = choose_topic(engine, topic).await?;
                 let handle = engine.topic(topic.clone());
@@ -64,11 +83,7 @@ impl Operation {
 impl InstanceOperation {
     async fn apply(self, engine: &Engine, instance: &InstanceHandle) -> Result<String> {
         match self {
-            Self::Retry { element, ordinals } => {
-                let choice = element.map_or_else(IncidentChoice::default, IncidentChoice::at);
-                let count = instance.retry(choice.ordinals(ordinals)).await?;
-                Ok(format!("retried {}", counted(count, "incident")))
-            }
+            Self::Change(change) => change.apply(engine, instance).await,
             Self::Skip { element, around, ordinal } => {
                 let FanOutProgress { token, mut place, .. } =
                     running(instance, element, &around).await?;
@@ -84,15 +99,6 @@ impl InstanceOperation {
                     Some(limit) => format!("limited {} to {limit} at once", label(&place)),
                     None => format!("lifted the limit of {}", label(&place)),
                 })
-            }
-            Self::Cancel => {
-                instance.cancel().await?;
-                Ok(format!("cancelled instance {}", instance.id().short()))
-            }
-            Self::Set { written, removed } => {
-                let count = counted(written.len() + removed.len(), "variable");
-                instance.modify(written.answering(&instance.variables().await?), removed).await?;
-                Ok(format!("changed {count}"))
             }
         }
     }
