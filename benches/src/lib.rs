@@ -4,7 +4,10 @@ mod decisions;
 mod fan_out;
 mod floors;
 mod instances;
+mod migration;
+mod paged;
 pub mod postgres;
+mod shapes;
 mod waits;
 
 use std::time::Duration;
@@ -53,6 +56,32 @@ pub enum Workload {
     Neighbour,
     /// Opening an SQLite store of waiting instances, and reading one.
     Reopen,
+    /// A script task on SQLite, with its items and results in pages.
+    Script,
+    /// Opening jobs that have an input mapping, on SQLite.
+    OpenJobs,
+    /// Opening sub-processes with such a job.
+    OpenSubProcesses,
+    /// Opening calls of a process with such a job.
+    OpenCalls,
+    /// User tasks on SQLite, all open at once and answered in random order.
+    StoredTasks,
+    /// Opening a store that has a fan-out of jobs, and fetching one.
+    FirstJob,
+    /// A fold with `append`.
+    Append,
+    /// Jobs that each have a topic of their own.
+    Topics,
+    /// Iterations that each wait for a signal of their own.
+    Signals,
+    /// A map result that each completion reads as `loopDataOutput`.
+    MapResult,
+    /// Grouping a list with `groups`.
+    Groups,
+    /// Grouping a list with a filter for each key, in FEEL.
+    FeelGroups,
+    /// Migrating a fan-out of jobs that is half done, on SQLite.
+    Migration,
 }
 
 impl Workload {
@@ -83,6 +112,19 @@ impl Workload {
             Self::Cancel => Ok(waits::open_and_cancel(width).await?.1),
             Self::Neighbour => instances::beside_a_fan_out(width).await,
             Self::Reopen => instances::reopen(width).await,
+            Self::Script => paged::script(width).await,
+            Self::OpenJobs => paged::opening(paged::Waiting::Job, width).await,
+            Self::OpenSubProcesses => paged::opening(paged::Waiting::SubProcess, width).await,
+            Self::OpenCalls => paged::opening(paged::Waiting::Call, width).await,
+            Self::StoredTasks => paged::tasks(width).await,
+            Self::FirstJob => paged::first_job(width).await,
+            Self::Migration => migration::half_done(width).await,
+            Self::Append => shapes::append(width).await,
+            Self::Topics => shapes::topics(width).await,
+            Self::Signals => shapes::signals(width).await,
+            Self::MapResult => shapes::map_result(width).await,
+            Self::Groups => shapes::native_groups(width).await,
+            Self::FeelGroups => shapes::feel_groups(width).await,
         }
     }
 }

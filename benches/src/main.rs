@@ -3,26 +3,72 @@
 mod cluster;
 mod command;
 mod measure;
+mod overload;
 mod peers;
 mod report;
+mod size;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, Subcommand, ValueEnum};
 use thresher_benches::Workload;
 
 /// Thresher's benchmarks.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Options {
-    /// The binary `thresher`, whose memory is measured too.
-    #[arg(long)]
-    command: Option<PathBuf>,
+    #[command(flatten)]
+    setup: Setup,
     /// Where to install the peers, which takes npm and Python. Without it they are left out.
     #[arg(long)]
     peers: Option<PathBuf>,
     #[command(subcommand)]
     only: Option<Only>,
+}
+
+#[derive(clap::Args)]
+struct Setup {
+    /// The binary `thresher` [default: the one beside this program].
+    #[arg(long, global = true)]
+    command: Option<PathBuf>,
+    /// This program as an earlier commit builds it.
+    #[arg(long, global = true)]
+    baseline: Option<PathBuf>,
+    /// Divides the sizes and the lengths of time of `size` and `overload` by this.
+    #[arg(long, global = true, default_value = "1")]
+    shrink: NonZeroUsize,
+}
+
+impl Setup {
+    fn command(&self) -> Result<PathBuf> {
+        let beside = std::env::current_exe()?.with_file_name("thresher");
+        let path = self.command.as_ref().unwrap_or(&beside);
+        path.canonicalize().with_context(|| format!("there is no {}", path.display()))
+    }
+
+    fn size(&self, full: usize) -> usize {
+        (full / self.shrink).max(1)
+    }
+
+    /// Runs the chosen parts, or all. One that fails does not keep the others from running.
+    fn run<P: ValueEnum + std::fmt::Debug>(
+        &self,
+        chosen: &[P],
+        run: fn(P, &Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut failures = 0;
+        report::begin_targets();
+        for part in if chosen.is_empty() { P::value_variants() } else { chosen } {
+            if let Err(error) = run(part.clone(), self) {
+                println!("| {part:?} | {error:#} | | **failed** |");
+                failures += 1;
+            }
+        }
+        ensure!(failures == 0, "{failures} of the benchmarks failed");
+        Ok(())
+    }
 }
 
 #[derive(Subcommand)]
@@ -36,16 +82,32 @@ enum Only {
     },
     /// Runs only the part on PostgreSQL.
     Postgres,
+    /// Runs only the widths, the floors and the peers.
+    Speed,
+    /// Runs only those of wide fan-outs and much data, or some of them.
+    Size { parts: Vec<size::Part> },
+    /// Runs only those of a server under strain, or some of them.
+    Overload { parts: Vec<overload::Part> },
+    #[command(hide = true)]
+    Worker,
 }
 
-fn main() -> anyhow::Result<()> {
-    let Options { command, peers, only } = Options::parse();
+fn main() -> Result<()> {
+    let Options { setup, peers, only } = Options::parse();
+    let speed = || report::run(setup.command().ok().as_deref(), peers.as_deref());
     match only {
         Some(Only::One { workload, width, runs }) => {
             println!("{}", serde_json::to_string(&measure::here(workload, width, runs)?)?);
             Ok(())
         }
         Some(Only::Postgres) => cluster::report(),
-        None => report::run(command.as_deref(), peers.as_deref()).and_then(|()| cluster::report()),
+        Some(Only::Speed) => speed(),
+        Some(Only::Size { parts }) => setup.run(&parts, size::Part::run),
+        Some(Only::Overload { parts }) => setup.run(&parts, overload::Part::run),
+        Some(Only::Worker) => size::serve_as_worker(),
+        None => {
+            speed().and_then(|()| cluster::report())?;
+            setup.run(&[], size::Part::run).and(setup.run(&[], overload::Part::run))
+        }
     }
 }

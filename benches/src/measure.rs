@@ -1,5 +1,6 @@
 //! Each figure comes from a process of its own, so that its peak memory is its own too.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -27,8 +28,13 @@ pub(crate) fn here(workload: Workload, width: usize, runs: usize) -> Result<Figu
 }
 
 pub(crate) fn apart(workload: Workload, width: usize, runs: usize) -> Result<Figure> {
+    by(&std::env::current_exe()?, workload, width, runs)
+}
+
+/// The program is this one, or its like from another commit.
+pub(crate) fn by(program: &Path, workload: Workload, width: usize, runs: usize) -> Result<Figure> {
     let name = workload.to_possible_value().context("the workload has no name")?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(program);
     command.args(["one", name.get_name(), &width.to_string(), &runs.to_string()]);
     let output = command.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{workload:?} at {width} failed");

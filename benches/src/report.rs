@@ -64,7 +64,7 @@ pub(crate) fn run(binary: Option<&Path>, peer_folder: Option<&Path>) -> Result<(
     costs(&figures)?;
     plot(&figures)?;
     let best_peer = peer_folder.map(compare).transpose()?;
-    println!("\n| what | measured | target | |\n|---|--:|--:|---|");
+    begin_targets();
     speed_targets(&figures, best_peer)?;
     growth_targets(&figures)?;
     memory_targets(&figures, binary)
@@ -119,6 +119,10 @@ fn compare(folder: &Path) -> Result<f64> {
         println!();
     }
     compared.into_iter().reduce(f64::min).context("no peer finished W1")
+}
+
+pub(crate) fn begin_targets() {
+    println!("\n| what | measured | target | |\n|---|--:|--:|---|");
 }
 
 pub(crate) fn at_most(what: &str, measured: f64, target: f64, unit: &str) {

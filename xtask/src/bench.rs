@@ -7,6 +7,9 @@ pub(crate) struct Options {
     /// Leaves out the other engines, which need npm and Python.
     #[arg(long)]
     no_peers: bool,
+    /// Which of them to run, as in `size tasks --shrink 10`; `help` lists them.
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    choice: Vec<String>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -22,6 +25,6 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     if !options.no_peers {
         report.arg("--peers").arg(target.join("peers"));
     }
-    ensure!(report.status()?.success(), "a benchmark failed");
+    ensure!(report.args(&options.choice).status()?.success(), "a benchmark failed");
     Ok(())
 }
