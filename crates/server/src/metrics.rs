@@ -73,6 +73,8 @@ pub(crate) async fn report(app: &App) -> String {
     gauge("waiting_polls", "Long polls that wait", app.lobby.waiting_polls() as u64);
     gauge("open_streams", "Event streams that are open", app.lobby.open_streams() as u64);
     gauge("open_connections", "Connections that are open", app.connections.count() as u64);
+    gauge("memory_used_bytes", "What counts against the budget", app.engine.memory_used());
+    gauge("memory_budget_bytes", "The budget of memory", app.engine.memory_budget());
     gauge("store_up", "Whether the store answers", statistics.is_some().into());
     if let Some(now) = statistics {
         gauge("active_instances", "Root instances that have not ended", now.active_instances);

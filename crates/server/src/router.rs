@@ -3,19 +3,35 @@
 use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_request};
 use axum::response::{IntoResponse, Response};
 
 use crate::state::App;
 use crate::{access, console, metrics, rest};
 
 pub(crate) fn new(app: &App) -> Router {
-    rest::routes(app)
+    let routes = rest::routes(app)
         .merge(console::routes(app))
         .layer(from_fn(finish_changes))
         .layer(from_fn_with_state(app.clone(), access::refuse_foreign))
         .layer(from_fn_with_state(app.clone(), metrics::observe))
-        .with_state(app.clone())
+        .with_state(app.clone());
+    // A router's own layers run after it has chosen the route.
+    Router::new().fallback_service(routes).layer(map_request(normalize_path))
+}
+
+/// Camunda's clients may name the engine in a path, and may end one with a slash.
+async fn normalize_path(mut request: Request) -> Request {
+    let Some(given) = request.uri().path().strip_prefix("/engine-rest/") else { return request };
+    let route = given.strip_prefix("engine/default/").unwrap_or(given);
+    let route = route.strip_suffix('/').unwrap_or(route);
+    if route != given {
+        let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+        if let Ok(uri) = format!("/engine-rest/{route}{query}").parse() {
+            *request.uri_mut() = uri;
+        }
+    }
+    request
 }
 
 /// A handler is dropped when its client hangs up, which would leave a change of several steps half

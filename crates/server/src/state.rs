@@ -1,7 +1,10 @@
 //! What every request can reach.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use thresher::Engine;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -57,5 +60,17 @@ impl App {
 impl AsRef<Access> for App {
     fn as_ref(&self) -> &Access {
         &self.access
+    }
+}
+
+/// A handler takes its state this way, so that all it changes is recorded under its caller's name.
+impl FromRequestParts<Self> for App {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Self) -> Result<Self, Infallible> {
+        let name = parts.extensions.get::<Identity>().and_then(Identity::name);
+        let engine =
+            name.map_or_else(|| app.engine.clone(), |name| app.engine.acting_as(name.clone()));
+        Ok(Self { engine, ..app.clone() })
     }
 }

@@ -37,9 +37,29 @@ pub(crate) struct Serve {
     history: History,
     #[command(flatten)]
     retention: Retention,
+    /// The memory for instances, requests and answers, such as 512M or 2G [default: a quarter of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
+    memory: Option<u64>,
+
     /// How logs are written to standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub(super) log_format: logs::Format,
+}
+
+fn parse_memory(text: &str) -> std::result::Result<u64, &'static str> {
+    let text = text.to_ascii_uppercase();
+    let (digits, unit) =
+        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let unit: u64 = match unit.trim_start() {
+        "" => 1,
+        "M" | "MB" | "MIB" => 1 << 20,
+        "G" | "GB" | "GIB" => 1 << 30,
+        _ => 0,
+    };
+    let bytes = digits.parse().ok().and_then(|count| unit.checked_mul(count));
+    bytes
+        .filter(|bytes| *bytes >= 16 << 20)
+        .ok_or("write a whole size from 16M, such as 512M or 2G")
 }
 
 impl Serve {
@@ -50,6 +70,7 @@ impl Serve {
         };
         let users = self.users.as_ref().map(Users::load).transpose()?;
         let builder = self.retention.apply(self.history.builder());
+        let builder = self.memory.into_iter().fold(builder, thresher::Builder::memory);
         let engine = builder.store(thresher::store::open(&self.store).await?).build().await?;
         let control = ControlSocket::listen(&engine, Some(&self.store));
         let served = self.serve(&engine, bundle, users).await;

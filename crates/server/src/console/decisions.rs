@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::dmn::{Decision, DecisionTable};
@@ -80,7 +80,7 @@ impl Wanted {
     }
 }
 
-pub(super) async fn show(State(console): State<Console>, Query(wanted): Query<Wanted>) -> Result {
+pub(super) async fn show(console: Console, Query(wanted): Query<Wanted>) -> Result {
     let definition = console.engine.decision(&wanted.id, wanted.version).await?;
     let latest = console.engine.decision(&wanted.id, None).await?.version();
     let others = (1..=latest).rev().filter(|version| *version != definition.version());

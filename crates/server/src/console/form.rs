@@ -52,7 +52,7 @@ fn input_text(field: &FormField, value: &Value) -> String {
     }
 }
 
-pub(super) fn inputs(form: Form<'_>, answers: &Answers) -> Markup {
+pub(super) fn inputs(form: Form<'_>, answers: &Answers, fault: Option<&Refusal>) -> Markup {
     let first = first_answers(form);
     html! {
         @for field in form.fields.iter().filter(|field| !field.rules.hidden) {
@@ -61,10 +61,14 @@ pub(super) fn inputs(form: Form<'_>, answers: &Answers) -> Markup {
             @if field.rules.read_only {
                 .fixed { span { (label(field)) } p.text { (fixed(field, answer)) } }
             } @else {
-                (input(form, field, answer))
+                (input(form, field, answer, is_at(fault, &input_name(field))))
             }
         }
     }
+}
+
+fn is_at(fault: Option<&Refusal>, input: &str) -> bool {
+    fault.is_some_and(|it| it.input.as_deref() == Some(input))
 }
 
 /// A read-only value as its input would show it.
@@ -80,7 +84,8 @@ fn fixed<'a>(field: &'a FormField, answer: &'a str) -> &'a str {
     }
 }
 
-fn input(form: Form<'_>, field: &FormField, answer: &str) -> Markup {
+fn input(form: Form<'_>, field: &FormField, answer: &str, is_faulty: bool) -> Markup {
+    let invalid = is_faulty.then_some("true");
     let rules = &field.rules;
     let [min, max, shortest] = [&rules.min, &rules.max, &rules.min_length]
         .map(|bound| Some(form.bound(bound.as_ref()?)?.to_string()));
@@ -93,14 +98,16 @@ fn input(form: Form<'_>, field: &FormField, answer: &str) -> Markup {
                 @for (value, text) in [("true", "Yes"), ("false", "No")] {
                     label.option {
                         input type="radio" name=(name) value=(value) checked[answer == value]
-                            required[required];
+                            required[required]
+                                aria-invalid=[invalid] autofocus[is_faulty];
                         (text)
                     }
                 }
             },
             FieldKind::Choice(choices) if !choices.is_empty() => label {
                 (caption)
-                select name=(name) required[required] {
+                select name=(name) required[required]
+                    aria-invalid=[invalid] autofocus[is_faulty] {
                     option value="" { "Choose…" }
                     @for (value, text) in choices {
                         option value=(value) selected[value == answer] { (text) }
@@ -109,29 +116,35 @@ fn input(form: Form<'_>, field: &FormField, answer: &str) -> Markup {
             },
             FieldKind::Number => label {
                 (caption) input type="number" step=(if rules.whole { "1" } else { "any" }) min=[min] max=[max]
-                    name=(name) value=(answer) required[required];
+                    name=(name) value=(answer) required[required]
+                        aria-invalid=[invalid] autofocus[is_faulty];
             },
             FieldKind::Date => label {
-                (caption) input type="date" name=(name) value=(answer) required[required];
+                (caption) input type="date" name=(name) value=(answer) required[required]
+                    aria-invalid=[invalid] autofocus[is_faulty];
             },
             // A single line would lose the breaks.
             _ if answer.contains('\n') => label {
-                (caption) textarea name=(name) rows="4" required[required] { (answer) }
+                (caption) textarea name=(name) rows="4" required[required]
+                    aria-invalid=[invalid] autofocus[is_faulty] { (answer) }
             },
             kind => label {
                 (caption)
-                input name=(name) value=(answer) required[required] minlength=[shortest]
+                input name=(name) value=(answer) required[required]
+                    aria-invalid=[invalid] autofocus[is_faulty] minlength=[shortest]
                     placeholder=[(*kind == FieldKind::Any).then_some("JSON, or plain text")];
             },
         }
     }
 }
 
-pub(super) fn json_input(caption: &str, answers: &Answers) -> Markup {
+pub(super) fn json_input(caption: &str, answers: &Answers, fault: Option<&Refusal>) -> Markup {
+    let is_faulty = is_at(fault, JSON);
     html! {
         label {
             span { (caption) small { " (optional, a JSON object)" } }
-            textarea.code name=(JSON) rows="4" spellcheck="false" placeholder=r#"{"name": "value"}"# {
+            textarea.code aria-invalid=[is_faulty.then_some("true")] autofocus[is_faulty]
+                name=(JSON) rows="4" spellcheck="false" placeholder=r#"{"name": "value"}"# {
                 (answers.get(JSON).map_or("", String::as_str))
             }
         }
@@ -149,7 +162,7 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
         Ok(other) => Err(format!("the variables must be a JSON object, not {}", other.kind())),
         Err(cause) => Err(format!("the variables are not valid JSON: {cause}")),
     }
-    .map_err(Refusal::invalid)
+    .map_err(|cause| Refusal::invalid(cause).at_input(JSON))
 }
 
 /// The answers to [`inputs`]. A field that was emptied is cleared, and one that was left as it was
@@ -157,7 +170,9 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
 pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     let mut variables = Map::new();
     for field in form.fields {
-        let refuse = |why: &str| Refusal::invalid(format!("“{}” {why}", label(field)));
+        let refuse = |why: &str| {
+            Refusal::invalid(format!("“{}” {why}", label(field))).at_input(input_name(field))
+        };
         let former = form.known(field).filter(|it| it.weight() < MAX_PREFILLED);
         let Some(answer) = answers.get(&input_name(field)).filter(|it| !it.trim().is_empty())
         else {
@@ -195,7 +210,7 @@ pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
 
 impl From<Violation<'_>> for Refusal {
     fn from(Violation { field, cause }: Violation<'_>) -> Self {
-        Self::invalid(format!("“{}” {cause}", label(field)))
+        Self::invalid(format!("“{}” {cause}", label(field))).at_input(input_name(field))
     }
 }
 

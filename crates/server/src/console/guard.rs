@@ -14,7 +14,7 @@ use super::cookie::Cookie;
 use super::page::{Page, Refusal, Result};
 use super::parts::address;
 use super::session::{self, Visitor};
-use super::{Console, sign_in};
+use super::{Console, sign_in, submission};
 use crate::access::{Identity, Role};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -109,8 +109,12 @@ async fn admit(role: Role, request: Request, next: Next) -> Response {
         }
         None => {
             let wanted = request.uri().path_and_query().filter(|_| request.method().is_safe());
-            let next = wanted.map_or("", |wanted| wanted.as_str());
-            Redirect::to(&address("/console/sign-in", [("next", next)])).into_response()
+            let sign_in =
+                address("/console/sign-in", [("next", wanted.map_or("", |it| it.as_str()))]);
+            match submission::without_session(request).await {
+                Some(page) => page.into_response(),
+                None => Redirect::to(&sign_in).into_response(),
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! An instance's history: as a table, and as marks on its diagram.
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 
 use maud::{Markup, html};
@@ -11,6 +12,7 @@ use thresher_diagram::Overlay;
 use super::decisions;
 use super::models::{element_name, process_name};
 use super::parts::{instance_address, table};
+use super::words::listed;
 use super::words::{abridged, clock, counted, number};
 
 /// What has completed, the flows that must have been taken, and how fan-outs ended.
@@ -45,6 +47,19 @@ pub(super) fn marks(facts: &[Fact], id: InstanceId, process: &Process) -> Overla
         }
     }
     overlay
+}
+
+/// The elements that a cancellation interrupted: those whose ends lead up to the instance's.
+pub(super) fn stopped_at(facts: &[Fact], id: InstanceId, process: &Process) -> Markup {
+    let mut own = facts.iter().rev().filter(|fact| fact.instance == id && fact.within.is_none());
+    own.find(|fact| matches!(fact.kind, FactKind::InstanceEnded { .. }));
+    let last = own.take_while(|fact| {
+        !matches!(fact.kind, FactKind::ElementStarted | FactKind::ElementCompleted { .. })
+    });
+    let interrupted = last.filter(|fact| fact.kind == FactKind::ElementTerminated);
+    let names = BTreeSet::from_iter(interrupted.map(|fact| element_name(process, &fact.element)));
+    let names = Vec::from_iter(names);
+    html! { @if !names.is_empty() { span { "Stopped at " strong { (listed(&names, names.len() as u64, 5)) } } } }
 }
 
 /// The facts of an instance, and the starts of those that it may have called.

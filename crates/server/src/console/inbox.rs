@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use axum::Extension;
-use axum::extract::{Query, State};
+use axum::extract::Query;
+use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::model::{Node, Work};
@@ -12,9 +13,9 @@ use thresher::{Engine, ErrorKind, FanOutProgress, Paging, Task, TaskFilter, Task
 
 use super::models::{element_name, names, node};
 use super::page::{Page, Result, Section};
-use super::parts::{Tone, action, address, badge, empty, pager, paging};
+use super::parts::{Tone, action, address, badge, damage, empty, page_before, paging, trail_pager};
 use super::session::Visitor;
-use super::words::{abridged, listed, number, relative};
+use super::words::{abridged, exact, listed, number};
 use super::{Console, sign_in};
 
 const ROWS: usize = 25;
@@ -58,7 +59,9 @@ pub(super) fn awaited(task: &Task) -> String {
 /// "2 of 5 answered, waiting on …", for as long as a task's fan-out runs.
 pub(super) async fn standing(engine: &Engine, activity: TokenId) -> Result<Option<String>> {
     let FanOutProgress { counts, place, .. } = match engine.fan_out(activity).progress().await {
-        Err(error) if error.kind() == ErrorKind::Unknown => return Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Unusable) => {
+            return Ok(None);
+        }
         progress => progress?,
     };
     let Some(total) = counts.total else { return Ok(None) };
@@ -88,25 +91,30 @@ pub(super) async fn standing(engine: &Engine, activity: TokenId) -> Result<Optio
 }
 
 pub(super) async fn list(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Query(view): Query<View>,
-) -> Result {
+) -> Result<Response> {
     let (engine, paging) = (&console.engine, paging(ROWS, &view.after)?);
     let owner = visitor.person().filter(|_| !(view.all && visitor.is_operator()));
     let tasks = match owner {
         Some(person) => engine.inbox(person, paging).await?,
         None => engine.tasks(&TaskFilter::default().state(TaskState::Open), paging).await?,
     };
+    let all = if view.all { "true" } else { "" };
+    let link = |after: &str| address("/console/inbox", [("all", all), ("after", after)]);
+    if tasks.items.is_empty() && !view.after.is_empty() {
+        return Ok(Redirect::to(&link(page_before(&view.after))).into_response());
+    }
     let mut standings = HashMap::new();
     for activity in tasks.items.iter().filter_map(|task| task.activity) {
         if let Entry::Vacant(place) = standings.entry(activity) {
             place.insert(standing(engine, activity).await?);
         }
     }
-    let all = if view.all { "true" } else { "" };
     let content = html! {
         header.title { h1 { "Inbox" } }
+        (damage(&tasks.damaged))
         section.card {
             @if visitor.is_operator() && visitor.person().is_some() {
                 nav.tabs aria-label="Whose tasks" {
@@ -125,13 +133,11 @@ pub(super) async fn list(
                     (entry(engine, &visitor, task, standing).await?)
                 }
             }
-            (pager(view.after.is_empty(), tasks.next, |after| {
-                address("/console/inbox", [("all", all), ("after", after)])
-            }))
+            (trail_pager(&view.after, tasks.next, link))
         }
         @if console.access.is_open() { (sign_in::alias_form(visitor.alias.as_ref())) }
     };
-    Ok(Page::new(Section::Inbox, "Inbox", content).live())
+    Ok(Page::new(Section::Inbox, "Inbox", content).live().into_response())
 }
 
 async fn entry(
@@ -158,7 +164,10 @@ async fn entry(
 /// Who holds a task, what it belongs to, and its times.
 pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Result<Markup> {
     let (process, now) = (names(engine, &task.place).await?.0, engine.now());
-    let key = engine.instance(task.id.root()).summary().await?.business_key;
+    let key = match engine.instance(task.id.root()).summary().await {
+        Err(error) if error.kind() == ErrorKind::Unusable => Some("its instance is damaged".into()),
+        summary => summary?.business_key,
+    };
     let is_open = task.state == TaskState::Open;
     Ok(html! {
         @if is_open {
@@ -177,9 +186,9 @@ pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Re
             }
         }
         span { (process) @if let Some(key) = key { ": " (key) } }
-        span { "Offered " (relative(task.created, now)) }
+        span { "Offered " (exact(task.created, now)) }
         @if let Some(due) = task.due.filter(|_| is_open) {
-            span { "Due " (relative(due, now)) }
+            span { "Due " (exact(due, now)) }
             @if due < now.timestamp() { (badge(Tone::Bad, "Overdue")) }
         }
     })

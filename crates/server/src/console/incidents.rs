@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use maud::{Markup, html};
@@ -14,7 +15,9 @@ use thresher::{
 
 use super::models::names;
 use super::page::{Page, Result, Section, conclude};
+use super::parts::damage;
 use super::parts::{Tone, action, badge, empty, instance_address, main_action};
+use super::repair::editor;
 use super::words::{abridged, counted, number, relative};
 use super::{Console, fan_out, variables};
 
@@ -37,13 +40,32 @@ impl Cause {
     }
 }
 
-/// A message's first line, with "…" for each word that has a digit: those are mostly ids.
+/// The words after which a number tells one cause from another.
+const BEFORE_A_CODE: [&str; 9] =
+    ["http", "status", "statuscode", "code", "error", "errno", "sqlstate", "exit", "signal"];
+
+/// A message's first line, with "…" for each word that has a digit and is no code: those are
+/// mostly ids.
 fn pattern(message: &str) -> String {
     let line = abridged(message.lines().next().unwrap_or_default(), 200);
-    let words = line.split_whitespace();
-    let words =
-        words.map(|word| if word.contains(|it: char| it.is_ascii_digit()) { "…" } else { word });
-    Vec::from_iter(words).join(" ")
+    let words = Vec::from_iter(line.split_whitespace());
+    let is_label = |word: &str| {
+        let letters = word.to_lowercase().replace(|it: char| !it.is_alphabetic(), "");
+        BEFORE_A_CODE.contains(&&*letters)
+    };
+    let is_kept = |position: usize, word: &str| {
+        let status = word.trim_matches(|it: char| !it.is_alphanumeric()).parse::<StatusCode>();
+        let reason = status.ok().and_then(|status| status.canonical_reason());
+        let is_short = word.chars().filter(char::is_ascii_digit).count() <= 5;
+        !word.contains(|it: char| it.is_ascii_digit())
+            || (is_short
+                && words[position.saturating_sub(1)..=position].iter().any(|it| is_label(it)))
+            || reason
+                .is_some_and(|it| position == 0 || words[position + 1..].join(" ").starts_with(it))
+    };
+    let shown =
+        words.iter().enumerate().map(|(at, word)| if is_kept(at, word) { *word } else { "…" });
+    Vec::from_iter(shown).join(" ")
 }
 
 /// All instances, or the call tree of one.
@@ -63,7 +85,7 @@ impl Scope {
     }
 }
 
-pub(super) async fn list(State(console): State<Console>, Query(scope): Query<Scope>) -> Result {
+pub(super) async fn list(console: Console, Query(scope): Query<Scope>) -> Result {
     let engine = &console.engine;
     let open = engine.incidents(&scope.filter(), Paging::first(GROUPED)).await?;
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
@@ -89,6 +111,7 @@ pub(super) async fn list(State(console): State<Console>, Query(scope): Query<Sco
                 }
             }
         }
+        (damage(&open.damaged))
         @if groups.is_empty() {
             section.card {
                 (empty("Nothing has failed", html! {
@@ -148,7 +171,7 @@ async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: Scope) 
     })
 }
 
-pub(super) async fn show(State(console): State<Console>, Path(id): Path<IncidentId>) -> Result {
+pub(super) async fn show(console: Console, Path(id): Path<IncidentId>) -> Result {
     let (incident, now) = (console.engine.incident(id).await?, console.engine.now());
     let (place, is_open) = (&incident.place, incident.state == IncidentState::Open);
     let (process, element) = names(&console.engine, place).await?;
@@ -178,6 +201,7 @@ pub(super) async fn show(State(console): State<Console>, Path(id): Path<Incident
             p.text { (abridged(&incident.message, 4000)) }
             @if let Some(details) = &incident.details { pre { (abridged(details, 20_000)) } }
         }
+        (editor::card(&console.engine, &incident, None).await?)
         @if !incident.data.is_empty() {
             section.card { h2 { "What the step saw" } (variables::list(&incident.data, variables::Owner::Incident)) }
         }
@@ -185,17 +209,14 @@ pub(super) async fn show(State(console): State<Console>, Path(id): Path<Incident
     Ok(Page::new(Section::Incidents, &title, content))
 }
 
-pub(super) async fn retry(
-    State(console): State<Console>,
-    Path(id): Path<IncidentId>,
-) -> Result<Response> {
+pub(super) async fn retry(console: Console, Path(id): Path<IncidentId>) -> Result<Response> {
     let retried = console.engine.instance(id.root()).retry(IncidentChoice::one(id)).await;
     conclude(retried.map(|_| "Retried 1 incident.".to_owned()), &instance_address(id.root()))
 }
 
 /// Retries every open incident that has this one's cause.
 pub(super) async fn retry_alike(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<IncidentId>,
     Query(scope): Query<Scope>,
 ) -> Result<Response> {
@@ -218,5 +239,25 @@ async fn retry_if_open(engine: Engine, id: IncidentId) -> thresher::Result<u64> 
     match engine.instance(id.root()).retry(IncidentChoice::one(id)).await {
         Err(error) if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Closed) => Ok(0),
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pattern;
+
+    #[test]
+    fn codes_tell_causes_apart_and_ids_do_not() {
+        for (message, cause) in [
+            ("HTTP 404", "HTTP 404"),
+            ("GET /orders/17: HTTP/1.1 500", "GET … HTTP/1.1 500"),
+            ("order 404 failed with status=503", "order … failed with status=503"),
+            ("order 17 got 404 Not Found", "order … got 404 Not Found"),
+            ("exit status: 3", "exit status: 3"),
+            ("order A-17 was declined", "order … was declined"),
+            ("error 9f3ab2c41d07e655", "error …"),
+        ] {
+            assert_eq!(pattern(message), cause);
+        }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
 use axum::response::{Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -13,11 +14,15 @@ use thresher::{
 };
 use thresher_diagram::Overlay;
 
+use super::audit;
 use super::models::{element_name, names, process_name};
+use super::page::Refusal;
 use super::page::{Page, Result, Section, conclude};
+use super::parts::alert;
 use super::parts::{
     Tone, action, address, badge, final_action, instance_address, instance_badge, pager, paging,
 };
+use super::repair::controls;
 use super::words::{abridged, between, counted, number, relative};
 use super::{Console, fan_out, history, inbox, variables, waits};
 
@@ -36,6 +41,7 @@ const MARKED: usize = 2000;
 #[serde(default)]
 pub(super) struct View {
     history: String,
+    changes: String,
 }
 
 /// What is open in an instance. A root's lists cover its whole call tree.
@@ -175,13 +181,36 @@ impl Open {
 }
 
 pub(super) async fn show(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<InstanceId>,
     Query(view): Query<View>,
 ) -> Result {
+    match page(&console, id, &view).await {
+        Err(refusal) if refusal.status == StatusCode::INTERNAL_SERVER_ERROR && id.is_root() => {
+            Ok(damaged(id, &refusal))
+        }
+        page => page,
+    }
+}
+
+/// It cannot be shown, and an operator must still be able to get rid of it.
+fn damaged(id: InstanceId, refusal: &Refusal) -> Page {
+    let (page, title) = (instance_address(id), format!("Instance #{} cannot be read", id.short()));
+    let content = html! {
+        header.title {
+            div { h1 { (title) } }
+            (final_action(&format!("{page}/cancel"), "Cancel instance", "Cancel it? That cannot be undone."))
+            (final_action(&format!("{page}/delete"), "Delete instance", "Delete it? That cannot be undone."))
+        }
+        (alert(Some(&refusal.message)))
+    };
+    Page::new(Section::Instances, &title, content).status(refusal.status)
+}
+
+async fn page(console: &Console, id: InstanceId, view: &View) -> Result {
     let summary = console.engine.instance(id).summary().await?;
     let (engine, id) = (&console.engine, summary.id);
-    let instance = engine.instance(id);
+    let instance = engine.instance(id).paged();
     let is_active = summary.state == InstanceState::Active;
     let open = if is_active { Open::read(engine, &instance).await? } else { Open::default() };
     let (definition, values, past, shown) = tokio::try_join!(
@@ -198,13 +227,18 @@ pub(super) async fn show(
                 h1 { (name) " " span.muted { "#" (id.short()) } }
                 p.facts {
                     (instance_badge(summary.state))
+                    @if summary.is_suspended && is_active { (badge(Tone::Waiting, "Suspended")) }
                     (facts(engine, &summary, definition.version()))
                     (open.calls(process))
+                    @if summary.state == InstanceState::Cancelled { (history::stopped_at(&past.items, id, process)) }
                 }
             }
             @if is_active {
                 @let question = format!("Cancel instance {}? That cannot be undone.", id.short());
                 (final_action(&format!("{page}/cancel"), "Cancel instance", &question))
+            } @else if id.is_root() {
+                @let question = format!("Delete instance {} with its history? That cannot be undone.", id.short());
+                (final_action(&format!("{page}/delete"), "Delete instance", &question))
             }
         }
         (drawing.figure(&open.mark(id, history::marks(&past.items, id, process))))
@@ -212,14 +246,17 @@ pub(super) async fn show(
         @if !open.incidents.is_empty() { (open.incidents(engine, id).await?) }
         @if !open.tasks.is_empty() { (open.tasks()) }
         @if is_active { (waits::card(&instance, process, &open.occupancy, engine.now()).await?) }
+        @if is_active { (controls::timers(engine, id).await?) }
         section.card #variables {
             h2 { "Variables" }
             @if values.is_empty() { p.muted { "It has none." } }
             (variables::list(&values, variables::Owner::Instance(id)))
             @if is_active { (variables::editor(id)) }
         }
+        @if is_active { (controls::card(&summary, process, &Vec::from_iter(open.occupancy.keys()))) }
         section.card #history {
             h2 { "History" }
+            (audit::list(engine, id, &view.changes).await?)
             @if past.items.is_empty() { p.muted { "This server keeps no history." } }
             @else if past.next.is_none() && past.items.iter().all(|fact| fact.instance != id) {
                 p.muted { "What runs inside a loop or a fan-out is kept only with a full history." }
@@ -250,10 +287,7 @@ pub(super) async fn from_modeler(Path(id): Path<InstanceId>) -> Redirect {
     Redirect::to(&instance_address(id))
 }
 
-pub(super) async fn cancel(
-    State(console): State<Console>,
-    Path(id): Path<InstanceId>,
-) -> Result<Response> {
+pub(super) async fn cancel(console: Console, Path(id): Path<InstanceId>) -> Result<Response> {
     let cancelled = console.engine.instance(id).cancel().await;
     conclude(
         cancelled.map(|()| format!("Cancelled instance {}.", id.short())),
@@ -261,10 +295,7 @@ pub(super) async fn cancel(
     )
 }
 
-pub(super) async fn retry(
-    State(console): State<Console>,
-    Path(id): Path<InstanceId>,
-) -> Result<Response> {
+pub(super) async fn retry(console: Console, Path(id): Path<InstanceId>) -> Result<Response> {
     let retried = console.engine.instance(id).retry(IncidentChoice::of(id)).await;
     let notice = retried.map(|count| format!("Retried {}.", counted(count, "incident")));
     conclude(notice, &instance_address(id))

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use axum::extract::{Query, State};
+use axum::extract::Query;
+use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::{
@@ -12,9 +13,9 @@ use thresher::{
 use super::Console;
 use super::models::process_name;
 use super::page::{Page, Refusal, Result, Section};
-use super::parts::{
-    Tone, address, badge, empty, instance_address, instance_badge, pager, paging, table,
-};
+use super::parts::damage;
+use super::parts::{Tone, address, badge, empty, instance_address, instance_badge, paging, table};
+use super::parts::{page_before, trail_pager};
 use super::words::{abridged, between, relative, sentence};
 
 const ROWS: usize = 50;
@@ -93,9 +94,12 @@ impl Search {
     }
 }
 
-pub(super) async fn list(State(console): State<Console>, Query(search): Query<Search>) -> Result {
+pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Result<Response> {
     let engine = &console.engine;
     let found = engine.instances(&search.filter()?, paging(ROWS, &search.after)?).await?;
+    if found.items.is_empty() && !search.after.is_empty() {
+        return Ok(Redirect::to(&search.link(page_before(&search.after))).into_response());
+    }
     let mut rows = Vec::new();
     for summary in &found.items {
         rows.push(row(engine, summary).await?);
@@ -103,6 +107,7 @@ pub(super) async fn list(State(console): State<Console>, Query(search): Query<Se
     let is_narrowed = search.link(&search.after).contains('?');
     let content = html! {
         header.title { h1 { "Instances" } }
+        (damage(&found.damaged))
         section.card { (search.form(engine).await?) }
         section.card {
             @if !rows.is_empty() {
@@ -110,7 +115,7 @@ pub(super) async fn list(State(console): State<Console>, Query(search): Query<Se
                     &["Instance", "Business key", "State", "Started", "Took"],
                     html! { @for row in rows { (row) } },
                 ))
-                (pager(search.after.is_empty(), found.next, |after| search.link(after)))
+                (trail_pager(&search.after, found.next, |after| search.link(after)))
             } @else if is_narrowed {
                 (empty("No instance matches", html! {
                     @if !search.key.is_empty() { "A business key must match in full. " }
@@ -126,7 +131,7 @@ pub(super) async fn list(State(console): State<Console>, Query(search): Query<Se
             }
         }
     };
-    Ok(Page::new(Section::Instances, "Instances", content).live())
+    Ok(Page::new(Section::Instances, "Instances", content).live().into_response())
 }
 
 async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {
@@ -145,6 +150,7 @@ async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {
             td { @if let Some(key) = &summary.business_key { (abridged(key, 40)) } }
             td {
                 (instance_badge(summary.state))
+                @if summary.is_suspended && summary.ended.is_none() { " " (badge(Tone::Waiting, "Suspended")) }
                 @if is_ailing { " " (badge(Tone::Bad, "Incidents")) }
             }
             td data-label="Started" { (relative(summary.started, engine.now())) }

@@ -4,6 +4,7 @@
 //! asking before it, and puts the frame and the security headers on afterwards.
 
 mod assets;
+mod audit;
 mod cookie;
 mod decisions;
 mod fan_out;
@@ -18,9 +19,11 @@ mod models;
 mod page;
 mod parts;
 mod processes;
+mod repair;
 mod session;
 mod sign_in;
 mod start;
+mod submission;
 mod task;
 mod topics;
 mod upload;
@@ -28,21 +31,26 @@ mod variables;
 mod waits;
 mod words;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::Redirect;
 use axum::routing::{any, get, post};
+use parking_lot::Mutex;
 use thresher::Engine;
 
 use self::models::Drawings;
+use self::session::Visitor;
 use crate::access::Access;
+use crate::memory;
 use crate::state::App;
 
-/// The most bytes of a form, and of the sign-in form, which strangers can send.
-const MAX_FORM: usize = 32 << 20;
+/// The most bytes of the sign-in form, which strangers can send.
 const MAX_SIGN_IN: usize = 16 << 10;
 
 /// The console's state. Clones are the same.
@@ -51,6 +59,7 @@ struct Console {
     engine: Engine,
     access: Arc<Access>,
     drawings: Arc<Drawings>,
+    receipts: Arc<Mutex<submission::Receipts>>,
 }
 
 impl AsRef<Access> for Console {
@@ -59,17 +68,31 @@ impl AsRef<Access> for Console {
     }
 }
 
+/// A handler takes its state this way, so that all it changes is recorded under its visitor's name.
+impl FromRequestParts<Self> for Console {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Self) -> Result<Self, Infallible> {
+        let (person, engine) = (parts.extensions.get().and_then(Visitor::person), &console.engine);
+        let engine = person.map_or_else(|| engine.clone(), |it| engine.acting_as(it.name.clone()));
+        Ok(Self { engine, ..console.clone() })
+    }
+}
+
 pub(crate) fn routes(app: &App) -> Router<App> {
     let console = Console {
         engine: app.engine.clone(),
         access: Arc::clone(&app.access),
         drawings: Arc::default(),
+        receipts: Arc::default(),
     };
     let home = || get(async || Redirect::to("/console/"));
+    let forms = from_fn_with_state(console.clone(), submission::receive);
     Router::new()
-        .merge(for_operators().route_layer(from_fn(guard::operators)))
-        .merge(for_people().route_layer(from_fn(guard::people)))
-        .layer(DefaultBodyLimit::max(MAX_FORM))
+        .merge(for_operators().route_layer(forms.clone()).route_layer(from_fn(guard::operators)))
+        .merge(for_people().route_layer(forms).route_layer(from_fn(guard::people)))
+        .layer(DefaultBodyLimit::disable())
+        .layer(from_fn_with_state(app.engine.clone(), memory::finish_answers::<page::Refusal>))
         .merge(for_anyone().layer(DefaultBodyLimit::max(MAX_SIGN_IN)))
         .layer(from_fn_with_state(console.clone(), guard::surround))
         .route("/", home())
@@ -95,6 +118,20 @@ fn for_operators() -> Router<Console> {
         .route("/console/fan-outs/{id}/retry", post(fan_out::retry_all))
         .route("/console/fan-outs/{id}/{ordinal}/retry", post(fan_out::retry))
         .route("/console/fan-outs/{id}/{ordinal}/skip", post(fan_out::skip))
+        .route("/console/fan-outs/{id}/skip", post(repair::controls::skip_failed))
+        .route("/console/fan-outs/{id}/retry-tolerated", post(repair::controls::retry_tolerated))
+        .route("/console/instances/{id}/suspension", post(repair::controls::suspend))
+        .route("/console/instances/{id}/move", post(repair::controls::move_token))
+        .route("/console/instances/{id}/timer", post(repair::controls::set_timer))
+        .route("/console/instances/{id}/delete", post(repair::controls::delete))
+        .route(
+            "/console/instances/{id}/migration",
+            get(repair::migration::show).post(repair::migration::run),
+        )
+        .route("/console/processes/{id}/suspension", post(repair::controls::suspend_definition))
+        .route("/console/processes/{id}/delete", post(repair::controls::delete_deployment))
+        .route("/console/incidents/{id}/mend", post(repair::editor::save_and_retry))
+        .route("/console/batches/{number}", get(repair::batch::show))
         .route("/console/topics", get(topics::list).post(topics::save))
         .route("/console/topics/resume", post(topics::resume))
         .route("/console/incidents", get(incidents::list))

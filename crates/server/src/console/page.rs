@@ -42,16 +42,35 @@ pub(super) struct Page {
     content: Markup,
     status: StatusCode,
     refresh: Option<String>,
+    /// Whether it shows a refused form again, with what was typed.
+    pub(super) has_answers: bool,
+    pub(super) faulty_input: Option<String>,
 }
 
 impl Page {
     pub(super) fn new(section: impl Into<Option<Section>>, title: &str, content: Markup) -> Self {
         let (section, title) = (section.into(), title.to_owned());
-        Self { section, title, content, status: StatusCode::OK, refresh: None }
+        Self {
+            section,
+            title,
+            content,
+            status: StatusCode::OK,
+            refresh: None,
+            has_answers: false,
+            faulty_input: None,
+        }
     }
 
     pub(super) fn status(self, status: StatusCode) -> Self {
         Self { status, ..self }
+    }
+
+    pub(super) fn with_answers(self, has_answers: bool) -> Self {
+        Self { has_answers, ..self }
+    }
+
+    pub(super) fn append(&mut self, more: Markup) {
+        self.content.0.push_str(&more.0);
     }
 
     /// Has the script keep it up to date.
@@ -138,12 +157,19 @@ pub(super) fn done(notice: &str, next: &str) -> Response {
 pub(super) struct Refusal {
     pub(super) status: StatusCode,
     pub(super) message: String,
+    /// The name of the input whose answer is wrong.
+    pub(super) input: Option<String>,
     back: Option<String>,
 }
 
 impl Refusal {
     pub(super) fn new(status: StatusCode, message: impl AsRef<str>) -> Self {
-        Self { status, message: sentence(&abridged(message.as_ref(), 1000)), back: None }
+        Self {
+            status,
+            message: sentence(&abridged(message.as_ref(), 1000)),
+            input: None,
+            back: None,
+        }
     }
 
     pub(super) fn invalid(message: impl AsRef<str>) -> Self {
@@ -152,6 +178,20 @@ impl Refusal {
 
     pub(super) fn no_such_page() -> Self {
         Self::new(StatusCode::NOT_FOUND, "There is no page at this address.")
+    }
+
+    pub(super) fn at_input(self, name: impl Into<String>) -> Self {
+        Self { input: Some(name.into()), ..self }
+    }
+
+    /// What stands above a form that is shown again.
+    pub(super) fn for_form(&self) -> String {
+        let outcome = if self.status.is_server_error() {
+            "It may not have been saved."
+        } else {
+            "Nothing was saved."
+        };
+        format!("{} {outcome}", self.message)
     }
 
     /// Offers a way back to the page that the form was on.
@@ -176,6 +216,12 @@ impl From<thresher::Error> for Refusal {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<(StatusCode, String)> for Refusal {
+    fn from((status, message): (StatusCode, String)) -> Self {
+        Self::new(status, message)
     }
 }
 
@@ -216,6 +262,7 @@ impl IntoResponse for Refusal {
                 }
             }
         };
-        Page::new(None, title, content).status(self.status).into_response()
+        Page { faulty_input: self.input, ..Page::new(None, title, content).status(self.status) }
+            .into_response()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::Form;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use thresher::model::Process;
@@ -12,8 +12,11 @@ use thresher_diagram::Overlay;
 
 use super::form::{self, Answers};
 use super::models::process_name;
+use super::page::Refusal;
 use super::page::{Page, Result, Section, done};
+use super::parts::once;
 use super::parts::{address, alert, empty, instance_address, table};
+use super::repair::controls;
 use super::start::start_form;
 use super::words::{abridged, counted, prose, relative};
 use super::{Console, decisions, upload};
@@ -27,7 +30,7 @@ fn instances_of(process: &Process) -> String {
     address("/console/instances", [("process", process.id().as_str())])
 }
 
-pub(super) async fn list(State(console): State<Console>) -> Result {
+pub(super) async fn list(console: Console) -> Result {
     let (deployments, now) = (console.engine.deployments().await?, console.engine.now());
     let versions =
         deployments.iter().flat_map(|it| it.definitions().iter().map(|one| (one, it.at())));
@@ -65,14 +68,14 @@ pub(super) async fn list(State(console): State<Console>) -> Result {
     Ok(Page::new(Section::Processes, "Processes", content))
 }
 
-pub(super) async fn show(State(console): State<Console>, Path(id): Path<DefinitionId>) -> Result {
+pub(super) async fn show(console: Console, Path(id): Path<DefinitionId>) -> Result {
     let definition = console.engine.definition(id).await?;
     let answers = form::first_answers(start_form(&definition, &Map::new()));
     page(&console, &definition, &answers, None).await
 }
 
 pub(super) async fn start(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<DefinitionId>,
     Form(answers): Form<Answers>,
 ) -> Result<Response> {
@@ -80,8 +83,8 @@ pub(super) async fn start(
     Ok(match launch(&console, &definition, &answers).await {
         Ok(id) => done(&format!("Started instance {}.", id.short()), &instance_address(id)),
         Err(refusal) => {
-            let again = page(&console, &definition, &answers, Some(&refusal.message)).await?;
-            again.status(refusal.status).into_response()
+            let again = page(&console, &definition, &answers, Some(&refusal)).await?;
+            again.with_answers(true).status(refusal.status).into_response()
         }
     })
 }
@@ -106,7 +109,7 @@ async fn page(
     console: &Console,
     definition: &Definition,
     answers: &Answers,
-    fault: Option<&str>,
+    fault: Option<&Refusal>,
 ) -> Result {
     let (process, drawing) = (definition.process(), console.drawings.of(definition).await?);
     let mut others = console.engine.definitions().await?;
@@ -130,11 +133,12 @@ async fn page(
                 }
             }
             a.button href=(instances_of(process)) { "Instances" }
+            (controls::for_definition(&console.engine, definition))
         }
-        (alert(fault))
+        (alert(fault.map(Refusal::for_form).as_deref()))
         @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
         (drawing.figure(&Overlay::new()))
-        (start_card(definition, answers))
+        (start_card(definition, answers, fault))
         @if !drawing.warnings.is_empty() {
             section.card {
                 h2 { (counted(drawing.warnings.len() as u64, "warning")) " about its file" }
@@ -145,19 +149,20 @@ async fn page(
     Ok(Page::new(Section::Processes, &name, content))
 }
 
-fn start_card(definition: &Definition, answers: &Answers) -> Markup {
+fn start_card(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> Markup {
     let nothing = Map::new();
     let asked = start_form(definition, &nothing);
     html! {
         section.card {
             h2 { "Start an instance" }
             form.fields method="post" action={ "/console/processes/" (definition.id().number()) } {
+                (once())
                 label {
                     span { "Business key" small { " (optional, your own name for it)" } }
                     input name=(BUSINESS_KEY) value=[answers.get(BUSINESS_KEY)];
                 }
-                (form::inputs(asked, answers))
-                (form::json_input(if asked.fields.is_empty() { "Variables" } else { "Other variables" }, answers))
+                (form::inputs(asked, answers, fault))
+                (form::json_input(if asked.fields.is_empty() { "Variables" } else { "Other variables" }, answers, fault))
                 button.primary { "Start" }
             }
         }

@@ -1,6 +1,6 @@
 //! Signing in and out, and acting as someone on a server that has no users.
 
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use axum::http::header::ORIGIN;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -71,7 +71,7 @@ pub(super) async fn show(
 }
 
 pub(super) async fn enter(
-    State(console): State<Console>,
+    console: Console,
     ClientAddress(client): ClientAddress,
     headers: HeaderMap,
     Form(attempt): Form<Attempt>,
@@ -99,10 +99,7 @@ pub(super) async fn enter(
     Ok((cookie, Redirect::to(attempt.destination())).into_response())
 }
 
-pub(super) async fn leave(
-    State(console): State<Console>,
-    headers: HeaderMap,
-) -> Result<impl IntoResponse> {
+pub(super) async fn leave(console: Console, headers: HeaderMap) -> Result<impl IntoResponse> {
     let token = Cookie::SESSION.read(&headers).unwrap_or_default();
     if let Some((session, _)) = session::find(&console, &token).await? {
         console.engine.close_session(&session).await?;
@@ -118,7 +115,7 @@ pub(super) struct Alias {
 }
 
 pub(super) async fn act_as(
-    State(console): State<Console>,
+    console: Console,
     Form(Alias { name, groups }): Form<Alias>,
 ) -> Result<impl IntoResponse> {
     if !console.access.is_open() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Form};
@@ -13,6 +13,7 @@ use super::Console;
 use super::form::{self, Answers};
 use super::models::process_name;
 use super::page::{Page, Refusal, Result, Section, done};
+use super::parts::once;
 use super::parts::{alert, empty};
 use super::session::Visitor;
 use super::words::{abridged, prose};
@@ -27,10 +28,7 @@ fn address(definition: &Definition) -> String {
     format!("/console/start/{}", definition.id().number())
 }
 
-pub(super) async fn list(
-    State(console): State<Console>,
-    Extension(visitor): Extension<Visitor>,
-) -> Result {
+pub(super) async fn list(console: Console, Extension(visitor): Extension<Visitor>) -> Result {
     let all = console.engine.definitions().await?;
     let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
     let mut own = Vec::from_iter(latest.into_values());
@@ -66,7 +64,7 @@ async fn startable(console: &Console, visitor: &Visitor, id: DefinitionId) -> Re
 }
 
 pub(super) async fn show(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<DefinitionId>,
 ) -> Result {
@@ -75,7 +73,7 @@ pub(super) async fn show(
 }
 
 pub(super) async fn start(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<DefinitionId>,
     Form(answers): Form<Answers>,
@@ -93,21 +91,23 @@ pub(super) async fn start(
         Ok(_) => {
             done(&format!("Started “{}”.", process_name(definition.process())), "/console/inbox")
         }
-        Err(refusal) => page(&definition, &answers, Some(&refusal.message))
+        Err(refusal) => page(&definition, &answers, Some(&refusal))
+            .with_answers(true)
             .status(refusal.status)
             .into_response(),
     })
 }
 
-fn page(definition: &Definition, answers: &Answers, fault: Option<&str>) -> Page {
+fn page(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> Page {
     let (process, name) = (definition.process(), process_name(definition.process()));
     let content = html! {
         header.title { h1 { (name) } }
-        (alert(fault))
+        (alert(fault.map(Refusal::for_form).as_deref()))
         section.card {
             @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
             form.fields method="post" action=(address(definition)) {
-                (form::inputs(start_form(definition, &Map::new()), answers))
+                (once())
+                (form::inputs(start_form(definition, &Map::new()), answers, fault))
                 button.primary { "Start" }
             }
         }

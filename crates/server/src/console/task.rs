@@ -1,6 +1,6 @@
 //! One user task: claiming it, answering it, and learning that it has closed.
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Form};
@@ -12,6 +12,7 @@ use thresher::{Engine, ErrorKind, Map, Principal, Task, TaskId, TaskState};
 use super::form::{self, Answers};
 use super::models::node;
 use super::page::{Page, Refusal, Result, Section, done};
+use super::parts::once;
 use super::parts::{action, alert, empty, instance_address, main_action};
 use super::session::Visitor;
 use super::words::abridged;
@@ -27,16 +28,19 @@ struct Visit {
     instructions: Option<String>,
 }
 
-/// Its declared form, or else the output item that its fan-out collects.
+/// Its declared form, or else the output item that its fan-out collects. That item is required
+/// either way, or an answer with nothing chosen would count as one.
 fn fields(node: &Node) -> Vec<FormField> {
-    if let Some(Work::User(task)) = node.work()
-        && !task.form.is_empty()
-    {
-        return task.form.clone();
-    }
     let results = node.activity().and_then(|activity| activity.marker()?.results());
     let items = results.filter(|_| node.io().outputs.is_empty()).map_or(&[][..], |it| it.items());
-    items.iter().map(|item| FormField::new(item.clone(), FieldKind::Any)).collect()
+    let mut fields = match node.work() {
+        Some(Work::User(task)) if !task.form.is_empty() => task.form.clone(),
+        _ => items.iter().map(|item| FormField::new(item.clone(), FieldKind::Any)).collect(),
+    };
+    if let [only] = items {
+        fields.iter_mut().filter(|it| it.name == *only).for_each(|it| it.required = true);
+    }
+    fields
 }
 
 impl Visit {
@@ -62,12 +66,20 @@ impl Visit {
         rules::Form { fields: &self.fields, seen, is_repeated: self.task.activity.is_some() }
     }
 
+    fn has_form(&self) -> bool {
+        let (holder, person) = (self.task.holder.as_ref(), self.visitor.person());
+        let can_claim = holder.is_none() && person.is_some_and(|it| self.task.admits(it));
+        let is_administrator = matches!(self.visitor.principal(), Principal::Administrator(_));
+        let may_answer = is_administrator || person.is_some_and(|it| holder == Some(&it.name));
+        self.task.state == TaskState::Open && may_answer && !can_claim
+    }
+
     fn shown(&self, seen: &Map) -> Map {
         if self.visitor.is_operator() { seen.clone() } else { self.form(seen).shown() }
     }
 
     async fn complete(&self, answers: &Answers) -> Result<()> {
-        let seen = self.engine.variables_at(self.task.id).await?;
+        let seen = self.engine.paged_variables_at(self.task.id).await?;
         // Where the model says what is asked, nothing else can be set.
         let results = match self.fields.is_empty() {
             true => form::read_json(answers)?.answering(&seen),
@@ -81,11 +93,11 @@ impl Visit {
         self.task = self.engine.task(self.task.id).get().await?;
         let status =
             if self.task.state == TaskState::Open { refusal.status } else { StatusCode::CONFLICT };
-        Ok(self.page(answers, Some(&refusal.message)).await?.status(status).into_response())
+        Ok(self.page(answers, Some(&refusal)).await?.status(status).into_response())
     }
 
-    async fn page(mut self, answers: Option<&Answers>, fault: Option<&str>) -> Result {
-        let seen = match self.engine.variables_at(self.task.id).await {
+    async fn page(mut self, answers: Option<&Answers>, fault: Option<&Refusal>) -> Result {
+        let seen = match self.engine.paged_variables_at(self.task.id).await {
             Err(error) if error.kind() == ErrorKind::Unknown => {
                 self.task = self.engine.task(self.task.id).get().await?;
                 Map::new()
@@ -110,23 +122,28 @@ impl Visit {
                     }
                 }
             }
-            @if let Some(standing) = standing { p.lead { (standing) } }
+            #standing role="status" {
+                @if let Some(standing) = standing { p.lead { (standing) } }
+                @if task.state != TaskState::Open { section.card { (self.closure(answers.is_some())) } }
+            }
             @if task.state == TaskState::Open {
-                (alert(fault))
-                .columns {
-                    section.card { (self.work(answers, &seen)) }
-                    @let shown = self.shown(&seen);
-                    @if !shown.is_empty() { section.card { h2 { "Details" } (variables::list(&shown, variables::Owner::Task(task.id))) } }
+                // An update leaves a form alone, since it may hold what was typed.
+                #work data-keep[self.has_form() || fault.is_some()] {
+                    (alert(fault.map(Refusal::for_form).as_deref()))
+                    .columns {
+                        section.card { (self.work(answers, fault, &seen)) }
+                        @let shown = self.shown(&seen);
+                        @if !shown.is_empty() { section.card { h2 { "Details" } (variables::list(&shown, variables::Owner::Task(task.id))) } }
+                    }
                 }
-            } @else {
-                section.card { (self.closure(answers.is_some())) }
             }
         };
-        Ok(Page::new(Section::Inbox, &title, content))
+        let page = Page::new(Section::Inbox, &title, content).with_answers(self.has_form());
+        Ok(if task.state == TaskState::Open { page.live_from(self.address()) } else { page })
     }
 
     /// The form, or what stands between the visitor and the form.
-    fn work(&self, answers: Option<&Answers>, seen: &Map) -> Markup {
+    fn work(&self, answers: Option<&Answers>, fault: Option<&Refusal>, seen: &Map) -> Markup {
         let (task, address, person) = (&self.task, self.address(), self.visitor.person());
         let holds = person.is_some_and(|it| task.holder.as_ref() == Some(&it.name));
         let is_administrator = matches!(self.visitor.principal(), Principal::Administrator(_));
@@ -147,13 +164,14 @@ impl Visit {
             @if can_claim {
                 p.muted { "Claim the task to answer it. Others then see that you have it." }
                 (main_action(&format!("{address}/claim"), "Claim"))
-            } @else if holds || is_administrator {
+            } @else if self.has_form() {
                 @if !holds {
                     p.muted { "It waits on " (inbox::awaited(task)) ". As an administrator, you can answer it." }
                 }
                 form.fields method="post" action=(address) {
-                    (form::inputs(self.form(seen), answers))
-                    @if self.fields.is_empty() { (form::json_input("Results", answers)) }
+                    (once())
+                    (form::inputs(self.form(seen), answers, fault))
+                    @if self.fields.is_empty() { (form::json_input("Results", answers, fault)) }
                     button.primary { "Complete" }
                 }
             } @else {
@@ -163,6 +181,7 @@ impl Visit {
                 details open[task.holder.is_none() && !task.names_somebody() && !task.is_for_anyone()] {
                     summary { "Assign it" }
                     form.inline method="post" action={ (address) "/assign" } {
+                        (once())
                         label { "User" input name="name" required autocapitalize="none"; }
                         button { "Assign" }
                     }
@@ -198,7 +217,7 @@ impl Visit {
 }
 
 pub(super) async fn show(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
 ) -> Result {
@@ -206,17 +225,18 @@ pub(super) async fn show(
 }
 
 pub(super) async fn variable(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
     Query(variables::Variable { name, .. }): Query<variables::Variable>,
 ) -> Result<Response> {
     let visit = Visit::new(console, visitor, id).await?;
-    variables::respond_with(&visit.shown(&visit.engine.variables_at(id).await?), &name).await
+    let shown = visit.shown(&visit.engine.paged_variables_at(id).await?);
+    variables::respond_with(&visit.engine, &visit.visitor, &shown, &name)
 }
 
 pub(super) async fn claim(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
 ) -> Result<Response> {
@@ -228,7 +248,7 @@ pub(super) async fn claim(
 }
 
 pub(super) async fn unclaim(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
 ) -> Result<Response> {
@@ -245,7 +265,7 @@ pub(super) struct Assignee {
 }
 
 pub(super) async fn assign(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
     Form(Assignee { name }): Form<Assignee>,
@@ -261,7 +281,7 @@ pub(super) async fn assign(
 }
 
 pub(super) async fn complete(
-    State(console): State<Console>,
+    console: Console,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<TaskId>,
     Form(answers): Form<Answers>,

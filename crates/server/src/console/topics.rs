@@ -5,7 +5,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use axum::Form;
-use axum::extract::State;
 use axum::response::Response;
 use jiff::SignedDuration;
 use maud::{Markup, html};
@@ -17,11 +16,12 @@ use thresher::model::{RetryPolicy, TopicLimits};
 use super::Console;
 use super::page::{Page, Refusal, Result, Section, conclude};
 use super::parts::empty;
+use super::parts::once;
 use super::words::relative;
 
 const ADDRESS: &str = "/console/topics";
 
-pub(super) async fn list(State(Console { engine, .. }): State<Console>) -> Result {
+pub(super) async fn list(Console { engine, .. }: Console) -> Result {
     let (topics, now) = (engine.topics().await?, engine.now());
     let content = html! {
         header.title { h1 { "Topics" } }
@@ -41,12 +41,14 @@ fn card(name: &str, settings: &TopicSettings, now: Time) -> Markup {
             h2 { code { (name) } }
             @if let Some(until) = paused_until.filter(|until| *until > now.timestamp()) {
                 form.compact method="post" action={ (ADDRESS) "/resume" } {
+                    (once())
                     input type="hidden" name="topic" value=(name);
                     span { "Paused; goes on " (relative(until, now)) }
                     button { "Go on now" }
                 }
             }
             form.inline method="post" action=(ADDRESS) {
+                (once())
                 input type="hidden" name="topic" value=(name);
                 (field("At once", "concurrency", limits.concurrency, "All"))
                 (field("Rate", "rate", limits.rate, "Any, or 200/s"))
@@ -95,10 +97,7 @@ fn refusal(text: &str, wanted: &str) -> Refusal {
     Refusal::invalid(format!("`{text}` is not {wanted}")).back_to(ADDRESS)
 }
 
-pub(super) async fn save(
-    State(console): State<Console>,
-    Form(fields): Form<Fields>,
-) -> Result<Response> {
+pub(super) async fn save(console: Console, Form(fields): Form<Fields>) -> Result<Response> {
     let (mut limits, mut retries) = (TopicLimits::default(), RetryPolicy::default());
     limits.concurrency = parse(&fields.concurrency, "a whole number from 1")?;
     limits.rate = parse(&fields.rate, "a rate such as 200/s or 1000/h")?;
@@ -112,10 +111,7 @@ pub(super) async fn save(
     conclude(saved.map(|_| format!("Saved the settings of “{}”.", fields.topic)), ADDRESS)
 }
 
-pub(super) async fn resume(
-    State(console): State<Console>,
-    Form(fields): Form<Fields>,
-) -> Result<Response> {
+pub(super) async fn resume(console: Console, Form(fields): Form<Fields>) -> Result<Response> {
     let resumed = console.engine.topic(&fields.topic).update(|it| it.paused_until = None).await;
     conclude(resumed.map(|_| format!("“{}” goes on.", fields.topic)), ADDRESS)
 }

@@ -1,7 +1,7 @@
 //! Deploying files, and what the importer has to say about them.
 
+use axum::extract::Multipart;
 use axum::extract::multipart::MultipartError;
-use axum::extract::{Multipart, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
@@ -30,7 +30,7 @@ pub(super) fn form() -> Markup {
     }
 }
 
-pub(super) async fn deploy(State(console): State<Console>, parts: Multipart) -> Result<Response> {
+pub(super) async fn deploy(console: Console, parts: Multipart) -> Result<Response> {
     let bundle = bundle(parts).await.map_err(|it| it.back_to("/console/processes"))?;
     match console.engine.deploy(bundle).await {
         Ok(deployed) => Ok(announce(&deployed)),

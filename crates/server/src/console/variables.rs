@@ -1,24 +1,29 @@
 //! Variables: shown in brief, read whole, and set.
 
-use axum::Form;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::header::CONTENT_DISPOSITION;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Form};
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::model::reserved::Attribute;
-use thresher::{InstanceId, Map, TaskId, Value};
+use thresher::{Engine, InstanceId, Map, TaskId, Value};
 
 use super::Console;
 use super::page::{Refusal, Result, conclude};
+use super::parts::once;
 use super::parts::{address, instance_address};
+use super::repair::editor;
+use super::session::Visitor;
 use super::words::{abridged, counted};
+use crate::memory::{self, Json};
+use crate::pages;
 
 /// The most variables that are listed, and the most characters of each.
 const ROWS: usize = 200;
 const BRIEF: usize = 240;
-/// The most characters of a text on a task's page, where someone decides on what it says.
+/// The most characters of a value on a task's page, where someone decides on what it says.
 const READABLE: usize = 10_000;
 
 /// Whose variables a page lists.
@@ -57,7 +62,7 @@ pub(super) fn list(variables: &Map, owner: Owner) -> Markup {
         dl.variables {
             @for (name, value) in own.by_ref().take(ROWS) {
                 @let is_text = value.as_str().is_some();
-                @let most = if is_text && matches!(owner, Owner::Task(_)) { READABLE } else { BRIEF };
+                @let most = if matches!(owner, Owner::Task(_)) { READABLE } else { BRIEF };
                 dt { (abridged(name, BRIEF)) }
                 dd {
                     @if let Some(bytes) = value.as_bytes() {
@@ -66,7 +71,7 @@ pub(super) fn list(variables: &Map, owner: Owner) -> Markup {
                     } @else {
                         @let brief = abridged(value, most);
                         @if is_text { span.text { (brief) } } @else { code { (brief) } }
-                        @if brief.chars().count() > most {
+                        @if brief.chars().count() > most || matches!(value, Value::Paged(_)) {
                             @if let Some(size) = size(value) { " " small { (size) } }
                             (link(name, "Whole value"))
                         }
@@ -87,18 +92,22 @@ fn file_name<'a>(variable: &'a str, value: &'a Value) -> &'a str {
 }
 
 /// A file as a download, and any other value as JSON.
-pub(super) async fn respond_with(variables: &Map, name: &str) -> Result<Response> {
+pub(super) fn respond_with(
+    engine: &Engine,
+    visitor: &Visitor,
+    variables: &Map,
+    name: &str,
+) -> Result<Response> {
     let missing = || Refusal::new(StatusCode::NOT_FOUND, format!("there is no variable `{name}`"));
     let value = variables.get(name).cloned().ok_or_else(missing)?;
-    let Some(bytes) = value.as_bytes() else {
-        return Ok(tokio::task::spawn_blocking(move || axum::Json(value).into_response()).await?);
-    };
+    if let Value::Paged(_) = value {
+        return Ok(memory::json_array(engine, pages::of_list(engine, &visitor.identity, value, 0)));
+    }
+    let Some(bytes) = value.as_bytes() else { return Ok(Json(value).into_response()) };
     let encoded =
         String::from_iter(file_name(name, &value).bytes().take(255).map(|it| format!("%{it:02X}")));
     let disposition = format!("attachment; filename*=UTF-8''{encoded}");
-    // Never its own type: a browser would run an HTML file as one of the console's pages.
-    let headers = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, &disposition)];
-    Ok((headers, bytes.to_vec()).into_response())
+    Ok(([(CONTENT_DISPOSITION, disposition)], memory::binary(bytes.clone())).into_response())
 }
 
 pub(super) fn editor(id: InstanceId) -> Markup {
@@ -106,6 +115,7 @@ pub(super) fn editor(id: InstanceId) -> Markup {
         details {
             summary { "Set a variable" }
             form.inline method="post" action={ (instance_address(id)) "/variable" } {
+                (once())
                 label { "Name" input name="name" required autocapitalize="none"; }
                 label { "Value, as JSON" input.code name="value" required; }
                 button { "Set" }
@@ -122,28 +132,32 @@ pub(super) struct Variable {
 }
 
 pub(super) async fn whole(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<InstanceId>,
+    Extension(visitor): Extension<Visitor>,
     Query(Variable { name, .. }): Query<Variable>,
 ) -> Result<Response> {
-    respond_with(&console.engine.instance(id).variables().await?, &name).await
+    let variables = console.engine.instance(id).paged().variables().await?;
+    respond_with(&console.engine, &visitor, &variables, &name)
 }
 
 pub(super) async fn set(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<InstanceId>,
     Form(Variable { name, value }): Form<Variable>,
 ) -> Result<Response> {
     let (name, page) = (name.trim(), instance_address(id));
     let refuse = |why: &str| Refusal::invalid(why).back_to(&page);
     if name.is_empty() {
-        return Err(refuse("a variable needs a name"));
+        return Err(refuse("a variable needs a name").at_input("name"));
     }
     let value: Value = serde_json::from_str(&value).map_err(|cause| {
         refuse(&format!("the value is not valid JSON, in which text has quotes: {cause}"))
+            .at_input("value")
     })?;
-    let instance = console.engine.instance(id);
+    let instance = console.engine.instance(id).paged();
     let value = instance.variables().await?.get(name).into_iter().fold(value, Value::replacing);
     let written = instance.set(Map::from_iter([(name, value)])).await;
-    conclude(written.map(|()| format!("Set “{name}”.")), &page)
+    let advice = editor::unread(&instance, vec![name.into()], None).await;
+    conclude(written.map(|()| format!("Set “{name}”.{advice}")), &page)
 }

@@ -74,6 +74,12 @@ pub(super) fn relative(at: Timestamp, now: Time) -> Markup {
     }
 }
 
+/// [`relative`], with the time beside it, for what is due and for screens that cannot hover.
+pub(super) fn exact(at: Timestamp, now: Time) -> Markup {
+    let zone = now.zone().unwrap_or_default();
+    html! { (relative(at, now)) " (" (zone.rules().to_datetime(at).strftime("%Y-%m-%d %H:%M")) " " (zone) ")" }
+}
+
 /// An engine's message, with a capital and a full stop.
 pub(super) fn sentence(message: &str) -> String {
     let mut letters = message.chars();

@@ -85,6 +85,14 @@ impl<'a> Form<'a> {
         }
     }
 
+    /// Does to the answers all that sending the form does.
+    pub(crate) fn submit(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
+        self.convert(answers)?;
+        self.check(answers)?;
+        self.add_defaults(answers, |_| true);
+        self.check_required(answers)
+    }
+
     /// What it sees, less the hidden fields.
     pub(crate) fn shown(&self) -> Map {
         let mut shown = self.seen.clone();

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,6 +9,7 @@ use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{At, Body, Null, Payload, Shown, Style, text};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 type Version = thresher::DecisionDefinition;
@@ -115,20 +114,14 @@ impl Listed for DecisionDefinition {
 /// One version of a decision.
 #[utoipa::path(get, path = "/decision-definition/{id}",
     responses((status = 200, body = DecisionDefinition)))]
-pub(super) async fn get(
-    State(app): State<App>,
-    At(id): At<String>,
-) -> Result<Json<DecisionDefinition>> {
+pub(super) async fn get(app: App, At(id): At<String>) -> Result<Json<DecisionDefinition>> {
     Ok(Json(DecisionDefinition::new(&named(&app, &id).await?)))
 }
 
 /// The latest version of a decision.
 #[utoipa::path(get, path = "/decision-definition/key/{key}",
     responses((status = 200, body = DecisionDefinition)))]
-pub(super) async fn get_latest(
-    State(app): State<App>,
-    At(key): At<String>,
-) -> Result<Json<DecisionDefinition>> {
+pub(super) async fn get_latest(app: App, At(key): At<String>) -> Result<Json<DecisionDefinition>> {
     Ok(Json(DecisionDefinition::new(&app.engine.decision(&key, None).await?)))
 }
 
@@ -146,17 +139,14 @@ fn file_of(version: &Version) -> Json<DecisionXml> {
 /// The file of one version of a decision.
 #[utoipa::path(get, path = "/decision-definition/{id}/xml",
     responses((status = 200, body = DecisionXml)))]
-pub(super) async fn xml(State(app): State<App>, At(id): At<String>) -> Result<Json<DecisionXml>> {
+pub(super) async fn xml(app: App, At(id): At<String>) -> Result<Json<DecisionXml>> {
     Ok(file_of(&named(&app, &id).await?))
 }
 
 /// The file of the latest version of a decision.
 #[utoipa::path(get, path = "/decision-definition/key/{key}/xml",
     responses((status = 200, body = DecisionXml)))]
-pub(super) async fn xml_of_latest(
-    State(app): State<App>,
-    At(key): At<String>,
-) -> Result<Json<DecisionXml>> {
+pub(super) async fn xml_of_latest(app: App, At(key): At<String>) -> Result<Json<DecisionXml>> {
     Ok(file_of(&app.engine.decision(&key, None).await?))
 }
 
@@ -186,7 +176,7 @@ async fn rows(
 #[utoipa::path(post, path = "/decision-definition/{id}/evaluate", request_body = Evaluation,
     responses((status = 200, body = Vec<BTreeMap<String, Shown>>)))]
 pub(super) async fn evaluate(
-    State(app): State<App>,
+    app: App,
     At(id): At<String>,
     Body(evaluation): Body<Evaluation>,
 ) -> Result<Json<Rows>> {
@@ -197,7 +187,7 @@ pub(super) async fn evaluate(
 #[utoipa::path(post, path = "/decision-definition/key/{key}/evaluate", request_body = Evaluation,
     responses((status = 200, body = Vec<BTreeMap<String, Shown>>)))]
 pub(super) async fn evaluate_latest(
-    State(app): State<App>,
+    app: App,
     At(key): At<String>,
     Body(evaluation): Body<Evaluation>,
 ) -> Result<Json<Rows>> {

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use axum::extract::State;
-use axum::{Extension, Json};
+use axum::Extension;
 use serde::Serialize;
 use thresher::{Definition, DefinitionId};
 use utoipa::ToSchema;
@@ -12,6 +11,7 @@ use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{At, Null, text};
 use crate::access::{Identity, Role};
+use crate::memory::Json;
 use crate::state::App;
 
 /// `key:version:number`, as clients are used to.
@@ -77,7 +77,7 @@ pub(super) struct ProcessDefinition {
 }
 
 impl ProcessDefinition {
-    pub(super) fn new(definition: &Definition) -> Self {
+    pub(super) fn new(app: &App, definition: &Definition) -> Self {
         let declared = definition.process().declared();
         Self {
             id: id_of(definition),
@@ -90,7 +90,7 @@ impl ProcessDefinition {
             resource: definition.resource().into(),
             deployment_id: definition.deployment().to_string(),
             diagram: Null,
-            suspended: false,
+            suspended: app.engine.is_definition_suspended(definition.id()),
             tenant_id: Null,
             history_time_to_live: Null,
             startable_in_tasklist: true,
@@ -107,8 +107,8 @@ impl Listed for ProcessDefinition {
         ("key", Filter::Is(|it| Some(&it.key))),
         ("keysIn", Filter::In(|it| Some(&it.key))),
         ("keyLike", Filter::Like(|it| Some(&it.key))),
-        ("name", Filter::Is(|it| it.name.as_deref())),
-        ("nameLike", Filter::Like(|it| it.name.as_deref())),
+        ("name", Filter::IsInAnyCase(|it| it.name.as_deref())),
+        ("nameLike", Filter::LikeInAnyCase(|it| it.name.as_deref())),
         ("deploymentId", Filter::Is(|it| Some(&it.deployment_id))),
         ("resourceName", Filter::Is(|it| Some(&it.resource))),
         ("version", Filter::Own("Only those with this version.")),
@@ -144,7 +144,7 @@ impl Listed for ProcessDefinition {
         }
         all.retain(|it| sees_all || caller.is_starter_of(it.process()));
         all.retain(|it| version.is_none_or(|version| version == it.version()));
-        Ok(source::all(all.into_iter().map(|it| Self::new(&it))))
+        Ok(source::all(all.into_iter().map(|it| Self::new(app, &it))))
     }
 }
 
@@ -152,26 +152,26 @@ impl Listed for ProcessDefinition {
 #[utoipa::path(get, path = "/process-definition/{id}",
     responses((status = 200, body = ProcessDefinition)))]
 pub(super) async fn get(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     At(id): At<String>,
 ) -> Result<Json<ProcessDefinition>> {
     let definition = named(&app, &id).await?;
     check_starter(&app, &caller, &definition).await?;
-    Ok(Json(ProcessDefinition::new(&definition)))
+    Ok(Json(ProcessDefinition::new(&app, &definition)))
 }
 
 /// The latest version of a process.
 #[utoipa::path(get, path = "/process-definition/key/{key}",
     responses((status = 200, body = ProcessDefinition)))]
 pub(super) async fn get_latest(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     At(key): At<String>,
 ) -> Result<Json<ProcessDefinition>> {
     let definition = app.engine.latest(&key).await?;
     check_starter(&app, &caller, &definition).await?;
-    Ok(Json(ProcessDefinition::new(&definition)))
+    Ok(Json(ProcessDefinition::new(&app, &definition)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -183,17 +183,14 @@ pub(super) struct Xml {
 
 /// The file of one version of a process.
 #[utoipa::path(get, path = "/process-definition/{id}/xml", responses((status = 200, body = Xml)))]
-pub(super) async fn xml(State(app): State<App>, At(id): At<String>) -> Result<Json<Xml>> {
+pub(super) async fn xml(app: App, At(id): At<String>) -> Result<Json<Xml>> {
     file_of(&named(&app, &id).await?)
 }
 
 /// The file of the latest version of a process.
 #[utoipa::path(get, path = "/process-definition/key/{key}/xml",
     responses((status = 200, body = Xml)))]
-pub(super) async fn xml_of_latest(
-    State(app): State<App>,
-    At(key): At<String>,
-) -> Result<Json<Xml>> {
+pub(super) async fn xml_of_latest(app: App, At(key): At<String>) -> Result<Json<Xml>> {
     file_of(&app.engine.latest(&key).await?)
 }
 

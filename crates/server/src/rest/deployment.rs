@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use axum::Json;
-use axum::body::HttpBody;
 use axum::extract::multipart::MultipartError;
-use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request, State};
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -16,11 +14,11 @@ use utoipa::ToSchema;
 
 use super::decision::DecisionDefinition;
 use super::definition::ProcessDefinition;
-use super::limits;
 use super::problem::{Problem, Result, at_most, unsupported};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{Flag, Id, Null, Stamp};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 /// The Modeler knows a refused model by these words.
@@ -79,7 +77,7 @@ impl Listed for Deployment {
 
 /// One deployment.
 #[utoipa::path(get, path = "/deployment/{id}", responses((status = 200, body = Deployment)))]
-pub(super) async fn get(State(app): State<App>, Id(id): Id<u64>) -> Result<Json<Deployment>> {
+pub(super) async fn get(app: App, Id(id): Id<u64>) -> Result<Json<Deployment>> {
     numbered(&app, id).await.map(Json)
 }
 
@@ -107,10 +105,8 @@ impl FromRequest<App> for Upload {
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, app: &App) -> Result<Self> {
-        if request.body().size_hint().lower() > limits::DEPLOYMENT as u64 {
-            return Err(too_large());
-        }
-        DefaultBodyLimit::max(limits::DEPLOYMENT).apply(&mut request);
+        // The route's guard has read it, within its limit.
+        DefaultBodyLimit::disable().apply(&mut request);
         let parts = Multipart::from_request(request, app).await;
         let mut parts = parts.map_err(|it| Problem::invalid(it.body_text()))?;
         let mut upload = Self::default();
@@ -123,15 +119,8 @@ impl FromRequest<App> for Upload {
     }
 }
 
-fn too_large() -> Problem {
-    Problem::too_large("the deployment", limits::DEPLOYMENT)
-}
-
 fn unreadable(error: MultipartError) -> Problem {
-    match error.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-        _ => Problem::invalid(format!("the multipart body is wrong: {}", error.body_text())),
-    }
+    Problem::invalid(format!("the multipart body is wrong: {}", error.body_text()))
 }
 
 impl Upload {
@@ -193,7 +182,7 @@ impl Serialize for ById {
 #[utoipa::path(post, path = "/deployment/create",
     request_body(content = Upload, content_type = "multipart/form-data"),
     responses((status = 200, body = Deployed)))]
-pub(super) async fn create(State(app): State<App>, upload: Upload) -> Result<Json<Deployed>> {
+pub(super) async fn create(app: App, upload: Upload) -> Result<Json<Deployed>> {
     let (models, others): (Vec<_>, Vec<_>) = upload
         .data
         .into_iter()
@@ -217,7 +206,7 @@ pub(super) async fn create(State(app): State<App>, upload: Upload) -> Result<Jso
     let decisions: BTreeMap<_, _> = decisions.map(|it| (it.id.clone(), it)).collect();
     let is_listed = deployed.deployment.as_ref().is_some_and(|it| !it.definitions().is_empty());
     let own = deployed.definitions.iter().filter(|it| Some(it.deployment()) == latest);
-    let definitions = own.map(ProcessDefinition::new).collect();
+    let definitions = own.map(|it| ProcessDefinition::new(&app, it)).collect();
     let diagnostics = deployed.files.iter().flat_map(|(name, import)| {
         import.diagnostics().iter().take(DIAGNOSTICS_SHOWN).map(move |it| format!("{name}:{it}"))
     });

@@ -1,12 +1,16 @@
 //! What happens, as server-sent events.
 
+use std::convert::Infallible;
+use std::sync::Arc;
+
 use axum::Extension;
-use axum::extract::State;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use thresher::{Detail, FactKind, Facts, Heard, InstanceId, TokenId};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use utoipa::IntoParams;
 
 use super::limits;
@@ -39,32 +43,66 @@ struct Fact<'a> {
     within_ordinal: Option<u64>,
 }
 
+/// What an event takes beside its text.
+const EVENT_BYTES: usize = 128;
+
 impl Interest {
-    async fn next(self, facts: &mut Facts) -> Option<Result<Event, axum::Error>> {
+    fn covers(self, instance: InstanceId) -> bool {
+        self.process_instance_id
+            .is_none_or(|id| id.refers_to(instance) || id.refers_to(instance.root()))
+    }
+
+    /// Takes facts from the engine whether or not the reader keeps up, so that a stalled one holds
+    /// only its backlog.
+    async fn forward(
+        self,
+        mut facts: Facts,
+        queue: &UnboundedSender<(Event, OwnedSemaphorePermit)>,
+    ) -> Option<()> {
+        let (backlog, mut missed) = (Arc::new(Semaphore::new(limits::STREAM_BACKLOG)), 0);
         loop {
-            let fact = match facts.next().await? {
-                Heard::Fact(fact) => fact,
-                Heard::Missed(count) => {
-                    return Some(Event::default().event("missed").json_data(Count { count }));
+            // Once it is behind, a reader goes on when it has caught up by half.
+            let half = Arc::clone(&backlog).acquire_many_owned(limits::STREAM_BACKLOG as u32 / 2);
+            let heard = tokio::select! {
+                biased;
+                room = half, if missed > 0 => {
+                    let count = Count { count: std::mem::take(&mut missed) };
+                    let event = Event::default().event("missed").json_data(count).ok()?;
+                    queue.send((event, room.ok()?.split(EVENT_BYTES)?)).ok()?;
+                    continue;
                 }
-                _ => continue,
+                heard = facts.next() => heard?,
             };
-            let instance = fact.instance;
-            if self
-                .process_instance_id
-                .is_none_or(|id| id.refers_to(instance) || id.refers_to(instance.root()))
-            {
-                return Some(Event::default().json_data(Fact {
-                    kind: &fact.kind,
-                    time: Stamp(fact.at),
-                    process_instance_id: instance,
-                    activity_id: &fact.element,
-                    activity_instance_id: fact.token,
-                    within_ordinal: fact.within,
-                }));
+            match heard {
+                Heard::Missed(count) => missed += count,
+                Heard::Fact(fact) if self.covers(fact.instance) => {
+                    match (missed == 0).then(|| event_within(&backlog, &fact)).flatten() {
+                        Some(event) => queue.send(event).ok()?,
+                        None => missed += 1,
+                    }
+                }
+                _ => {}
             }
+            tokio::task::coop::consume_budget().await;
         }
     }
+}
+
+fn event_within(
+    backlog: &Arc<Semaphore>,
+    fact: &thresher::Fact,
+) -> Option<(Event, OwnedSemaphorePermit)> {
+    let text = serde_json::to_string(&Fact {
+        kind: &fact.kind,
+        time: Stamp(fact.at),
+        process_instance_id: fact.instance,
+        activity_id: &fact.element,
+        activity_instance_id: fact.token,
+        within_ordinal: fact.within,
+    })
+    .ok()?;
+    let bytes = (text.len() + EVENT_BYTES).min(limits::STREAM_BACKLOG) as u32;
+    Some((Event::default().data(text), Arc::clone(backlog).try_acquire_many_owned(bytes).ok()?))
 }
 
 /// Streams the facts that this node commits from now on. A slow reader gets an event `missed`.
@@ -74,7 +112,7 @@ impl Interest {
         (status = 429, body = Problem, description = "Too many streams are open already."),
     ))]
 pub(super) async fn stream(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     Params(interest): Params<Interest>,
 ) -> Result<Response> {
@@ -82,9 +120,16 @@ pub(super) async fn stream(
     let place = app.lobby.streams.clone().try_acquire_owned().map_err(full)?;
     let is_full = matches!(interest.with_iterations, Some(Flag(true)));
     let facts = app.engine.facts(if is_full { Detail::Full } else { Detail::Outline });
-    let events = stream::unfold((facts, place), move |(mut facts, place)| async move {
-        Some((interest.next(&mut facts).await?, (facts, place)))
+    let (queue, mut queued) = unbounded_channel();
+    tokio::spawn(async move {
+        let _held = place;
+        tokio::select! {
+            _ = interest.forward(facts, &queue) => {}
+            () = queue.closed() => {}
+        }
     });
+    let events = stream::poll_fn(move |context| queued.poll_recv(context));
+    let events = events.map(|(event, _)| Ok::<_, Infallible>(event));
     let events = events.take_until(app.stopped_or_revoked(&caller));
     // nginx would otherwise hold events back until its buffer is full.
     let unbuffered = [("x-accel-buffering", "no")];

@@ -2,12 +2,11 @@
 
 use std::num::NonZeroU64;
 
-use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use thresher::{FanOutProgress, InstanceState, IterationState, TokenId, Value};
+use thresher::{IncidentChoice, Repair};
 use utoipa::{IntoParams, ToSchema};
 
 use super::problem::{Result, at_most};
@@ -15,6 +14,7 @@ use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{At, Body, Count, Id, Params, Stamp, text};
 use super::{definition, limits};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 const USUAL_PAGE: usize = 100;
@@ -86,7 +86,7 @@ impl Listed for FanOut {
     ) -> Result<Items<'a, Self>> {
         let all_of = move |root| async move {
             let running = app.engine.instance(root).fan_outs(limits::EXAMINED + 1).await;
-            Ok(source::all(source::existing(running)?.unwrap_or_default()))
+            Ok(source::all(source::entry(root, running)?.unwrap_or_default()))
         };
         let trees = source::trees(&app.engine, search.instance(), Some(InstanceState::Active));
         Ok(source::inside(trees, all_of).try_flatten().and_then(|it| Self::of(app, it)).boxed())
@@ -95,7 +95,7 @@ impl Listed for FanOut {
 
 /// The counts of a running loop or fan-out.
 #[utoipa::path(get, path = "/fan-out/{id}", responses((status = 200, body = FanOut)))]
-pub(super) async fn get(State(app): State<App>, Id(id): Id<TokenId>) -> Result<Json<FanOut>> {
+pub(super) async fn get(app: App, Id(id): Id<TokenId>) -> Result<Json<FanOut>> {
     FanOut::of(&app, app.engine.fan_out(id).progress().await?).await.map(Json)
 }
 
@@ -152,11 +152,12 @@ impl From<thresher::Iteration> for Iteration {
     }
 }
 
-/// A page of iterations, in the order of their ordinals.
+/// A page of iterations, in the order of their ordinals. Large items make for fewer, and only an
+/// empty page is the end.
 #[utoipa::path(get, path = "/fan-out/{id}/iteration", params(Slice),
     responses((status = 200, body = Vec<Iteration>)))]
 pub(super) async fn iterations(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<TokenId>,
     Params(slice): Params<Slice>,
 ) -> Result<Json<Vec<Iteration>>> {
@@ -168,7 +169,7 @@ pub(super) async fn iterations(
 
 /// Retries every failed iteration, and counts the incidents that this resolved.
 #[utoipa::path(post, path = "/fan-out/{id}/retry", responses((status = 200, body = Count)))]
-pub(super) async fn retry_all(State(app): State<App>, Id(id): Id<TokenId>) -> Result<Json<Count>> {
+pub(super) async fn retry_all(app: App, Id(id): Id<TokenId>) -> Result<Json<Count>> {
     let fan_out = app.engine.fan_out(id);
     fan_out.progress().await?;
     Ok(Json(Count { count: source::existing(fan_out.retry_failed().await)?.unwrap_or_default() }))
@@ -176,27 +177,21 @@ pub(super) async fn retry_all(State(app): State<App>, Id(id): Id<TokenId>) -> Re
 
 /// Lets a fan-out that has halted go on, and count its failures anew.
 #[utoipa::path(post, path = "/fan-out/{id}/proceed", responses((status = 204)))]
-pub(super) async fn proceed(State(app): State<App>, Id(id): Id<TokenId>) -> Result<StatusCode> {
+pub(super) async fn proceed(app: App, Id(id): Id<TokenId>) -> Result<StatusCode> {
     app.engine.fan_out(id).proceed().await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Retries one failed iteration.
 #[utoipa::path(post, path = "/fan-out/{id}/iteration/{ordinal}/retry", responses((status = 204)))]
-pub(super) async fn retry(
-    State(app): State<App>,
-    At((id, ordinal)): At<(TokenId, u64)>,
-) -> Result<StatusCode> {
+pub(super) async fn retry(app: App, At((id, ordinal)): At<(TokenId, u64)>) -> Result<StatusCode> {
     app.engine.fan_out(id).retry(ordinal).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Gives up one iteration, queued, live or failed. Its slot of the results stays null.
 #[utoipa::path(post, path = "/fan-out/{id}/iteration/{ordinal}/skip", responses((status = 204)))]
-pub(super) async fn skip(
-    State(app): State<App>,
-    At((id, ordinal)): At<(TokenId, u64)>,
-) -> Result<StatusCode> {
+pub(super) async fn skip(app: App, At((id, ordinal)): At<(TokenId, u64)>) -> Result<StatusCode> {
     app.engine.fan_out(id).skip(ordinal).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -214,10 +209,40 @@ pub(super) struct Concurrency {
 #[utoipa::path(put, path = "/fan-out/{id}/concurrency", request_body = Concurrency,
     responses((status = 204)))]
 pub(super) async fn limit(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<TokenId>,
     Body(body): Body<Concurrency>,
 ) -> Result<StatusCode> {
     app.engine.fan_out(id).limit(body.max_concurrency.map(NonZeroU64::get)).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cause {
+    /// Only those whose error contains this.
+    cause: Option<String>,
+}
+
+/// Gives up every failed iteration, or those of one cause, and counts them.
+#[utoipa::path(post, path = "/fan-out/{id}/skip", request_body = Option<Cause>,
+    responses((status = 200, body = Count)))]
+pub(super) async fn skip_failed(
+    app: App,
+    Id(id): Id<TokenId>,
+    Body(body): Body<Cause>,
+) -> Result<Json<Count>> {
+    let choice = body.cause.into_iter().fold(IncidentChoice::under(id), IncidentChoice::cause);
+    count_reached(&app, id, Repair::SkipFailed(choice)).await
+}
+
+/// Runs the iterations again that failed within the tolerance, and counts them.
+#[utoipa::path(post, path = "/fan-out/{id}/retry-tolerated", responses((status = 200, body = Count)))]
+pub(super) async fn retry_tolerated(app: App, Id(id): Id<TokenId>) -> Result<Json<Count>> {
+    count_reached(&app, id, Repair::RetryTolerated { step: id.into(), ordinal: None }).await
+}
+
+async fn count_reached(app: &App, id: TokenId, repair: Repair) -> Result<Json<Count>> {
+    let instance = app.engine.instance(app.engine.fan_out(id).progress().await?.place.instance);
+    Ok(Json(Count { count: source::existing(instance.repair(repair).await)?.unwrap_or_default() }))
 }

@@ -2,32 +2,41 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::{Extension, Json};
+use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use thresher::{Definition, Fetch, LockedJob, Map, Name, Topic};
 use utoipa::ToSchema;
 
 use super::external_task::ExternalTask;
 use super::problem::{Problem, Result, at_most, unsupported};
+use super::unsent::Unsent;
+use super::wire::coerced;
 use super::wire::{Body, Shown, Style, or_default};
 use super::{definition, limits};
 use crate::access::Identity;
+use crate::memory::{self, Json};
 use crate::state::App;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct FetchAndLock {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
     #[schema(maximum = 10_000)]
+    #[serde(deserialize_with = "coerced")]
     max_tasks: usize,
     topics: Option<Vec<Subscription>>,
     /// Takes first the tasks with the highest priority.
+    #[serde(default, deserialize_with = "coerced")]
     use_priority: Option<bool>,
     /// How many milliseconds to wait where there is no task.
     #[schema(maximum = 1_800_000)]
+    #[serde(default, deserialize_with = "coerced")]
     async_response_timeout: Option<usize>,
     /// Only `createTime` and `asc`, which is the usual order.
     sorting: Option<Vec<Sorting>>,
@@ -43,24 +52,33 @@ struct Sorting {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Subscription {
+    #[serde(deserialize_with = "coerced")]
     topic_name: String,
     /// In milliseconds.
     #[schema(value_type = u64, minimum = 1)]
+    #[serde(deserialize_with = "coerced")]
     lock_duration: NonZeroU64,
     /// Without it: all that a task sees, less any iterated collection of over 1,000 elements.
     variables: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "coerced")]
     local_variables: Option<bool>,
+    #[serde(default, deserialize_with = "coerced")]
     deserialize_values: Option<bool>,
+    #[serde(default, deserialize_with = "coerced")]
     include_extension_properties: Option<bool>,
+    #[serde(default, deserialize_with = "coerced")]
     business_key: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
     process_definition_id: Option<String>,
     process_definition_id_in: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "coerced")]
     process_definition_key: Option<String>,
     process_definition_key_in: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "coerced")]
     process_definition_version_tag: Option<String>,
     /// There are no tenants, so naming some matches nothing.
     tenant_id_in: Option<Vec<String>>,
-    /// Plain values that the variables of the task's instance must have.
+    /// Plain values, of which the variables of the task's instance must have one.
     #[serde(default, deserialize_with = "or_default")]
     #[schema(value_type = Option<Object>)]
     process_variables: Map,
@@ -91,14 +109,11 @@ impl Subscription {
             && self.process_definition_version_tag.iter().all(|wanted| tag == Some(wanted))
     }
 
-    fn topic(&self, deployed: &[Definition]) -> Topic {
+    fn topics(&self, deployed: &[Definition]) -> Vec<Topic> {
         let lock = Duration::from_millis(self.lock_duration.get());
         let mut topic = Topic::new(&self.topic_name, lock);
         topic = self.variables.iter().fold(topic, Topic::variables);
         topic = self.business_key.iter().fold(topic, Topic::business_key);
-        for (name, value) in self.process_variables.iter() {
-            topic = topic.having(name.clone(), value.clone());
-        }
         if self.local_variables == Some(true) {
             topic = topic.only_local();
         }
@@ -106,7 +121,13 @@ impl Subscription {
             let admitted = deployed.iter().filter(|it| self.admits(it));
             topic = topic.definitions(admitted.map(Definition::id));
         }
-        topic
+        if self.process_variables.is_empty() {
+            return vec![topic];
+        }
+        let alternatives = self.process_variables.iter();
+        alternatives
+            .map(|(name, value)| topic.clone().having(name.clone(), value.clone()))
+            .collect()
     }
 }
 
@@ -118,7 +139,8 @@ impl FetchAndLock {
     /// Returns how long to wait.
     fn check(&self) -> Result<Duration> {
         at_most(limits::BATCH, "`maxTasks`", self.max_tasks)?;
-        at_most(limits::TOPICS, "the number of topics", self.topics.as_ref().map_or(0, Vec::len))?;
+        let topics = self.topics.iter().flatten().map(|it| it.process_variables.len().max(1));
+        at_most(limits::TOPICS, "the number of topics", topics.sum())?;
         let mut orders = self.sorting.iter().flatten();
         let is_other = orders.any(|it| it.sort_by != "createTime" || it.sort_order != "asc");
         unsupported(is_other, "sorting", "the oldest tasks go first")?;
@@ -135,18 +157,19 @@ impl FetchAndLock {
         Ok(Duration::from_millis(wait as u64))
     }
 
-    async fn lock(&self, app: &App, patience: Duration) -> Result<Vec<LockedJob>> {
+    async fn lock(&self, app: &App, patience: Duration) -> Result<Unsent> {
         let deployed = match self.subscriptions().any(Subscription::names_definitions) {
             true => app.engine.definitions().await?,
             false => Vec::new(),
         };
         let fetch = Fetch::new(&self.worker_id, self.max_tasks).wait(patience);
-        let fetch = self.subscriptions().map(|it| it.topic(&deployed)).fold(fetch, Fetch::topic);
+        let fetch =
+            self.subscriptions().flat_map(|it| it.topics(&deployed)).fold(fetch, Fetch::topic);
         let fetch = if self.use_priority == Some(true) { fetch.by_priority() } else { fetch };
-        Ok(app.engine.fetch_and_lock(&fetch).await?)
+        Ok(Unsent::new(&app.engine, &self.worker_id, app.engine.fetch_and_lock(&fetch).await?))
     }
 
-    async fn wait(&self, app: &App, patience: Duration) -> Result<Vec<LockedJob>> {
+    async fn wait(&self, app: &App, patience: Duration) -> Result<Unsent> {
         /// How soon a poll that names definitions learns of those that were deployed meanwhile.
         const REFRESH: Duration = Duration::from_secs(1);
         let is_narrow = self.subscriptions().any(Subscription::names_definitions);
@@ -155,7 +178,7 @@ impl FetchAndLock {
             let turn = if is_narrow { left.min(REFRESH) } else { left };
             let locked = self.lock(app, turn).await?;
             left -= turn;
-            if !locked.is_empty() || left.is_zero() {
+            if !locked.jobs.is_empty() || left.is_zero() {
                 return Ok(locked);
             }
         }
@@ -180,22 +203,32 @@ pub(super) struct LockedExternalTask {
         (status = 429, body = Problem, description = "Too many polls wait already."),
     ))]
 pub(super) async fn fetch_and_lock(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     Body(request): Body<FetchAndLock>,
-) -> Result<Json<Vec<LockedExternalTask>>> {
+) -> Result<Response> {
     let patience = request.check()?;
     // A busy worker needs no place to wait in, and a stop must not cut it off from what it locked.
-    let mut locked = request.lock(&app, Duration::ZERO).await?;
-    if locked.is_empty() && !patience.is_zero() && request.max_tasks > 0 {
+    let request = Arc::new(request);
+    let first_look = {
+        let (app, request) = (app.clone(), Arc::clone(&request));
+        // It runs to its end if the worker hangs up, so that what it has locked is known and freed.
+        tokio::spawn(async move {
+            app.engine.reserve_memory(0).await?;
+            request.lock(&app, Duration::ZERO).await
+        })
+    };
+    let mut unsent = first_look.await??;
+    if unsent.jobs.is_empty() && !patience.is_zero() && request.max_tasks > 0 {
         let full = |_| Problem::too_many("waiting polls", limits::POLLS);
         let _place = app.lobby.polls.try_acquire().map_err(full)?;
         tokio::select! {
             biased;
-            found = request.wait(&app, patience) => locked = found?,
+            found = request.wait(&app, patience) => unsent = found?,
             () = app.stopped_or_revoked(&caller) => {}
         }
     }
+    let mut locked = std::mem::take(&mut unsent.jobs);
     app.metrics.jobs_locked.inc_by(locked.len() as u64);
     if request.use_priority == Some(true) {
         locked.sort_by_key(|it| std::cmp::Reverse(it.job.priority));
@@ -216,5 +249,7 @@ pub(super) async fn fetch_and_lock(
             extension_properties: if has_properties { job.headers } else { Map::new() },
         });
     }
-    Ok(Json(tasks))
+    let answer = memory::written(&app.engine, Json(tasks).into_response(), false).await;
+    let answer = answer.map_err(|cause| (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))?;
+    Ok(answer.map(|body| unsent.until_sent(body)))
 }

@@ -1,21 +1,16 @@
-//! Open incidents, and as Camunda's failed jobs those that no external task caused.
+//! Open incidents.
 
-use std::future::ready;
-
-use axum::Json;
-use axum::extract::State;
-use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
-use thresher::{IncidentChoice, IncidentFilter, IncidentId, IncidentState, InstanceId};
+use thresher::{IncidentFilter, IncidentId, IncidentState, InstanceId};
 use utoipa::ToSchema;
 
 use super::definition;
-use super::external_task::actions::Retries;
 use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
-use super::wire::{Body, Id, Null, Stamp};
+use super::wire::{Id, Null, Stamp};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 const OF_EXTERNAL_TASK: &str = "failedExternalTask";
@@ -46,18 +41,18 @@ pub(super) fn within(app: &App, named: Option<InstanceId>) -> Items<'_, thresher
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Incident {
-    id: String,
+    pub(super) id: String,
     /// `failedExternalTask` or `failedJob`.
     incident_type: &'static str,
-    incident_message: String,
-    incident_timestamp: Stamp,
+    pub(super) incident_message: String,
+    pub(super) incident_timestamp: Stamp,
     /// The id of the external task or the job whose retries resolve it.
     configuration: String,
-    activity_id: String,
-    failed_activity_id: String,
-    execution_id: String,
-    process_instance_id: String,
-    process_definition_id: String,
+    pub(super) activity_id: String,
+    pub(super) failed_activity_id: String,
+    pub(super) execution_id: String,
+    pub(super) process_instance_id: String,
+    pub(super) process_definition_id: String,
     cause_incident_id: String,
     root_cause_incident_id: String,
     job_definition_id: Null,
@@ -132,7 +127,7 @@ impl Listed for Incident {
     }
 }
 
-async fn if_open(app: &App, id: IncidentId) -> Result<thresher::Incident> {
+pub(super) async fn if_open(app: &App, id: IncidentId) -> Result<thresher::Incident> {
     let incident =
         Some(app.engine.incident(id).await?).filter(|it| it.state == IncidentState::Open);
     incident.ok_or_else(|| Problem::not_found(format!("incident {id} is closed")))
@@ -140,99 +135,16 @@ async fn if_open(app: &App, id: IncidentId) -> Result<thresher::Incident> {
 
 /// One open incident.
 #[utoipa::path(get, path = "/incident/{id}", responses((status = 200, body = Incident)))]
-pub(super) async fn get(State(app): State<App>, Id(id): Id<IncidentId>) -> Result<Json<Incident>> {
+pub(super) async fn get(app: App, Id(id): Id<IncidentId>) -> Result<Json<Incident>> {
     Incident::of(&app, if_open(&app, id).await?).await.map(Json)
 }
 
 /// Refuses, as Camunda does for these types, and says how to resolve the incident.
 #[utoipa::path(delete, path = "/incident/{id}", responses())]
-pub(super) async fn delete(State(app): State<App>, Id(id): Id<IncidentId>) -> Result<()> {
+pub(super) async fn delete(app: App, Id(id): Id<IncidentId>) -> Result<()> {
     let route = match if_open(&app, id).await?.job {
         Some(job) => format!("/external-task/{job}/retries"),
         None => format!("/job/{id}/retries"),
     };
     Err(Problem::invalid(format!("an incident is resolved by a retry: PUT {route}")))
-}
-
-/// A step of the engine's own that failed, such as an expression.
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Job {
-    id: String,
-    exception_message: String,
-    failed_activity_id: String,
-    execution_id: String,
-    process_instance_id: String,
-    process_definition_id: String,
-    create_time: Stamp,
-    retries: u32,
-    priority: i64,
-    suspended: bool,
-    due_date: Null,
-    job_definition_id: Null,
-    tenant_id: Null,
-}
-
-impl From<Incident> for Job {
-    fn from(incident: Incident) -> Self {
-        Self {
-            id: incident.id,
-            exception_message: incident.incident_message,
-            failed_activity_id: incident.failed_activity_id,
-            execution_id: incident.execution_id,
-            process_instance_id: incident.process_instance_id,
-            process_definition_id: incident.process_definition_id,
-            create_time: incident.incident_timestamp,
-            retries: 0,
-            priority: 0,
-            suspended: false,
-            due_date: Null,
-            job_definition_id: Null,
-            tenant_id: Null,
-        }
-    }
-}
-
-impl Listed for Job {
-    const PATH: &str = "/job";
-    const ABOUT: &str =
-        "the engine's own steps that have failed, oldest first; timers are not jobs";
-    const FILTERS: Filters<Self> = &[
-        ("jobId", Filter::Id(|it| Some(&it.id))),
-        ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
-        ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
-        ("failedActivityId", Filter::Is(|it| Some(&it.failed_activity_id))),
-        ("withException", Filter::Only(|_| true)),
-        ("noRetriesLeft", Filter::Only(|it| it.retries == 0)),
-        ("withRetriesLeft", Filter::Only(|it| it.retries > 0)),
-    ];
-    const ORDERS: Orders<Self> = &[
-        ("jobId", |a, b| a.id.cmp(&b.id)),
-        ("jobDueDate", |a, b| a.create_time.cmp(&b.create_time)),
-        ("processInstanceId", |a, b| a.process_instance_id.cmp(&b.process_instance_id)),
-    ];
-
-    async fn candidates<'a>(
-        app: &'a App,
-        _: &'a Identity,
-        search: &'a Search<Self>,
-    ) -> Result<Items<'a, Self>> {
-        let own =
-            within(app, search.instance()).try_filter(|incident| ready(incident.job.is_none()));
-        Ok(own.and_then(|incident| Incident::of(app, incident)).map_ok(Self::from).boxed())
-    }
-}
-
-/// With more than zero, runs a failed step again, once.
-#[utoipa::path(put, path = "/job/{id}/retries", request_body = Retries, responses((status = 204)))]
-pub(super) async fn retry_job(
-    State(app): State<App>,
-    Id(id): Id<IncidentId>,
-    Body(body): Body<Retries>,
-) -> Result<StatusCode> {
-    if_open(&app, id).await?;
-    if body.retries > 0 {
-        app.engine.instance(id.root()).retry(IncidentChoice::one(id)).await?;
-    }
-    Ok(StatusCode::NO_CONTENT)
 }

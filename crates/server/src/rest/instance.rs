@@ -1,36 +1,36 @@
 //! Running instances: starting, finding and cancelling them.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::future::ready;
 
-use axum::extract::State;
+use axum::Extension;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::data::Number;
 use thresher::model::{NodeId, Process, Work};
 use thresher::{
     Definition, Detail, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map,
-    Summary, Value,
+    Summary,
 };
 use utoipa::{IntoParams, ToSchema};
 
-use super::problem::{Problem, Result, at_most, unsupported};
-use super::search::{
-    Filter, Filters, Items, Listed, Orders, Pattern, Search, instance_named, source, time_in_query,
-};
+use super::lists::Loader;
+use super::problem::{Problem, Result, unsupported};
+use super::repair::modification::{Instruction, Moves};
+use super::search::having;
+use super::search::{Filter, Filters, Items, Listed, Orders, Search, instance_named, source};
+use super::variable::Answer;
+use super::wire::coerced;
 use super::wire::{At, Body, Flag, Id, Null, Params, Payload, Shown, Style, text};
 use super::{definition, incident, limits};
 use crate::access::{Identity, Role};
 use crate::form::{self, Form};
+use crate::memory::Json;
 use crate::state::App;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ProcessInstance {
-    id: String,
+    pub(super) id: String,
     definition_id: String,
     definition_key: String,
     business_key: Option<String>,
@@ -67,10 +67,20 @@ impl ProcessInstance {
         let definition = app.engine.definition(summary.definition).await?;
         Ok(Self {
             ended: summary.state != InstanceState::Active,
+            suspended: match summary.id.is_root() {
+                true => summary.is_suspended,
+                false => is_suspended(app, summary.id).await?,
+            },
             caller: text(summary.caller.as_ref()),
             ..Self::new(summary.id, &definition, text(summary.business_key.as_ref()))
         })
     }
+}
+
+/// A suspension holds for a whole call tree.
+pub(super) async fn is_suspended(app: &App, id: InstanceId) -> Result<bool> {
+    let root = source::entry(id, app.engine.instance(id.root()).summary().await)?;
+    Ok(root.is_some_and(|root| root.is_suspended))
 }
 
 /// The instances that a search names, or else those that an index finds for it.
@@ -80,10 +90,10 @@ pub(super) fn summaries<'a, T: Listed>(
     business_key: &str,
     state: Option<InstanceState>,
 ) -> Items<'a, Summary> {
-    if let Some(ids) = search.text("processInstanceId").or(search.text("processInstanceIds")) {
-        let ids: std::collections::BTreeSet<_> = ids.split(',').map(instance_named).collect();
+    if let Some(ids) = search.list("processInstanceId").or(search.list("processInstanceIds")) {
+        let ids: std::collections::BTreeSet<_> = ids.iter().map(|id| instance_named(id)).collect();
         let summary = move |id| async move {
-            let summary = source::existing(app.engine.instance(id).summary().await)?;
+            let summary = source::entry(id, app.engine.instance(id).summary().await)?;
             Ok(summary.filter(|it| state.is_none_or(|state| state == it.state)))
         };
         return source::all(ids).try_filter_map(summary).boxed();
@@ -118,7 +128,7 @@ fn with_called(app: &App, filter: InstanceFilter) -> Items<'_, Summary> {
         let mut all = Vec::new();
         if may_have_some {
             let called = app.engine.instance(caller.id).repeated_calls(limits::EXAMINED + 1).await;
-            all.extend(source::existing(called)?.into_iter().flatten().rev());
+            all.extend(source::entry(caller.id, called)?.into_iter().flatten().rev());
         }
         all.push(caller);
         Ok(source::all(all))
@@ -148,7 +158,7 @@ impl Listed for ProcessInstance {
         ("active", Filter::Only(|it| !it.suspended)),
         ("suspended", Filter::Only(|it| it.suspended)),
         ("withIncident", Filter::OwnFlag("Only those with an open incident.")),
-        ("variables", Filter::OwnList("Comma-separated conditions, each `name_operator_value`.")),
+        ("variables", Filter::Variables),
     ];
     const ORDERS: Orders<Self> = &[
         ("instanceId", |a, b| a.id.cmp(&b.id)),
@@ -169,79 +179,15 @@ impl Listed for ProcessInstance {
             };
             found = source::opened(found).try_filter_map(has_incident).boxed();
         }
-        if let Some(conditions) = search.text("variables") {
-            let refusal = |cause| Problem::invalid(format!("parameter `variables`: {cause}"));
-            at_most(100, "the number of conditions", conditions.split(',').count())?;
-            let conditions = conditions.split(',').map(Condition::parse);
-            let conditions = conditions.collect::<Result<Vec<_>, _>>().map_err(refusal)?;
-            let with_variables = move |summary: Summary| async move {
-                let variables = app.engine.instance(summary.id).variables().await;
-                Ok((summary, source::existing(variables)?.unwrap_or_default()))
-            };
-            found = source::inside(found, with_variables)
-                .try_filter(move |(_, all)| ready(conditions.iter().all(|it| it.holds(all))))
-                .map_ok(|(summary, _)| summary)
-                .boxed();
-        }
+        let found = having(app, found, &search.conditions, |summary| summary.id);
         Ok(found.and_then(|summary| Self::of(app, summary)).boxed())
-    }
-}
-
-/// A condition on a variable, such as `amount_gt_100`.
-struct Condition<'a> {
-    name: &'a str,
-    operator: Operator,
-    operand: &'a str,
-}
-
-enum Operator {
-    Compare(fn(Ordering) -> bool),
-    Like(Pattern),
-}
-
-impl<'a> Condition<'a> {
-    fn parse(text: &'a str) -> Result<Self, String> {
-        // Names and values may have underscores too, so the first operator is what splits them.
-        for (position, _) in text.match_indices('_') {
-            let Some((word, operand)) = text[position + 1..].split_once('_') else { break };
-            let operator = match word {
-                "eq" => Operator::Compare(Ordering::is_eq),
-                "neq" => Operator::Compare(Ordering::is_ne),
-                "gt" => Operator::Compare(Ordering::is_gt),
-                "gteq" => Operator::Compare(Ordering::is_ge),
-                "lt" => Operator::Compare(Ordering::is_lt),
-                "lteq" => Operator::Compare(Ordering::is_le),
-                "like" => Operator::Like(Pattern::new(operand)?),
-                _ => continue,
-            };
-            return Ok(Self { name: &text[..position], operator, operand });
-        }
-        Err(format!("`{text}` is not name_operator_value with eq, neq, gt, gteq, lt, lteq or like"))
-    }
-
-    fn holds(&self, variables: &Map) -> bool {
-        let Some(value) = variables.get(self.name) else { return false };
-        let order = || match value {
-            Value::Text(text) => Some(text.as_str().cmp(self.operand)),
-            Value::Number(number) => Some(number.cmp(&Number::parse(self.operand)?)),
-            Value::Bool(truth) => Some(truth.cmp(&self.operand.parse().ok()?)),
-            Value::Time(time) => time.partial_cmp(&time_in_query(self.operand).ok()?),
-            _ => None,
-        };
-        match &self.operator {
-            Operator::Compare(accepts) => order().is_some_and(accepts),
-            Operator::Like(pattern) => value.as_str().is_some_and(|text| pattern.matches(text)),
-        }
     }
 }
 
 /// One running instance. One that has ended is in the history.
 #[utoipa::path(get, path = "/process-instance/{id}",
     responses((status = 200, body = ProcessInstance)))]
-pub(super) async fn get(
-    State(app): State<App>,
-    Id(id): Id<InstanceId>,
-) -> Result<Json<ProcessInstance>> {
+pub(super) async fn get(app: App, Id(id): Id<InstanceId>) -> Result<Json<ProcessInstance>> {
     let instance = ProcessInstance::of(&app, app.engine.instance(id).summary().await?).await?;
     if instance.ended {
         let message = format!("instance {id} has ended; see /history/process-instance/{id}");
@@ -250,19 +196,29 @@ pub(super) async fn get(
     Ok(Json(instance))
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Start {
     #[serde(default)]
     variables: Payload,
+    #[serde(default, deserialize_with = "coerced")]
     business_key: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
     with_variables_in_return: Option<bool>,
+    /// Where tokens start in place of the start event. It needs the role administrator.
+    start_instructions: Option<Vec<Instruction>>,
     #[schema(ignore)]
-    start_instructions: Option<Vec<serde::de::IgnoredAny>>,
-    #[schema(ignore)]
+    #[serde(default, deserialize_with = "coerced")]
     case_instance_id: Option<String>,
     #[schema(ignore)]
+    #[serde(default, deserialize_with = "coerced")]
     skip_io_mappings: Option<bool>,
+}
+
+impl Start {
+    pub(super) fn new(variables: Payload, business_key: Option<String>) -> Self {
+        Self { variables, business_key, ..Self::default() }
+    }
 }
 
 /// Starts one version of a process, and answers once it waits or has ended.
@@ -272,31 +228,25 @@ pub(super) struct Start {
         (status = 500, body = Problem, description = "There is no such definition."),
     ))]
 pub(super) async fn start(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     At(id): At<String>,
     Body(start): Body<Start>,
-) -> Result<Json<ProcessInstance>> {
-    launch(
-        &app,
-        &caller,
-        &definition::named(&app, &id).await.map_err(Problem::missing_as_500)?,
-        start,
-    )
-    .await
-    .map(Json)
+) -> Result<Answer<ProcessInstance>> {
+    let definition = definition::named(&app, &id).await.map_err(Problem::missing_as_500)?;
+    launch(&app, &caller, &definition, start).await
 }
 
 /// Starts the latest version of a process, and answers once it waits or has ended.
 #[utoipa::path(post, path = "/process-definition/key/{key}/start", request_body = Option<Start>,
     responses((status = 200, body = ProcessInstance)))]
 pub(super) async fn start_latest(
-    State(app): State<App>,
+    app: App,
     Extension(caller): Extension<Identity>,
     At(key): At<String>,
     Body(start): Body<Start>,
-) -> Result<Json<ProcessInstance>> {
-    launch(&app, &caller, &app.engine.latest(&key).await?, start).await.map(Json)
+) -> Result<Answer<ProcessInstance>> {
+    launch(&app, &caller, &app.engine.latest(&key).await?, start).await
 }
 
 /// A person starts through the form, and may not read the instance.
@@ -312,40 +262,46 @@ fn check_start_form(process: &Process, start: &mut Start) -> Result<()> {
     if let Some((name, _)) = answers.iter().find(|(name, _)| !is_asked(name)) {
         return Err(Problem::invalid(format!("the start form has no field `{name}`")));
     }
-    form.convert(answers)?;
-    form.check(answers)?;
-    form.add_defaults(answers, |_| true);
-    Ok(form.check_required(answers)?)
+    Ok(form.submit(answers)?)
 }
 
-async fn launch(
+pub(super) async fn launch(
     app: &App,
     caller: &Identity,
     definition: &Definition,
     mut start: Start,
-) -> Result<ProcessInstance> {
+) -> Result<Answer<ProcessInstance>> {
     definition::check_starter(app, caller, definition).await?;
     if !caller.has(Role::Worker) {
         check_start_form(definition.process(), &mut start)?;
     }
-    let has_instructions = start.start_instructions.is_some_and(|it| !it.is_empty());
-    unsupported(has_instructions, "startInstructions", "an instance begins at its start event")?;
+    let moves = Moves::of(start.start_instructions.unwrap_or_default(), definition.process())?;
+    unsupported(!moves.cancel.is_empty(), "cancel", "a new instance has nothing to cancel")?;
+    if !moves.start.is_empty() && !caller.has(Role::Administrator) {
+        return Err(Problem::forbidden("`startInstructions` need the role administrator"));
+    }
+    for (name, value) in moves.variables.iter() {
+        start.variables.stored.insert(name.clone(), value.clone());
+    }
     unsupported(start.case_instance_id.is_some(), "caseInstanceId", "there are no cases")?;
     unsupported(start.skip_io_mappings == Some(true), "skipIoMappings", "mappings always run")?;
     let launch = Launch::new(definition.id(), start.variables.stored);
-    let launch = launch.transient(start.variables.transient);
+    let launch =
+        moves.start.into_iter().fold(launch.transient(start.variables.transient), Launch::at);
     let launch = start.business_key.iter().fold(launch, Launch::business_key);
-    let instance = app.engine.launch(launch).await?;
+    let instance = app.engine.launch(launch).await?.paged();
     rest(&instance).await;
 
     // The instance exists now. An error from here on would have the client start another.
     let ended = instance.summary().await.is_ok_and(|it| it.state != InstanceState::Active);
-    let variables = match start.with_variables_in_return {
-        Some(true) => instance.variables().await.ok().map(|it| Style::Text.show_all(&it)),
-        _ => None,
-    };
+    let (mut loader, mut variables) = (Loader::new(&app.engine), None);
+    if start.with_variables_in_return == Some(true)
+        && let Ok(all) = instance.variables().await
+    {
+        variables = Some(Style::Text.show_all(&loader.as_far_as_possible(&all).await));
+    }
     let started = ProcessInstance::new(instance.id(), definition, start.business_key);
-    Ok(ProcessInstance { ended, variables, ..started })
+    Ok((loader.into_room(), Json(ProcessInstance { ended, variables, ..started })))
 }
 
 /// Camunda runs to the next wait before it answers, and callers look for that wait at once. What
@@ -377,7 +333,7 @@ pub(super) struct Cancel {
 /// Cancels an instance, and those that it called.
 #[utoipa::path(delete, path = "/process-instance/{id}", params(Cancel), responses((status = 204)))]
 pub(super) async fn cancel(
-    State(app): State<App>,
+    app: App,
     At(id): At<String>,
     Params(cancel): Params<Cancel>,
 ) -> Result<StatusCode> {

@@ -24,3 +24,19 @@ pub(super) const POLLS: usize = 512;
 pub(super) const STREAMS: usize = 64;
 /// How long an answer waits for its instance to come to rest. The Modeler gives up after five.
 pub(super) const REST: Duration = Duration::from_secs(3);
+/// The weight of the variables in one answer.
+pub(super) const ANSWER: u64 = 64 << 20;
+/// Bytes of events that wait for one stream's reader.
+pub(super) const STREAM_BACKLOG: usize = 4 << 20;
+
+/// What a route's body is called, and its limit. A list that is streamed has none.
+pub(super) fn of_body(route: &str) -> Option<(&'static str, usize)> {
+    match route {
+        "/deployment/create" => Some(("the deployment", DEPLOYMENT)),
+        _ if route.ends_with("items") => None,
+        _ => Some(("the body", BODY)),
+    }
+}
+
+/// Conditions on variables in one search.
+pub(super) const CONDITIONS: usize = 100;

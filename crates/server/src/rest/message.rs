@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::future::ready;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt};
@@ -17,17 +15,23 @@ use thresher::{
 use utoipa::ToSchema;
 
 use super::instance::{self, ProcessInstance};
+use super::lists::Loader;
 use super::problem::{Problem, Result, at_most, unsupported};
 use super::search::{Items, instance_named, source};
+use super::wire::coerced;
 use super::wire::{Body, Null, Payload, Shown, Style, Variables};
+use crate::memory::Json;
 use crate::state::App;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Correlation {
+    #[serde(deserialize_with = "coerced")]
     message_name: String,
     /// That of the root instance which waits, or of the instance to start.
+    #[serde(default, deserialize_with = "coerced")]
     business_key: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
     process_instance_id: Option<String>,
     /// Values that the waiting instance's variables must have.
     #[serde(default)]
@@ -36,8 +40,10 @@ pub(super) struct Correlation {
     #[serde(default)]
     local_correlation_keys: Variables,
     /// The key that the model gives the wait. This is an index look-up at any width.
+    #[serde(default, deserialize_with = "coerced")]
     correlation_key: Option<String>,
     /// With `correlationKey` alone: the milliseconds for which the message awaits a receiver.
+    #[serde(default, deserialize_with = "coerced")]
     time_to_live: Option<u64>,
     #[serde(default)]
     process_variables: Payload,
@@ -45,13 +51,17 @@ pub(super) struct Correlation {
     #[serde(default)]
     process_variables_local: Variables,
     /// Gives it to every match, where otherwise there must be exactly one.
+    #[serde(default, deserialize_with = "coerced")]
     all: Option<bool>,
+    #[serde(default, deserialize_with = "coerced")]
     result_enabled: Option<bool>,
+    #[serde(default, deserialize_with = "coerced")]
     variables_in_result_enabled: Option<bool>,
     #[serde(default)]
     #[schema(ignore)]
     process_variables_to_triggered_scope: Variables,
     #[schema(ignore)]
+    #[serde(default, deserialize_with = "coerced")]
     tenant_id: Option<String>,
 }
 
@@ -125,7 +135,8 @@ impl Correlation {
             if wanted.is_empty() {
                 continue;
             }
-            let seen = source::existing(app.engine.variables_at(at).await)?.unwrap_or_default();
+            let seen =
+                source::existing(app.engine.paged_variables_at(at).await)?.unwrap_or_default();
             if !wanted.iter().all(|(name, value)| seen.get(name) == Some(value)) {
                 return Ok(None);
             }
@@ -202,19 +213,16 @@ struct Execution {
 /// Gives a message to a wait or to a start event.
 #[utoipa::path(post, path = "/message", request_body = Correlation,
     responses((status = 204), (status = 200, body = Vec<Correlated>)))]
-pub(super) async fn correlate(
-    State(app): State<App>,
-    Body(request): Body<Correlation>,
-) -> Result<Response> {
+pub(super) async fn correlate(app: App, Body(request): Body<Correlation>) -> Result<Response> {
     request.check()?;
-    let mut results = Vec::new();
+    let (mut results, mut loader) = (Vec::new(), Loader::new(&app.engine));
     for delivery in request.deliver(&app).await? {
         let (id, wait) = match delivery {
             Delivery::Received(receiver) => (receiver.instance, Some(receiver.wait)),
             Delivery::Started(instance) => (instance, None),
             _ => continue,
         };
-        let instance = app.engine.instance(id);
+        let instance = app.engine.instance(id).paged();
         instance::rest(&instance).await;
         if request.result_enabled != Some(true) {
             continue;
@@ -223,7 +231,10 @@ pub(super) async fn correlate(
         let summary = source::existing(instance.summary().await)?;
         let ended = summary.as_ref().is_none_or(|it| it.state != InstanceState::Active);
         let variables = match request.variables_in_result_enabled {
-            Some(true) => Some(source::existing(instance.variables().await)?.unwrap_or_default()),
+            Some(true) => {
+                let all = source::existing(instance.variables().await)?.unwrap_or_default();
+                Some(loader.as_far_as_possible(&all).await)
+            }
             _ => None,
         };
         results.push(Correlated {
@@ -242,7 +253,7 @@ pub(super) async fn correlate(
         });
     }
     Ok(match request.result_enabled {
-        Some(true) => Json(results).into_response(),
+        Some(true) => (loader.into_room(), Json(results)).into_response(),
         _ => StatusCode::NO_CONTENT.into_response(),
     })
 }
@@ -250,21 +261,21 @@ pub(super) async fn correlate(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Signal {
+    #[serde(deserialize_with = "coerced")]
     name: String,
     #[serde(default)]
     variables: Variables,
     /// The id of a root instance, which alone gets it, with those that it called.
+    #[serde(default, deserialize_with = "coerced")]
     execution_id: Option<String>,
     #[schema(ignore)]
+    #[serde(default, deserialize_with = "coerced")]
     tenant_id: Option<String>,
 }
 
 /// Gives a signal to all that wait for it, and starts the processes that start on it.
 #[utoipa::path(post, path = "/signal", request_body = Signal, responses((status = 204)))]
-pub(super) async fn signal(
-    State(app): State<App>,
-    Body(signal): Body<Signal>,
-) -> Result<StatusCode> {
+pub(super) async fn signal(app: App, Body(signal): Body<Signal>) -> Result<StatusCode> {
     unsupported(signal.tenant_id.is_some(), "tenantId", "there are no tenants")?;
     let (name, Variables(payload)) = (&signal.name, &signal.variables);
     let Some(id) = &signal.execution_id else {

@@ -10,20 +10,26 @@ mod fetch;
 mod history;
 mod incident;
 mod instance;
+mod job;
 mod limits;
+mod lists;
 mod message;
 mod problem;
+mod repair;
 mod search;
+mod start_form;
 mod status;
 mod table;
 mod task;
 mod topic;
+mod unsent;
 mod variable;
 mod wire;
 
 use std::sync::Arc;
 
 use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::from_fn_with_state;
 use axum::{Extension, Router};
 use tokio::sync::Semaphore;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -35,6 +41,7 @@ use self::search::list;
 use self::table::Audience::{AnyOf, Public, SignedIn};
 use self::table::Table;
 use crate::Role::{Administrator, Service, User, Worker};
+use crate::memory;
 use crate::state::App;
 
 macro_rules! each {
@@ -66,10 +73,12 @@ impl Lobby {
 }
 
 pub(crate) fn routes(app: &App) -> Router<App> {
-    let engine = for_people(for_starters(for_programs(for_operators(Table::new(app)))))
-        .allow(SignedIn, each![status::version])
-        .router
-        .fallback(no_route);
+    let engine =
+        for_people(for_starters(for_programs(for_repairs(for_operators(Table::new(app))))))
+            .allow(SignedIn, each![status::version, status::engines])
+            .router
+            .layer(from_fn_with_state(app.engine.clone(), memory::finish_answers::<Problem>))
+            .fallback(no_route);
     let (router, document) = Table::new(app)
         .allow(Public, each![status::health, status::ready, status::webapps, status::openapi])
         .allow(AnyOf(&[Worker]), each![status::metrics])
@@ -85,12 +94,16 @@ fn for_operators(table: Table) -> Table {
         deployment::create,
         deployment::get,
         instance::cancel,
-        variable::modify,
-        variable::put,
+        lists::put,
         external_task::actions::set_retries,
         external_task::actions::set_priority,
         incident::delete,
-        incident::retry_job,
+        job::retry_job,
+        job::execute,
+        job::set_due_date,
+        variable::remove,
+        fan_out::skip_failed,
+        fan_out::retry_tolerated,
         fan_out::retry_all,
         fan_out::retry,
         fan_out::skip,
@@ -101,6 +114,43 @@ fn for_operators(table: Table) -> Table {
     ];
     table
         .allow(AnyOf(&[Administrator]), actions.into_iter().chain(list::<deployment::Deployment>()))
+}
+
+fn for_repairs(table: Table) -> Table {
+    use self::repair::{batch, lifetime, locals, migration, modification};
+    let actions = each![
+        locals::modify,
+        locals::put,
+        locals::remove,
+        locals::mend_iteration,
+        migration::generate,
+        migration::validate,
+        migration::execute,
+        migration::execute_as_batch,
+        modification::modify,
+        modification::execute,
+        modification::execute_as_batch,
+        lifetime::suspend,
+        lifetime::suspend_many,
+        lifetime::suspend_as_batch,
+        lifetime::suspend_definition,
+        lifetime::suspend_latest,
+        lifetime::delete,
+        lifetime::delete_deployment,
+        batch::get,
+        batch::get_historic,
+        batch::failures,
+        batch::cancel,
+        batch::delete,
+        batch::set_variables,
+        batch::retry
+    ];
+    let lists = [
+        list::<batch::Batch>(),
+        list::<batch::BatchStatistics>(),
+        list::<history::operation::UserOperation>(),
+    ];
+    table.allow(AnyOf(&[Administrator]), actions.into_iter().chain(lists.into_iter().flatten()))
 }
 
 fn for_programs(table: Table) -> Table {
@@ -118,6 +168,16 @@ fn for_programs(table: Table) -> Table {
         variable::get,
         variable::data,
         variable::data_of_execution,
+        variable::modify,
+        variable::put,
+        lists::start,
+        lists::start_latest,
+        lists::of_instance,
+        lists::of_execution,
+        repair::locals::all,
+        repair::locals::get,
+        repair::modification::activity_instances,
+        history::fan_out::rows,
         fetch::fetch_and_lock,
         external_task::get,
         external_task::error_details,
@@ -142,19 +202,28 @@ fn for_programs(table: Table) -> Table {
         list::<instance::ProcessInstance>(),
         list::<external_task::ExternalTask>(),
         list::<incident::Incident>(),
-        list::<incident::Job>(),
+        list::<job::Job>(),
         list::<history::HistoricProcessInstance>(),
         list::<history::HistoricActivityInstance>(),
         list::<history::HistoricVariable>(),
         list::<fan_out::FanOut>(),
+        list::<history::fan_out::HistoricFanOut>(),
     ];
     table.allow(AnyOf(&[Worker]), actions.into_iter().chain(lists.into_iter().flatten()))
 }
 
 /// A user or a service gets only the processes that name starters.
 fn for_starters(table: Table) -> Table {
-    let actions =
-        each![definition::get, definition::get_latest, instance::start, instance::start_latest];
+    let actions = each![
+        definition::get,
+        definition::get_latest,
+        instance::start,
+        instance::start_latest,
+        start_form::variables,
+        start_form::variables_of_latest,
+        start_form::submit,
+        start_form::submit_to_latest
+    ];
     let routes = actions.into_iter().chain(list::<definition::ProcessDefinition>());
     table.allow(AnyOf(&[Worker, User, Service]), routes)
 }
@@ -165,12 +234,19 @@ fn for_people(table: Table) -> Table {
         task::variables,
         task::variable,
         task::data,
+        task::items,
+        repair::locals::of_task,
+        repair::locals::modify_of_task,
+        repair::locals::put_of_task,
+        repair::locals::put_from_task,
+        task::identity_links,
         task::form_variables,
         task::actions::claim,
         task::actions::unclaim,
         task::actions::assign,
         task::actions::complete,
         task::actions::submit_form,
+        task::actions::throw,
     ];
     table
         .allow(AnyOf(&[User, Service]), actions.into_iter().chain(list::<task::Task>()))

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use super::wire::Null;
 use crate::access::Denial;
 use crate::form::Violation;
+use crate::memory::BodyError;
 
 /// A message may quote what was sent, and that can be megabytes.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -25,6 +26,9 @@ pub(crate) struct Problem {
     /// Whether the fault is the server's, which a status of 500 does not tell.
     #[serde(skip)]
     is_ours: bool,
+    /// Whether it is about one damaged entry, past which a list can go on.
+    #[serde(skip)]
+    is_of_an_entry: bool,
     /// The kind of error, by the name of a Camunda exception where there is one.
     r#type: &'static str,
     /// The cause.
@@ -41,7 +45,15 @@ impl Problem {
         let mut message = message.to_string();
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
         let is_ours = status.is_server_error();
-        Self { status, is_ours, r#type: kind, message, code: Null, details: None }
+        Self {
+            status,
+            is_ours,
+            is_of_an_entry: false,
+            r#type: kind,
+            message,
+            code: Null,
+            details: None,
+        }
     }
 
     pub(super) fn invalid(message: impl ToString) -> Self {
@@ -91,8 +103,27 @@ impl Problem {
         if self.status == StatusCode::NOT_FOUND { self.with_500() } else { self }
     }
 
+    /// For what a body names, and not the path.
+    pub(super) fn missing_as_400(self) -> Self {
+        if self.status == StatusCode::NOT_FOUND {
+            Self { status: StatusCode::BAD_REQUEST, ..self }
+        } else {
+            self
+        }
+    }
+
     pub(super) fn with_details(self, details: serde_json::Value) -> Self {
         Self { details: Some(Box::new(details)), ..self }
+    }
+
+    pub(super) fn damaged_entry(cause: impl ToString) -> Self {
+        let problem = Self::new(StatusCode::INTERNAL_SERVER_ERROR, "ProcessEngineException", cause);
+        Self { is_of_an_entry: true, ..problem }
+    }
+
+    /// The cause, if it is a [damaged entry](Self::damaged_entry).
+    pub(super) fn damage(&self) -> Option<&str> {
+        self.is_of_an_entry.then_some(&self.message)
     }
 
     pub(super) fn status(&self) -> StatusCode {
@@ -129,6 +160,30 @@ impl From<thresher::Error> for Problem {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "ProcessEngineException"),
         };
         Self::new(status, kind, error)
+    }
+}
+
+impl From<(StatusCode, String)> for Problem {
+    fn from((status, message): (StatusCode, String)) -> Self {
+        match status {
+            StatusCode::SERVICE_UNAVAILABLE => Self::new(status, "UnavailableException", message),
+            StatusCode::INTERNAL_SERVER_ERROR => {
+                Self::new(status, "ProcessEngineException", message)
+            }
+            _ => Self::refused(status, message),
+        }
+    }
+}
+
+impl From<BodyError> for Problem {
+    fn from(error: BodyError) -> Self {
+        (error.status(), error.to_string()).into()
+    }
+}
+
+impl From<tokio::task::JoinError> for Problem {
+    fn from(error: tokio::task::JoinError) -> Self {
+        (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -35,7 +34,7 @@ pub(super) async fn health() -> Json<Status> {
 /// Says whether the store answers, and the engine can work.
 #[utoipa::path(get, path = "/ready",
     responses((status = 200, body = Status), (status = 503, body = Problem)))]
-pub(super) async fn ready(State(app): State<App>) -> Result<Json<Status>> {
+pub(super) async fn ready(app: App) -> Result<Json<Status>> {
     app.access.check_health()?;
     if let Err(cause) = app.engine.check_health().await {
         // Anyone may ask, so where the store is stays in the log.
@@ -53,7 +52,7 @@ pub(super) async fn ready(State(app): State<App>) -> Result<Json<Status>> {
 /// Metrics for Prometheus.
 #[utoipa::path(get, path = "/metrics",
     responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
-pub(super) async fn metrics(State(app): State<App>) -> Response {
+pub(super) async fn metrics(app: App) -> Response {
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(CONTENT_TYPE, kind)], crate::metrics::report(&app).await).into_response()
 }
@@ -96,4 +95,15 @@ pub(super) async fn webapps(request: Parts) -> Result<Json<Webapps>> {
     let hidden = || Problem::not_found("the proxy does not say under which address it was reached");
     let origin = public_origin(request.version, &request.headers).ok_or_else(hidden)?;
     Ok(Json(Webapps { cockpit_url: format!("{origin}/console/") }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ProcessEngine {
+    name: &'static str,
+}
+
+/// The one engine. Each route also answers under `/engine/default`.
+#[utoipa::path(get, path = "/engine", responses((status = 200, body = Vec<ProcessEngine>)))]
+pub(super) async fn engines() -> Json<[ProcessEngine; 1]> {
+    Json([ProcessEngine { name: "default" }])
 }

@@ -16,9 +16,11 @@ use utoipa::openapi::{
 };
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
+use super::limits;
 use super::problem::{Problem, Result};
 use crate::Role;
 use crate::access::{Access, ClientAddress, Denial, Identity};
+use crate::memory;
 use crate::state::App;
 
 /// Who may use a route.
@@ -46,6 +48,7 @@ impl Table {
         routes: impl IntoIterator<Item = UtoipaMethodRouter<App>>,
     ) -> Self {
         for (schemas, mut paths, mut handler) in routes {
+            let body_limit = paths.paths.keys().find_map(|path| limits::of_body(path));
             for (path, item) in &mut paths.paths {
                 let methods = [
                     ("get", &mut item.get),
@@ -63,7 +66,10 @@ impl Table {
                 }
             }
             if audience != Audience::Public {
-                let guard = from_fn_with_state(Guard { app: self.app.clone(), audience }, admit);
+                let guard = from_fn_with_state(
+                    Guard { app: self.app.clone(), audience, body_limit },
+                    admit,
+                );
                 handler = handler.route_layer(guard);
             }
             self.router = self.router.routes((schemas, paths, handler));
@@ -76,6 +82,7 @@ impl Table {
 struct Guard {
     app: App,
     audience: Audience,
+    body_limit: Option<(&'static str, usize)>,
 }
 
 impl AsRef<Access> for Guard {
@@ -86,7 +93,7 @@ impl AsRef<Access> for Guard {
 
 /// Hands the route an [`Identity`] that may use it, before any of the body is read.
 async fn admit(
-    State(Guard { app, audience }): State<Guard>,
+    State(Guard { app, audience, body_limit }): State<Guard>,
     ClientAddress(client): ClientAddress,
     request: Request,
     next: Next,
@@ -105,6 +112,10 @@ async fn admit(
     }
     let mut request = request.map(|body| identity.guard(body));
     request.extensions_mut().insert(identity);
+    let (request, _room) = match body_limit {
+        Some((what, limit)) => memory::receive(&app.engine, request, what, limit).await?,
+        None => (request, Vec::new()),
+    };
     Ok(next.run(request).await)
 }
 
@@ -153,7 +164,7 @@ fn describe(operation: &mut Operation, method: &str, path: &str, audience: Audie
         (operation.request_body.is_some(), "413", "The body is too large."),
         (is_guarded, "429", "Too many passwords are being tried for this name."),
         (is_guarded, "500", "The store is damaged."),
-        (is_guarded, "503", "The store is out of reach. Try again."),
+        (is_guarded, "503", "The store is out of reach, or memory is short. Try again."),
     ];
     for (_, status, about) in refusals.into_iter().filter(|(applies, ..)| *applies) {
         let body = Content::new(Some(Ref::from_schema_name(Problem::name())));

@@ -3,8 +3,6 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Deserializer, Serialize};
 use thresher::model::Rate;
 use thresher::{Timestamp, TopicSettings};
@@ -12,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::problem::Result;
 use super::wire::{At, Body, Stamp};
+use crate::memory::Json;
 use crate::state::App;
 
 /// What is not set is null. Pauses are in milliseconds.
@@ -49,14 +48,14 @@ impl Topic {
 
 /// The topics that have settings, and the fixed topics of the deployed models.
 #[utoipa::path(get, path = "/topic", responses((status = 200, body = Vec<Topic>)))]
-pub(super) async fn list(State(app): State<App>) -> Result<Json<Vec<Topic>>> {
+pub(super) async fn list(app: App) -> Result<Json<Vec<Topic>>> {
     let (topics, now) = (app.engine.topics().await?, app.engine.clock().now());
     Ok(Json(topics.into_iter().map(|(name, it)| Topic::of(name.into(), it, now)).collect()))
 }
 
 /// The settings of a topic.
 #[utoipa::path(get, path = "/topic/{name}", responses((status = 200, body = Topic)))]
-pub(super) async fn get(State(app): State<App>, At(name): At<String>) -> Result<Json<Topic>> {
+pub(super) async fn get(app: App, At(name): At<String>) -> Result<Json<Topic>> {
     let settings = app.engine.topic(&name).settings().await?;
     Ok(Json(Topic::of(name, settings, app.engine.clock().now())))
 }
@@ -100,7 +99,7 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Op
 #[utoipa::path(put, path = "/topic/{name}", request_body = TopicChange,
     responses((status = 200, body = Topic)))]
 pub(super) async fn change(
-    State(app): State<App>,
+    app: App,
     At(name): At<String>,
     Body(body): Body<TopicChange>,
 ) -> Result<Json<Topic>> {

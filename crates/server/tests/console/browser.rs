@@ -119,8 +119,77 @@ impl Browser {
     /// Clicks the first button, link or label that says this.
     #[track_caller]
     pub(crate) fn click(&self, text: &str) -> &Self {
-        let xpath = format!("(//button | //a | //label | //summary)[normalize-space() = '{text}']");
+        let xpath = format!(
+            "(//button | //a | //label | //summary | //option)[normalize-space() = '{text}']"
+        );
         self.act(&xpath, "click", json!({}))
+    }
+
+    /// Delays every answer, as a distant server does.
+    pub(crate) fn with_latency(self) -> Self {
+        self.devtools("Network.enable", json!({}));
+        let conditions = json!({ "offline": false, "latency": 250, "downloadThroughput": -1, "uploadThroughput": -1 });
+        self.devtools("Network.emulateNetworkConditions", conditions);
+        self
+    }
+
+    pub(crate) fn point_at(&self, xpath: &str) -> &Self {
+        let element = json!({ ELEMENT: self.find(xpath).trim_start_matches("/element/") });
+        let scroll = "arguments[0].scrollIntoView({ block: 'center' })";
+        self.call("/execute/sync", json!({ "script": scroll, "args": [element] }));
+        let actions = [json!({ "type": "pointerMove", "origin": element, "x": 0, "y": 0 })];
+        self.call(
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }),
+        );
+        self
+    }
+
+    /// The driver would wait for the first click's page before it made a second, so a script makes both.
+    pub(crate) fn double_click(&self, text: &str) -> &Self {
+        let found = self.find(&format!("//button[normalize-space() = '{text}']"));
+        let button = json!({ ELEMENT: found.trim_start_matches("/element/") });
+        let script =
+            "const [button] = arguments; button.click(); setTimeout(() => button.click(), 120)";
+        self.call("/execute/sync", json!({ "script": script, "args": [button] }));
+        self
+    }
+
+    /// Returns once the page has fetched two more updates, and so has dealt with the first.
+    pub(crate) fn await_update(&self) -> &Self {
+        let script =
+            "let left = 2; new PerformanceObserver(seen => { left -= seen.getEntries().length;
+            if (left <= 0) arguments[0](); }).observe({ type: 'resource' })";
+        self.call("/execute/async", json!({ "script": script, "args": [] }));
+        self
+    }
+
+    pub(crate) fn clear(&self, label: &str) -> &Self {
+        self.act(
+            &format!("//label[starts-with(., '{label}')]/*[self::input or self::textarea]"),
+            "clear",
+            json!({}),
+        )
+    }
+
+    /// A page gives an input the focus only when it is first drawn.
+    pub(crate) fn await_focus(&self) -> &Self {
+        let script = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))";
+        self.call("/execute/async", json!({ "script": script, "args": [] }));
+        self
+    }
+
+    pub(crate) fn in_another_tab(&self, visit: impl FnOnce(&Self)) {
+        let mut first = self.agent.get(format!("{}/window", self.session)).call().unwrap();
+        let first: Value = serde_json::from_reader(first.body_mut().as_reader()).unwrap();
+        self.call("/window", self.call("/window/new", json!({ "type": "tab" })));
+        visit(self);
+        self.call("/window", json!({ "handle": first["value"] }));
+    }
+
+    pub(crate) fn forget_cookies(&self) -> &Self {
+        self.devtools("Network.clearBrowserCookies", json!({}));
+        self
     }
 
     /// Types into the input whose label begins so.

@@ -62,7 +62,8 @@ fn an_instance_names_the_events_that_it_waits_for_and_not_those_of_its_siblings(
     let ((id, jobs), client) = (intake(&site), site.visitor());
     site.run(site.engine.job(jobs[0].id).complete(json!({})));
     client.post(&format!("/console/tasks/{}", site.tasks(id)[0]), &[]);
-    let events = "Waits for Signed A message named contract signed Too late A timer set to P7D Var";
+    let events =
+        "Waits for Signed A message named contract signed Too late A timer set to P7D Timers";
     client.get(&page_of(&jobs[0])).shows(200, events);
     let job = "Waits for Make an account A worker on the topic accounts Var";
     client.get(&page_of(&jobs[1])).shows(200, job);

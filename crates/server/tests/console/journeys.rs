@@ -61,7 +61,7 @@ fn h4_three_people_vote_and_a_fourth_finds_the_task_withdrawn() {
         voters.sees("Nothing waits for you").click("Sign out");
     }
 
-    fourth.click("Complete").sees("This task was withdrawn").sees("was not counted");
+    fourth.sees("This task was withdrawn").click("Complete").sees("was not counted");
     fourth.click("Back to the inbox").sees("Nothing waits for you");
     assert_eq!(site.variables(id)["votes"], json!({ "ann": true, "bo": false, "cy": true }));
 

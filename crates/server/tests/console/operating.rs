@@ -40,7 +40,7 @@ fn a_fan_out_shows_its_progress_its_rate_and_its_time_left() {
     let page = client.get(&jobs.path);
     page.shows(200, "Completed 200 of 1,000 Failed 1 Rate 10 / s Time left 1 min 20 s");
     page.shows(200, "200 completed 0 skipped 400 in progress 399 queued 1 failed");
-    page.shows(200, "250 Failed 250 card declined Retry Skip");
+    page.shows(200, "250 Failed 250 card declined Retry Mend Skip");
     client
         .get(&format!("{}?state=completed&from=199", jobs.path))
         .shows(200, "199 Completed 199 R-199");

@@ -8,6 +8,7 @@ use thresher::{
     TaskFilter, TaskId, Timestamp, TokenId,
 };
 use thresher_server::{Server, Users};
+use thresher_testkit::Postgres;
 use tokio::runtime::Runtime;
 
 use crate::client::Client;
@@ -48,6 +49,22 @@ impl Site {
 
     pub(crate) fn with_users() -> Self {
         Self::serving(|server| server.users(users()))
+    }
+
+    /// The pages come from one node, and `engine` is another.
+    pub(crate) fn on_two_nodes(database: &Postgres) -> Self {
+        let runtime = Runtime::new().unwrap();
+        let [engine, other] = [(); 2].map(|()| {
+            let store = runtime.block_on(thresher::store::open(&database.url())).unwrap();
+            runtime
+                .block_on(Engine::builder().store(store).history(Detail::Outline).build())
+                .unwrap()
+        });
+        let server =
+            runtime.block_on(Server::new(other).users(users()).bind("127.0.0.1:0")).unwrap();
+        let base = format!("http://{}", server.local_addr());
+        runtime.spawn(server.serve(std::future::pending()));
+        Self { engine, base, runtime }
     }
 
     fn serving(configure: fn(Server) -> Server) -> Self {

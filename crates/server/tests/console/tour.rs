@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::browser::Browser;
+use crate::repair::PRICING;
 use crate::site::{BILLING, BOARD, EXPENSE, Jobs, Site, VOTE};
 
 const PHONE: u32 = 375;
@@ -104,6 +105,21 @@ fn every_page_fits_a_phone_labels_its_inputs_and_keeps_the_policy() {
     visit("fan-out-ended", &ended.path);
     visit("incident", &site.incident(jobs.token.root()));
     visit("all-tasks", "/console/inbox?all=true");
+    let stuck =
+        site.start(PRICING, "stuck", json!({ "lines": [{ "price": "x" }], "currency": "EUR" }));
+    visit("incident-editor", &site.incident(stuck));
+    let signing =
+        format!("/console/instances/{}", site.start(PRICING, "signing", json!({ "lines": [] })));
+    site.deploy(&PRICING.replace("\"sign\"", "\"approve\""));
+    inspect(
+        browser.open(&signing).click("Migrate").click("Dry run").sees("does not fit"),
+        "migration-refused",
+    );
+    inspect(browser.click("Sign it (approve)").click("Dry run").sees("has a match"), "migration");
+    inspect(
+        browser.click("Migrate").sees("Migrated it").click("Move a token"),
+        "instance-repaired",
+    );
     visit("not-found", "/console/instances/99");
 
     inspect(browser.click("Sign out").sign_in("cy"), "inbox");

@@ -98,7 +98,8 @@ fn a_task_comes_with_a_wide_collection_only_by_name() {
 
 #[test]
 fn a_task_costs_as_many_bytes_at_any_width() {
-    let [narrow, wide] = [1001, 100_000].map(|width| {
+    // Both lists are in pages, which costs a fixed number of bytes more than one in memory.
+    let [narrow, wide] = [20_000, 400_000].map(|width| {
         let site = Site::open();
         let (instance, path) = fan_out(&site, width);
         let before = site.store.written.load(SeqCst);

@@ -38,9 +38,9 @@ fn a_malformed_body_is_refused_with_the_place() {
     for (body, cause) in [
         ("[]", "not a JSON object"),
         ("{} {}", "trailing"),
-        (r#"{"businessKey": 5}"#, "businessKey"),
+        (r#"{"businessKey": [5]}"#, "businessKey"),
         (r#"{"variables": {"loopCounter": {"value": 1}}}"#, "reserved"),
-        (r#"{"startInstructions": [{}]}"#, "`startInstructions` is not supported"),
+        (r#"{"startInstructions": [{}]}"#, "startInstructions[0]"),
         (&nested(101), "limit of 100 levels"),
         (&nested(100_000), "limit of 100 levels"),
     ] {
@@ -56,7 +56,6 @@ fn a_malformed_body_is_refused_with_the_place() {
 fn numbers_past_their_limits_are_refused() {
     let site = Site::open();
     site.post(FETCH, fetching("chore", 10_001)).refused(400, "limit is 10000");
-    site.get("task?maxResults=10001").refused(400, "limit is 10000");
     let mut request = fetching("chore", 1);
     request["asyncResponseTimeout"] = json!(1_800_001);
     site.post(FETCH, request.clone()).refused(400, "limit is 1800000");

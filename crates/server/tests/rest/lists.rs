@@ -97,3 +97,32 @@ fn the_history_says_how_instances_went() {
         json!([[9]])
     );
 }
+
+#[test]
+fn a_query_in_a_body_has_typed_values_lists_and_several_orders() {
+    let site = Site::open();
+    for (key, amount) in [("a,b", json!(5)), ("c", json!("5")), ("d", json!(7))] {
+        let body = json!({ "businessKey": key, "variables": { "amount": { "value": amount } } });
+        site.post("process-definition/key/review/start", body).json();
+    }
+    let amount =
+        |operator, value| json!([{ "name": "amount", "operator": operator, "value": value }]);
+    let keys = |path, query| site.post(path, query).column("businessKey");
+    assert_eq!(
+        keys("process-instance", json!({ "variables": amount("eq", json!(5)) })),
+        json!(["a,b"])
+    );
+    assert_eq!(
+        keys("history/process-instance", json!({ "variables": amount("eq", json!("5")) })),
+        json!(["c"])
+    );
+    assert_eq!(site.get("process-instance?variables=amount_eq_5").list().len(), 2);
+    let count = site.post("task/count", json!({ "processVariables": amount("gteq", json!(5)) }));
+    assert_eq!(count.json()["count"], 2);
+    let sorting = json!([{ "sortBy": "definitionKey", "sortOrder": "asc" }, { "sortBy": "businessKey", "sortOrder": "desc" }]);
+    let unset = json!({ "sorting": sorting, "caseInstanceId": null, "leafProcessInstances": false, "processInstanceIds": [] });
+    assert_eq!(keys("process-instance?firstResult=1", unset), json!(["c", "a,b"]));
+    site.post("process-instance", json!({ "caseInstanceId": "1" })).refused(400, "caseInstanceId");
+    site.post("process-instance", json!({ "variables": amount("near", json!(1)) }))
+        .refused(400, "near");
+}

@@ -3,16 +3,20 @@
 
 mod access;
 mod calls;
+mod coercion;
 mod decisions;
 mod external_tasks;
 mod fan_outs;
 mod limits;
 mod lists;
+mod long_lists;
+mod memory;
 mod messages;
 mod modeler;
 mod operation;
 mod people;
 mod proxies;
+mod repair;
 mod roles;
 mod support;
 mod tasks;

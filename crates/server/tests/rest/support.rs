@@ -3,10 +3,12 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use thresher::Builder;
 use thresher::store::{
     self, Acquired, Batch, Lease, MemoryStore, Query, Record, RecordChange, Row, Store,
 };
@@ -25,6 +27,8 @@ pub(crate) struct Watched {
     store: MemoryStore,
     pub(crate) is_down: AtomicBool,
     pub(crate) written: AtomicUsize,
+    /// The root instance whose rows come back garbled.
+    pub(crate) damaged: AtomicU64,
 }
 
 impl Watched {
@@ -60,7 +64,12 @@ impl Store for Watched {
     }
 
     async fn rows(&self, query: &Query) -> Result<Vec<Row>, store::Error> {
-        self.reach()?.rows(query).await
+        let mut rows = self.reach()?.rows(query).await?;
+        let damaged = self.damaged.load(SeqCst);
+        for row in rows.iter_mut().filter(|row| damaged > 0 && row.key.instance == damaged) {
+            row.body = b"garbled".to_vec();
+        }
+        Ok(rows)
     }
 
     async fn count(&self, query: &Query) -> Result<u64, store::Error> {
@@ -76,7 +85,7 @@ impl Store for Watched {
 pub(crate) struct Site {
     pub(crate) store: Arc<Watched>,
     client: Client,
-    engine: Engine,
+    pub(crate) engine: Engine,
     stop: oneshot::Sender<()>,
     serving: JoinHandle<Result<(), thresher_server::Error>>,
     runtime: Runtime,
@@ -115,12 +124,16 @@ impl Site {
     }
 
     pub(crate) fn serving(configure: impl FnOnce(Server) -> Server) -> Self {
+        Self::of(Engine::builder(), configure)
+    }
+
+    pub(crate) fn of(builder: Builder, configure: impl FnOnce(Server) -> Server) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().unwrap();
-        let (is_down, written) = Default::default();
-        let store = Arc::new(Watched { store: MemoryStore::new(), is_down, written });
+        let (is_down, written, damaged) = Default::default();
+        let store = Arc::new(Watched { store: MemoryStore::new(), is_down, written, damaged });
         let clock = Clock::manual("2030-01-01T00:00:00Z".parse().unwrap());
         let (engine, server) = runtime.block_on(async {
-            let engine = Engine::builder().store(store.clone()).clock(clock).build().await.unwrap();
+            let engine = builder.store(store.clone()).clock(clock).build().await.unwrap();
             engine.deploy(Bundle::new().file("all.bpmn", MODELS)).await.unwrap();
             let server = configure(Server::new(engine.clone()));
             (engine, server.bind("127.0.0.1:0").await.unwrap())
@@ -131,6 +144,11 @@ impl Site {
         let (stop, stopped) = oneshot::channel();
         let serving = runtime.spawn(server.serve(async { drop(stopped.await) }));
         Self { store, client, engine, stop, serving, runtime }
+    }
+
+    #[track_caller]
+    pub(crate) fn run<T>(&self, call: impl Future<Output = thresher::Result<T>>) -> T {
+        self.runtime.block_on(call).unwrap()
     }
 
     pub(crate) fn advance(&self, millis: u64) {
@@ -299,6 +317,14 @@ impl Reply {
     #[track_caller]
     pub(crate) fn list(&self) -> Vec<Value> {
         serde_json::from_value(self.json()).unwrap()
+    }
+
+    /// The values of an answer in JSON Lines.
+    #[track_caller]
+    pub(crate) fn lines(&self) -> Vec<Value> {
+        assert_eq!(self.status, 200, "{}", self.text);
+        assert_eq!(self.headers["content-type"], "application/x-ndjson");
+        self.text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// One key of each item.

@@ -48,7 +48,10 @@ fn h1_someone_who_is_not_eligible_neither_sees_nor_touches_a_task() {
 fn h2_a_user_acts_under_their_own_name_and_only_the_holder_completes() {
     let (_site, [root, ann, bob, _], task) = office();
     let act = |who: &Client, action, user: Option<&str>| {
-        who.post(&format!("{task}/{action}"), json!({ "userId": user }))
+        who.post(
+            &format!("{task}/{action}"),
+            user.map_or(json!({}), |user| json!({ "userId": user })),
+        )
     };
     act(&ann, "claim", Some("bob")).refused(403, "ann cannot claim for bob");
     act(&ann, "claim", Some("ann")).done();

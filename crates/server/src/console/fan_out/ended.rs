@@ -6,6 +6,7 @@ use thresher::{Engine, IterationRow, TokenId};
 use super::address_of;
 use crate::console::page::Result;
 use crate::console::parts::table;
+use crate::console::parts::{address, pager};
 use crate::console::words::{abridged, sentence};
 
 const ROWS: usize = 50;
@@ -15,15 +16,14 @@ const BRIEF: usize = 120;
 pub(super) async fn rows(engine: &Engine, id: TokenId, from: u64) -> Result<Option<Markup>> {
     let records = engine.instance(id.root()).fan_out_records().await?;
     let Some(record) = records.iter().rfind(|it| id.refers_to(it.token)) else { return Ok(None) };
-    let mut rows = engine.iteration_rows(record, from, ROWS + 1).await?;
-    let next = rows.split_off(ROWS.min(rows.len())).pop();
+    let rows = engine.iteration_rows(record, from, ROWS).await?;
+    // Large items make for a shorter page, so its length does not tell whether it is the last.
+    let next = rows.last().map(|row| row.ordinal + 1).filter(|next| Some(*next) < record.total);
     let headings = ["#", "State", "Item", "Result or cause", "Attempts"];
     Ok(Some(html! {
         section.card {
             (table(&headings, html! { @for it in &rows { (row(it)) } }))
-            @if let Some(next) = next {
-                p { a href={ (address_of(id)) "?from=" (next.ordinal) } { "Next" } }
-            }
+            (pager(from == 0, next, |from| address(&address_of(id), [("from", from)])))
         }
     }))
 }

@@ -8,10 +8,11 @@ mod strip;
 mod table;
 
 use axum::Form;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, Query};
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
+use thresher::IncidentId;
 use thresher::{
     Band, Engine, ErrorKind, FactKind, FanOutProgress, Iteration, IterationKind, Paging, TokenId,
 };
@@ -22,8 +23,10 @@ use self::table::{Listing, Tab};
 use super::models::{element_name, names};
 use super::page::{Page, Refusal, Result, Section, conclude};
 use super::parts::{action, empty, instance_address, main_action};
+use super::repair::{controls, editor};
 use super::words::{counted, number, relative};
 use super::{Console, history};
+use crate::console::parts::once;
 
 /// The facts among which the end of a fan-out is looked for.
 const SEARCHED: usize = 2000;
@@ -38,6 +41,8 @@ pub(super) struct View {
     state: Option<Tab>,
     from: u64,
     pace: String,
+    /// The incident whose editor is open.
+    mend: Option<IncidentId>,
 }
 
 impl View {
@@ -51,6 +56,8 @@ struct Reading {
     bands: Vec<Band>,
     listing: Listing,
     iterations: Vec<Iteration>,
+    /// Where the next page begins.
+    next: Option<u64>,
 }
 
 impl Reading {
@@ -58,18 +65,22 @@ impl Reading {
         let fan_out = engine.fan_out(id);
         let (progress, bands) = tokio::try_join!(fan_out.progress(), fan_out.bands(strip::BANDS))?;
         let listing = view.listing(id, if progress.failed > 0 { Tab::Failed } else { Tab::All });
-        let iterations =
-            fan_out.iterations(listing.tab.state(), view.from, table::ROWS + 1).await?;
-        Ok(Self { progress, bands, listing, iterations })
+        let iterations = fan_out.iterations(listing.tab.state(), view.from, table::ROWS).await?;
+        // Large items make for a shorter page, so its length does not tell whether it is the last.
+        let next = match iterations.last() {
+            Some(last) => fan_out.iterations(listing.tab.state(), last.ordinal + 1, 1).await?.pop(),
+            None => None,
+        };
+        Ok(Self { progress, bands, listing, iterations, next: next.map(|it| it.ordinal) })
     }
 }
 
 pub(super) async fn show(
-    State(Console { engine, .. }): State<Console>,
+    Console { engine, .. }: Console,
     Path(id): Path<TokenId>,
     Query(view): Query<View>,
 ) -> Result {
-    let Reading { progress, bands, listing, iterations } =
+    let Reading { progress, bands, listing, iterations, next } =
         match Reading::take(&engine, id, &view).await {
             Err(error) if error.kind() == ErrorKind::Unknown => {
                 return show_ended(&engine, id, view.from).await;
@@ -119,7 +130,9 @@ pub(super) async fn show(
             .figures { (figures(&progress, tally, pace)) (limit_form(&progress, listing)) }
             (strip::draw(&bands, link))
         }
-        section.card { (listing.draw(&iterations, tally)) }
+        section.card #iterations { (listing.draw(&iterations, next, tally)) }
+        @if let Some(incident) = view.mend { (editor::card(&engine, &engine.incident(incident).await?, None).await?) }
+        (controls::for_failures(id, tally.failed, tally.skipped))
     };
     let refresh = format!("{}&pace={pace}", listing.address(""));
     Ok(Page::new(Section::Instances, &element, content).live_from(refresh))
@@ -151,6 +164,7 @@ fn limit_form(progress: &FanOutProgress, listing: Listing) -> Markup {
     html! {
         @if progress.counts.kind == IterationKind::MiParallel {
             form.compact method="post" action=(listing.address("/limit")) {
+                (once())
                 label { "At once"
                     input type="number" name="limit" min="1" value=[progress.limit] placeholder="All";
                 }
@@ -190,18 +204,12 @@ async fn show_ended(engine: &Engine, id: TokenId, from: u64) -> Result {
     Ok(Page::new(Section::Instances, &title, content))
 }
 
-pub(super) async fn proceed(
-    State(console): State<Console>,
-    Path(id): Path<TokenId>,
-) -> Result<Response> {
+pub(super) async fn proceed(console: Console, Path(id): Path<TokenId>) -> Result<Response> {
     let proceeded = console.engine.fan_out(id).proceed().await;
     conclude(proceeded.map(|()| "It goes on.".to_owned()), &address_of(id))
 }
 
-pub(super) async fn retry_all(
-    State(console): State<Console>,
-    Path(id): Path<TokenId>,
-) -> Result<Response> {
+pub(super) async fn retry_all(console: Console, Path(id): Path<TokenId>) -> Result<Response> {
     let retried = console.engine.fan_out(id).retry_failed().await;
     conclude(
         retried.map(|count| format!("Retried {}.", counted(count, "failure"))),
@@ -210,7 +218,7 @@ pub(super) async fn retry_all(
 }
 
 pub(super) async fn retry(
-    State(console): State<Console>,
+    console: Console,
     Path((id, ordinal)): Path<(TokenId, u64)>,
     Query(view): Query<View>,
 ) -> Result<Response> {
@@ -220,7 +228,7 @@ pub(super) async fn retry(
 }
 
 pub(super) async fn skip(
-    State(console): State<Console>,
+    console: Console,
     Path((id, ordinal)): Path<(TokenId, u64)>,
     Query(view): Query<View>,
 ) -> Result<Response> {
@@ -235,7 +243,7 @@ pub(super) struct Limit {
 }
 
 pub(super) async fn limit(
-    State(console): State<Console>,
+    console: Console,
     Path(id): Path<TokenId>,
     Query(view): Query<View>,
     Form(Limit { limit }): Form<Limit>,

@@ -82,9 +82,8 @@ impl Listing {
         address(&(address_of(self.id) + action), parameters)
     }
 
-    /// `found` has one more than [`ROWS`] where there is a next page.
-    pub(super) fn draw(self, found: &[Iteration], tally: Tally) -> Markup {
-        let rows = html! { @for it in found.iter().take(ROWS) { (self.row(it)) } };
+    pub(super) fn draw(self, found: &[Iteration], next: Option<u64>, tally: Tally) -> Markup {
+        let rows = html! { @for it in found { (self.row(it)) } };
         html! {
             header {
                 nav.tabs aria-label="States" {
@@ -109,7 +108,7 @@ impl Listing {
             } @else {
                 (parts::table(&["#", "State", "Item", "Result or error", ""], rows))
             }
-            (pager(self.from == 0, found.get(ROWS).map(|it| it.ordinal), |from| {
+            (pager(self.from == 0, next, |from| {
                 Self { from: from.parse().unwrap_or(0), ..self }.address("")
             }))
         }
@@ -126,6 +125,11 @@ impl Listing {
                 td.wide { (outcome(it)) }
                 td.end {
                     @if it.state == IterationState::Incident {
+                        (action(&self.address(&format!("/{ordinal}/retry")), "Retry"))
+                        @if let Some(incident) = &it.incident {
+                            a.button href={ (self.address("")) "&mend=" (incident.id) "#mend-" (incident.id) } { "Mend" }
+                        }
+                    } @else if it.failure.is_some() {
                         (action(&self.address(&format!("/{ordinal}/retry")), "Retry"))
                     }
                     @if !has_ended {

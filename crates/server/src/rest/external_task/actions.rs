@@ -3,15 +3,15 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use thresher::{BpmnError, ErrorKind, Failure, JobId};
 use utoipa::ToSchema;
 
+use crate::memory::Json;
 use crate::rest::limits;
 use crate::rest::problem::{Problem, Result, at_most, unsupported};
+use crate::rest::wire::coerced;
 use crate::rest::wire::{Body, Id, Payload, Variables};
 use crate::state::App;
 
@@ -32,6 +32,7 @@ async fn as_worker(app: &App, id: JobId, outcome: thresher::Result<()>) -> Resul
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Completion {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
     #[serde(default)]
     variables: Payload,
@@ -44,7 +45,7 @@ pub(in crate::rest) struct Completion {
 #[utoipa::path(post, path = "/external-task/{id}/complete", request_body = Completion,
     responses((status = 204)))]
 pub(in crate::rest) async fn complete(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<Completion>,
 ) -> Result<StatusCode> {
@@ -58,6 +59,7 @@ pub(in crate::rest) async fn complete(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Completions {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
     #[schema(max_items = 10_000)]
     tasks: Vec<TaskResult>,
@@ -87,7 +89,7 @@ pub(in crate::rest) struct Receipt {
 #[utoipa::path(post, path = "/external-task/complete", request_body = Completions,
     responses((status = 200, body = Vec<Receipt>, description = "One for each, in order.")))]
 pub(in crate::rest) async fn complete_many(
-    State(app): State<App>,
+    app: App,
     Body(body): Body<Completions>,
 ) -> Result<Json<Vec<Receipt>>> {
     at_most(limits::BATCH, "the number of tasks", body.tasks.len())?;
@@ -109,15 +111,21 @@ pub(in crate::rest) async fn complete_many(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct FailureReport {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
+    #[serde(default, deserialize_with = "coerced")]
     error_message: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
     error_details: Option<String>,
     /// The attempts that are left. Without it there are none, and an incident opens.
+    #[serde(default, deserialize_with = "coerced")]
     retries: Option<u32>,
     /// The milliseconds before the next attempt.
+    #[serde(default, deserialize_with = "coerced")]
     retry_timeout: Option<u64>,
     /// In place of those two: the milliseconds for which a service has asked to be left alone. The
     /// whole topic pauses, and the attempt does not count.
+    #[serde(default, deserialize_with = "coerced")]
     retry_after: Option<u32>,
     #[serde(default)]
     variables: Variables,
@@ -130,7 +138,7 @@ pub(in crate::rest) struct FailureReport {
 #[utoipa::path(post, path = "/external-task/{id}/failure", request_body = FailureReport,
     responses((status = 204)))]
 pub(in crate::rest) async fn fail(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<FailureReport>,
 ) -> Result<StatusCode> {
@@ -152,8 +160,11 @@ pub(in crate::rest) async fn fail(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct ErrorReport {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
+    #[serde(deserialize_with = "coerced")]
     error_code: String,
+    #[serde(default, deserialize_with = "coerced")]
     error_message: Option<String>,
     #[serde(default)]
     variables: Payload,
@@ -163,7 +174,7 @@ pub(in crate::rest) struct ErrorReport {
 #[utoipa::path(post, path = "/external-task/{id}/bpmnError", request_body = ErrorReport,
     responses((status = 204)))]
 pub(in crate::rest) async fn throw(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<ErrorReport>,
 ) -> Result<StatusCode> {
@@ -183,9 +194,11 @@ pub(in crate::rest) async fn throw(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Lock {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
     /// In milliseconds.
     #[schema(value_type = u64, minimum = 1)]
+    #[serde(deserialize_with = "coerced")]
     lock_duration: NonZeroU64,
 }
 
@@ -193,7 +206,7 @@ pub(in crate::rest) struct Lock {
 #[utoipa::path(post, path = "/external-task/{id}/lock", request_body = Lock,
     responses((status = 204)))]
 pub(in crate::rest) async fn lock(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<Lock>,
 ) -> Result<StatusCode> {
@@ -206,9 +219,11 @@ pub(in crate::rest) async fn lock(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Extension {
+    #[serde(deserialize_with = "coerced")]
     worker_id: String,
     /// In milliseconds from now.
     #[schema(value_type = u64, minimum = 1)]
+    #[serde(deserialize_with = "coerced")]
     new_duration: NonZeroU64,
 }
 
@@ -216,7 +231,7 @@ pub(in crate::rest) struct Extension {
 #[utoipa::path(post, path = "/external-task/{id}/extendLock", request_body = Extension,
     responses((status = 204)))]
 pub(in crate::rest) async fn extend(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<Extension>,
 ) -> Result<StatusCode> {
@@ -228,10 +243,7 @@ pub(in crate::rest) async fn extend(
 
 /// Frees an external task for any worker.
 #[utoipa::path(post, path = "/external-task/{id}/unlock", responses((status = 204)))]
-pub(in crate::rest) async fn unlock(
-    State(app): State<App>,
-    Id(id): Id<JobId>,
-) -> Result<StatusCode> {
+pub(in crate::rest) async fn unlock(app: App, Id(id): Id<JobId>) -> Result<StatusCode> {
     match app.engine.job(id).unlock().await {
         Err(error) if !has_failed(&app, id, &error).await => Err(error.into()),
         _ => DONE,
@@ -240,6 +252,7 @@ pub(in crate::rest) async fn unlock(
 
 #[derive(Deserialize, ToSchema)]
 pub(in crate::rest) struct Retries {
+    #[serde(deserialize_with = "coerced")]
     pub retries: u32,
 }
 
@@ -247,7 +260,7 @@ pub(in crate::rest) struct Retries {
 #[utoipa::path(put, path = "/external-task/{id}/retries", request_body = Retries,
     responses((status = 204)))]
 pub(in crate::rest) async fn set_retries(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<Retries>,
 ) -> Result<StatusCode> {
@@ -257,6 +270,7 @@ pub(in crate::rest) async fn set_retries(
 
 #[derive(Deserialize, ToSchema)]
 pub(in crate::rest) struct Priority {
+    #[serde(deserialize_with = "coerced")]
     priority: i64,
 }
 
@@ -264,7 +278,7 @@ pub(in crate::rest) struct Priority {
 #[utoipa::path(put, path = "/external-task/{id}/priority", request_body = Priority,
     responses((status = 204)))]
 pub(in crate::rest) async fn set_priority(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<JobId>,
     Body(body): Body<Priority>,
 ) -> Result<StatusCode> {

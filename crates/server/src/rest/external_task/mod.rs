@@ -2,8 +2,6 @@
 
 pub(super) mod actions;
 
-use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -11,11 +9,13 @@ use serde::Serialize;
 use thresher::{Definition, InstanceId, InstanceState, Job, JobId, JobStatus};
 use utoipa::ToSchema;
 
+use super::instance;
 use super::problem::Result;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{Id, Null, Stamp, text};
 use super::{definition, incident};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 #[derive(Serialize, ToSchema)]
@@ -76,7 +76,11 @@ impl ExternalTask {
     }
 
     async fn of(app: &App, job: Job) -> Result<Self> {
-        Ok(Self::new(&job, &app.engine.definition(job.place.definition).await?))
+        let suspended = instance::is_suspended(app, job.place.instance).await?;
+        Ok(Self {
+            suspended,
+            ..Self::new(&job, &app.engine.definition(job.place.definition).await?)
+        })
     }
 }
 
@@ -128,14 +132,14 @@ impl Listed for ExternalTask {
 
 async fn job(app: &App, id: Option<JobId>) -> Result<Option<Job>> {
     let Some(id) = id else { return Ok(None) };
-    source::existing(app.engine.job(id).get().await)
+    source::entry(id.root(), app.engine.job(id).get().await)
 }
 
 /// Each page is twice the last, since the instance walks past all that went before it.
-async fn jobs_of(app: &App, root: InstanceId) -> Result<Items<'_, Job>> {
+pub(super) async fn jobs_of(app: &App, root: InstanceId) -> Result<Items<'_, Job>> {
     let page = move |seen: usize| async move {
         let most = seen.max(256);
-        let page = source::existing(app.engine.instance(root).jobs(seen, most).await)?;
+        let page = source::entry(root, app.engine.instance(root).jobs(seen, most).await)?;
         let page = page.unwrap_or_default();
         let next = (page.len() == most).then_some(seen + most);
         Result::<_>::Ok((source::all(page), next))
@@ -150,14 +154,14 @@ async fn jobs_of(app: &App, root: InstanceId) -> Result<Items<'_, Job>> {
 
 /// One external task.
 #[utoipa::path(get, path = "/external-task/{id}", responses((status = 200, body = ExternalTask)))]
-pub(super) async fn get(State(app): State<App>, Id(id): Id<JobId>) -> Result<Json<ExternalTask>> {
+pub(super) async fn get(app: App, Id(id): Id<JobId>) -> Result<Json<ExternalTask>> {
     ExternalTask::of(&app, app.engine.job(id).get().await?).await.map(Json)
 }
 
 /// The details of an external task's last failure.
 #[utoipa::path(get, path = "/external-task/{id}/errorDetails",
     responses((status = 200, body = String), (status = 204, description = "There are none.")))]
-pub(super) async fn error_details(State(app): State<App>, Id(id): Id<JobId>) -> Result<Response> {
+pub(super) async fn error_details(app: App, Id(id): Id<JobId>) -> Result<Response> {
     Ok(match app.engine.job(id).get().await?.failure.and_then(|failure| failure.details) {
         Some(details) => details.into_response(),
         None => StatusCode::NO_CONTENT.into_response(),

@@ -1,12 +1,13 @@
 //! What has happened: instances, with their activities, variables and user tasks.
 
 mod activity;
+pub(super) mod fan_out;
+pub(super) mod operation;
 mod task;
 
-use axum::Json;
-use axum::extract::State;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use thresher::Value;
 use thresher::{InstanceId, InstanceState, Summary};
 use utoipa::ToSchema;
 
@@ -14,10 +15,14 @@ pub(super) use self::activity::HistoricActivityInstance;
 pub(super) use self::task::HistoricTask;
 use super::definition;
 use super::instance::summaries;
+use super::lists::Loader;
 use super::problem::Result;
+use super::search::having;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
+use super::variable;
 use super::wire::{Id, Null, Shown, Stamp, Style, text};
 use crate::access::Identity;
+use crate::memory::Json;
 use crate::state::App;
 
 const ACTIVE: &str = "ACTIVE";
@@ -28,7 +33,7 @@ const INTERRUPTED: &str = "INTERNALLY_TERMINATED";
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct HistoricProcessInstance {
-    id: String,
+    pub(super) id: String,
     /// `ACTIVE`, `COMPLETED`, `EXTERNALLY_TERMINATED` or `INTERNALLY_TERMINATED`.
     state: &'static str,
     business_key: Option<String>,
@@ -92,6 +97,7 @@ impl Listed for HistoricProcessInstance {
         ("completed", Filter::Only(|it| it.state == COMPLETED)),
         ("externallyTerminated", Filter::Only(|it| it.state == CANCELLED)),
         ("internallyTerminated", Filter::Only(|it| it.state == INTERRUPTED)),
+        ("variables", Filter::Variables),
         ("startedBefore", Filter::Before(|it| Some(it.start_time))),
         ("startedAfter", Filter::After(|it| Some(it.start_time))),
         ("finishedBefore", Filter::Before(|it| it.end_time)),
@@ -114,6 +120,7 @@ impl Listed for HistoricProcessInstance {
         let is_running = search.is_on("unfinished") || search.is_on("active");
         let state = is_running.then_some(InstanceState::Active);
         let found = summaries(app, search, "processInstanceBusinessKey", state);
+        let found = having(app, found, &search.conditions, |summary| summary.id);
         Ok(found.and_then(|summary| Self::of(app, summary)).boxed())
     }
 }
@@ -122,7 +129,7 @@ impl Listed for HistoricProcessInstance {
 #[utoipa::path(get, path = "/history/process-instance/{id}",
     responses((status = 200, body = HistoricProcessInstance)))]
 pub(super) async fn instance(
-    State(app): State<App>,
+    app: App,
     Id(id): Id<InstanceId>,
 ) -> Result<Json<HistoricProcessInstance>> {
     HistoricProcessInstance::of(&app, app.engine.instance(id).summary().await?).await.map(Json)
@@ -141,6 +148,8 @@ pub(super) struct HistoricVariable {
     state: &'static str,
     create_time: Null,
     tenant_id: Null,
+    #[serde(skip)]
+    stored: (InstanceId, Value, Style),
 }
 
 impl Listed for HistoricVariable {
@@ -166,15 +175,13 @@ impl Listed for HistoricVariable {
     ) -> Result<Items<'a, Self>> {
         let style = Style::deserialized(search.flag("deserializeValues") != Some(false));
         let variables_of = move |Summary { id, process, .. }| async move {
-            let all = source::existing(app.engine.instance(id).variables().await)?;
+            let all = source::entry(id, app.engine.instance(id).paged().variables().await)?;
             let all = all.unwrap_or_default();
-            // Writing out a wide list is not free, so those that are not asked for go first.
-            let wanted = search.text("variableName");
-            let named = all.iter().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name));
-            let shown = named.map(|(name, value)| Self {
+            let shown = all.iter().map(|(name, value)| Self {
                 id: format!("{id}:{name}"),
                 name: name.to_string(),
                 value: style.show(value),
+                stored: (id, value.clone(), style),
                 process_instance_id: id.to_string(),
                 process_definition_key: process.to_string(),
                 state: "CREATED",
@@ -185,5 +192,19 @@ impl Listed for HistoricVariable {
         };
         let instances = summaries(app, search, "processInstanceBusinessKey", None);
         Ok(source::inside(instances, variables_of).try_flatten().boxed())
+    }
+
+    fn weight(&self) -> u64 {
+        match &self.stored.1 {
+            Value::Paged(_) => 0,
+            value => value.weight(),
+        }
+    }
+
+    async fn load(&mut self, loader: &mut Loader<'_>) -> Result<()> {
+        let (instance, value, style) = &self.stored;
+        self.value =
+            style.show(&loader.value(&variable::route_of(*instance), &self.name, value).await?);
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use crate::access::Identity;
 use crate::rest::problem::Result;
+use crate::rest::search::having;
 use crate::rest::search::{Filter, Filters, Items, Listed, Orders, Search};
 use crate::rest::wire::{Null, Stamp, text};
 use crate::rest::{definition, task};
@@ -72,6 +73,7 @@ impl Listed for HistoricTask {
         ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
+        ("processVariables", Filter::Variables),
         ("finished", Filter::Only(|it| it.delete_reason.is_some())),
         ("unfinished", Filter::Only(|it| it.delete_reason.is_none())),
     ];
@@ -90,6 +92,10 @@ impl Listed for HistoricTask {
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let state = search.is_on("unfinished").then_some(TaskState::Open);
-        Ok(task::stored(app, search.instance(), state).and_then(|it| Self::of(app, it)).boxed())
+        let tasks =
+            having(app, task::stored(app, search.instance(), state), &search.conditions, |task| {
+                task.place.instance
+            });
+        Ok(tasks.and_then(|it| Self::of(app, it)).boxed())
     }
 }

@@ -1,5 +1,7 @@
 //! What a list's query parameters mean.
 
+use std::collections::BTreeSet;
+
 use thresher::TokenId;
 use thresher::data::Time;
 use thresher::model::MAX_NAME;
@@ -22,10 +24,14 @@ pub(in crate::rest) enum Filter<T> {
     IdIn(Text<T>),
     NotIn(Text<T>),
     Like(Text<T>),
+    IsInAnyCase(Text<T>),
+    LikeInAnyCase(Text<T>),
     /// With `true`, those for which this holds. With `false`, all, as in Camunda.
     Only(fn(&T) -> bool),
     Before(fn(&T) -> Option<Stamp>),
     After(fn(&T) -> Option<Stamp>),
+    /// Conditions on the variables of an instance, which the list applies itself.
+    Variables,
     /// Text that the list applies itself, with its description.
     Own(&'static str),
     /// As [`Self::Own`], for values with commas between them.
@@ -35,7 +41,14 @@ pub(in crate::rest) enum Filter<T> {
 }
 
 impl<T: 'static> Filter<T> {
-    pub(super) fn given(&self, value: String) -> Result<Test<T>, String> {
+    pub(super) fn given(&self, values: &[String]) -> Result<Test<T>, String> {
+        if values.len() > 1 && !self.takes_list() {
+            return Err("it is given twice".into());
+        }
+        let (value, wanted) = (
+            values.first().cloned().unwrap_or_default(),
+            BTreeSet::from_iter(values.iter().cloned()),
+        );
         Ok(match *self {
             Self::OneOf(values, _) if !values.contains(&&*value) => {
                 return Err(format!("`{value}` is none of {}", values.join(", ")));
@@ -43,17 +56,30 @@ impl<T: 'static> Filter<T> {
             Self::Is(field) | Self::OneOf(_, field) => {
                 Box::new(move |item| field(item) == Some(&value))
             }
-            Self::In(field) => Box::new(move |item| is_among(field(item), &value)),
-            Self::Id(field) | Self::IdIn(field) => {
-                let wanted: Vec<_> = value.split(',').map(str::to_owned).collect();
-                Box::new(move |item| {
-                    field(item).is_some_and(|id| wanted.iter().any(|it| refers_to(it, id)))
-                })
+            Self::In(field) => {
+                Box::new(move |item| field(item).is_some_and(|it| wanted.contains(it)))
             }
-            Self::NotIn(field) => Box::new(move |item| !is_among(field(item), &value)),
+            Self::Id(field) | Self::IdIn(field) => Box::new(move |item| {
+                field(item).is_some_and(|id| {
+                    wanted.contains(id) || short_form(id).is_some_and(|id| wanted.contains(&id))
+                })
+            }),
+            Self::NotIn(field) => {
+                Box::new(move |item| field(item).is_none_or(|it| !wanted.contains(it)))
+            }
             Self::Like(field) => {
                 let pattern = Pattern::new(&value)?;
                 Box::new(move |item| field(item).is_some_and(|text| pattern.matches(text)))
+            }
+            Self::IsInAnyCase(field) => {
+                let wanted = value.to_lowercase();
+                Box::new(move |item| field(item).is_some_and(|text| text.to_lowercase() == wanted))
+            }
+            Self::LikeInAnyCase(field) => {
+                let pattern = Pattern::new(&value.to_lowercase())?;
+                Box::new(move |item| {
+                    field(item).is_some_and(|text| pattern.matches(&text.to_lowercase()))
+                })
             }
             Self::Only(holds) => {
                 let Flag(is_on) = value.try_into()?;
@@ -61,19 +87,26 @@ impl<T: 'static> Filter<T> {
             }
             Self::Before(field) => {
                 let bound = time_in_query(&value)?.timestamp();
-                Box::new(move |item| field(item).is_some_and(|Stamp(at)| at < bound))
+                Box::new(move |item| {
+                    field(item).is_some_and(|at| at.millis_until(Stamp(bound)) > 0)
+                })
             }
             Self::After(field) => {
                 let bound = time_in_query(&value)?.timestamp();
-                Box::new(move |item| field(item).is_some_and(|Stamp(at)| at > bound))
+                Box::new(move |item| {
+                    field(item).is_some_and(|at| at.millis_until(Stamp(bound)) < 0)
+                })
             }
-            Self::Own(_) | Self::OwnList(_) => Box::new(|_| true),
+            Self::Own(_) | Self::OwnList(_) | Self::Variables => Box::new(|_| true),
             Self::OwnFlag(_) => Flag::try_from(value).map(|_| Box::new(|_: &T| true))?,
         })
     }
 
     pub(super) fn takes_list(&self) -> bool {
-        matches!(self, Self::In(_) | Self::IdIn(_) | Self::NotIn(_) | Self::OwnList(_))
+        matches!(
+            self,
+            Self::In(_) | Self::IdIn(_) | Self::NotIn(_) | Self::OwnList(_) | Self::Variables
+        )
     }
 
     pub(super) fn schema(&self) -> ObjectBuilder {
@@ -87,21 +120,23 @@ impl<T: 'static> Filter<T> {
                 of(Type::String, "Only those with one of these comma-separated values.")
             }
             Self::NotIn(_) => of(Type::String, "Not those with these comma-separated values."),
-            Self::Like(_) => of(Type::String, "A pattern: `%` is any text, `_` any character."),
+            Self::IsInAnyCase(_) => of(Type::String, "Only those with this value, in any case."),
+            Self::Like(_) | Self::LikeInAnyCase(_) => {
+                of(Type::String, "A pattern: `%` is any text, `_` any character, and `\\` escapes.")
+            }
             Self::Only(_) => of(Type::Boolean, "Only such; `false` filters nothing."),
             Self::Before(_) | Self::After(_) => of(Type::String, "An ISO 8601 time."),
             Self::Own(about) | Self::OwnList(about) => of(Type::String, about),
+            Self::Variables => {
+                of(Type::String, "Comma-separated conditions, each `name_operator_value`.")
+            }
             Self::OwnFlag(about) => of(Type::Boolean, about),
         }
     }
 }
 
-fn refers_to(given: &str, id: &str) -> bool {
-    given == id || id.parse::<TokenId>().is_ok_and(|id| id.short().to_string() == given)
-}
-
-fn is_among(text: Option<&str>, list: &str) -> bool {
-    list.split(',').any(|member| Some(member) == text)
+fn short_form(id: &str) -> Option<String> {
+    Some(id.parse::<TokenId>().ok()?.short().to_string())
 }
 
 pub(in crate::rest) fn time_in_query(text: &str) -> Result<Time, String> {
@@ -110,14 +145,29 @@ pub(in crate::rest) fn time_in_query(text: &str) -> Result<Time, String> {
 }
 
 /// The pattern of an SQL `LIKE`.
-pub(in crate::rest) struct Pattern(Vec<char>);
+pub(in crate::rest) struct Pattern(Vec<Part>);
+
+enum Part {
+    AnyText,
+    AnyCharacter,
+    Character(char),
+}
 
 impl Pattern {
     pub(in crate::rest) fn new(pattern: &str) -> Result<Self, String> {
         if pattern.len() > MAX_NAME {
             return Err(format!("the pattern is longer than the limit of {MAX_NAME} bytes"));
         }
-        Ok(Self(pattern.chars().collect()))
+        let (mut parts, mut characters) = (Vec::new(), pattern.chars());
+        while let Some(character) = characters.next() {
+            parts.push(match character {
+                '%' => Part::AnyText,
+                '_' => Part::AnyCharacter,
+                '\\' => Part::Character(characters.next().unwrap_or(character)),
+                _ => Part::Character(character),
+            });
+        }
+        Ok(Self(parts))
     }
 
     pub(in crate::rest) fn matches(&self, text: &str) -> bool {
@@ -125,13 +175,14 @@ impl Pattern {
         // After a mismatch, only the last `%` needs to take one more character.
         let mut fallback = None;
         loop {
-            if let ['%', rest @ ..] = pattern {
+            if let [Part::AnyText, rest @ ..] = pattern {
                 (pattern, fallback) = (rest, Some((rest, text.clone())));
                 continue;
             }
             match (pattern, text.next(), &mut fallback) {
                 (_, None, _) => return pattern.is_empty(),
-                ([wanted, rest @ ..], Some(next), _) if *wanted == '_' || *wanted == next => {
+                ([Part::AnyCharacter, rest @ ..], Some(_), _) => pattern = rest,
+                ([Part::Character(wanted), rest @ ..], Some(next), _) if *wanted == next => {
                     pattern = rest;
                 }
                 (_, Some(_), Some((rest, from))) => {

@@ -42,8 +42,9 @@ where
         let page = paging.map(&read);
         async move {
             let Some(page) = page else { return Result::<_>::Ok(None) };
-            let Page { items, next, .. } = page.await?;
-            Ok(Some((all(items), next.map(|next| PAGE.after(next)))))
+            let Page { items, next, damaged, .. } = page.await?;
+            let damaged = stream::iter(damaged).map(|cause| Err(Problem::damaged_entry(cause)));
+            Ok(Some((damaged.chain(all(items)), next.map(|next| PAGE.after(next)))))
         }
     });
     bounded(pages.try_flatten(), limits::EXAMINED, "items")
@@ -55,6 +56,16 @@ pub(in crate::rest) fn existing<T>(answer: thresher::Result<T>) -> Result<Option
         Ok(found) => Ok(Some(found)),
         Err(error) if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Closed) => Ok(None),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// As [`existing`], for what a list reads of one instance, and can go on without.
+pub(in crate::rest) fn entry<T>(of: InstanceId, answer: thresher::Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.kind() == ErrorKind::Unusable => {
+            Err(Problem::damaged_entry(format!("instance {of}: {error}")))
+        }
+        answer => existing(answer),
     }
 }
 
@@ -82,7 +93,7 @@ pub(in crate::rest) fn inside<'a, T: Send + 'a, U: Send + 'a, F>(
 where
     F: Future<Output = Result<U>> + Send + 'a,
 {
-    const AT_ONCE: usize = 64;
+    const AT_ONCE: usize = 32;
     opened(instances).map_ok(read).try_buffered(AT_ONCE).boxed()
 }
 

@@ -1,24 +1,35 @@
 //! What people do with a user task. Only administrators and services act for others.
 
-use axum::extract::State;
+use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use serde::Deserialize;
+use thresher::BpmnError;
 use thresher::{ErrorKind, Principal, TaskId};
 use utoipa::ToSchema;
 
 use super::{TaskData, open, user_named};
 use crate::access::{Identity, Role};
+use crate::memory::Json;
 use crate::rest::instance;
+use crate::rest::lists::Loader;
 use crate::rest::problem::{Problem, Result};
+use crate::rest::wire::Variables;
+use crate::rest::wire::coerced;
 use crate::rest::wire::{Body, Id, Payload, Shown, Style};
 use crate::state::App;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Person {
-    user_id: Option<String>,
+    /// Null gives the task back.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    user_id: Option<Option<String>>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
+    coerced(from).map(Some)
 }
 
 /// For a claim that an eligible user is refused only because another holds the task.
@@ -39,12 +50,15 @@ fn forbidden(error: thresher::Error) -> Problem {
 #[utoipa::path(post, path = "/task/{id}/claim", request_body = Option<Person>,
     responses((status = 204), (status = 500, body = Problem, description = "Another holds it.")))]
 pub(in crate::rest) async fn claim(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
     Body(person): Body<Person>,
 ) -> Result<StatusCode> {
-    let principal = match (asker.principal(), person.user_id) {
+    if person.user_id == Some(None) {
+        return unclaim(app, Extension(asker), Id(id)).await;
+    }
+    let principal = match (asker.principal(), person.user_id.flatten()) {
         (Principal::Administrator(_), Some(name)) => Principal::Administrator(Some(name.into())),
         (Principal::User(user), Some(name)) if user.name != name => {
             return Err(Problem::forbidden(format!("{} cannot claim for {name}", user.name)));
@@ -62,7 +76,7 @@ pub(in crate::rest) async fn claim(
 /// Gives a task back.
 #[utoipa::path(post, path = "/task/{id}/unclaim", responses((status = 204)))]
 pub(in crate::rest) async fn unclaim(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
 ) -> Result<StatusCode> {
@@ -75,14 +89,14 @@ pub(in crate::rest) async fn unclaim(
 #[utoipa::path(post, path = "/task/{id}/assignee", request_body = Person,
     responses((status = 204)))]
 pub(in crate::rest) async fn assign(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
     Body(person): Body<Person>,
 ) -> Result<StatusCode> {
     open(&app, &asker, id).await?;
     let task = app.engine.task(id).by(asker.principal());
-    let outcome = match (asker.principal(), person.user_id) {
+    let outcome = match (asker.principal(), person.user_id.flatten()) {
         (_, None) => task.unclaim().await,
         (Principal::Administrator(_), Some(name)) => task.assign(name).await,
         (_, Some(name)) => task.reassign(user_named(&app, &name)).await,
@@ -97,6 +111,7 @@ pub(in crate::rest) struct Answer {
     #[serde(default)]
     variables: Payload,
     /// Answers with the variables that the task saw, and these over them.
+    #[serde(default, deserialize_with = "coerced")]
     with_variables_in_return: Option<bool>,
 }
 
@@ -108,7 +123,7 @@ pub(in crate::rest) struct Answer {
         (status = 500, body = Problem, description = "There is no such open task."),
     ))]
 pub(in crate::rest) async fn complete(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     id: Result<Id<TaskId>>,
     Body(mut answer): Body<Answer>,
@@ -135,17 +150,13 @@ pub(in crate::rest) async fn complete(
         (status = 500, body = Problem, description = "There is no such open task."),
     ))]
 pub(in crate::rest) async fn submit_form(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     id: Result<Id<TaskId>>,
     Body(mut answer): Body<Answer>,
 ) -> Result<Response> {
     let (task, data) = to_finish(&app, &asker, id).await?;
-    let (form, answers) = (data.form(), &mut answer.variables.stored);
-    form.convert(answers)?;
-    form.check(answers)?;
-    form.add_defaults(answers, |_| true);
-    form.check_required(answers)?;
+    data.form().submit(&mut answer.variables.stored)?;
     finish(&app, &asker, (task, data), answer).await
 }
 
@@ -201,5 +212,36 @@ async fn finish(
     for (name, value) in results.iter() {
         variables.insert(name.clone(), value.clone());
     }
-    Ok(Json(Style::Text.show_all(&data.shown(&variables))).into_response())
+    let mut loader = Loader::new(&app.engine);
+    let shown = Style::Text.show_all(&loader.as_far_as_possible(&data.shown(&variables)).await);
+    Ok((loader.into_room(), Json(shown)).into_response())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::rest) struct TaskError {
+    #[serde(deserialize_with = "coerced")]
+    error_code: String,
+    #[serde(default, deserialize_with = "coerced")]
+    error_message: Option<String>,
+    #[serde(default)]
+    variables: Variables,
+}
+
+/// Ends a task in a BPMN error. One that nothing catches is an incident.
+#[utoipa::path(post, path = "/task/{id}/bpmnError", request_body = TaskError,
+    responses((status = 204)))]
+pub(in crate::rest) async fn throw(
+    app: App,
+    Extension(asker): Extension<Identity>,
+    Id(id): Id<TaskId>,
+    Body(body): Body<TaskError>,
+) -> Result<StatusCode> {
+    let (task, Variables(mut variables)) = (open(&app, &asker, id).await?, body.variables);
+    TaskData::of(&app, &asker, &task).await?.form().check(&mut variables)?;
+    let mut error = BpmnError::new(body.error_code).with_variables(variables);
+    error.message = body.error_message.map(Into::into);
+    app.engine.task(id).by(completer(&asker, &task)?).throw(error).await.map_err(forbidden)?;
+    instance::rest(&app.engine.instance(id.root())).await;
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -5,22 +5,28 @@ pub(super) mod actions;
 use std::collections::BTreeMap;
 use std::future::ready;
 
-use axum::extract::State;
+use axum::Extension;
 use axum::response::Response;
-use axum::{Extension, Json};
 use futures_util::{StreamExt, TryStreamExt};
+use serde::Deserialize;
 use serde::Serialize;
 use thresher::model::{FormField, UserTask, Work};
 use thresher::{Definition, InstanceId, Map, Name, TaskFilter, TaskId, TaskState, User};
+use utoipa::IntoParams;
 use utoipa::ToSchema;
 
 use super::definition;
+use super::instance;
+use super::lists::Offset;
 use super::problem::{Problem, Result};
+use super::search::having;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
+use super::variable::Answer;
 use super::variable::{Reading, ReadingOne, download};
 use super::wire::{At, Id, Null, Params, Shown, Stamp, text};
 use crate::access::{Identity, Role};
 use crate::form::{self, Form};
+use crate::memory::Json;
 use crate::state::App;
 
 /// What Camunda gives a task that declares none.
@@ -73,7 +79,8 @@ async fn filled_in(app: &App, task: TaskId, written: Option<&Name>) -> Result<Op
     let Some(template) = written.filter(|it| form::has_expression(it)) else {
         return Ok(text(written));
     };
-    let seen = source::existing(app.engine.variables_at(task).await)?.unwrap_or_default();
+    let seen =
+        source::entry(task.root(), app.engine.paged_variables_at(task).await)?.unwrap_or_default();
     Ok(text(form::evaluated(template, &seen).as_ref()).or(text(written)))
 }
 
@@ -96,7 +103,7 @@ impl Task {
             execution_id: task.id.to_string(),
             process_instance_id: task.place.instance.to_string(),
             process_definition_id: definition::id_of(&definition),
-            suspended: false,
+            suspended: instance::is_suspended(app, task.place.instance).await?,
             task_state: "Created",
             owner: Null,
             follow_up: Null,
@@ -146,8 +153,8 @@ impl Listed for Task {
         ("executionId", Filter::Id(|it| Some(&it.execution_id))),
         ("taskDefinitionKey", Filter::Is(|it| Some(&it.task_definition_key))),
         ("taskDefinitionKeyIn", Filter::In(|it| Some(&it.task_definition_key))),
-        ("name", Filter::Is(|it| Some(&it.name))),
-        ("nameLike", Filter::Like(|it| Some(&it.name))),
+        ("name", Filter::IsInAnyCase(|it| Some(&it.name))),
+        ("nameLike", Filter::LikeInAnyCase(|it| Some(&it.name))),
         ("assignee", Filter::Is(|it| it.assignee.as_deref())),
         ("assigneeIn", Filter::In(|it| it.assignee.as_deref())),
         ("assigned", Filter::Only(|it| it.assignee.is_some())),
@@ -156,6 +163,7 @@ impl Listed for Task {
         ("candidateGroup", Filter::Own("Only those that are offered to this group.")),
         ("candidateGroups", Filter::OwnList("Only those offered to one of these groups.")),
         ("includeAssignedTasks", Filter::OwnFlag("Candidates' tasks that somebody holds, too.")),
+        ("processVariables", Filter::Variables),
         ("createdBefore", Filter::Before(|it| Some(it.created))),
         ("createdAfter", Filter::After(|it| Some(it.created))),
         ("dueBefore", Filter::Before(|it| it.due)),
@@ -199,12 +207,15 @@ impl Listed for Task {
             let offers = [
                 candidate.as_ref().map(|user| task.names_somebody() && task.admits(user)),
                 search.text("candidateGroup").map(has_group),
-                search.text("candidateGroups").map(|groups| groups.split(',').any(has_group)),
+                search.list("candidateGroups").map(|groups| groups.iter().any(|it| has_group(it))),
             ];
             let is_free = task.holder.is_none() || search.is_on("includeAssignedTasks");
             ready(asker.may_see(task) && offers.into_iter().flatten().all(|it| it && is_free))
         };
-        Ok(tasks.try_filter(is_wanted).and_then(|task| Self::of(app, task)).boxed())
+        let tasks = having(app, tasks.try_filter(is_wanted).boxed(), &search.conditions, |task| {
+            task.place.instance
+        });
+        Ok(tasks.and_then(|task| Self::of(app, task)).boxed())
     }
 }
 
@@ -229,7 +240,7 @@ async fn open(app: &App, asker: &Identity, id: TaskId) -> Result<thresher::Task>
 }
 
 /// An open task's form, and the variables that it sees.
-struct TaskData {
+pub(super) struct TaskData {
     fields: Vec<FormField>,
     seen: Map,
     is_repeated: bool,
@@ -241,13 +252,13 @@ impl TaskData {
         let definition = app.engine.definition(task.place.definition).await?;
         Ok(Self {
             fields: declared(&definition, task).map(|it| it.form.clone()).unwrap_or_default(),
-            seen: app.engine.variables_at(task.id).await?,
+            seen: app.engine.paged_variables_at(task.id).await?,
             is_repeated: task.activity.is_some(),
             shows_hidden: caller.has(Role::Administrator),
         })
     }
 
-    async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
+    pub(super) async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
         Self::of(app, caller, &open(app, caller, id).await?).await
     }
 
@@ -256,7 +267,7 @@ impl TaskData {
     }
 
     /// Those of some variables that the caller may see.
-    fn shown(&self, variables: &Map) -> Map {
+    pub(super) fn shown(&self, variables: &Map) -> Map {
         match self.shows_hidden {
             true => variables.clone(),
             false => Form { seen: variables, ..self.form() }.shown(),
@@ -268,10 +279,33 @@ impl TaskData {
     }
 }
 
+/// A user writes only to the task that they hold, and nobody against its form.
+pub(super) async fn check_writer(
+    app: &App,
+    asker: &Identity,
+    id: TaskId,
+    written: &mut Map,
+    removed: &[Name],
+) -> Result<thresher::Task> {
+    let task = open(app, asker, id).await?;
+    if asker.confined_to().is_some_and(|user| task.holder.as_ref() != Some(&user.name)) {
+        return Err(Problem::forbidden(format!("claim task {id} before you change its variables")));
+    }
+    let data = TaskData::of(app, asker, &task).await?;
+    data.form().check(written)?;
+    // Removing a local variable would uncover an outer one of its name.
+    match data.fields.iter().find(|it| removed.contains(&it.name) && !form::is_editable(it)) {
+        Some(field) => {
+            Err(Problem::invalid(format!("the form's field `{}` cannot be changed", field.name)))
+        }
+        None => Ok(task),
+    }
+}
+
 /// One open user task.
 #[utoipa::path(get, path = "/task/{id}", responses((status = 200, body = Task)))]
 pub(super) async fn get(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
 ) -> Result<Json<Task>> {
@@ -282,31 +316,32 @@ pub(super) async fn get(
 #[utoipa::path(get, path = "/task/{id}/variables", params(Reading),
     responses((status = 200, body = BTreeMap<String, Shown>)))]
 pub(super) async fn variables(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
     Params(reading): Params<Reading>,
-) -> Result<Json<BTreeMap<String, Shown>>> {
-    Ok(reading.show(&TaskData::read(&app, &asker, id).await?.variables()))
+) -> Result<Answer<BTreeMap<String, Shown>>> {
+    reading.show(&app, &route_of(id), TaskData::read(&app, &asker, id).await?.variables()).await
 }
 
 /// One variable that a task sees.
 #[utoipa::path(get, path = "/task/{id}/variables/{name}", params(ReadingOne),
     responses((status = 200, body = Shown)))]
 pub(super) async fn variable(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     At((id, name)): At<(TaskId, String)>,
     Params(reading): Params<ReadingOne>,
-) -> Result<Json<Shown>> {
-    reading.show(&TaskData::read(&app, &asker, id).await?.variables(), &name)
+) -> Result<Answer<Shown>> {
+    let variables = TaskData::read(&app, &asker, id).await?.variables();
+    reading.show(&app, &route_of(id), &variables, &name).await
 }
 
 /// The content of a `File` or `Bytes` variable that a task sees.
 #[utoipa::path(get, path = "/task/{id}/variables/{name}/data",
     responses((status = 200, content_type = "application/octet-stream")))]
 pub(super) async fn data(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     At((id, name)): At<(TaskId, String)>,
 ) -> Result<Response> {
@@ -317,11 +352,11 @@ pub(super) async fn data(
 #[utoipa::path(get, path = "/task/{id}/form-variables", params(Reading),
     responses((status = 200, body = BTreeMap<String, Shown>)))]
 pub(super) async fn form_variables(
-    State(app): State<App>,
+    app: App,
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
     Params(reading): Params<Reading>,
-) -> Result<Json<BTreeMap<String, Shown>>> {
+) -> Result<Answer<BTreeMap<String, Shown>>> {
     let data = TaskData::read(&app, &asker, id).await?;
     let mut seen = data.seen.clone();
     for field in &data.fields {
@@ -329,5 +364,60 @@ pub(super) async fn form_variables(
             seen.insert(field.name.clone(), form::default_of(field, &seen));
         }
     }
-    Ok(reading.show(&data.shown(&seen)))
+    reading.show(&app, &route_of(id), data.shown(&seen)).await
+}
+
+pub(super) fn route_of(task: TaskId) -> String {
+    format!("/task/{task}/variables")
+}
+
+/// The items of a list that a task sees, one on each line.
+#[utoipa::path(get, path = "/task/{id}/variables/{name}/items", params(Offset),
+    responses((status = 200, content_type = "application/x-ndjson")))]
+pub(super) async fn items(
+    app: App,
+    Extension(asker): Extension<Identity>,
+    At((id, name)): At<(TaskId, String)>,
+    Params(offset): Params<Offset>,
+) -> Result<Response> {
+    offset.stream(&app, &asker, &TaskData::read(&app, &asker, id).await?.variables(), &name)
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct IdentityLink {
+    user_id: Option<String>,
+    group_id: Option<String>,
+    /// `assignee` or `candidate`.
+    r#type: &'static str,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct LinkFilter {
+    /// Only those of this type.
+    r#type: Option<String>,
+}
+
+/// Who holds a task, and to whom it is offered.
+#[utoipa::path(get, path = "/task/{id}/identity-links", params(LinkFilter),
+    responses((status = 200, body = Vec<IdentityLink>)))]
+pub(super) async fn identity_links(
+    app: App,
+    Extension(asker): Extension<Identity>,
+    Id(id): Id<TaskId>,
+    Params(filter): Params<LinkFilter>,
+) -> Result<Json<Vec<IdentityLink>>> {
+    let task = open(&app, &asker, id).await?;
+    let link = |r#type, user: Option<&Name>, group: Option<&Name>| IdentityLink {
+        user_id: text(user),
+        group_id: text(group),
+        r#type,
+    };
+    let holder = task.holder.iter().map(|user| link("assignee", Some(user), None));
+    let users = task.users.iter().map(|user| link("candidate", Some(user), None));
+    let groups = task.groups.iter().map(|group| link("candidate", None, Some(group)));
+    let is_wanted = |link: &IdentityLink| filter.r#type.iter().all(|wanted| wanted == link.r#type);
+    Ok(Json(holder.chain(users).chain(groups).filter(is_wanted).collect()))
 }

@@ -3,19 +3,18 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use axum::body::{Bytes, HttpBody};
+use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Query, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
-use crate::rest::limits;
+use super::coercion;
 use crate::rest::problem::{Problem, Result};
 
 /// A longer body is parsed off the threads that answer requests.
-const LONGEST_PARSED_IN_PLACE: usize = 256 << 10;
+const LONGEST_PARSED_IN_PLACE: usize = 64 << 10;
 
 /// A JSON object, whatever its content type says. An empty body is an empty object.
 pub(in crate::rest) struct Body<T>(pub T);
@@ -24,24 +23,25 @@ impl<T: DeserializeOwned + Send + 'static, S: Send + Sync> FromRequest<S> for Bo
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, state: &S) -> Result<Self> {
-        let too_large = || Problem::too_large("the body", limits::BODY);
-        if request.body().size_hint().lower() > limits::BODY as u64 {
-            return Err(too_large());
-        }
-        DefaultBodyLimit::max(limits::BODY).apply(&mut request);
-        let bytes = Bytes::from_request(request, state).await.map_err(|it| match it.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-            _ => Problem::invalid(it.body_text()),
-        })?;
+        // The route's guard has read it, within its limit.
+        DefaultBodyLimit::disable().apply(&mut request);
+        let bytes = Bytes::from_request(request, state).await;
+        let bytes = bytes.map_err(|it| Problem::invalid(it.body_text()))?;
         if bytes.len() <= LONGEST_PARSED_IN_PLACE {
             return parse(&bytes).map(Self);
         }
-        let parsed = tokio::task::spawn_blocking(move || parse(&bytes)).await;
-        parsed.map_err(|cause| Problem::refused(StatusCode::SERVICE_UNAVAILABLE, cause))?.map(Self)
+        tokio::task::spawn_blocking(move || parse(&bytes)).await?.map(Self)
     }
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    parse_strictly(bytes).or_else(|problem| match coercion::without_lone_surrogates(bytes) {
+        Some(mended) => parse_strictly(&mended),
+        None => Err(problem),
+    })
+}
+
+fn parse_strictly<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let mut json = serde_json::Deserializer::from_slice(match bytes.trim_ascii_start() {
         [] => b"{}",

@@ -1,17 +1,22 @@
 //! How Camunda writes things, and how its clients do.
 
+mod coercion;
 mod extract;
 mod typed;
 mod variables;
 
+use axum::response::AppendHeaders;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use thresher::Timestamp;
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
+use super::problem::Problem;
+
+pub(super) use self::coercion::coerced;
 pub(super) use self::extract::{At, Body, Flag, Id, Params};
 pub(super) use self::typed::{Shown, Style};
-pub(super) use self::variables::{Given, Payload, Variables};
+pub(super) use self::variables::{Given, Payload, ScopedVariables, Variables};
 
 /// A key that clients require, for something that Thresher does not have.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -44,6 +49,25 @@ impl Serialize for Stamp {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.serialize_str(&self.text())
     }
+}
+
+/// The time in a field of a body.
+pub(super) fn timestamp(field: &str, text: &str) -> Result<Timestamp, Problem> {
+    let time = text.parse::<thresher::data::Time>().ok().and_then(|time| time.checked_timestamp());
+    time.ok_or_else(|| Problem::invalid(format!("`{field}` has `{text}`, which is no time")))
+}
+
+/// Proxies take only a few kilobytes of headers.
+pub(super) const MOST_NOTES: usize = 10;
+
+/// A header for each remark that Camunda's answer has no place for.
+pub(super) fn notes(
+    name: &'static str,
+    texts: impl IntoIterator<Item = String>,
+) -> AppendHeaders<Vec<(&'static str, String)>> {
+    let printable = |it: char| if it.is_ascii_graphic() { it } else { ' ' };
+    let header = |text: String| (name, text.chars().map(printable).take(250).collect());
+    AppendHeaders(texts.into_iter().take(MOST_NOTES).map(header).collect())
 }
 
 /// How many there are.

@@ -3,6 +3,9 @@
 //! A value is kept plain where it would be shown with the type that it was sent with, and else as
 //! a [`Typed`] one. Camunda's clients cast what they read back.
 
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use thresher::data::{Bytes, File, Number, Time, TimeForm, Typed, json};
 use thresher::{Map, Name, Value};
@@ -19,6 +22,12 @@ const FORMAT: &str = "serializationDataFormat";
 const EXACT_TIME: &str = "thresherTime";
 const EXACT_DURATION: &str = "thresherDuration";
 
+/// The key of `valueInfo` for a list that an answer has no room for.
+const LENGTH: &str = "thresherLength";
+
+/// A longer `Json` list does not keep its text, so that it can be stored in pages.
+const LONGEST_TEXT_KEPT: usize = 4 << 20;
+
 const TYPES: [&str; 13] = [
     "Null", "Boolean", "String", "Short", "Integer", "Long", "Double", "Date", "Json", "Xml",
     "Object", "Bytes", "File",
@@ -31,13 +40,19 @@ pub(super) struct VariableInput {
     /// `Null`, `Boolean`, `String`, `Short`, `Integer`, `Long`, `Double`, `Date`, `Json`, `Xml`,
     /// `Object`, `Bytes` or `File`, in any case. Without it, the value decides.
     r#type: Option<String>,
-    /// It may be left out only beside a `type`.
+    /// Without it, the variable is null.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = serde_json::Value)]
     value: Option<Value>,
     #[serde(default, deserialize_with = "or_default")]
     #[schema(value_type = Option<Object>)]
     value_info: Map,
+    #[schema(ignore)]
+    pub(super) local: Option<bool>,
+    /// These show that a map was sent without its wrapper.
+    #[serde(flatten)]
+    #[schema(ignore)]
+    other_keys: BTreeMap<String, IgnoredAny>,
 }
 
 /// Tells a null from a missing key.
@@ -52,7 +67,8 @@ impl VariableInput {
 
     pub(super) fn into_value(self) -> Result<Value, String> {
         let Some(written) = &self.r#type else {
-            return self.value.ok_or_else(|| r#"it has no value; write `{"value": …}`"#.into());
+            let value = self.value.or(self.other_keys.is_empty().then_some(Value::Null));
+            return value.ok_or_else(|| r#"it has no value; write `{"value": …}`"#.into());
         };
         let kind = TYPES.into_iter().find(|kind| kind.eq_ignore_ascii_case(written));
         let kind = kind.ok_or_else(|| format!("there is no type `{written}`"))?;
@@ -64,8 +80,13 @@ impl VariableInput {
         let plain = match (kind, value) {
             (_, Value::Null) => Some(Value::Null),
             ("Json" | "Object", Value::Text(text)) if self.info(FORMAT).is_none_or(is_json) => {
-                let typed = Typed::from_json(kind, info, text.clone());
-                return typed.map(Value::from).map_err(|it| format!("its text is not JSON: {it}"));
+                let is_long_list =
+                    text.len() > LONGEST_TEXT_KEPT && text.trim_start().starts_with('[');
+                let value = match kind {
+                    "Json" if is_long_list => json::parse(text),
+                    _ => Typed::from_json(kind, info, text.clone()).map(Value::from),
+                };
+                return value.map_err(|it| format!("its text is not JSON: {it}"));
             }
             _ => self.convert(kind, value),
         };
@@ -116,7 +137,7 @@ impl VariableInput {
         let time = self.info(EXACT_TIME).and_then(|it| it.parse().ok()).map(Value::Time);
         let duration = || self.info(EXACT_DURATION)?.parse().ok().map(Value::Duration);
         let exact = time.or_else(duration)?;
-        match Style::Text.show(&exact).value == *sent {
+        match Style::Text.show(&exact).value.value == *sent {
             true => Some(exact),
             false => Some(sent.clone().replacing(&exact)).filter(|it| it.kind() == exact.kind()),
         }
@@ -152,10 +173,7 @@ impl Style {
         if is_wanted { Self::Tree } else { Self::Text }
     }
 
-    pub(in crate::rest) fn show_all(
-        self,
-        variables: &Map,
-    ) -> std::collections::BTreeMap<String, Shown> {
+    pub(in crate::rest) fn show_all(self, variables: &Map) -> BTreeMap<String, Shown> {
         variables.iter().map(|(name, value)| (name.to_string(), self.show(value))).collect()
     }
 
@@ -175,14 +193,22 @@ impl Style {
                 .with_info("encoding", file.encoding().cloned()),
             Value::Typed(typed) => {
                 let value = match (self, typed.json(), typed.value()) {
-                    (Self::Text, Some(text), _) => text.into(),
+                    (Self::Text, Some(_), _) => {
+                        Content { value: value.clone(), is_json_text: true }
+                    }
                     (.., Value::Time(time)) => show_time(*time).value,
-                    (.., plain) => plain.clone(),
+                    (.., plain) => Content { value: plain.clone(), is_json_text: false },
                 };
                 Shown { r#type: typed.type_name().clone(), value, value_info: typed.info().clone() }
             }
-            Value::List(_) | Value::Paged(_) | Value::Map(_) | Value::Range(_) => match self {
-                Self::Text => Shown::new("Json", json::to_string(value).into()),
+            Value::Paged(list) => {
+                Shown::new("Json", Value::Null).with_info(LENGTH, Some(list.len()))
+            }
+            Value::List(_) | Value::Map(_) | Value::Range(_) => match self {
+                Self::Text => Shown {
+                    value: Content { value: value.clone(), is_json_text: true },
+                    ..as_it_is("Json")
+                },
                 Self::Tree => {
                     let class = value.as_list().map_or("LinkedHashMap", |_| "ArrayList");
                     as_it_is("Object")
@@ -220,13 +246,30 @@ pub(in crate::rest) struct Shown {
     #[schema(value_type = String)]
     r#type: Name,
     #[schema(value_type = serde_json::Value)]
-    value: Value,
+    value: Content,
     #[schema(value_type = Object)]
     value_info: Map,
 }
 
+/// JSON text is made only when the answer is written, which for a large one is on another thread.
+struct Content {
+    value: Value,
+    is_json_text: bool,
+}
+
+impl Serialize for Content {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.value.as_typed().and_then(Typed::json) {
+            _ if !self.is_json_text => self.value.serialize(to),
+            Some(text) => to.serialize_str(text),
+            None => to.serialize_str(&json::to_string(&self.value)),
+        }
+    }
+}
+
 impl Shown {
     fn new(kind: &'static str, value: Value) -> Self {
+        let value = Content { value, is_json_text: false };
         Self { r#type: Name::new_static(kind), value, value_info: Map::new() }
     }
 

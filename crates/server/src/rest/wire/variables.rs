@@ -107,3 +107,29 @@ impl PartialSchema for Variables {
 }
 
 impl ToSchema for Variables {}
+
+/// The variables of an instruction, each of which may say that it is `local`.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Option<BTreeMap<Name, VariableInput>>")]
+pub(in crate::rest) struct ScopedVariables {
+    pub shared: Map,
+    pub local: Map,
+}
+
+impl TryFrom<Option<BTreeMap<Name, VariableInput>>> for ScopedVariables {
+    type Error = String;
+
+    fn try_from(given: Option<BTreeMap<Name, VariableInput>>) -> Result<Self, String> {
+        let mut variables = Self::default();
+        for (name, input) in given.into_iter().flatten() {
+            let scope = if input.local == Some(true) {
+                &mut variables.local
+            } else {
+                &mut variables.shared
+            };
+            let value = Sent::try_from(input).and_then(|sent| Ok(Given::try_from(sent)?.0));
+            scope.insert(name.clone(), value.map_err(|cause| format!("`{name}`: {cause}"))?);
+        }
+        Ok(variables)
+    }
+}

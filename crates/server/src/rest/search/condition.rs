@@ -1,0 +1,118 @@
+//! Conditions on the variables of instances.
+
+use std::cmp::Ordering;
+use std::future::ready;
+
+use futures_util::{StreamExt, TryStreamExt};
+use serde::Deserialize;
+use thresher::data::Number;
+use thresher::{InstanceId, Map, Value};
+
+use super::filter::{Pattern, time_in_query};
+use super::source::{self, Items};
+use crate::state::App;
+
+/// A condition on a variable, such as `amount_gt_100`.
+pub(in crate::rest) struct Condition {
+    name: String,
+    operator: Operator,
+    /// Text from a query string has no kind, so it is read as each that it could be.
+    operands: Vec<Value>,
+}
+
+enum Operator {
+    Equals,
+    Differs,
+    Compare(fn(Ordering) -> bool),
+    Like(Pattern, bool),
+}
+
+impl Operator {
+    fn named(word: &str, operand: &str) -> Result<Option<Self>, String> {
+        Ok(Some(match word {
+            "eq" => Self::Equals,
+            "neq" => Self::Differs,
+            "gt" => Self::Compare(Ordering::is_gt),
+            "gteq" => Self::Compare(Ordering::is_ge),
+            "lt" => Self::Compare(Ordering::is_lt),
+            "lteq" => Self::Compare(Ordering::is_le),
+            "like" | "notLike" => Self::Like(Pattern::new(operand)?, word == "like"),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+const OPERATORS: &str = "eq, neq, gt, gteq, lt, lteq, like or notLike";
+
+impl Condition {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        // Names and values may have underscores too, so the first operator is what splits them.
+        for (position, _) in text.match_indices('_') {
+            let Some((word, operand)) = text[position + 1..].split_once('_') else { break };
+            let Some(operator) = Operator::named(word, operand)? else { continue };
+            let operands = [
+                Some(operand.into()),
+                Number::parse(operand).map(Value::Number),
+                operand.parse().ok().map(Value::Bool),
+                time_in_query(operand).ok().map(Value::Time),
+            ];
+            let operands = operands.into_iter().flatten().collect();
+            return Ok(Self { name: text[..position].to_owned(), operator, operands });
+        }
+        Err(format!("`{text}` is not name_operator_value with {OPERATORS}"))
+    }
+
+    pub(super) fn of_json(condition: &serde_json::Value) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Written {
+            name: String,
+            operator: String,
+            #[serde(default)]
+            value: Value,
+        }
+        let Written { name, operator, value } =
+            Written::deserialize(condition).map_err(|it| it.to_string())?;
+        let known = Operator::named(&operator, value.as_str().unwrap_or_default())?;
+        let operator = known.ok_or_else(|| format!("`{operator}` is none of {OPERATORS}"))?;
+        let time = value.as_str().and_then(|text| text.parse().ok()).map(Value::Time);
+        Ok(Self { name, operator, operands: [value].into_iter().chain(time).collect() })
+    }
+
+    fn holds(&self, variables: &Map) -> bool {
+        let Some(value) = variables.get(&self.name).map(Value::plain) else { return false };
+        let mut orders = self.operands.iter().filter_map(|operand| match (value, operand) {
+            (Value::Text(text), Value::Text(operand)) => Some(text.cmp(operand)),
+            (Value::Number(number), Value::Number(operand)) => Some(number.cmp(operand)),
+            (Value::Bool(truth), Value::Bool(operand)) => Some(truth.cmp(operand)),
+            (Value::Time(time), Value::Time(operand)) => time.partial_cmp(operand),
+            (Value::Null, Value::Null) => Some(Ordering::Equal),
+            _ => None,
+        });
+        match &self.operator {
+            Operator::Equals => orders.any(Ordering::is_eq),
+            Operator::Differs => !orders.any(Ordering::is_eq),
+            Operator::Compare(accepts) => orders.any(accepts),
+            Operator::Like(pattern, wanted) => {
+                value.as_str().is_some_and(|text| pattern.matches(text) == *wanted)
+            }
+        }
+    }
+}
+
+/// Those whose instances meet all conditions.
+pub(in crate::rest) fn having<'a, T: Send + 'a>(
+    app: &'a App,
+    items: Items<'a, T>,
+    conditions: &'a [Condition],
+    instance_of: fn(&T) -> InstanceId,
+) -> Items<'a, T> {
+    if conditions.is_empty() {
+        return items;
+    }
+    let if_met = move |item: T| async move {
+        let id = instance_of(&item);
+        let variables = source::entry(id, app.engine.instance(id).paged().variables().await)?;
+        Ok(variables.filter(|all| conditions.iter().all(|it| it.holds(all))).map(|_| item))
+    };
+    source::inside(items, if_met).try_filter_map(|item| ready(Ok(item))).boxed()
+}
