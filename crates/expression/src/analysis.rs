@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::BitOr;
+use std::sync::Arc;
 
 use thresher_data_plane::{Name, Value};
 
+use crate::host::Callee;
 use crate::library::Access;
+use crate::tree::Hosted;
 use crate::tree::{ITEM, Invocation, Lens, Node, PARTIAL, Purpose, Step};
 
 /// What a place in a model needs an expression to yield.
@@ -70,7 +73,7 @@ impl Node {
     pub(crate) fn kinds(&self) -> Kinds {
         match self {
             Self::Constant(value) => Kinds::of(value),
-            Self::Path(_) | Self::Form(_) | Self::TooDeep => Kinds::ANY,
+            Self::Path(_) | Self::Form(_) | Self::Hosted(_) | Self::TooDeep => Kinds::ANY,
             Self::Let(_, result) => result.kinds(),
             Self::List(_) | Self::Loop { purpose: Purpose::Collect, .. } => Kinds::LIST,
             Self::Loop { .. } => Kinds::BOOLEAN,
@@ -116,6 +119,45 @@ impl Node {
             }
             _ => None,
         }
+    }
+
+    /// The calls of workers in it. Only JUEL and built expressions have any.
+    pub(crate) fn find_callees(&self, found: &mut Vec<Arc<Callee>>) {
+        let parts: Vec<&Self> = match self {
+            Self::List(items) | Self::Call(Invocation { arguments: items, .. }) => {
+                items.iter().collect()
+            }
+            Self::Map { entries, .. } => entries.iter().map(|(_, node)| node).collect(),
+            Self::Chain(first, steps) => {
+                let operands = steps.iter().flat_map(|step| match step {
+                    Step::Apply(invocation) => &invocation.arguments[..],
+                    Step::Logic { operand, .. } | Step::Index(_, operand) => {
+                        std::slice::from_ref(operand)
+                    }
+                    _ => &[],
+                });
+                [&**first].into_iter().chain(operands).collect()
+            }
+            Self::Branch { arms, otherwise, .. } => arms
+                .iter()
+                .flat_map(|(test, result)| [test, result])
+                .chain([&**otherwise])
+                .collect(),
+            Self::OrNull(inner) | Self::Through(_, inner) => vec![inner],
+            Self::Hosted(hosted) => match &**hosted {
+                Hosted::Job { callee, inputs, .. } => {
+                    found.push(callee.clone());
+                    inputs.iter().map(|(_, node)| node).collect()
+                }
+                Hosted::Change(_, arguments) => arguments.iter().collect(),
+                Hosted::Dereference(inner) => vec![inner],
+                Hosted::Properties(_) | Hosted::Variables { .. } | Hosted::JavaScript(_) => {
+                    Vec::new()
+                }
+            },
+            _ => Vec::new(),
+        };
+        parts.into_iter().for_each(|part| part.find_callees(found));
     }
 
     /// The variables that it may read, in order; `None` where a name is computed.
@@ -193,6 +235,7 @@ impl<'a> Names<'a> {
                 self.visit(body)?;
             }
             Node::OrNull(inner) => self.visit(inner)?,
+            Node::Hosted(_) => return None,
             Node::Through(lens, inner) => {
                 self.free.extend(inner.free_names()?.iter().map(|name| lens.outer(name).clone()));
             }

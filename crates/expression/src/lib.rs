@@ -23,11 +23,14 @@
 //!
 //! This crate knows nothing of BPMN or of scopes. It has no clock, no random numbers and no side
 //! effects, so an expression gives the same result whenever its context gives the same answers.
+//! The exception is JavaScript, behind the feature `javascript`, which has `Math.random`.
 
 mod analysis;
 mod error;
 mod eval;
 mod expression;
+mod host;
+mod javascript;
 mod language;
 mod library;
 mod limits;
@@ -40,6 +43,9 @@ mod tree;
 pub use analysis::Type;
 pub use error::{EvalError, ParseError, ParseErrorKind};
 pub use expression::Expression;
+#[doc(hidden)]
+pub use host::{ARGUMENTS, Callee, Change, Host, RESULT, Site, Subject, TaskChange};
+pub use javascript::{MAX_SCRIPT_MEMORY, MAX_SCRIPT_STEPS, MAX_SCRIPT_TIME};
 pub use language::Language;
 pub use limits::{
     MAX_CALL_DEPTH, MAX_ITEMS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES, MAX_WORK,

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use thresher_data_plane::{Name, Value};
 
-use crate::{Expression, Language};
+use crate::{Callee, Expression, Language, Site};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,6 +19,12 @@ pub(crate) enum Origin {
     Offset { of: Expression, name: Name, by: i64 },
     Renamed { of: Expression, from: Name, to: Name },
     TooDeep,
+    Code { text: Box<str>, site: Site },
+    JavaScript(Box<str>),
+    Job { callee: Callee, inputs: Vec<(Name, Expression)> },
+    Branch { test: Expression, then: Expression, otherwise: Expression },
+    Dereferenced(Expression),
+    LocalVariables,
 }
 
 impl Origin {
@@ -51,6 +57,16 @@ impl<'de> Deserialize<'de> for Expression {
             Origin::Offset { of, name, by } => of.offset(name, by),
             Origin::Renamed { of, from, to } => of.renamed(from, to),
             Origin::TooDeep => Self::too_deep(),
+            Origin::Code { text, site } => {
+                Self::parse_code(&text, site).map_err(serde::de::Error::custom)?
+            }
+            Origin::JavaScript(text) => {
+                Self::javascript(&text).map_err(serde::de::Error::custom)?
+            }
+            Origin::Job { callee, inputs } => Self::job(callee, inputs),
+            Origin::Branch { test, then, otherwise } => Self::branch(test, then, otherwise),
+            Origin::Dereferenced(of) => of.dereferenced(),
+            Origin::LocalVariables => Self::local_variables(),
         })
     }
 }
@@ -60,7 +76,13 @@ impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = |index| if index == 0 { "" } else { ", " };
         match self.origin() {
-            Origin::Source { text, .. } => f.write_str(text),
+            Origin::Source { text, .. } | Origin::Code { text, .. } | Origin::JavaScript(text) => {
+                f.write_str(text)
+            }
+            Origin::Job { callee, .. } => f.write_str(&callee.topic),
+            Origin::Branch { test, then, otherwise } => write!(f, "{test} ? {then} : {otherwise}"),
+            Origin::Dereferenced(of) => write!(f, "{of}"),
+            Origin::LocalVariables => f.write_str("local variables"),
             Origin::Constant(value) => write!(f, "{value}"),
             Origin::Variable(name) => f.write_str(name),
             Origin::List(items) => {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use thresher_data_plane::{Name, Value};
 
 use crate::Language;
+use crate::host::{Callee, Subject};
 use crate::library::Function;
 use crate::library::feel::types::FeelType;
 use crate::term::Form;
@@ -47,8 +48,36 @@ pub(crate) enum Node {
     /// Null where the inner node reads what is not set.
     OrNull(Box<Node>),
     Through(Lens, Box<Node>),
+    Hosted(Arc<Hosted>),
     /// Stands for parts that were put together past the limit of nesting.
     TooDeep,
+}
+
+/// What only an engine can give a value.
+pub(crate) enum Hosted {
+    /// A worker's answer, to a job with these variables of its own.
+    Job {
+        callee: Arc<Callee>,
+        inputs: Vec<(Name, Node)>,
+        /// What a getter is called on, and the key that it reads where that is a variable.
+        getter: Option<(Path, Name)>,
+    },
+    /// The properties of `execution` or of `task`.
+    Properties(Subject),
+    Variables {
+        only_local: bool,
+    },
+    /// A method that changes the instance, by its name in Java.
+    Change(Name, Vec<Node>),
+    JavaScript(Box<str>),
+    /// The variable that a text names; any other value stands for itself.
+    Dereference(Node),
+}
+
+impl From<Hosted> for Node {
+    fn from(hosted: Hosted) -> Self {
+        Self::Hosted(Arc::new(hosted))
+    }
 }
 
 /// A name and the constant keys after it, which a source can answer in one read.

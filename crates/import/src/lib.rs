@@ -31,6 +31,7 @@ mod cursor;
 mod dialect;
 #[doc(hidden)]
 pub mod notation;
+mod options;
 mod problem;
 mod standard;
 mod unread;
@@ -40,10 +41,11 @@ use std::sync::Arc;
 use thresher_data_plane::Name;
 use thresher_model::Process;
 
+pub use options::Options;
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use thresher_xml::{
-    Diagnostic, MAX_FILE_BYTES, MAX_NAMESPACE_BYTES, MAX_XML_DEPTH, MAX_XML_NAMESPACES,
+    Diagnostic, Effect, MAX_FILE_BYTES, MAX_NAMESPACE_BYTES, MAX_XML_DEPTH, MAX_XML_NAMESPACES,
     MAX_XML_NODES, Severity,
 };
 
@@ -55,9 +57,16 @@ pub const MAX_REFERENCED_BYTES: usize = 128 << 20;
 
 /// Reads a BPMN file. Whatever is wrong with it is among the [diagnostics](Import::diagnostics).
 pub fn read(bytes: &[u8]) -> Import {
+    read_with(bytes, Options::default())
+}
+
+/// Like [`read`], with options.
+pub fn read_with(bytes: &[u8], options: Options) -> Import {
+    // The runtime does not run the later extensions yet, so they are all reported and left out.
+    let options = if options.is_format_1 { options } else { Options::FORMAT_1 };
     let (source, document) = thresher_xml::read(bytes);
     let (processes, mut diagnostics) = match document {
-        Ok(document) => standard::definitions(&source, &document),
+        Ok(document) => standard::definitions(&source, &document, options),
         Err(fault) => (Vec::new(), vec![*fault]),
     };
     thresher_xml::arrange(&mut diagnostics, &source);

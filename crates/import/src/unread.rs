@@ -3,7 +3,7 @@
 use thresher_xml::{Attribute, Element, quote};
 
 use crate::BPMN;
-use crate::Severity;
+use crate::Effect;
 use crate::cursor::{Place, Tag, is_node};
 use crate::dialect::{self, thresher};
 use crate::standard::marker;
@@ -96,7 +96,7 @@ pub(crate) fn outside_processes(tag: Tag<'_>) {
     attributes(tag, false);
     for child in tag.contents().filter(|child| !child.element.is(BPMN, "process")) {
         if child.element.is(BPMN, "choreography") {
-            ignored(child, "Only processes are run.");
+            ignored(child, Effect::Harmless, "Only processes are run.");
         } else if child.element.namespace == BPMN || child.file().was_read(&child.span()) {
             outside_processes(child);
         } else {
@@ -145,7 +145,7 @@ fn standard_element(tag: Tag<'_>) {
         let fault = format!("holds a `<{}>`, which is no element of a process", tag.kind());
         tag.error("unknown-element", fault, "Check its spelling, or remove it.");
     } else if !is_empty {
-        ignored(tag, advice(tag.kind()));
+        ignored(tag, standard_effect(tag), advice(tag.kind()));
     }
 }
 
@@ -154,14 +154,24 @@ fn extension_element(tag: Tag<'_>) {
     if thresher::is_unknown(namespace, name) {
         thresher::refuse_unknown(tag, name, tag.span());
     } else if dialect::recognises(namespace) {
-        ignored(tag, advice(name));
+        ignored(tag, dialect::effect(tag, name, None), advice(name));
     }
 }
 
-fn ignored(tag: Tag<'_>, help: &str) {
+/// Vendors' engines ignore the same parts of the standard.
+fn standard_effect(tag: Tag<'_>) -> Effect {
+    if dialect::is_vendor_file(tag.file()) { Effect::Harmless } else { Effect::Differs }
+}
+
+fn ignored(tag: Tag<'_>, effect: Effect, help: &str) {
     let written = tag.file().source.get(tag.span()).unwrap_or_default();
     let name = written.split([' ', '\t', '\r', '\n', '/', '>']).next().unwrap_or_default();
-    tag.warn("ignored", format!("has {}, which is ignored", quote(&format!("{name}>"))), help);
+    tag.warn(
+        effect,
+        "ignored",
+        format!("has {}, which is ignored", quote(&format!("{name}>"))),
+        help,
+    );
 }
 
 fn attributes(tag: Tag<'_>, standard_too: bool) {
@@ -181,7 +191,13 @@ fn attributes(tag: Tag<'_>, standard_too: bool) {
         } else if matters && is_on {
             let written = tag.file().source.get(span.clone()).unwrap_or_default();
             let fault = format!("has {}, which is ignored", quote(written));
-            tag.about().report(Severity::Warning, "ignored", span.clone(), fault, advice(name));
+            let is_extension = !namespace.is_empty() || dialect::recognises(&tag.element.namespace);
+            let effect = if is_extension {
+                dialect::effect(tag, name, attribute.text())
+            } else {
+                standard_effect(tag)
+            };
+            tag.about().warn(effect, "ignored", span.clone(), fault, advice(name));
         }
     }
 }
@@ -192,13 +208,10 @@ fn advice(name: &str) -> &'static str {
             "Remove it: state is committed before any work is handed out."
         }
         _ if name.ends_with("Listener") || name.ends_with("Listeners") => {
-            "Listeners are not run. Do their work in a task, or subscribe to the engine's facts."
+            "No such listener runs here. Do its work in a task, or subscribe to the engine's facts."
         }
         "conditionExpression" => {
             "Remove it: a default flow, or one after a parallel or event-based gateway, has none."
-        }
-        "variableName" | "variableEvents" => {
-            "Remove it: a condition is tested whenever a variable that it reads changes."
         }
         _ => "Remove it, or check that the process does not depend on it.",
     }

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Name;
 
+use crate::Listener;
 use crate::{
     Body, Call, DataObject, Formula, Io, Job, Loop, Mapping, Marker, Message, MultiInstance,
     Script, SubProcess, SubProcessKind, UserTask, Work,
@@ -34,6 +35,12 @@ pub struct Activity {
     pub for_compensation: bool,
     /// The id of the activity that undoes it.
     pub compensated_by: Option<Name>,
+    /// The code that runs at its events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<Listener>,
+    /// Where this holds on entry, it completes without doing its work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip: Option<Formula>,
 }
 
 impl Activity {
@@ -52,6 +59,8 @@ impl Activity {
             completion_quantity: 1,
             for_compensation: false,
             compensated_by: None,
+            listeners: Vec::new(),
+            skip: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Name;
 
+use crate::Listener;
 use crate::{Activity, BuildError, DataObject, Event, Formula, Gateway, Process};
 
 /// Anything that a token can stand on.
@@ -54,6 +55,9 @@ pub struct Flow {
     pub condition: Option<Formula>,
     /// Whether it is taken only where no condition of its source's other flows holds.
     pub default: bool,
+    /// The code that runs at its events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<Listener>,
 }
 
 impl Flow {
@@ -65,6 +69,7 @@ impl Flow {
             target: target.into(),
             condition: None,
             default: false,
+            listeners: Vec::new(),
         }
     }
 
@@ -148,6 +153,26 @@ pub struct ProcessBuilder {
     pub starter_users: Vec<Name>,
     /// The groups whose members may, likewise.
     pub starter_groups: Vec<Name>,
+    /// The code that runs at its events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<Listener>,
+    /// For how many days its author wants an instance kept after its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history_time_to_live: Option<u32>,
+    /// Whether task lists should not offer to start it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_hidden_from_task_lists: bool,
+    /// The variable in which a server puts the name of whoever starts an instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initiator: Option<Name>,
+    /// Whether a compensation starts all its handlers together, and that of an iterated activity
+    /// once for the whole activity, as in Camunda 8.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compensates_at_once: bool,
+    /// Whether a message that it takes also reaches every other such process, and starts no second
+    /// instance of it while one with that key runs, as in Camunda 8.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_messages: bool,
 }
 
 impl ProcessBuilder {

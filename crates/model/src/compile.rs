@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use thresher_data_plane::Name;
 
+use crate::ListenerEvent;
 use crate::problem::Problems;
 use crate::{
     Body, BuildError, Container, Edge, EdgeId, Element, Flow, Io, MAX_ELEMENTS, MAX_NESTING, Node,
@@ -34,10 +35,30 @@ pub(crate) fn compile(declared: ProcessBuilder) -> Result<Process, BuildError> {
         compiler.index_container(NodeId(index as u32));
     }
     let Compiler { mut process, mut problems } = compiler;
+    attach_listeners(&mut process, &mut problems);
     validate::process(&process, &mut problems);
     problems.into_result(())?;
     reach::annotate(&mut process);
     Ok(process)
+}
+
+/// An instance begins with one token on a start, which can wait for the process's start listeners.
+fn attach_listeners(process: &mut Process, problems: &mut Problems) {
+    let declared = process.declared.listeners.iter().cloned();
+    let (at_start, others): (Vec<_>, _) = declared.partition(|it| it.event == ListenerEvent::Start);
+    let starts: Vec<_> = process.starts().collect();
+    if starts.is_empty() && !at_start.is_empty() {
+        let fault = "has a start listener, and no start event";
+        problems.about(&process.declared.id).report(
+            "listener-misplaced",
+            fault,
+            "Add a start event.",
+        );
+    }
+    process.nodes[0].listeners = others;
+    for start in starts {
+        process.nodes[start.0 as usize].listeners.splice(..0, at_start.iter().cloned());
+    }
 }
 
 fn check_size(declared: &ProcessBuilder) -> Result<(), BuildError> {
@@ -85,6 +106,12 @@ fn new_node(id: Name, parent: Option<NodeId>, element: Option<Element>) -> Node 
         compensation: None,
         compensable: None,
         container: Container::default(),
+        listeners: match &element {
+            Some(Element::Activity(it)) => it.listeners.clone(),
+            Some(Element::Event(it)) => it.listeners.clone(),
+            Some(Element::Gateway(it)) => it.listeners.clone(),
+            None => Vec::new(),
+        },
         element,
         process_io: Io::default(),
     }

@@ -26,7 +26,14 @@ impl DecisionCall {
 
     /// The formula of its version or its version tag.
     pub fn formula(&self) -> Option<&Formula> {
-        match &self.binding {
+        self.binding.formula()
+    }
+}
+
+impl DecisionBinding {
+    /// The formula of the version or the version tag.
+    pub fn formula(&self) -> Option<&Formula> {
+        match self {
             DecisionBinding::Version(formula) | DecisionBinding::VersionTag(formula) => {
                 Some(formula)
             }
@@ -35,7 +42,7 @@ impl DecisionCall {
     }
 }
 
-/// Which version of a decision a task calls.
+/// Which version of a decision a task calls, or of a process a call activity.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DecisionBinding {

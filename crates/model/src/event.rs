@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Name;
 
+use crate::Listener;
 use crate::{FormField, Formula, Io, Job, Timer};
 
 /// Something that a process waits for or makes happen.
@@ -25,6 +26,41 @@ pub struct Event {
     pub job: Option<Job>,
     /// What a start event asks the person who starts an instance.
     pub form: Vec<FormField>,
+    /// The code that runs at its events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<Listener>,
+    /// The name of a start event's form that another program shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form_key: Option<Name>,
+    /// Which changes have its condition tested, where not those of the names that it reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<ConditionWatch>,
+    /// Whether terminating ends the root instance, and not only the scope around the event.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub terminates_all: bool,
+}
+
+/// The changes at which a conditional event is tested. It fires at each of them while it holds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ConditionWatch {
+    /// The variables that it watches; by default all.
+    pub variables: Option<Vec<Name>>,
+    /// The kinds of change; all where there is none.
+    pub events: Vec<VariableEvent>,
+}
+
+/// What happens to a variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VariableEvent {
+    /// It gets its first value.
+    Create,
+    /// It gets another.
+    Update,
+    /// It is removed.
+    Delete,
 }
 
 /// Where an [`Event`] stands.
@@ -56,6 +92,10 @@ impl Event {
             io: Io::default(),
             job: None,
             form: Vec::new(),
+            listeners: Vec::new(),
+            form_key: None,
+            watch: None,
+            terminates_all: false,
         }
     }
 

@@ -8,7 +8,9 @@ use crate::{
 impl Process {
     /// Every expression of its elements and flows.
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        let conditions = self.edges.iter().flat_map(|edge| &edge.flow.condition);
+        let conditions = self.edges.iter().flat_map(|edge| {
+            edge.flow.condition.iter().chain(edge.flow.listeners.iter().map(|it| &it.code))
+        });
         self.nodes.iter().flat_map(of_node).chain(conditions)
     }
 }
@@ -24,6 +26,12 @@ fn of_node(node: &Node) -> Vec<&Formula> {
     let mut all: Vec<_> = sources(&node.io().inputs).chain(sources(&node.io().outputs)).collect();
     all.extend(node.job().and_then(|job| job.topic.as_ref()));
     all.extend(node.job().and_then(|job| job.decision.as_ref()?.formula()));
+    all.extend(node.job().into_iter().flat_map(|job| {
+        let own = [&job.call, &job.computed_priority, &job.computed_attempts].into_iter().flatten();
+        own.chain(job.errors.iter().map(|error| &error.condition))
+    }));
+    all.extend(node.listeners().iter().map(|listener| &listener.code));
+    all.extend(node.activity().and_then(|activity| activity.skip.as_ref()));
     all.extend(node.activation_condition());
     all.extend(node.triggers().iter().flat_map(of_trigger));
     all.extend(node.work().into_iter().flat_map(of_work));
@@ -60,11 +68,15 @@ fn of_work(work: &Work) -> Vec<&Formula> {
         Work::Send(message) => of_message(message),
         Work::Receive { message, .. } => message.iter().flat_map(of_message).collect(),
         Work::User(task) => {
-            let single = [&task.assignee, &task.title, &task.due].into_iter().flatten();
+            let single = [&task.assignee, &task.title, &task.due, &task.computed_priority]
+                .into_iter()
+                .flatten();
             single.chain(&task.users).chain(&task.groups).collect()
         }
         Work::Call(call) => {
-            sources(&call.passed).chain(sources(&call.taken)).chain([&call.process]).collect()
+            let version = call.binding.as_ref().and_then(|binding| binding.formula());
+            let own = [&call.process].into_iter().chain(&call.business_key).chain(version);
+            sources(&call.passed).chain(sources(&call.taken)).chain(own).collect()
         }
         Work::SubProcess(inner) => match &inner.kind {
             SubProcessKind::AdHoc(it) => it.chosen.iter().chain(&it.completion).collect(),

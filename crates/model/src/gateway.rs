@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::Name;
 
 use crate::Formula;
+use crate::Listener;
 
 /// A place where paths split or meet.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,6 +14,9 @@ pub struct Gateway {
     pub name: Option<Name>,
     /// How it splits and joins.
     pub kind: GatewayKind,
+    /// The code that runs at its events.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<Listener>,
 }
 
 /// The kinds of [`Gateway`].
@@ -48,7 +52,7 @@ impl GatewayKind {
 impl Gateway {
     /// A gateway of a kind.
     pub fn new(id: impl Into<Name>, kind: GatewayKind) -> Self {
-        Self { id: id.into(), name: None, kind }
+        Self { id: id.into(), name: None, kind, listeners: Vec::new() }
     }
 
     /// An exclusive gateway.

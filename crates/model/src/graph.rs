@@ -6,6 +6,7 @@ use std::ops::Index;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Name;
 
+use crate::Listener;
 use crate::{
     Activity, Element, Event, Flow, Formula, Gateway, GatewayKind, Io, Job, Message, NodeSet,
     ProcessBuilder, SubProcessKind, Trigger, Work,
@@ -68,6 +69,7 @@ pub struct Node {
     pub container: Container,
     pub(crate) element: Option<Element>,
     pub(crate) process_io: Io,
+    pub(crate) listeners: Vec<Listener>,
 }
 
 /// The inside of a process or a sub-process.
@@ -219,6 +221,11 @@ impl Node {
             Some(Element::Event(event)) => &event.io,
             Some(Element::Gateway(_)) | None => &self.process_io,
         }
+    }
+
+    /// The code that runs at its events. A process's own start listeners are its start events' first.
+    pub fn listeners(&self) -> &[Listener] {
+        &self.listeners
     }
 
     /// An activity's work.

@@ -74,6 +74,9 @@ pub struct Io {
     pub outputs: Vec<Mapping>,
     /// Whether all results stay in the frame, so that only the targets of `outputs` leave it.
     pub confined: bool,
+    /// The results that the scope around the element holds from then on, so that they go no further.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_in_scope: Vec<Name>,
 }
 
 /// One thing that a form asks a person.

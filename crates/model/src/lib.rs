@@ -29,6 +29,7 @@ mod formulas;
 mod gateway;
 mod graph;
 mod io;
+mod listener;
 mod marker;
 mod pace;
 mod problem;
@@ -41,19 +42,22 @@ mod work;
 pub use activity::Activity;
 pub use builder::{Body, Element, Flow, ProcessBuilder};
 pub use decision::{DecisionBinding, DecisionCall, ResultMapping};
-pub use event::{Event, Message, Position, Raised, Trigger};
+pub use event::{ConditionWatch, Event, Message, Position, Raised, Trigger, VariableEvent};
 pub use formula::Formula;
 pub use gateway::{Gateway, GatewayKind};
 pub use graph::{Container, Edge, EdgeId, Node, NodeId, Process};
 pub use io::{DataObject, FieldKind, FieldRules, FormField, Io, Mapping};
+pub use listener::{Listener, ListenerEvent};
 pub use marker::{Behavior, ComplexBehavior, Loop, Marker, MultiInstance, Results, Tolerance};
-pub use pace::{ParseRateError, Rate, RetryPolicy, TopicLimits};
+pub use pace::{ParseRateError, Rate, RetryPolicy, TopicLimits, retry_cycle};
 pub use problem::{BuildError, Problem};
 pub use reach::NodeSet;
 pub use thresher_data_plane as data;
 pub use thresher_expression as expression;
 pub use timer::{Alarm, CronDialect, Timer, TimerKind, due_date};
-pub use work::{AdHoc, Call, Eligibility, Job, Script, SubProcess, SubProcessKind, UserTask, Work};
+pub use work::{
+    AdHoc, Call, Eligibility, Job, JobError, Script, SubProcess, SubProcessKind, UserTask, Work,
+};
 
 /// The most elements that a process may have, those of its sub-processes included.
 pub const MAX_ELEMENTS: usize = 20_000;

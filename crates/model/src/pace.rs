@@ -90,6 +90,16 @@ impl fmt::Display for ParseRateError {
 
 impl std::error::Error for ParseRateError {}
 
+/// The attempts and the pauses of a retry cycle: `R5/PT1M` is five attempts in all, and
+/// `PT1M,PT10M` is a first attempt and one after each pause.
+pub fn retry_cycle(text: &str) -> Option<(u32, Vec<thresher_data_plane::Duration>)> {
+    if let Some((count, pause)) = text.strip_prefix('R').and_then(|it| it.split_once('/')) {
+        return Some((count.parse::<u32>().ok()?.max(1), vec![pause.parse().ok()?]));
+    }
+    let pauses: Vec<_> = text.split(',').map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
+    Some((u32::try_from(pauses.len() + 1).ok()?, pauses))
+}
+
 /// The bounds on the jobs of a topic, in all instances and on all nodes together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name};
 
 use crate::{Body, DecisionCall, FormField, Formula, Mapping, Message, RetryPolicy, TopicLimits};
+use crate::{DecisionBinding, Raised};
 
 /// What one run of an activity does.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,9 +85,46 @@ pub struct Job {
     /// Set where its topic is the id of a decision. It is then a job only if none is deployed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Box<DecisionCall>>,
+    /// The call of a bean that it stands for, which gives it a second topic and its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Formula>,
+    /// The variable that gets the `result` of that call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Name>,
+    /// The BPMN errors that its results or its failure may mean. The first that holds is thrown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<JobError>,
+    /// Its priority, where that is computed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computed_priority: Option<Formula>,
+    /// Its attempts, where they are computed: a number, or a [retry cycle](crate::retry_cycle).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computed_attempts: Option<Formula>,
+}
+
+/// A BPMN error that a [`Job`] throws by a condition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobError {
+    /// Tested over the job's results. After a failure it reads that as `externalTask`.
+    pub condition: Formula,
+    /// The error.
+    pub raised: Raised,
+}
+
+impl JobError {
+    /// Throws `raised` where `condition` holds.
+    pub fn new(condition: impl Into<Formula>, raised: Raised) -> Self {
+        Self { condition: condition.into(), raised }
+    }
 }
 
 impl Job {
+    /// Whether each of its jobs has something evaluated for it, beside its topic.
+    pub fn has_computed_settings(&self) -> bool {
+        self.call.is_some() || self.computed_priority.is_some() || self.computed_attempts.is_some()
+    }
+
     /// A job with a fixed topic.
     pub fn on(topic: impl Into<Name>) -> Self {
         Self { topic: Some(Formula::constant(topic.into())), ..Self::default() }
@@ -140,6 +178,9 @@ pub struct UserTask {
     pub form_key: Option<Name>,
     /// How the assignee and the candidates decide who may do it.
     pub eligibility: Eligibility,
+    /// Its priority, where that is computed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computed_priority: Option<Formula>,
 }
 
 /// How a [`UserTask`]'s assignee and candidates decide who may do it.
@@ -197,6 +238,15 @@ pub struct Call {
     pub take_all: bool,
     /// Whether results are also taken from a child whose error or escalation is caught outside.
     pub take_on_error: bool,
+    /// Which version, where no fixed number says so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub binding: Option<DecisionBinding>,
+    /// The child's own business key. Without one it goes by its caller's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub business_key: Option<Formula>,
+    /// Whether the child reads `loopCounter` and the counts, also without all variables.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pass_attributes: bool,
 }
 
 impl Call {
@@ -210,6 +260,9 @@ impl Call {
             pass_all: false,
             take_all: false,
             take_on_error: false,
+            binding: None,
+            business_key: None,
+            pass_attributes: false,
         }
     }
 
@@ -272,4 +325,7 @@ pub struct AdHoc {
     pub completion: Option<Formula>,
     /// Whether running activities finish after that, instead of being cancelled.
     pub await_remaining: bool,
+    /// Whether it stays open where nothing is chosen, until an event ends it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_if_none: bool,
 }

@@ -17,6 +17,21 @@ pub enum Severity {
     Error,
 }
 
+/// What a warning means for a file that ran on another engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Nothing changes.
+    Harmless,
+    /// Code has become a job, which a worker must do.
+    NeedsWorker,
+    /// It runs, but not quite as it did there.
+    Differs,
+    /// It would change data, flow or access there, and does not run here.
+    Dropped,
+}
+
 /// One finding about a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -25,6 +40,9 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// A stable name for its kind, such as `dangling-reference`.
     pub code: &'static str,
+    /// What it means. Every warning has one, and so has an error for what is dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
     /// The id of the element, flow, process or decision that it is about; `None` for the file as a whole.
     pub element: Option<String>,
     /// Its line, from 1.
@@ -50,14 +68,25 @@ impl Diagnostic {
     #[doc(hidden)]
     pub fn error(code: &'static str, span: Range<usize>, message: String, help: &str) -> Self {
         let (severity, help) = (Severity::Error, help.to_owned());
-        Self { severity, code, element: None, line: 1, column: 1, message, help, span }
+        Self {
+            severity,
+            code,
+            effect: None,
+            element: None,
+            line: 1,
+            column: 1,
+            message,
+            help,
+            span,
+        }
     }
 
     /// The same, about an element and with a severity.
     #[doc(hidden)]
     #[must_use]
     pub fn about(self, element: Option<&str>, severity: Severity) -> Self {
-        Self { element: element.map(String::from), severity, ..self }
+        let effect = (severity == Severity::Warning).then_some(Effect::Differs);
+        Self { element: element.map(String::from), severity, effect, ..self }
     }
 }
 

@@ -5,7 +5,7 @@ mod diagnostic;
 mod element;
 mod parse;
 
-pub use diagnostic::{Diagnostic, Severity, arrange, quote};
+pub use diagnostic::{Diagnostic, Effect, Severity, arrange, quote};
 pub use element::{Attribute, Document, Element};
 
 /// The largest file that is read, in bytes.

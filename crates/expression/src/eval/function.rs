@@ -7,6 +7,7 @@ use thresher_data_plane::{Function, Name, Value};
 use super::{Binding, Evaluator, bounded};
 use crate::Language;
 use crate::error::Outcome;
+use crate::host::NoHost;
 use crate::library::{Call, feel};
 use crate::tree::{Arguments, Lambda};
 
@@ -116,7 +117,15 @@ impl Call<'_> {
         let Self { context, meter, patterns, types, .. } = *self;
         let _level = meter.descend()?;
         let groups = &super::Groups::default();
-        let evaluator = Evaluator { context, meter, patterns, groups, types, bindings: Vec::new() };
+        let evaluator = Evaluator {
+            context,
+            host: &NoHost,
+            meter,
+            patterns,
+            groups,
+            types,
+            bindings: Vec::new(),
+        };
         let answer =
             evaluator.apply(self.value(index), vec![first.clone(), second.clone()], &[])?;
         match answer.map(Value::into_plain) {

@@ -3,30 +3,40 @@
 mod access;
 mod function;
 mod grouping;
+mod hosted;
 mod iterate;
 mod lens;
 mod truth;
 
 use smallvec::SmallVec;
-use thresher_data_plane::{Context, Name, Value};
+use thresher_data_plane::{Context, Map, Name, Value};
 
 pub(crate) use truth::{truth, verdict};
 
 use self::grouping::Groups;
 use crate::Language;
 use crate::error::{EvalError, Outcome, too_large};
+use crate::host::{Host, NoHost};
 use crate::library::feel::types::{Constraints, FeelType, TypeDefinition};
 use crate::library::paged::Pages;
 use crate::library::{Call, Function, Patterns};
 use crate::limits::{Meter, too_deep};
 use crate::tree::{Invocation, Node, Step};
 
-pub(crate) fn evaluate(tree: &Node, context: &dyn Context) -> Outcome {
-    storable(Evaluator::with(context, &[], |evaluator| evaluator.value(tree))?)
+pub(crate) fn evaluate(tree: &Node, context: &dyn Context, host: &dyn Host) -> Outcome {
+    storable(Evaluator::hosted_by(host, context, &[], |evaluator| evaluator.value(tree))?)
 }
 
-pub(crate) fn evaluate_paged(tree: &Node, context: &dyn Context) -> Outcome {
-    storable(Evaluator::with(context, &[], |evaluator| evaluator.paged_value(tree))?)
+pub(crate) fn evaluate_paged(tree: &Node, context: &dyn Context, host: &dyn Host) -> Outcome {
+    storable(Evaluator::hosted_by(host, context, &[], |evaluator| evaluator.paged_value(tree))?)
+}
+
+pub(crate) fn job_inputs(
+    inputs: &[(Name, Node)],
+    context: &dyn Context,
+    host: &dyn Host,
+) -> Outcome<Map> {
+    Evaluator::hosted_by(host, context, &[], |evaluator| evaluator.inputs(inputs))
 }
 
 /// A function cannot leave the evaluation that made it.
@@ -40,6 +50,7 @@ pub(crate) fn storable(result: Value) -> Outcome {
 /// An evaluation that is under way. All that it evaluates shares one limit of work.
 pub struct Evaluator<'a> {
     pub(crate) context: &'a dyn Context,
+    host: &'a dyn Host,
     pub(crate) meter: &'a Meter<'a>,
     patterns: &'a Patterns,
     groups: &'a Groups,
@@ -61,9 +72,18 @@ impl Evaluator<'_> {
         types: &[TypeDefinition],
         work: impl FnOnce(&mut Evaluator) -> T,
     ) -> T {
+        Self::hosted_by(&NoHost, context, types, work)
+    }
+
+    fn hosted_by<T>(
+        host: &dyn Host,
+        context: &dyn Context,
+        types: &[TypeDefinition],
+        work: impl FnOnce(&mut Evaluator) -> T,
+    ) -> T {
         let (meter, patterns) = (&Meter::new(context), &Patterns::default());
         let groups = &Groups::default();
-        work(&mut Evaluator { context, meter, patterns, groups, types, bindings: Vec::new() })
+        work(&mut Evaluator { context, host, meter, patterns, groups, types, bindings: Vec::new() })
     }
 
     /// Gives a name a value until the end of the enclosing [`scoped`](Self::scoped).
@@ -126,6 +146,7 @@ impl Evaluator<'_> {
             Node::Form(form) => form.evaluate(self),
             Node::OrNull(inner) => self.or_null(inner),
             Node::Through(lens, inner) => self.through(lens, inner),
+            Node::Hosted(hosted) => self.hosted(hosted),
             Node::TooDeep => Err(EvalError::fatal(too_deep())),
         }
     }

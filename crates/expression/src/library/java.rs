@@ -10,10 +10,15 @@ use super::{
 };
 use crate::error::Outcome;
 
-pub(crate) static METHODS: Library = Library(&[&[
+pub(crate) static METHODS: Library =
+    Library(&[OF_JAVA, super::json_node::METHODS, super::joda::METHODS]);
+
+pub(crate) static BASIC_METHODS: Library = Library(&[OF_JAVA]);
+
+const OF_JAVA: &[super::Function] = &[
     def("equals(this, other)", BOOLEAN, |call| Ok(operator::equal(call)?.into())),
     def("compareTo(this, other)", NUMBER, |call| Ok(order(call)?.into())),
-    def("toString(this)", TEXT, |call| Ok(as_text(call, 0)?.into())),
+    def("toString(this)", TEXT, |call| Ok(juel::to_text(call.meter, call.passed_on(0))?.into())),
     def("size(this)", NUMBER, list::size).paged(1, paged::length),
     def("length(this)", NUMBER, list::size),
     def("isEmpty(this)", BOOLEAN, |call| Ok(juel::is_empty(call.value(0)).into()))
@@ -41,12 +46,12 @@ pub(crate) static METHODS: Library = Library(&[&[
     def("keySet(this)", LIST, map::keys),
     def("values(this)", LIST, map::values),
     def("equalsIgnoreCase(this, other)", BOOLEAN, |call| {
-        let other = call.optional(1, Call::text)?.map(|other| other.to_lowercase());
+        let other = call.optional(1, as_text)?.map(|other| other.to_lowercase());
         Ok((Some(call.text(0)?.to_lowercase()) == other).into())
     }),
     def("isBlank(this)", BOOLEAN, text::is_blank),
-    def("startsWith(this, start)", BOOLEAN, text::starts_with),
-    def("endsWith(this, end)", BOOLEAN, text::ends_with),
+    def("startsWith(this, start)", BOOLEAN, |call| with_texts(call, text::starts_with)),
+    def("endsWith(this, end)", BOOLEAN, |call| with_texts(call, text::ends_with)),
     def("toLowerCase(this)", TEXT, text::lower),
     def("toUpperCase(this)", TEXT, text::upper),
     def("trim(this)", TEXT, text::trim),
@@ -58,9 +63,13 @@ pub(crate) static METHODS: Library = Library(&[&[
         let (start, end) = bounds(call, call.text(0)?.chars().count())?;
         Ok(text::part(call.text(0)?, start, end).into())
     }),
-    def("replace(this, old, new)", TEXT, text::replace),
-    def("replaceAll(this, pattern, new)", TEXT, |call| pattern::replace(call, usize::MAX)),
-    def("replaceFirst(this, pattern, new)", TEXT, |call| pattern::replace(call, 1)),
+    def("replace(this, old, new)", TEXT, |call| with_texts(call, text::replace)),
+    def("replaceAll(this, pattern, new)", TEXT, |call| {
+        with_texts(call, |call| pattern::replace(call, usize::MAX))
+    }),
+    def("replaceFirst(this, pattern, new)", TEXT, |call| {
+        with_texts(call, |call| pattern::replace(call, 1))
+    }),
     def("matches(this, pattern)", BOOLEAN, pattern::matches_whole),
     def("split(this, pattern)", LIST, split),
     def("intValue(this)", NUMBER, |call| number::round(call, Rounding::Down)),
@@ -93,7 +102,7 @@ pub(crate) static METHODS: Library = Library(&[&[
     def("minusHours(this, count)", OTHER, |call| shift(call, 0, -3600)),
     def("minusMinutes(this, count)", OTHER, |call| shift(call, 0, -60)),
     def("minusSeconds(this, count)", OTHER, |call| shift(call, 0, -1)),
-]]);
+];
 
 /// The list that a method is called on, where it does not pass over it.
 fn uncounted<'a>(call: &Call<'a>) -> Outcome<&'a [Value]> {
@@ -102,6 +111,19 @@ fn uncounted<'a>(call: &Call<'a>) -> Outcome<&'a [Value]> {
 
 fn as_text(call: &Call, index: usize) -> Outcome<Name> {
     juel::to_text(call.meter, call.value(index))
+}
+
+/// Runs a method whose parameters are text, with its arguments converted to that.
+fn with_texts(call: &Call, run: fn(&Call) -> Outcome) -> Outcome {
+    let converted = (1..call.arguments.len()).map(|index| as_text(call, index).map(Value::from));
+    let arguments: Vec<_> =
+        [Ok(call.value(0).clone())].into_iter().chain(converted).collect::<Outcome<_>>()?;
+    run(&Call { arguments: &arguments, ..*call })
+}
+
+pub(super) fn as_whole(call: &Call, index: usize) -> Outcome<i64> {
+    let whole = juel::to_number(call.meter, call.value(index))?.round(0, Rounding::Down);
+    whole.and_then(|it| it.as_i64()).ok_or_else(|| call.needs(index, "a whole number"))
 }
 
 fn as_index(call: &Call, index: usize) -> Outcome<usize> {
@@ -193,12 +215,12 @@ fn split(call: &Call) -> Outcome {
 }
 
 fn shift_days(call: &Call, days: i64) -> Outcome {
-    let (time, count) = (call.time(0)?, call.whole(1)?);
+    let (time, count) = (call.time(0)?, as_whole(call, 1)?);
     call.in_range(days.checked_mul(count).and_then(|days| time.checked_add_days(days)))
 }
 
 fn shift(call: &Call, months: i64, seconds: i64) -> Outcome {
-    let (time, count) = (call.time(0)?, call.whole(1)?);
+    let (time, count) = (call.time(0)?, as_whole(call, 1)?);
     let shifted = || {
         let exact = SignedDuration::from_secs(seconds.checked_mul(count)?);
         time.checked_add(Duration::new(months.checked_mul(count)?.try_into().ok()?, exact)?)

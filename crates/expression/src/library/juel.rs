@@ -40,6 +40,8 @@ pub(crate) static FUNCTIONS: Library = Library(&[&[
         Ok(call.context.get_local(call.text(0)?).is_some().into())
     })
     .reading(Access::Variable),
+    def("S(input)", ANY, super::json_node::read),
+    def("JSON(input)", ANY, super::json_node::read),
     def("now()", OTHER, temporal::now),
     def("dateTime()", OTHER, temporal::now),
 ]]);
@@ -60,6 +62,10 @@ pub(crate) fn to_number(meter: &Meter, value: &Value) -> Outcome<Number> {
 pub(crate) fn to_text(meter: &Meter, value: &Value) -> Outcome<Name> {
     match value.plain() {
         Value::Null => Ok(Name::default()),
+        Value::List(_) | Value::Map(_) if super::json_node::is_json(value) => {
+            meter.reserve_text(value.weight())?;
+            Ok(thresher_data_plane::json::to_string(value).into())
+        }
         Value::Text(text) => Ok(text.clone()),
         other => {
             let mut text = String::new();

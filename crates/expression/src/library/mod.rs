@@ -6,7 +6,10 @@
 mod call;
 mod family;
 pub(crate) mod feel;
+pub(crate) mod flowable;
 pub(crate) mod java;
+mod joda;
+pub(crate) mod json_node;
 pub(crate) mod juel;
 pub(crate) mod list;
 mod map;

@@ -8,6 +8,7 @@ use thresher_data_plane::Name;
 
 use super::Cursor;
 use crate::Language;
+use crate::Site;
 use crate::library::feel::types::FeelType;
 
 /// The most words and signs of a name that is recognised whole.
@@ -20,6 +21,12 @@ pub struct Scope {
     keys: RefCell<Names>,
     type_names: Names,
     types: HashMap<Name, FeelType>,
+    /// Set where JUEL may call beans and change its instance.
+    pub(super) site: Option<Site>,
+    /// The text at that site.
+    pub(super) source: Name,
+    /// Whether JUEL lacks the methods of JSON nodes and of Joda.
+    pub(super) has_basic_methods: bool,
 }
 
 /// Names in the order of their declaration, found by their parts.
@@ -62,6 +69,14 @@ impl Names {
 }
 
 impl Scope {
+    pub(crate) fn at(site: Site, source: &str) -> Self {
+        Self { site: Some(site), source: source.into(), ..Self::default() }
+    }
+
+    pub(crate) fn with_basic_methods() -> Self {
+        Self { has_basic_methods: true, ..Self::default() }
+    }
+
     /// Makes a variable known, until the end of the enclosing [`within`](Self::within).
     pub fn declare(&self, name: &Name) {
         self.variables.borrow_mut().declare(name);

@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,10 +8,25 @@ use thresher_xml::Document;
 use super::index::Index;
 use super::{About, Namespaces, Tag};
 use crate::Diagnostic;
+use crate::Options;
+
+/// The engine that a file was written for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Vendor {
+    None,
+    /// Operaton too.
+    Camunda7,
+    Camunda8,
+    Flowable,
+    Activiti,
+}
 
 /// One reading of a file: what has been taken from it, and what has been found.
 pub(crate) struct File<'x> {
     pub(crate) source: &'x str,
+    pub(crate) options: Options,
+    /// Which engine it was written for, once that has been asked.
+    pub(crate) vendor: OnceCell<Vendor>,
     pub(super) document: &'x Document,
     pub(super) index: Index<'x>,
     /// How many bytes have been read again because a reference led to them.
@@ -21,9 +37,18 @@ pub(crate) struct File<'x> {
 }
 
 impl<'x> File<'x> {
-    pub(crate) fn new(source: &'x str, document: &'x Document) -> Self {
+    pub(crate) fn new(source: &'x str, document: &'x Document, options: Options) -> Self {
         let (reread, read, findings) = Default::default();
-        Self { source, document, index: Index::new(&document.root), reread, read, findings }
+        Self {
+            source,
+            options,
+            vendor: OnceCell::new(),
+            document,
+            index: Index::new(&document.root),
+            reread,
+            read,
+            findings,
+        }
     }
 
     pub(crate) fn root(&'x self) -> Tag<'x> {
@@ -33,6 +58,11 @@ impl<'x> File<'x> {
 
     pub(crate) fn declares(&self, namespaces: Namespaces) -> bool {
         namespaces.iter().any(|namespace| self.document.namespaces.contains(*namespace))
+    }
+
+    /// Whether any element is in one of these namespaces. It looks at them all.
+    pub(crate) fn uses(&self, namespaces: Namespaces) -> bool {
+        self.document.root.descendants().any(|it| namespaces.contains(&it.namespace.as_str()))
     }
 
     pub(crate) fn mark_read(&self, span: &Range<usize>) {

@@ -12,6 +12,7 @@ impl Text<'_> {
     pub(crate) fn expression(self) -> Formula {
         let declared = self.language.or(self.file().document.root.attribute("expressionLanguage"));
         match (Language::of_text(self.value), declared.map(|name| (name, Language::named(name)))) {
+            (_, Some((name, None))) if super::code::is_script(self) => self.script(name),
             (Some(language), _) => self.formula_in(language),
             (None, None) => self.undeclared(),
             (None, Some((_, Some(Language::XPath)))) if self.language.is_none() => {
@@ -73,6 +74,12 @@ impl Text<'_> {
     /// Text in a language that is none of ours.
     pub(crate) fn foreign(self, language: &str) -> Formula {
         self.bare().unwrap_or_else(|| {
+            if dialect::runs_scripts(self.file()) {
+                return self.script(language);
+            }
+            if let Some(Ok(script)) = self.javascript(language) {
+                return script.into();
+            }
             let fault = format!(
                 "has {} in the language {}, which is not evaluated",
                 self.shown(),
@@ -94,6 +101,9 @@ impl Text<'_> {
             Ok(parsed) if language == Language::XPath => self.with_data_names(parsed).into(),
             Ok(parsed) if language == Language::Feel => dialect::adapt_feel(self, parsed).into(),
             Ok(parsed) => parsed.into(),
+            Err(error) if language == Language::Juel && self.may_be_code(&error) => {
+                self.juel_code(false)
+            }
             Err(error) => {
                 self.refuse(&error);
                 stand_in()
@@ -132,7 +142,7 @@ impl Text<'_> {
             .fold(parsed, |parsed, (id, object)| parsed.renamed(id, object.name_or_id()))
     }
 
-    fn refuse(self, error: &ParseError) {
+    pub(super) fn refuse(self, error: &ParseError) {
         let (code, help) = match error.kind() {
             ParseErrorKind::UnknownFunction => {
                 ("expression-function", "Use a function that Thresher has, or do this in a job.")
@@ -164,6 +174,6 @@ impl Text<'_> {
 }
 
 /// It can have any type, so that the model finds no second fault in it.
-fn stand_in() -> Formula {
+pub(super) fn stand_in() -> Formula {
     Expression::variable("invalid").into()
 }

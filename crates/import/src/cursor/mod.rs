@@ -3,6 +3,7 @@
 //! Readers take all that they use through a [`Tag`] or a [`Text`]. Whatever they have not taken
 //! is reported afterwards, so nothing can be dropped in silence by being forgotten.
 
+mod code;
 mod file;
 mod formula;
 mod index;
@@ -13,13 +14,14 @@ mod text;
 use std::fmt::Display;
 use std::ops::Range;
 
-pub(crate) use file::File;
+pub(crate) use file::{File, Vendor};
 pub(crate) use index::{ACTIVITIES, EVENTS, GATEWAYS, is_node};
 pub(crate) use tag::Tag;
 pub(crate) use text::Text;
 
 use thresher_xml::{Element, quote};
 
+use crate::Effect;
 use crate::{Diagnostic, Severity};
 
 /// Namespaces in which a name means the same.
@@ -53,8 +55,17 @@ pub(crate) trait Place<'x> {
         self.about().report(Severity::Error, code, self.span(), fault, help);
     }
 
-    fn warn(&self, code: &'static str, fault: impl Display, help: &str) {
-        self.about().report(Severity::Warning, code, self.span(), fault, help);
+    fn warn(&self, effect: Effect, code: &'static str, fault: impl Display, help: &str) {
+        self.about().warn(effect, code, self.span(), fault, help);
+    }
+
+    /// Itself, unless the file is read as format 1 did. Whatever was first read after that is
+    /// reached through this, so that stored definitions keep their meaning.
+    fn recent(self) -> Option<Self>
+    where
+        Self: Sized,
+    {
+        (!self.file().options.is_format_1).then_some(self)
     }
 }
 
@@ -67,11 +78,35 @@ impl About<'_> {
         fault: impl Display,
         help: &str,
     ) {
+        self.file.add(self.finding(severity, code, span, fault, help));
+    }
+
+    pub(crate) fn warn(
+        self,
+        effect: Effect,
+        code: &'static str,
+        span: Range<usize>,
+        fault: impl Display,
+        help: &str,
+    ) {
+        let mut found = self.finding(Severity::Warning, code, span, fault, help);
+        found.effect = Some(effect);
+        self.file.add(found);
+    }
+
+    fn finding(
+        self,
+        severity: Severity,
+        code: &'static str,
+        span: Range<usize>,
+        fault: impl Display,
+        help: &str,
+    ) -> Diagnostic {
         let id = self.file.index.id(self.owner).filter(|_| self.owner.name != "definitions");
         let subject = id.as_deref().map_or_else(|| format!("`<{}>`", self.owner.name), quote);
         let section = self.section.filter(|_| severity == Severity::Error);
         let citation = section.map(|it| format!(" (BPMN 2.0 §{it})")).unwrap_or_default();
         let found = Diagnostic::error(code, span, format!("{subject} {fault}{citation}"), help);
-        self.file.add(found.about(id.as_deref(), severity));
+        found.about(id.as_deref(), severity)
     }
 }

@@ -58,6 +58,14 @@ impl<'x> Tag<'x> {
         self
     }
 
+    /// Marks all that is in it as read, where one finding is about the whole.
+    pub(crate) fn read_whole(self) {
+        for element in self.element.descendants() {
+            self.about.file.mark_read(&element.span);
+            element.attributes.iter().for_each(|it| self.about.file.mark_read(&it.span));
+        }
+    }
+
     pub(crate) fn attr(self, name: &str) -> Option<Text<'x>> {
         self.attr_in(&[""], name)
     }

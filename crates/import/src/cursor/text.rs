@@ -2,9 +2,11 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use thresher_data_plane::Name;
+use thresher_model::Formula;
 use thresher_xml::quote;
 
 use super::{About, Place};
+use crate::Effect;
 
 /// An attribute's value or an element's text: trimmed, and never empty.
 #[derive(Clone, Copy)]
@@ -15,6 +17,8 @@ pub(crate) struct Text<'x> {
     /// The language that its element declares.
     pub(super) language: Option<&'x str>,
     span: &'x Range<usize>,
+    /// Where it begins in the text that it is a piece of.
+    pub(super) shift: usize,
     about: About<'x>,
 }
 
@@ -36,7 +40,7 @@ impl<'x> Text<'x> {
         language: Option<&'x str>,
         about: About<'x>,
     ) -> Self {
-        Self { value, part, language, span, about }
+        Self { value, part, language, span, shift: 0, about }
     }
 
     pub(crate) fn to_name(self) -> Name {
@@ -45,7 +49,8 @@ impl<'x> Text<'x> {
 
     /// A piece of it, in the same place.
     pub(crate) fn piece(self, value: &'x str) -> Option<Self> {
-        Some(Self { value: value.trim(), ..self }).filter(|piece| !piece.value.is_empty())
+        let shift = self.shift + value.as_ptr().addr().saturating_sub(self.value.as_ptr().addr());
+        Some(Self { value: value.trim(), shift, ..self }).filter(|piece| !piece.value.is_empty())
     }
 
     /// How a message names it: ``the loopMaximum `2.5` ``.
@@ -79,12 +84,20 @@ impl<'x> Text<'x> {
     /// A vendor's setting that is kept only where it is a plain number.
     pub(crate) fn fixed<T: FromStr>(self) -> Option<T> {
         self.value.trim_start_matches(['=', ' ']).parse().ok().or_else(|| {
-            self.ignore("Only a fixed whole number is kept here; the default applies.");
+            if !self.is_marked() {
+                self.ignore(Effect::Differs, "Write a whole number; the default applies.");
+            }
             None
         })
     }
 
-    pub(crate) fn ignore(self, help: &str) {
-        self.warn("ignored", format!("has {}, which is ignored", self.shown()), help);
+    /// The same setting, where it is an expression.
+    pub(crate) fn computed(self) -> Option<Formula> {
+        let is_number = self.value.trim_start_matches(['=', ' ']).parse::<i64>().is_ok();
+        self.recent().filter(|it| it.is_marked() && !is_number).map(Self::template)
+    }
+
+    pub(crate) fn ignore(self, effect: Effect, help: &str) {
+        self.warn(effect, "ignored", format!("has {}, which is ignored", self.shown()), help);
     }
 }

@@ -1,14 +1,18 @@
 //! Activiti's extensions, which Camunda 7, Operaton and Flowable inherited under namespaces of
 //! their own. What each has added since is in its own module.
 
-use thresher_data_plane::{Duration, Name};
+use thresher_data_plane::Name;
+use thresher_data_plane::Value;
 use thresher_expression::{Expression, Language};
 use thresher_model::{
     Activity, Call, Event, FieldKind, FormField, Formula, Io, Job, Mapping, MultiInstance,
     Position, ProcessBuilder, Raised, UserTask, Work, reserved,
 };
+use thresher_model::{ConditionWatch, DataObject, VariableEvent};
 
 use super::Dialect;
+use crate::Effect;
+use crate::cursor::Vendor;
 use crate::cursor::{Namespaces, Place, Tag, Text};
 use crate::standard::{data, performer, work};
 
@@ -27,6 +31,21 @@ pub(super) struct Activiti;
 
 impl Dialect for Activiti {
     fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
+        let starts = tag
+            .standard_contents()
+            .filter(|it| it.kind() == "startEvent")
+            .filter_map(Place::recent);
+        process.initiator =
+            starts.filter_map(|it| it.attr_in(FAMILY, "initiator")).last().map(Text::to_name);
+        if let Some(name) = process
+            .initiator
+            .as_ref()
+            .filter(|name| process.data.iter().all(|it| it.name != **name))
+        {
+            let mut nobody = DataObject::new(name.clone());
+            nobody.initial = Some(Value::Null);
+            process.data.push(nobody);
+        }
         let listed = |name| tag.attr_in(FAMILY, name).into_iter().flat_map(performer::entries);
         process.starter_users.extend(listed("candidateStarterUsers").filter_map(starter));
         process.starter_groups.extend(listed("candidateStarterGroups").filter_map(starter));
@@ -42,7 +61,11 @@ impl Dialect for Activiti {
 
     fn activity(&self, tag: Tag<'_>, activity: &mut Activity) {
         match &mut activity.work {
-            Work::Call(call) => call_variables(tag, call),
+            Work::Call(call) => {
+                let item =
+                    activity.markers.first().and_then(|it| it.multi_instance()?.item.as_ref());
+                call_variables(tag, call, &mut activity.io, item);
+            }
             Work::Job(_) => computed_fields(tag, &mut activity.io),
             _ => {}
         }
@@ -56,9 +79,11 @@ impl Dialect for Activiti {
             job.topic = Some(juel(declared));
             job
         } else if let Some(class) = attribute("class") {
+            work::needs_worker(class, &class.shown(), Some(class.value));
             Job::on(class.value)
         } else if let Some(delegate) = attribute("delegateExpression") {
-            Job::on(delegate.value.trim_start_matches(['$', '#', '{']).trim_end_matches('}').trim())
+            work::needs_worker(delegate, &delegate.shown(), Some(bean_name(delegate)));
+            Job::on(bean_name(delegate))
         } else if let Some(expression) = attribute("expression") {
             return Some(work::evaluate(expression, Language::Juel, self.result_variable(tag)));
         } else {
@@ -70,11 +95,14 @@ impl Dialect for Activiti {
 
     fn job(&self, tag: Tag<'_>, job: &mut Job) {
         if let Some(cycle) = tag.extension(FAMILY, "failedJobRetryTimeCycle").and_then(Tag::text) {
-            match retry_cycle(cycle.value) {
+            match thresher_model::retry_cycle(cycle.value) {
                 Some((attempts, backoff)) => {
                     (job.attempts, job.backoff) = (Some(attempts), backoff)
                 }
-                None => cycle.ignore("Only a fixed cycle is kept, such as R5/PT1M or PT1M,PT10M."),
+                None if cycle.is_marked() => job.computed_attempts = cycle.computed(),
+                None => {
+                    cycle.ignore(Effect::Differs, "Write a cycle such as R5/PT1M or PT1M,PT10M.")
+                }
             }
         }
         for field in tag.extensions(FAMILY, "field") {
@@ -95,6 +123,8 @@ impl Dialect for Activiti {
         task.groups.extend(attribute("candidateGroups").map(juel));
         task.due = attribute("dueDate").map(juel).or(task.due.take());
         task.priority = attribute("priority").and_then(Text::fixed).or(task.priority);
+        task.computed_priority =
+            attribute("priority").and_then(Text::computed).or(task.computed_priority.take());
         task.form_key = attribute("formKey").map(Text::to_name).or(task.form_key.take());
         task.form.extend(tag.extensions(FAMILY, "formProperty").filter_map(form_property));
         // A label that does not parse is only a label.
@@ -118,7 +148,23 @@ impl Dialect for Activiti {
     fn event(&self, tag: Tag<'_>, event: &mut Event) {
         if event.position == Position::Start {
             event.form.extend(tag.extensions(FAMILY, "formProperty").filter_map(form_property));
+            event.form_key = ["formKey", "formRef"]
+                .iter()
+                .find_map(|it| tag.attr_in(FAMILY, it))
+                .map(Text::to_name);
         }
+    }
+
+    fn definition(&self, tag: Tag<'_>, event: &mut Event) {
+        let is_theirs = !matches!(super::vendor(tag.file()), Vendor::None | Vendor::Camunda8);
+        let Some(tag) =
+            tag.recent().filter(|it| is_theirs && it.kind() == "conditionalEventDefinition")
+        else {
+            return;
+        };
+        let watch = event.watch.insert(ConditionWatch::default());
+        watch.variables = tag.attr_in(FAMILY, "variableName").map(|name| vec![name.to_name()]);
+        watch.events = variable_events(tag.attr_in(FAMILY, "variableEvents"));
     }
 
     fn raised(&self, tag: Tag<'_>, throws: bool, raised: &mut Raised) {
@@ -129,22 +175,21 @@ impl Dialect for Activiti {
 
 fn starter(entry: Text<'_>) -> Option<Name> {
     if entry.is_in(Language::Juel) {
-        entry.ignore("A starter is a fixed name: before a start there are no variables.");
+        entry.ignore(
+            Effect::Dropped,
+            "A starter is a fixed name: before a start there are no variables.",
+        );
         return None;
     }
     Some(entry.to_name())
 }
 
-/// `R5/PT1M` is five attempts in all; `PT1M,PT10M` is a first attempt and one after each pause.
-fn retry_cycle(text: &str) -> Option<(u32, Vec<Duration>)> {
-    if let Some((count, pause)) = text.strip_prefix('R').and_then(|it| it.split_once('/')) {
-        return Some((count.parse::<u32>().ok()?.max(1), vec![pause.parse().ok()?]));
-    }
-    let pauses: Vec<_> = text.split(',').map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
-    Some((u32::try_from(pauses.len() + 1).ok()?, pauses))
+/// The `shipper` of `${shipper}`.
+pub(super) fn bean_name(delegate: Text<'_>) -> &str {
+    delegate.value.trim_start_matches(['$', '#', '{']).trim_end_matches('}').trim()
 }
 
-fn field_value(field: Tag<'_>) -> Option<Text<'_>> {
+pub(super) fn field_value(field: Tag<'_>) -> Option<Text<'_>> {
     let child = |name| field.children_in(FAMILY, name).find_map(Tag::text);
     (field.attr("stringValue").or_else(|| child("string")))
         .or_else(|| field.attr("expression").or_else(|| child("expression")))
@@ -160,23 +205,85 @@ fn computed_fields(tag: Tag<'_>, io: &mut Io) {
             Ok(parsed) => io.inputs.push(Mapping::new(name.value, parsed).optional()),
             Err(why) => {
                 let fault = format!("has {}, which is not evaluated: {why}", value.shown());
-                value.warn("ignored", fault, "The worker finds its text in the job's headers.");
+                value.warn(
+                    Effect::Differs,
+                    "ignored",
+                    fault,
+                    "The worker finds its text in the job's headers.",
+                );
             }
         }
     }
 }
 
-fn call_variables(tag: Tag<'_>, call: &mut Call) {
-    for (direction, all, mappings) in
-        [("in", &mut call.pass_all, &mut call.passed), ("out", &mut call.take_all, &mut call.taken)]
-    {
-        for parameter in tag.extensions(FAMILY, direction) {
-            *all |=
-                parameter.attr("variables").is_some_and(|it| it.one_of(&[("all", ())]).is_some());
-            mappings.extend(variable_mapping(parameter));
+pub(super) fn variable_events(list: Option<Text<'_>>) -> Vec<VariableEvent> {
+    use VariableEvent::{Create, Delete, Update};
+    let entries = list.into_iter().flat_map(performer::entries);
+    entries
+        .filter_map(|it| it.one_of(&[("create", Create), ("update", Update), ("delete", Delete)]))
+        .collect()
+}
+
+fn is_local(parameter: Tag<'_>) -> bool {
+    parameter.recent().and_then(|it| it.flag("local")) == Some(true)
+}
+
+fn is_all(parameter: Tag<'_>) -> bool {
+    parameter.attr("variables").is_some_and(|it| it.one_of(&[("all", ())]).is_some())
+}
+
+/// What is local to a call is its input parameters and its item.
+fn call_variables(tag: Tag<'_>, call: &mut Call, io: &mut Io, item: Option<&Name>) {
+    let inputs = tag
+        .extensions(FAMILY, "inputOutput")
+        .flat_map(|it| it.children_in(FAMILY, "inputParameter"));
+    let names = || {
+        inputs.filter_map(|it| it.attr("name")).map(Text::to_name).chain(item.cloned()).collect()
+    };
+    let locals: Vec<Name> =
+        if tag.extensions(FAMILY, "in").any(is_local) { names() } else { Vec::new() };
+    for parameter in tag.extensions(FAMILY, "in") {
+        let key = parameter.recent().and_then(|it| it.attr("businessKey"));
+        call.business_key = key.map(juel).or(call.business_key.take());
+        let mut mapping = variable_mapping(parameter);
+        match (is_local(parameter), is_all(parameter)) {
+            (true, true) => {
+                call.pass_attributes = true;
+                call.passed
+                    .extend(locals.iter().map(|it| super::copy(it.clone(), it.clone()).optional()));
+            }
+            (true, false) => {
+                let is_hidden = |name: &Name| {
+                    !locals.contains(name) && reserved::Attribute::named(name).is_none()
+                };
+                if let Some(mapping) =
+                    mapping.as_mut().filter(|it| it.source.root_variable().is_some_and(is_hidden))
+                {
+                    mapping.source = Formula::constant(Value::Null);
+                }
+            }
+            (false, is_all) => call.pass_all |= is_all,
         }
+        call.passed.extend(mapping);
     }
-    call.take_on_error = tag.extension(FAMILY, "out").is_some();
+    for parameter in tag.extensions(FAMILY, "out") {
+        let mapping = variable_mapping(parameter);
+        call.take_all |= is_all(parameter);
+        call.take_on_error = true;
+        if is_local(parameter) {
+            io.confined |= is_all(parameter);
+            io.data.extend(mapping.as_ref().map(|it| DataObject::new(it.target.clone())));
+        }
+        call.taken.extend(mapping);
+    }
+    // Where the results stay in the call, those that are not local leave it as its outputs.
+    if io.confined && tag.extensions(FAMILY, "out").any(is_local) {
+        let others = tag
+            .extensions(FAMILY, "out")
+            .filter(|it| !is_local(*it))
+            .filter_map(|it| it.attr("target"));
+        io.outputs.extend(others.map(|it| super::copy(it.to_name(), it.to_name())));
+    }
 }
 
 /// An `in` or an `out` that names one variable. An unset source gives null.

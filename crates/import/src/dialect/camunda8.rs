@@ -6,8 +6,11 @@ use thresher_model::{
     Activity, Call, DecisionBinding, DecisionCall, Event, Formula, Io, Job, Mapping, Marker,
     MultiInstance, ProcessBuilder, Results, Script, SubProcessKind, UserTask, Work, reserved,
 };
+use thresher_model::{AdHoc, ConditionWatch, Trigger};
 
 use super::{Dialect, activiti, copy};
+use crate::Effect;
+use crate::cursor::Vendor;
 use crate::cursor::{Namespaces, Place, Tag, Text};
 use crate::standard::work;
 
@@ -24,7 +27,7 @@ pub(crate) fn adapt_feel(text: Text<'_>, parsed: Expression) -> Expression {
     }
     let fault = format!("has {}, which reads loopCounter 1-based, as in Camunda 8", text.shown());
     let help = "Nothing needs to change here. Workers and other languages see it 0-based.";
-    text.warn("loop-counter-base", fault, help);
+    text.warn(Effect::Harmless, "loop-counter-base", fault, help);
     parsed.offset(COUNTER, 1)
 }
 
@@ -41,6 +44,8 @@ pub(super) struct Camunda8;
 
 impl Dialect for Camunda8 {
     fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
+        let is_theirs = tag.recent().is_some() && super::vendor(tag.file()) == Vendor::Camunda8;
+        process.compensates_at_once = is_theirs;
         process.version_tag = setting(tag, "versionTag", "value").map(Text::to_name);
         // A file of Camunda 7 may declare the namespace without using it.
         let is_used = || tag.element.descendants().any(|it| ZEEBE.contains(&it.namespace.as_str()));
@@ -54,8 +59,7 @@ impl Dialect for Camunda8 {
             Work::SubProcess(inner) => {
                 activity.io.confined = false;
                 if let SubProcessKind::AdHoc(ad_hoc) = &mut inner.kind {
-                    ad_hoc.chosen =
-                        setting(tag, "adHoc", "activeElementsCollection").map(expression);
+                    choose_activities(tag, ad_hoc);
                 }
             }
             Work::Call(call) => {
@@ -88,6 +92,9 @@ impl Dialect for Camunda8 {
 
     fn job(&self, tag: Tag<'_>, job: &mut Job) {
         let retries = setting(tag, "taskDefinition", "retries").and_then(Text::fixed::<u32>);
+        job.computed_attempts = setting(tag, "taskDefinition", "retries")
+            .and_then(Text::computed)
+            .or(job.computed_attempts.take());
         job.attempts = retries.map(|attempts| attempts.max(1)).or(job.attempts);
         for header in
             tag.extensions(ZEEBE, "taskHeaders").flat_map(|it| it.children_in(ZEEBE, "header"))
@@ -107,9 +114,9 @@ impl Dialect for Camunda8 {
         task.groups.extend(assigned("candidateGroups"));
         task.due = setting(tag, "taskSchedule", "dueDate").map(feel);
         task.priority = setting(tag, "priorityDefinition", "priority").and_then(Text::fixed);
-        let keys = ["formKey", "formId", "externalReference"];
-        task.form_key =
-            keys.iter().find_map(|it| setting(tag, "formDefinition", it)).map(Text::to_name);
+        task.computed_priority =
+            setting(tag, "priorityDefinition", "priority").and_then(Text::computed);
+        task.form_key = form_key(tag);
     }
 
     fn called_element<'x>(&self, tag: Tag<'x>) -> Option<Text<'x>> {
@@ -123,10 +130,18 @@ impl Dialect for Camunda8 {
         marker.item = tag.attr("inputElement").map(Text::to_name).or(marker.item.take());
         match (tag.attr("outputCollection"), tag.attr("outputElement")) {
             (Some(name), Some(element)) => {
-                marker.results.push(output(name.to_name(), expression(element)))
+                marker.results.push(output(name.to_name(), expression(element)));
+                // The condition reads it under its own name, which outside has no value yet.
+                if let Some(condition) =
+                    marker.completion.as_mut().filter(|_| tag.recent().is_some())
+                {
+                    *condition =
+                        Expression::clone(condition).renamed(name.value, "loopDataOutput").into();
+                }
             }
             (Some(half), None) | (None, Some(half)) => {
                 half.ignore(
+                    Effect::Harmless,
                     "Results are collected only with both outputCollection and outputElement.",
                 );
             }
@@ -136,6 +151,17 @@ impl Dialect for Camunda8 {
 
     fn event(&self, tag: Tag<'_>, event: &mut Event) {
         io_mapping(tag, &mut event.io);
+        event.form_key = form_key(tag);
+    }
+
+    fn definition(&self, tag: Tag<'_>, event: &mut Event) {
+        let is_theirs = tag.recent().is_some() && super::vendor(tag.file()) == Vendor::Camunda8;
+        if let (true, Some(Trigger::Conditional(condition))) = (is_theirs, event.triggers.last()) {
+            let watch = event.watch.insert(ConditionWatch::default());
+            watch.variables = condition.reads().map(<[_]>::to_vec);
+            watch.events =
+                activiti::variable_events(setting(tag, "conditionalFilter", "variableEvents"));
+        }
     }
 
     fn correlation_key(&self, tag: Tag<'_>) -> Option<Formula> {
@@ -143,7 +169,34 @@ impl Dialect for Camunda8 {
     }
 }
 
-/// An attribute of one of the element's extensions.
+fn form_key(tag: Tag<'_>) -> Option<Name> {
+    let keys = ["formKey", "formId", "externalReference"];
+    keys.iter().find_map(|it| setting(tag, "formDefinition", it)).map(Text::to_name)
+}
+
+/// Nothing starts by itself. A job's worker returns the ids of the activities to run.
+fn choose_activities(tag: Tag<'_>, ad_hoc: &mut AdHoc) {
+    ad_hoc.chosen = setting(tag, "adHoc", "activeElementsCollection").map(expression);
+    if tag.recent().is_none() || super::vendor(tag.file()) != Vendor::Camunda8 {
+        return;
+    }
+    if let Some(topic) = setting(tag, "taskDefinition", "type") {
+        let what = "the choice of its activities";
+        ad_hoc.chosen = Some(topic.job(what, topic.callee(topic.to_name()), Vec::new()));
+        let fault =
+            "asks its worker once for the activities to run, and Camunda 8 asks again after each";
+        topic.warn(
+            Effect::Differs,
+            "ad-hoc-job",
+            fault,
+            "Return all their ids in the list `result`.",
+        );
+    } else {
+        ad_hoc.waits_if_none = true;
+        ad_hoc.chosen.get_or_insert_with(|| Expression::list([]).into());
+    }
+}
+
 fn called_decision(tag: Tag<'_>) -> Option<Job> {
     let attribute = |name| setting(tag, "calledDecision", name);
     let (id, mut call) = (attribute("decisionId")?, DecisionCall::default());
@@ -153,11 +206,12 @@ fn called_decision(tag: Tag<'_>) -> Option<Job> {
         Some(("versionTag", _)) if let Some(version_tag) = attribute("versionTag") => {
             call.binding = DecisionBinding::VersionTag(feel(version_tag));
         }
-        Some((_, binding)) => binding.ignore("The latest version is evaluated."),
+        Some((_, binding)) => binding.ignore(Effect::Differs, "The latest version is evaluated."),
     }
     Some(work::decision(feel(id), attribute("resultVariable"), call))
 }
 
+/// An attribute of one of the element's extensions.
 fn setting<'x>(tag: Tag<'x>, extension: &'static str, attribute: &str) -> Option<Text<'x>> {
     tag.extension(ZEEBE, extension)?.attr(attribute)
 }
@@ -193,10 +247,15 @@ fn propagation(tag: Tag<'_>, call: &mut Call, io: &Io, item: Option<&Name>) {
     // Output mappings read the child's variables whatever the flag says.
     call.take_all = called.flag("propagateAllChildVariables").unwrap_or(true) || io.confined;
     if !call.pass_all {
+        call.pass_attributes = tag.recent().is_some() && !io.inputs.is_empty();
         let local = io.inputs.iter().map(|input| &input.target).chain(item);
         call.passed.extend(local.map(|name| copy(name.clone(), name.clone()).optional()));
     }
-    if let Some(binding) = called.attr("bindingType").filter(|it| it.value != "latest") {
-        binding.ignore("The latest version is called.");
+    let Some(binding) = called.recent().and_then(|it| it.attr("bindingType")) else { return };
+    match (binding.value, called.attr("versionTag")) {
+        ("latest", _) => {}
+        ("deployment", _) => call.binding = Some(DecisionBinding::Deployment),
+        ("versionTag", Some(tag)) => call.binding = Some(DecisionBinding::VersionTag(feel(tag))),
+        _ => binding.ignore(Effect::Differs, "The latest version is called."),
     }
 }

@@ -3,7 +3,9 @@
 mod activiti;
 mod camunda7;
 mod camunda8;
+mod effect;
 mod flowable;
+mod listener;
 pub(crate) mod thresher;
 
 use thresher_data_plane::Name;
@@ -12,9 +14,13 @@ use thresher_model::{
     Activity, CronDialect, DataObject, Event, Formula, Job, Mapping, MultiInstance, ProcessBuilder,
     Raised, Results, UserTask, Work,
 };
+use thresher_model::{Flow, Gateway};
 
 pub(crate) use camunda8::adapt_feel;
+pub(crate) use effect::effect;
+pub(crate) use listener::SKIPPED as LISTENER_SKIPPED;
 
+use crate::cursor::Vendor;
 use crate::cursor::{File, Tag, Text};
 
 /// In order of precedence. A file may mix them, so each is always asked.
@@ -24,6 +30,7 @@ pub(crate) const DIALECTS: &[&dyn Dialect] = &[
     &activiti::Activiti,
     &camunda7::Camunda7,
     &flowable::Flowable,
+    &listener::Listeners,
 ];
 
 /// The places at which a dialect has a say. One that takes `&mut` gets what the standard says.
@@ -62,6 +69,10 @@ pub(crate) trait Dialect {
 
     fn event(&self, _tag: Tag<'_>, _event: &mut Event) {}
 
+    fn gateway(&self, _tag: Tag<'_>, _gateway: &mut Gateway) {}
+
+    fn flow(&self, _tag: Tag<'_>, _flow: &mut Flow) {}
+
     /// What one of an event's definitions says about the event as a whole.
     fn definition(&self, _tag: Tag<'_>, _event: &mut Event) {}
 
@@ -83,6 +94,23 @@ pub(crate) trait Dialect {
 /// that only draws data.
 pub(crate) fn is_vendor_file(file: &File<'_>) -> bool {
     file.declares(activiti::FAMILY) || file.declares(camunda8::ZEEBE)
+}
+
+pub(crate) fn vendor(file: &File<'_>) -> Vendor {
+    use activiti::{ACTIVITI, CAMUNDA, FAMILY, FLOWABLE, OPERATON};
+    // A file of Camunda 7 may declare Camunda 8's namespace without using it.
+    *file.vendor.get_or_init(|| match file.declares(camunda8::ZEEBE) {
+        true if !file.declares(FAMILY) || file.uses(camunda8::ZEEBE) => Vendor::Camunda8,
+        _ if file.declares(&[CAMUNDA, OPERATON]) => Vendor::Camunda7,
+        _ if file.declares(&[FLOWABLE]) => Vendor::Flowable,
+        _ if file.declares(&[ACTIVITI]) => Vendor::Activiti,
+        _ => Vendor::None,
+    })
+}
+
+/// Whether the file's engine runs a script in any language wherever it takes an expression.
+pub(crate) fn runs_scripts(file: &File<'_>) -> bool {
+    file.declares(activiti::FAMILY) && !file.options.is_format_1
 }
 
 /// Whose cron the file's timers are written for. Camunda's older files declare Activiti too.

@@ -2,6 +2,7 @@ use thresher_model::{Activity, AdHoc, Call, FormField, Mapping, SubProcess, SubP
 
 use super::association::{self, Ports};
 use super::{body, data, marker, work};
+use crate::Effect;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::{DIALECTS, copy};
 
@@ -66,7 +67,8 @@ fn call(tag: Tag<'_>, activity: &mut Activity) -> Work {
     if let Some(overruled) =
         standard.filter(|it| named.is_some_and(|named| named.value != it.value))
     {
-        overruled.ignore("Remove it: the extension names the process that is called.");
+        overruled
+            .ignore(Effect::Harmless, "Remove it: the extension names the process that is called.");
     }
     let Some(called) = named.or_else(|| tag.required("calledElement")) else {
         return Work::Call(Call::new(tag.id()));

@@ -8,6 +8,7 @@ use thresher_model::{DataObject, Formula, Io, Mapping, reserved};
 use thresher_xml::quote;
 
 use super::data;
+use crate::Effect;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::{self, copy};
 
@@ -190,6 +191,7 @@ impl<'x> Association<'x> {
         if !copies(tag) {
             let fault = format!("has a {} that is only an arrow: it copies nothing", tag.kind());
             tag.warn(
+                Effect::Harmless,
                 "ignored",
                 fault,
                 "To copy a value, join the data to a dataInput or dataOutput.",
@@ -231,6 +233,7 @@ fn assignment(tag: Tag<'_>, target: &Name) -> Option<Mapping> {
     let to = tag.child_text("to");
     let Some(from) = tag.child_text("from") else {
         tag.warn(
+            Effect::Harmless,
             "ignored",
             "has an assignment with no `from`",
             "Say what is assigned, or remove it.",

@@ -7,6 +7,7 @@ use thresher_xml::quote;
 
 use super::{activity, event};
 use crate::cursor::{ACTIVITIES, EVENTS, GATEWAYS, Place, Tag, is_node};
+use crate::dialect::DIALECTS;
 
 pub(super) fn read(container: Tag<'_>, depth: usize) -> Body {
     let mut body = Body::new();
@@ -54,6 +55,7 @@ fn gateway(tag: Tag<'_>) -> Gateway {
     };
     let mut gateway = Gateway::new(tag.id(), kind);
     gateway.name = tag.label();
+    DIALECTS.iter().for_each(|dialect| dialect.gateway(tag, &mut gateway));
     gateway
 }
 
@@ -91,6 +93,7 @@ fn flow<'x>(
     flow.id = Some(tag.id());
     flow.condition = condition;
     flow.default = is_default;
+    DIALECTS.iter().for_each(|dialect| dialect.flow(tag, &mut flow));
     Some(flow)
 }
 

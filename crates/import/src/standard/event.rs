@@ -6,6 +6,7 @@ use thresher_xml::quote;
 
 use super::association::{self, Ports};
 use super::{data, message, trigger, work};
+use crate::Effect;
 use crate::cursor::{ACTIVITIES, Place, Tag};
 use crate::dialect::DIALECTS;
 
@@ -80,12 +81,13 @@ fn add_definition<'x>(tag: Tag<'x>, definition: Tag<'x>, event: &mut Event) -> O
         None if message.is_none() => {
             let fault = "throws no message and has no implementation, so it does nothing";
             definition.warn(
+                Effect::Harmless,
                 "ignored",
                 fault,
                 "Add a messageRef, or a thresher:topic for a worker.",
             );
         }
-        None => {}
+        None => message::warn_of_sending(definition),
     }
     event.triggers.extend(message.map(Trigger::Message));
     None
@@ -98,6 +100,7 @@ fn script_task(tag: Tag<'_>, event: Event, mut scripts: Vec<Work>) -> Activity {
         tag.error("unsupported", fault, "Move the expression to a service task before it.");
     }
     let mut task = Activity::new(event.id, scripts.pop().unwrap_or(Work::Pass));
+    task.listeners = event.listeners;
     (task.name, task.io, task.tag) = (event.name, event.io, Some(tag.kind().into()));
     task
 }
@@ -111,7 +114,8 @@ fn interrupts(tag: Tag<'_>, event: &Event) -> bool {
     let Some(declared) = declared.filter(|it| it.flag() == Some(false)) else { return true };
     let must = event.triggers.iter().any(|it| matches!(it, Trigger::Error(_) | Trigger::Cancel));
     if must {
-        declared.ignore("Remove it: an error or a cancellation always interrupts.");
+        declared
+            .ignore(Effect::Harmless, "Remove it: an error or a cancellation always interrupts.");
     }
     must
 }
@@ -134,7 +138,12 @@ impl Compensation {
         let handlers = data::distinct(ends.filter(|it| is_activity(*it)).map(Tag::id));
         if handlers.is_empty() {
             let fault = "is a compensation boundary event with no handler, so it does nothing";
-            boundary.warn("ignored", fault, "Join it to an activity with an association.");
+            boundary.warn(
+                Effect::Harmless,
+                "ignored",
+                fault,
+                "Join it to an activity with an association.",
+            );
         }
         let Some(host) = host.map(Tag::id) else { return };
         for handler in handlers {

@@ -7,6 +7,8 @@ use thresher_xml::quote;
 
 use super::association::Ports;
 use super::{behavior, data};
+use crate::Effect;
+use crate::cursor::Vendor;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::{self, DIALECTS};
 
@@ -66,7 +68,7 @@ fn multi_instance<'x>(tag: Tag<'x>, ports: &mut Ports<'x>) -> MultiInstance {
         if let Some(item) = marker.item.take_if(|_| unfed) {
             let fault =
                 format!("has the item {} but no collection, so it is never set", quote(&item));
-            tag.warn("ignored", fault, "Add a collection, or remove the item.");
+            tag.warn(Effect::Harmless, "ignored", fault, "Add a collection, or remove the item.");
         }
     }
     marker
@@ -76,7 +78,10 @@ fn multi_instance<'x>(tag: Tag<'x>, ports: &mut Ports<'x>) -> MultiInstance {
 fn item<'x>(marker: Tag<'x>, kind: &'static str) -> Option<(Tag<'x>, Name)> {
     let tag = marker.child(kind)?;
     if let Some(declared) = tag.attr("itemSubjectRef") {
-        declared.ignore("Remove it: an item is only a name, and holds whatever it is given.");
+        declared.ignore(
+            Effect::Harmless,
+            "Remove it: an item is only a name, and holds whatever it is given.",
+        );
     }
     Some((tag, tag.name_or_id())).filter(|(_, name)| !name.is_empty())
 }
@@ -104,6 +109,14 @@ fn input<'x>(reference: Text<'x>, ports: &mut Ports<'x>) -> Formula {
     }
 }
 
+/// Whether an output collection with no item gets a map of each iteration's own variables.
+pub(crate) fn gathers_locals(marker: Tag<'_>) -> bool {
+    marker.recent().is_some()
+        && dialect::vendor(marker.file()) == Vendor::Activiti
+        && marker.child_text("loopDataOutputRef").is_some()
+        && marker.child("outputDataItem").is_none_or(|item| item.name_or_id().is_empty())
+}
+
 fn output_pair<'x>(marker: Tag<'x>, ports: &mut Ports<'x>) -> Option<Results> {
     let lenient = dialect::is_vendor_file(marker.file());
     match (marker.child_text("loopDataOutputRef"), item(marker, "outputDataItem")) {
@@ -112,14 +125,20 @@ fn output_pair<'x>(marker: Tag<'x>, ports: &mut Ports<'x>) -> Option<Results> {
             let fault = format!("has the output item {}, but no output collection", quote(&name));
             let help = "Add a loopDataOutputRef, or remove the outputDataItem.";
             if lenient {
-                tag.warn("ignored", fault, help);
+                tag.warn(Effect::Harmless, "ignored", fault, help);
             } else {
                 tag.error("collection-missing", fault, help);
             }
             None
         }
+        (Some(reference), None) if gathers_locals(marker) => Some(Results::array_of(
+            object(reference),
+            Vec::new(),
+            Some(Expression::local_variables().into()),
+        )),
         (Some(reference), None) if lenient => {
             reference.ignore(
+                Effect::Differs,
                 "Add an outputDataItem, under whose name each iteration writes its result.",
             );
             None

@@ -3,6 +3,8 @@
 use thresher_expression::Expression;
 use thresher_model::{Formula, Message};
 
+use crate::Effect;
+use crate::cursor::{Place, Vendor};
 use crate::cursor::{Tag, Text};
 use crate::dialect::DIALECTS;
 
@@ -72,4 +74,17 @@ fn composite<'x>(paths: impl Iterator<Item = Option<Text<'x>>>) -> Option<Formul
         return parts.pop();
     }
     Some(Expression::list(parts.iter().map(|part| Expression::clone(part))).into())
+}
+
+/// Camunda 7 sends nothing by itself.
+pub(super) fn warn_of_sending(thrower: Tag<'_>) {
+    if crate::dialect::vendor(thrower.file()) == Vendor::Camunda7 {
+        let fault = "throws a message with no implementation, which does nothing in Camunda 7 and is sent here";
+        thrower.warn(
+            Effect::Differs,
+            "message-is-sent",
+            fault,
+            "Remove the message if nothing is to receive it.",
+        );
+    }
 }

@@ -19,6 +19,8 @@ use thresher_model::Process;
 use thresher_xml::{Document, quote};
 
 use crate::BPMN;
+use crate::Effect;
+use crate::Options;
 use crate::cursor::{File, Place, Tag};
 use crate::dialect::DIALECTS;
 use crate::{Diagnostic, ImportedProcess, Severity, problem, unread};
@@ -30,6 +32,7 @@ const REFUSED_WHEN_NEW: [&str; 1] = [trigger::NEVER_RINGS];
 pub(crate) fn definitions(
     source: &str,
     document: &Document,
+    options: Options,
 ) -> (Vec<ImportedProcess>, Vec<Diagnostic>) {
     let root = &document.root;
     if !root.is(BPMN, "definitions") {
@@ -42,18 +45,37 @@ pub(crate) fn definitions(
             vec![Diagnostic::error("not-bpmn", root.span.clone(), message, &help)],
         );
     }
-    let file = File::new(source, document);
+    let file = File::new(source, document, options);
     let root = file.root();
     let mut diagnostics = Vec::new();
     let processes: Vec<_> =
         root.children("process").map(|it| process(it, &mut diagnostics)).collect();
     if processes.is_empty() {
-        root.warn("no-process", "holds no process", "Add one, if the file is meant to be run.");
+        root.warn(
+            Effect::Harmless,
+            "no-process",
+            "holds no process",
+            "Add one, if the file is meant to be run.",
+        );
     }
     unread::duplicate_ids(root);
     unread::outside_processes(root);
-    diagnostics.extend(file.take_findings());
+    let mut findings = file.take_findings();
+    refuse_dropped(&mut findings, options);
+    diagnostics.extend(findings);
     (processes, diagnostics)
+}
+
+fn refuse_dropped(findings: &mut [Diagnostic], options: Options) {
+    let is_refused = |it: &&mut Diagnostic| {
+        it.effect == Some(Effect::Dropped)
+            && !options.allow_dropped
+            && it.code != crate::dialect::LISTENER_SKIPPED
+    };
+    for finding in findings.iter_mut().filter(is_refused) {
+        finding.severity = Severity::Error;
+        finding.help += " To run the process without it, allow what is dropped.";
+    }
 }
 
 fn process(tag: Tag<'_>, diagnostics: &mut Vec<Diagnostic>) -> ImportedProcess {
@@ -74,10 +96,15 @@ fn process(tag: Tag<'_>, diagnostics: &mut Vec<Diagnostic>) -> ImportedProcess {
         let located = problem::locate(tag, error.problems(), &findings);
         findings.extend(located);
     });
+    if executable {
+        refuse_dropped(&mut findings, tag.file().options);
+    }
     let is_fatal = |it: &Diagnostic| it.is_error() && !REFUSED_WHEN_NEW.contains(&it.code);
     let process = built.ok().filter(|_| !findings.iter().any(is_fatal)).map(Arc::new);
     if !executable {
-        findings.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
+        findings
+            .iter_mut()
+            .for_each(|it| (it.severity, it.effect) = (Severity::Warning, Some(Effect::Harmless)));
     }
     diagnostics.extend(findings);
     ImportedProcess { id: tag.id(), executable, process }

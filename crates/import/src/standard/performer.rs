@@ -4,6 +4,7 @@ use thresher_data_plane::{Name, Value};
 use thresher_expression::{Expression, Language};
 use thresher_model::{Eligibility, Formula, UserTask};
 
+use crate::Effect;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::{self, DIALECTS};
 
@@ -30,7 +31,7 @@ fn eligibility(tag: Tag<'_>, task: &UserTask) -> Eligibility {
     if declares_nobody && dialect::authorizes_tasks(tag.file()) {
         let help = "Give it an assignee or candidates, or serve with `--open-undeclared-tasks`.";
         let fault = "names nobody, so only administrators and services can see and assign it";
-        tag.warn("task-for-nobody", fault, help);
+        tag.warn(Effect::Differs, "task-for-nobody", fault, help);
         Eligibility::Undeclared
     } else if !declares_nobody && dialect::is_vendor_file(tag.file()) {
         Eligibility::AssigneeAndCandidates

@@ -5,6 +5,8 @@ use thresher_model::{Formula, Message, Raised, Timer, TimerKind, Trigger};
 use thresher_xml::quote;
 
 use super::message;
+use crate::Effect;
+use crate::cursor::Vendor;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::{self, DIALECTS};
 
@@ -107,6 +109,15 @@ fn timer(definition: Tag<'_>) -> Timer {
         || (!text.has_language() && dialect::is_vendor_file(text.file()));
     let mut timer = Timer::new(kind, if is_literal { text.template() } else { text.expression() });
     timer.cron = dialect::cron(text.file());
+    let weekday = text.value.split_whitespace().nth(5).filter(|_| kind == TimerKind::Cycle);
+    let is_number = |it: &str| it.starts_with(|it: char| it.is_ascii_digit());
+    if weekday.is_some_and(is_number) && dialect::vendor(text.file()) == Vendor::Camunda7 {
+        let fault = format!(
+            "has the cycle {}, whose weekday 1 is Monday here and Sunday in Camunda 7",
+            quote(text.value)
+        );
+        text.warn(Effect::Differs, "cron-weekday", fault, "Write the days by name, as in MON-FRI.");
+    }
     if timer.never_rings() {
         let fault = format!("has the cycle {}, which can never ring", quote(text.value));
         text.error(NEVER_RINGS, fault, "Write a day that the calendar has, and a count above 0.");

@@ -1,9 +1,10 @@
 //! What a task does.
 
-use thresher_expression::{Expression, Language, ParseErrorKind};
+use thresher_expression::{Expression, Language};
 use thresher_model::{DecisionCall, Formula, Job, Script, Work};
 
 use super::{message, performer};
+use crate::Effect;
 use crate::cursor::{Place, Tag, Text};
 use crate::dialect::DIALECTS;
 
@@ -40,7 +41,9 @@ pub(super) fn of_task(tag: Tag<'_>, kind: &str) -> Work {
             headers(job, technology);
             configure(tag, job);
         }
-        (_, Some(technology)) => technology.ignore("Only a task that is a job has one."),
+        (_, Some(technology)) => {
+            technology.ignore(Effect::Harmless, "Only a task that is a job has one.")
+        }
         _ => {}
     }
     work
@@ -68,7 +71,7 @@ pub(crate) fn leave_result_to_worker(job: &mut Job, result: Option<Text<'_>>) {
     if let Some(result) = result {
         let fault = format!("is a job, so {} is not set by the engine", result.shown());
         let help = "Have the worker return a variable of that name. It is in the job's headers.";
-        result.warn("result-by-worker", fault, help);
+        result.warn(Effect::NeedsWorker, "result-by-worker", fault, help);
         headers(job, [result]);
     }
 }
@@ -82,19 +85,39 @@ pub(crate) fn decision(id: Formula, result: Option<Text<'_>>, mut call: Decision
     job
 }
 
-/// A task whose work is one expression. Where that calls a bean, it is a job.
+/// A task whose work is one expression. Where that is a call of a bean, it is a job.
 pub(crate) fn evaluate(text: Text<'_>, language: Language, result: Option<Text<'_>>) -> Work {
+    let as_job = || {
+        let mut job = Job::default();
+        headers(&mut job, [text].into_iter().chain(result));
+        job
+    };
+    if text.recent().is_none()
+        && text.is_in(Language::Juel)
+        && Expression::calls_more_than_basic_methods(text.value)
+    {
+        return Work::Job(as_job());
+    }
     let formula = match Expression::parse_as(text.value, language) {
-        Err(error) if error.kind() == ParseErrorKind::BeanCall => {
-            let mut job = Job::default();
-            headers(&mut job, [text]);
-            leave_result_to_worker(&mut job, result);
-            return Work::Job(job);
+        Err(error) if text.is_in(Language::Juel) && text.may_be_code(&error) => {
+            text.juel_code_on(Some(text.owner_id()), false)
         }
         _ if !text.is_marked() => text.declared_in(language),
         parsed => text.accept(parsed, language),
     };
-    Work::Script(Script::new(formula, result.map(Text::to_name)))
+    let result = result.map(Text::to_name);
+    let Some(callee) = formula.as_callee() else {
+        return Work::Script(Script::new(formula, result));
+    };
+    let mut job = as_job();
+    callee.headers.iter().for_each(|(name, value)| job.headers.insert(name.clone(), value.clone()));
+    (job.call, job.result) = (Some(formula), result);
+    Work::Job(job)
+}
+
+/// Says that a task's code has become a job.
+pub(crate) fn needs_worker(code: Text<'_>, what: &str, topic: Option<&str>) {
+    code.needs_worker(what, &code.callee(topic.map_or_else(|| code.owner_id(), Into::into)));
 }
 
 /// An `implementation` other than those that tools write by default.
@@ -127,9 +150,19 @@ fn script_task(tag: Tag<'_>) -> Work {
         return evaluate(script, language, result);
     }
     let mut work = implementation(tag).unwrap_or_else(|| {
-        if declared.is_some() {
+        let has_resource = tag.element.attributes.iter().any(|it| it.name == "resource");
+        if declared.is_some() && !has_resource {
             tag.error("script-missing", "is a script task with no script", "Write its expression.");
         }
+        let Some(format) = format else { return Work::Job(Job::default()) };
+        let what = match script.and_then(|it| it.javascript(format.value)) {
+            Some(Ok(script)) => {
+                return Work::Script(Script::new(script, result.map(Text::to_name)));
+            }
+            Some(Err(why)) => format!("a script that cannot run here ({why})"),
+            None => format!("a script in {}", thresher_xml::quote(format.value)),
+        };
+        needs_worker(format, &what, None);
         Work::Job(Job::default())
     });
     if let Work::Job(job) = &mut work {

@@ -42,8 +42,9 @@ pub(crate) fn report(import: &Import) -> String {
     import.diagnostics().iter().map(|it| format!("{it}\n")).collect()
 }
 
+/// Without the warning that every class and every bean gets.
 pub(crate) fn codes(import: &Import) -> Vec<&'static str> {
-    import.diagnostics().iter().map(|it| it.code).collect()
+    import.diagnostics().iter().map(|it| it.code).filter(|code| *code != "needs-worker").collect()
 }
 
 /// The first process of a file that has exactly these warnings.

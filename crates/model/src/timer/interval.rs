@@ -132,7 +132,11 @@ impl Interval {
             return None;
         }
         let left = self.left.map(|left| left - 1);
-        Some(Alarm { due, repeat: Some(Box::new(Repeat::Interval(Self { left, ..self }))) })
+        Some(Alarm {
+            due,
+            end: None,
+            repeat: Some(Box::new(Repeat::Interval(Self { left, ..self }))),
+        })
     }
 }
 

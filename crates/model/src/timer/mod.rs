@@ -58,6 +58,11 @@ impl Timer {
         zone: Zone,
     ) -> Result<Option<Alarm>, String> {
         match self.kind {
+            TimerKind::Cycle if let Some([cycle, end]) = value.as_list().map(|it| &it[..]) => {
+                let end = (!end.is_null()).then(|| due_date(end, now, zone)).transpose()?;
+                let first = self.cycle(text_of(cycle)?.trim(), now, zone)?;
+                Ok(first.and_then(|alarm| Alarm { end, ..alarm }.unless_ended()))
+            }
             TimerKind::Cycle => self.cycle(text_of(value)?.trim(), now, zone),
             TimerKind::Date => due_date(value, now, zone).map(|due| Some(Alarm::once(due))),
             TimerKind::Duration => after(value, now, zone).map(|due| Some(Alarm::once(due))),
@@ -82,7 +87,9 @@ impl Timer {
             format!("`{shown}` is neither a repeating interval such as R3/PT1H nor cron ({fault})")
         })?;
         Ok(match cron.after(now, zone) {
-            Some(due) => Some(Alarm { due, repeat: Some(Box::new(Repeat::Cron(pattern.into()))) }),
+            Some(due) => {
+                Some(Alarm { due, repeat: Some(Box::new(Repeat::Cron(pattern.into()))), end: None })
+            }
             None => cron.can_ring().then(|| Alarm::once(now)),
         })
     }
@@ -98,6 +105,7 @@ pub enum TimerKind {
     /// After a duration.
     Duration,
     /// Repeatedly: `R3/PT1H`, `R/2030-01-01T09:00:00Z/P1D`, or a cron pattern in the engine's zone.
+    /// A list of one of these and a date ends at that date.
     Cycle,
 }
 
@@ -108,6 +116,8 @@ pub struct Alarm {
     due: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repeat: Option<Box<Repeat>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,7 +132,11 @@ const OUT_OF_RANGE: &str = "it would ring after the year 9999";
 
 impl Alarm {
     fn once(due: Timestamp) -> Self {
-        Self { due, repeat: None }
+        Self { due, repeat: None, end: None }
+    }
+
+    fn unless_ended(self) -> Option<Self> {
+        self.end.is_none_or(|end| self.due <= end).then_some(self)
     }
 
     /// When it rings.
@@ -133,13 +147,14 @@ impl Alarm {
     /// The alarm after this one has rung at `now`. Rings that were missed meanwhile are dropped,
     /// and do not use up a count.
     pub fn next(&self, now: Timestamp, zone: Zone) -> Option<Self> {
-        match self.repeat.as_deref()? {
+        let next = match self.repeat.as_deref()? {
             Repeat::Interval(interval) => interval.next(self.due, now),
             Repeat::Cron(pattern) => {
                 let cron = Cron::parse(&pattern.to_ascii_uppercase()).ok()?;
                 Some(Self { due: cron.after(now.max(self.due), zone)?, ..self.clone() })
             }
-        }
+        };
+        Self { end: self.end, ..next? }.unless_ended()
     }
 }
 

@@ -19,6 +19,7 @@ pub(super) fn check(process: &Process, node: &Node, it: &Activity, subject: &mut
         subject.report("wrong-kind", fault, "Name a task, a sub-process or a call activity.");
     }
     node.messages().for_each(|message| subject.message(message));
+    subject.typed("skipExpression", &it.skip, Type::Boolean);
     match &it.work {
         Work::Script(script) => {
             subject.formulas("script", [&script.formula]);

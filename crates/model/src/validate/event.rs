@@ -85,7 +85,9 @@ fn catch(trigger: &Trigger, starts_process: bool, subject: &mut Subject<'_>) {
         Trigger::Timer(timer) if starts_process => Some(&timer.formula),
         _ => None,
     };
-    let reads_data = |it: &&Formula| it.evaluate(&Map::new()).is_err_and(|error| error.is_unset());
+    let reads_data = |it: &&Formula| {
+        !it.callees().is_empty() || it.evaluate(&Map::new()).is_err_and(|error| error.is_unset())
+    };
     if let Some(formula) = needed.filter(reads_data) {
         let fault = format!("needs `{}` where there are no variables to read", **formula);
         subject.report("constant-needed", fault, "Write a fixed value.");

@@ -24,7 +24,7 @@ pub(super) fn connections(process: &Process, node: &Node, subject: &mut Subject<
     if node.outgoing.iter().filter(|edge| process[**edge].flow.default).count() > 1 {
         subject.at("default").report("default-repeated", "has two default flows", "Keep one.");
     }
-    if !node.boundaries.is_empty() && (node.activity().is_none() || node.is_event_sub_process()) {
+    if !node.boundaries.is_empty() && node.activity().is_none() {
         let help = "Attach it to a task, a sub-process or a call activity.";
         subject.report("boundary-misplaced", "cannot carry a boundary event", help);
     }

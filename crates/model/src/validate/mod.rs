@@ -10,6 +10,7 @@ use thresher_expression::Type;
 
 use crate::problem::{Problems, Subject};
 use crate::{Element, Formula, Io, Job, MAX_NAME, Mapping, Process, reserved};
+use crate::{Listener, ListenerEvent};
 
 pub(crate) fn process(process: &Process, problems: &mut Problems) {
     for (id, node) in process.nodes() {
@@ -19,6 +20,10 @@ pub(crate) fn process(process: &Process, problems: &mut Problems) {
             subject.report("bad-id", "is no usable id", &help);
         }
         subject.io(node.io());
+        let is_user_task = matches!(node.work(), Some(crate::Work::User(_)));
+        subject.listeners(node.listeners(), |it| {
+            it != ListenerEvent::Take && (is_user_task || !it.is_of_task())
+        });
         if let Some(declared) = node.job() {
             subject.job(declared);
         }
@@ -37,6 +42,7 @@ pub(crate) fn process(process: &Process, problems: &mut Problems) {
     for edge in &process.edges {
         let mut subject = problems.about(edge.flow.id.as_ref().unwrap_or(&edge.flow.source));
         subject.typed("conditionExpression", &edge.flow.condition, Type::Boolean);
+        subject.listeners(&edge.flow.listeners, |it| it == ListenerEvent::Take);
     }
 }
 
@@ -94,6 +100,14 @@ impl Subject<'_> {
         }
     }
 
+    fn listeners(&mut self, listeners: &[Listener], has: impl Fn(ListenerEvent) -> bool) {
+        self.formulas("listener", listeners.iter().map(|listener| &listener.code));
+        for Listener { event, .. } in listeners.iter().filter(|it| !has(it.event)) {
+            let fault = format!("has a listener of `{}`, which never happens to it", event.name());
+            self.report("listener-misplaced", fault, "Move it to an element that has this event.");
+        }
+    }
+
     fn io(&mut self, io: &Io) {
         io.data.iter().for_each(|data| self.writes("dataObject", &data.name));
         self.mappings("input", &io.inputs);
@@ -102,6 +116,8 @@ impl Subject<'_> {
 
     fn job(&mut self, job: &Job) {
         self.typed("topic", &job.topic, Type::Text);
+        self.typed("expression", job.errors.iter().map(|error| &error.condition), Type::Boolean);
+        job.result.iter().for_each(|name| self.writes("resultVariable", name));
         if job.attempts == Some(0) {
             let help = "The number counts the first attempt too. Set it to 1 or more.";
             self.at("retries").report("bad-retries", "allows no attempt at all", help);

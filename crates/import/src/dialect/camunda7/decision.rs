@@ -3,6 +3,7 @@
 use thresher_model::{DecisionBinding, DecisionCall, Job, ResultMapping};
 
 use super::CAMUNDA_7;
+use crate::Effect;
 use crate::cursor::Tag;
 use crate::dialect::activiti::juel;
 use crate::standard::work;
@@ -18,7 +19,10 @@ pub(super) fn job(tag: Tag<'_>) -> Option<Job> {
         "collectEntries" => ResultMapping::CollectEntries,
         "resultList" => ResultMapping::ResultList,
         _ => {
-            mapping.ignore("Write singleEntry, singleResult, collectEntries or resultList.");
+            mapping.ignore(
+                Effect::Differs,
+                "Write singleEntry, singleResult, collectEntries or resultList.",
+            );
             ResultMapping::ResultList
         }
     });
@@ -40,7 +44,10 @@ fn binding(tag: Tag<'_>) -> Option<DecisionBinding> {
         _ => None,
     };
     if known.is_none() {
-        binding.ignore("The latest version is evaluated. To pin one, give its version or its tag.");
+        binding.ignore(
+            Effect::Differs,
+            "The latest version is evaluated. To pin one, give its version or its tag.",
+        );
     }
     known
 }

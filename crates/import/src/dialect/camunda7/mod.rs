@@ -6,10 +6,13 @@ mod parameter;
 use thresher_model::{
     Activity, Call, Event, FormField, Job, Position, ProcessBuilder, Raised, UserTask, Work,
 };
+use thresher_model::{DecisionBinding, Flow, Formula, JobError};
 
 use self::parameter::input_output;
 use super::Dialect;
 use super::activiti::{self, ACTIVITI, CAMUNDA, OPERATON, juel};
+use crate::Effect;
+use crate::cursor::Place;
 use crate::cursor::{Namespaces, Tag, Text};
 use crate::standard::work;
 
@@ -22,6 +25,16 @@ impl Dialect for Camunda7 {
     fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
         if let Some(version) = tag.attr_in(CAMUNDA_7, "versionTag") {
             process.version_tag = Some(version.to_name());
+        }
+        let is_startable = tag.attr_in(CAMUNDA_7, "isStartableInTasklist");
+        process.is_hidden_from_task_lists =
+            is_startable.is_some_and(|it| it.value.eq_ignore_ascii_case("false"));
+        if let Some(days) = tag.attr_in(CAMUNDA_7, "historyTimeToLive") {
+            process.history_time_to_live =
+                days.value.trim_start_matches('P').trim_end_matches('D').parse().ok();
+            if process.history_time_to_live.is_none() {
+                days.ignore(Effect::Differs, "Write a number of days, as in 30 or P30D.");
+            }
         }
     }
 
@@ -53,8 +66,14 @@ impl Dialect for Camunda7 {
     }
 
     fn job(&self, tag: Tag<'_>, job: &mut Job) {
-        job.priority =
-            tag.attr_in(CAMUNDA_7, "taskPriority").and_then(Text::fixed).unwrap_or(job.priority);
+        let of_process = || {
+            let mut around = std::iter::successors(tag.recent(), |it| it.parent());
+            around.find(|it| it.kind() == "process")?.attr_in(CAMUNDA_7, "taskPriority")
+        };
+        let priority = tag.attr_in(CAMUNDA_7, "taskPriority").or_else(of_process);
+        job.priority = priority.and_then(Text::fixed).unwrap_or(job.priority);
+        job.computed_priority = priority.and_then(Text::computed);
+        job.errors.extend(tag.extensions(CAMUNDA_7, "errorEventDefinition").filter_map(job_error));
         work::headers(job, tag.attr_in(CAMUNDA_7, "resource"));
         let lists = tag.extensions(CAMUNDA_7, "properties");
         for property in lists.flat_map(|it| it.children_in(CAMUNDA_7, "property")) {
@@ -78,6 +97,24 @@ impl Dialect for Camunda7 {
         }
     }
 
+    /// A condition whose script is outside the file.
+    fn flow(&self, tag: Tag<'_>, flow: &mut Flow) {
+        let Some(condition) = tag.recent().filter(|_| flow.condition.is_none() && !flow.default)
+        else {
+            return;
+        };
+        let Some(condition) =
+            condition.standard_contents().find(|it| it.kind() == "conditionExpression")
+        else {
+            return;
+        };
+        if let Some(resource) = condition.attr_in(CAMUNDA_7, "resource") {
+            flow.condition = Some(
+                resource.script(condition.read().attr("language").map_or("juel", |it| it.value)),
+            );
+        }
+    }
+
     fn definition(&self, tag: Tag<'_>, event: &mut Event) {
         if event.throws() && tag.kind() == "signalEventDefinition" {
             event
@@ -97,18 +134,42 @@ impl Dialect for Camunda7 {
     }
 }
 
+fn job_error(tag: Tag<'_>) -> Option<JobError> {
+    tag.recent()?.attr("id");
+    let mut raised = Raised::default();
+    let declared = tag.required("errorRef")?.definition("an error", |it| it.kind() == "error")?;
+    raised.code = Some(
+        declared.attr("errorCode").map_or_else(|| Formula::constant(declared.id()), Text::template),
+    );
+    raised.message = [tag, declared]
+        .iter()
+        .find_map(|it| it.attr_in(CAMUNDA_7, "errorMessage"))
+        .or(tag.attr("errorMessage"))
+        .map(juel);
+    Some(JobError::new(tag.required("expression")?.juel_code(false), raised))
+}
+
 fn binding(tag: Tag<'_>, call: &mut Call) {
-    match tag.attr_in(CAMUNDA_7, "calledElementBinding") {
-        Some(binding) if binding.value == "version" => {
-            match tag.attr_in(CAMUNDA_7, "calledElementVersion") {
-                Some(version) => call.version = version.parsed("a fixed version number"),
-                None => binding.ignore("Add a calledElementVersion; the latest version is called."),
-            }
+    let attribute = |name| tag.attr_in(CAMUNDA_7, name);
+    let Some(binding) = attribute("calledElementBinding") else { return };
+    let bound = match (binding.value, attribute("calledElementVersion")) {
+        ("latest", _) => return,
+        ("version", Some(version)) if !version.is_marked() => {
+            return call.version = version.parsed("a version number");
         }
-        Some(binding) if binding.value != "latest" => {
-            binding.ignore("The latest version is called. To pin one, bind it by version.");
+        ("version", version) => version.map(juel).map(DecisionBinding::Version),
+        ("versionTag", _) => {
+            attribute("calledElementVersionTag").map(juel).map(DecisionBinding::VersionTag)
         }
-        _ => {}
+        ("deployment", _) => Some(DecisionBinding::Deployment),
+        _ => None,
+    };
+    call.binding = tag.recent().and(bound);
+    if call.binding.is_none() {
+        binding.ignore(
+            Effect::Differs,
+            "The latest version is called. To pin one, give its version or its tag.",
+        );
     }
 }
 
@@ -133,9 +194,10 @@ fn form(tag: Tag<'_>) -> impl Iterator<Item = FormField> {
                 "max" => field.rules.max = bound,
                 "minlength" => field.rules.min_length = bound,
                 "maxlength" => field.rules.max_length = bound,
-                _ => {
-                    name.ignore("No validator of your own is run; check the answer in the process.")
-                }
+                _ => name.ignore(
+                    Effect::Dropped,
+                    "No validator of your own is run; check the answer in the process.",
+                ),
             }
         }
         Some(field)

@@ -5,7 +5,7 @@ use thresher_expression::{Expression, Language};
 use thresher_model::{Formula, Io, Mapping};
 
 use super::CAMUNDA_7;
-use crate::cursor::{Place, Tag};
+use crate::cursor::Tag;
 use crate::dialect::activiti::juel;
 
 /// `levels` is outermost first: the task's own, then its connector's.
@@ -110,9 +110,9 @@ impl Shape {
 fn script(tag: Tag<'_>) -> Formula {
     let format = tag.attr("scriptFormat").map_or("juel", |it| it.value);
     let Some(script) = tag.text() else {
-        let help = "Write the expression here: resources outside the file are not read.";
-        tag.error("script-missing", "has a parameter whose script is not in the file", help);
-        return Formula::constant(Value::Null);
+        return tag
+            .attr("resource")
+            .map_or_else(|| Formula::constant(Value::Null), |it| it.script(format));
     };
     match Language::named(format) {
         Some(language) => script.declared_in(language),

@@ -1,11 +1,13 @@
 //! JUEL: text with expressions in `${…}` or `#{…}`.
 
+mod code;
+
 use thresher_data_plane::{Name, Number, Value};
 
 use super::grammar::{self, Infix, Level, Operators};
 use super::{Cursor, Parsed};
 use crate::Language::{self, Juel};
-use crate::library::{java, juel};
+use crate::library::{flowable, java, juel};
 use crate::tree::Node;
 use crate::{ParseError, ParseErrorKind};
 
@@ -39,7 +41,9 @@ pub(super) fn template(cursor: &mut Cursor) -> Parsed {
     if Language::of_text(cursor.rest()).is_none() {
         return Ok(Node::Constant(bare(cursor.take(cursor.rest().len()))));
     }
-    if let Some(assignment) = cursor.attempt(|ahead| assignment(ahead).transpose()) {
+    if cursor.scope.site.is_none()
+        && let Some(assignment) = cursor.attempt(|ahead| assignment(ahead).transpose())
+    {
         return assignment;
     }
     let (mut texts, mut values) = (vec![plain_text(cursor)], Vec::new());
@@ -138,22 +142,27 @@ fn method(
     (offset, name): (usize, &str),
     bean: Option<&(usize, Name)>,
 ) -> Parsed {
+    let methods =
+        if cursor.scope.has_basic_methods { &java::BASIC_METHODS } else { &java::METHODS };
     let refusal = || match bean {
         Some((start, bean)) => {
             let message = format!("`{bean}.{name}(…)` calls the Java bean `{bean}`");
             ParseError::new(ParseErrorKind::BeanCall, *start, message).naming(bean)
         }
-        None if java::METHODS.has(name) => grammar::wrong_arguments(&java::METHODS, offset, name),
+        None if methods.has(name) => grammar::wrong_arguments(methods, offset, name),
         None => ParseError::unknown_function(offset, name),
     };
-    if !java::METHODS.has(name) {
+    let site = cursor.scope.site.as_ref();
+    if !methods.has(name) && site.is_none() {
         return Err(refusal());
     }
     let arguments = cursor.separated(")", expression)?;
-    let is_execution = |node: &Node| node.variable_read(false).is_some_and(|it| it == EXECUTION);
-    let function = java::METHODS.named(name).find(|it| it.takes(arguments.len() + 1));
-    let function = function.filter(|_| !arguments.iter().any(is_execution)).ok_or_else(refusal)?;
-    Ok(receiver.apply(Juel, function, arguments))
+    let function = methods.named(name).find(|it| it.takes(arguments.len() + 1));
+    match (function.filter(|_| !arguments.iter().any(code::is_handle)), site) {
+        (Some(function), _) => Ok(receiver.apply(Juel, function, arguments)),
+        (None, Some(site)) => code::call(cursor, site, receiver, (offset, name), arguments),
+        (None, None) => Err(refusal()),
+    }
 }
 
 fn primary(cursor: &mut Cursor) -> Parsed {
@@ -163,8 +172,14 @@ fn primary(cursor: &mut Cursor) -> Parsed {
     if let Some(node) = grammar::bracketed(cursor, expression)? {
         return Ok(node);
     }
+    if let Some(node) = code::member_of_handle(cursor)? {
+        return Ok(node);
+    }
     let offset = cursor.offset();
     match cursor.attempt(function_name) {
+        Some(ref name) if let Some(("var" | "vars" | "variables", name)) = name.split_once(':') => {
+            variable_function(cursor, (offset, name))
+        }
         Some(name) if name == "execution.setVariable" => {
             let message = "`execution.setVariable` must be the whole expression";
             Err(ParseError::syntax(offset, message).naming(&name))
@@ -180,6 +195,24 @@ fn primary(cursor: &mut Cursor) -> Parsed {
             EXECUTION if cursor.eat(".") => execution_property(cursor, offset),
             name => Ok(Node::variable(Juel, name)),
         },
+    }
+}
+
+/// One of Flowable's functions, whose first argument is a variable's name, bare or quoted.
+fn variable_function(cursor: &mut Cursor, (offset, name): (usize, &str)) -> Parsed {
+    let function = flowable::canonical(name);
+    if !flowable::FUNCTIONS.has(function) {
+        return Err(ParseError::unknown_function(offset, name));
+    }
+    let variable = cursor.text()?.map_or_else(|| grammar::name(cursor, "a variable's name"), Ok)?;
+    let mut arguments = vec![Node::OrNull(Box::new(Node::variable(Juel, variable)))];
+    if !cursor.sees(")") {
+        cursor.expect(",")?;
+    }
+    arguments.extend(cursor.separated(")", expression)?);
+    match flowable::FUNCTIONS.named(function).find(|it| it.takes(arguments.len())) {
+        Some(function) => Ok(Node::call(Juel, function, arguments)),
+        None => Err(grammar::wrong_arguments(&flowable::FUNCTIONS, offset, function)),
     }
 }
 

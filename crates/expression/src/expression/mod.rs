@@ -1,7 +1,10 @@
+mod hosted;
+
 use std::sync::Arc;
 
 use thresher_data_plane::{Context, Name, Value};
 
+use crate::host::NoHost;
 use crate::origin::Origin;
 use crate::tree::{Lens, Node};
 use crate::{EvalError, Language, MAX_NESTING, ParseError, Type, eval, syntax};
@@ -104,13 +107,13 @@ impl Expression {
     /// When it reads an unset name or has operands that do not fit, in a language where that is
     /// not null, and when it passes a limit of work or size.
     pub fn evaluate(&self, context: &dyn Context) -> Result<Value, EvalError> {
-        eval::evaluate(&self.0.tree, context)
+        self.evaluate_in(context, &NoHost)
     }
 
     /// Like [`Self::evaluate`], but a long list may stay in the context's pages.
     #[doc(hidden)]
     pub fn evaluate_paged(&self, context: &dyn Context) -> Result<Value, EvalError> {
-        eval::evaluate_paged(&self.0.tree, context)
+        self.evaluate_paged_in(context, &NoHost)
     }
 
     /// Whether it holds as a condition.
@@ -121,10 +124,7 @@ impl Expression {
     /// # Errors
     /// As [`evaluate`](Self::evaluate), and when its language does not take the value as a condition.
     pub fn test(&self, context: &dyn Context) -> Result<bool, EvalError> {
-        match self.evaluate(context)?.into_plain() {
-            Value::Bool(truth) => Ok(truth),
-            other => eval::verdict(self.language(), &other),
-        }
+        self.test_in(context, &NoHost)
     }
 
     /// Whether it may yield a type. False only where no context could make it.
@@ -191,6 +191,7 @@ impl Expression {
     fn language(&self) -> Language {
         match self.origin() {
             Origin::Source { language, .. } => *language,
+            Origin::Code { .. } | Origin::Branch { .. } => Language::Juel,
             built => built.wrapped().map_or(Language::Native, Self::language),
         }
     }

@@ -1,0 +1,201 @@
+// Gives a script what Camunda 7 gives it. `host` takes a question and gives an answer, both as JSON.
+// It returns the function that encodes the script's value.
+(function (host) {
+  const TAG = "\u0001";
+  const { parse, stringify } = JSON;
+  const RealDate = Date;
+  const fail = (message) => { throw new Error(message); };
+  const tagged = (kind, value) => ({ [TAG]: kind, value });
+  const extend = (target, methods) => {
+    for (const [name, value] of Object.entries(methods)) {
+      Object.defineProperty(target, name, { value, writable: true, configurable: true });
+    }
+    return target;
+  };
+
+  // A value that a script can only pass on, such as a file or a typed value.
+  class Opaque {
+    constructor(index, methods) { extend(this, { index, ...methods }); }
+  }
+
+  // Spin's JSON node.
+  class Node {
+    constructor(raw) { extend(this, { raw }); }
+    toString() { return stringify(this.raw); }
+    toJSON() { return this.raw; }
+  }
+  const unwrap = (value) => (value instanceof Node ? value.raw : value);
+  const S = (input) => new Node(typeof input === "string" ? parse(input) : unwrap(input));
+  const has = (raw, name) => raw !== null && typeof raw === "object" && Object.hasOwn(raw, name);
+  const only = (kind) => function () {
+    return typeof unwrap(this) === kind ? unwrap(this) : fail(`the JSON node is no ${kind}`);
+  };
+  const is = (test) => function () { return test(unwrap(this)); };
+  const spin = {
+    prop(name, ...value) {
+      const raw = unwrap(this);
+      if (value.length > 0) { raw[name] = unwrap(value[0]); return this; }
+      return has(raw, name) ? new Node(raw[name]) : fail(`the JSON node has no property '${name}'`);
+    },
+    hasProp(name) { return has(unwrap(this), name); },
+    deleteProp(names) { [].concat(names).forEach((name) => delete unwrap(this)[name]); return this; },
+    fieldNames() { return Object.keys(unwrap(this)); },
+    elements() { return unwrap(this).map((item) => new Node(item)); },
+    append(item) { unwrap(this).push(unwrap(item)); return this; },
+    insertAt(index, item) { unwrap(this).splice(index, 0, unwrap(item)); return this; },
+    removeAt(index) { unwrap(this).splice(index, 1); return this; },
+    jsonPath(path) {
+      if (/[*?:,(]|\.\./.test(path)) fail("jsonPath takes only a path of names and indexes");
+      const keys = path.replace(/^\$/, "").split(/[.[\]'"]+/).filter(Boolean);
+      return keys.reduce((node, key) => node.prop(key), new Node(unwrap(this)));
+    },
+  };
+  extend(Node.prototype, {
+    ...spin,
+    element() { return this; },
+    elementList: spin.elements,
+    value() { return this.raw; },
+    mapTo() { return this.raw; },
+    stringValue: only("string"),
+    numberValue: only("number"),
+    boolValue: only("boolean"),
+    isNull: is((raw) => raw === null),
+    isArray: is(Array.isArray),
+    isObject: is((raw) => raw !== null && typeof raw === "object" && !Array.isArray(raw)),
+    isValue: is((raw) => raw === null || typeof raw !== "object"),
+    isString: is((raw) => typeof raw === "string"),
+    isNumber: is((raw) => typeof raw === "number"),
+    isBoolean: is((raw) => typeof raw === "boolean"),
+  });
+
+  // The methods of Java's maps, lists and strings that scripts rely on.
+  const JavaMap = extend({}, {
+    ...spin,
+    get(key) { return has(this, key) ? this[key] : null; },
+    put(key, value) { this[key] = value; },
+    remove(key) { delete this[key]; },
+    containsKey(key) { return has(this, key); },
+    keySet() { return Object.keys(this); },
+    values() { return Object.values(this); },
+    size() { return Object.keys(this).length; },
+    isEmpty() { return Object.keys(this).length === 0; },
+  });
+  extend(Array.prototype, {
+    elements: spin.elements,
+    get(index) { return index in this ? this[index] : fail(`the list has no index ${index}`); },
+    add(item) { this.push(item); return true; },
+    contains(item) { return this.includes(item); },
+    size() { return this.length; },
+    isEmpty() { return this.length === 0; },
+  });
+  extend(String.prototype, {
+    equals(other) { return String(this) === other; },
+    equalsIgnoreCase(other) { return other != null && this.toLowerCase() === String(other).toLowerCase(); },
+    contains(part) { return this.includes(part); },
+    isEmpty() { return this.length === 0; },
+    prop(name) { return S(String(this)).prop(name); },
+    hasProp(name) { return S(String(this)).hasProp(name); },
+    elements() { return S(String(this)).elements(); },
+  });
+
+  function replace(key, value) {
+    const own = this[key];
+    if (own instanceof RealDate) return tagged("date", own.getTime());
+    if (own instanceof Node) return tagged("json", own.raw);
+    if (own instanceof Opaque) return tagged("opaque", own.index);
+    if (own instanceof Map) return Object.fromEntries(own);
+    if (own instanceof Set) return [...own];
+    if (typeof own === "bigint") return tagged("big", String(own));
+    return value;
+  }
+  const encode = (value) => stringify(value, replace) ?? "null";
+
+  function revive(_, value) {
+    if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+    const inner = value.value;
+    switch (value[TAG]) {
+      case "date": return new RealDate(inner);
+      case "json": return S(inner);
+      case "big": return BigInt(inner);
+      case "opaque": return new Opaque(inner[0], {
+        getFilename: () => inner[1], getMimeType: () => inner[2], getEncoding: () => inner[3],
+      });
+    }
+    Object.setPrototypeOf(value, JavaMap);
+    for (const key of Object.keys(value)) {
+      const getter = "get" + key.charAt(0).toUpperCase() + key.slice(1);
+      if (!(getter in value)) extend(value, { [getter]: () => value[key] });
+    }
+    return value;
+  }
+
+  function ask(...question) {
+    const answer = parse(host(encode(question)), revive);
+    return has(answer, "error") ? fail(answer.error) : answer.value;
+  }
+
+  function typed(name, isLocal) {
+    const found = ask("typed", name, isLocal);
+    if (found === null) return null;
+    const [value, index, text] = found;
+    const details = value instanceof Opaque ? Object.getOwnPropertyDescriptors(value) : {};
+    delete details.index;
+    const methods = { value, getValue: () => value, getValueSerialized: () => text };
+    return Object.defineProperties(new Opaque(index, methods), details);
+  }
+
+  function handle(subject, changes) {
+    const made = {
+      getVariable: (name) => ask("get", name),
+      getVariableLocal: (name) => ask("get", name, true),
+      hasVariable: (name) => ask("has", name),
+      hasVariableLocal: (name) => ask("has", name, true),
+      getVariableTyped: (name) => typed(name, false),
+      getVariableLocalTyped: (name) => typed(name, true),
+      getVariables: () => ask("variables"),
+      getVariablesLocal: () => ask("variables", null, true),
+      getVariableNames: () => Object.keys(ask("variables")),
+      get variables() { return ask("variables"); },
+      setVariables: (all) => Object.keys(all).forEach((name) => made.setVariable(name, all[name])),
+      setVariablesLocal: (all) => Object.keys(all).forEach((name) => made.setVariableLocal(name, all[name])),
+    };
+    for (const method of `setVariable setVariableLocal removeVariable removeVariableLocal ${changes}`.split(" ")) {
+      made[method] = (...values) => void ask(method, ...values);
+    }
+    for (const key of Object.keys(ask(subject) ?? {})) {
+      const get = () => ask(subject)[key];
+      const word = key.charAt(0).toUpperCase() + key.slice(1);
+      made["get" + word] = made["is" + word] = get;
+      Object.defineProperty(made, key, { get, set: (value) => made["set" + word](value) });
+    }
+    return made;
+  }
+
+  const [names, now, hasTask] = ask("start");
+  function EngineDate(...parts) {
+    if (!new.target) return new RealDate(now).toString();
+    return parts.length === 0 ? new RealDate(now) : new RealDate(...parts);
+  }
+  EngineDate.prototype = RealDate.prototype;
+  extend(EngineDate, { now: () => now, parse: RealDate.parse, UTC: RealDate.UTC });
+  extend(RealDate.prototype, { constructor: EngineDate });
+
+  const print = (...parts) => void ask("print", parts.join(" "));
+  const execution = handle("execution", "setProcessBusinessKey");
+  extend(globalThis, {
+    Date: EngineDate, S, print, execution, connector: execution,
+    console: { log: print, info: print, warn: print, error: print },
+  });
+  if (hasTask) {
+    const task = handle("task", "setAssignee setName setDueDate setPriority addCandidateUser addCandidateUsers " +
+      "addCandidateGroup addCandidateGroups deleteCandidateUser deleteCandidateGroup");
+    extend(globalThis, { task: extend(task, { execution, getExecution: () => execution }) });
+  }
+
+  // A variable is fetched when it is first read. Assigning to it changes only the script's copy.
+  for (const name of names.filter((it) => !Object.hasOwn(globalThis, it))) {
+    const set = (value) => extend(globalThis, { [name]: value })[name];
+    Object.defineProperty(globalThis, name, { configurable: true, get: () => set(ask("get", name)), set });
+  }
+  return encode;
+})
