@@ -162,7 +162,8 @@ pub const ARGUMENTS: &str = "arguments";
 pub const RESULT: &str = "result";
 
 impl Subject {
-    pub(crate) fn name(self) -> &'static str {
+    /// The name by which code knows it.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Execution => "execution",
             Self::Task => "task",

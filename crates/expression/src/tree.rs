@@ -66,6 +66,8 @@ pub(crate) enum Hosted {
     Properties(Subject),
     Variables {
         only_local: bool,
+        /// Whether heavy ones are left out, as they are from the copy that each job of a bean gets.
+        only_light: bool,
     },
     /// A method that changes the instance, by its name in Java.
     Change(Name, Vec<Node>),

@@ -62,8 +62,6 @@ pub fn read(bytes: &[u8]) -> Import {
 
 /// Like [`read`], with options.
 pub fn read_with(bytes: &[u8], options: Options) -> Import {
-    // The runtime does not run the later extensions yet, so they are all reported and left out.
-    let options = if options.is_format_1 { options } else { Options::FORMAT_1 };
     let (source, document) = thresher_xml::read(bytes);
     let (processes, mut diagnostics) = match document {
         Ok(document) => standard::definitions(&source, &document, options),

@@ -20,6 +20,8 @@ pub struct Start {
     pub triggered: Option<NodeId>,
     /// The caller's own name for the instance.
     pub business_key: Option<Name>,
+    /// The name and the key of a message that starts no other instance while this one runs.
+    pub claim: Option<(Name, Name)>,
     /// As for [`Command::WithTransient`].
     pub transient: Map,
     /// Where its tokens start, in place of the start event.
@@ -34,6 +36,7 @@ impl Start {
             variables,
             triggered: None,
             business_key: None,
+            claim: None,
             transient: Map::new(),
             points: Vec::new(),
         }

@@ -21,6 +21,16 @@ pub enum Effect {
         /// The variables that it ended with; none at its start.
         variables: Map,
     },
+    /// A root instance has ended that had this [claim](crate::Start::claim).
+    Release(Name, Name),
+    /// A running instance has got another business key.
+    #[non_exhaustive]
+    BusinessKey {
+        /// The instance, with its new key.
+        summary: Box<Summary>,
+        /// The key that it had.
+        former: Option<Name>,
+    },
     /// A user task was offered, changed hands or closed.
     #[non_exhaustive]
     Task {
@@ -80,6 +90,8 @@ pub enum PageUpdate {
 pub struct Subscription {
     /// Where to deliver it.
     pub wait: WaitId,
+    /// The process that waits.
+    pub definition: crate::DefinitionId,
     /// The instance that waits.
     pub instance: crate::InstanceId,
     /// The message's name.

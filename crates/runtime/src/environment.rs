@@ -1,6 +1,7 @@
 //! What instances share, and only read.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -37,6 +38,8 @@ pub struct Environment {
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     /// The definitions that start nothing.
     pub suspended: FxHashSet<DefinitionId>,
+    /// The last definition of each deployment.
+    deployment_ends: BTreeSet<u64>,
     pub(crate) delegated: FxHashSet<Name>,
     pub(crate) sources: BTreeMap<Name, Arc<dyn Source>>,
     pub(crate) data_stores: Option<Arc<dyn Source>>,
@@ -57,6 +60,30 @@ impl Environment {
         if let Some(versions) = process.and_then(|process| self.versions.get_mut(process)) {
             versions.retain(|_, definition| *definition != id);
         }
+    }
+
+    /// Says that this definition is the last of its deployment, for the calls that are bound to theirs.
+    pub fn end_deployment(&mut self, last: DefinitionId) {
+        self.deployment_ends.insert(last.number());
+    }
+
+    /// The versions of a process, newest first.
+    pub(crate) fn versions_of(
+        &self,
+        process: &str,
+    ) -> impl Iterator<Item = (u32, DefinitionId)> + use<'_> {
+        self.versions.get(process).into_iter().flatten().rev().map(|(version, id)| (*version, *id))
+    }
+
+    pub(crate) fn version_of(&self, id: DefinitionId) -> Option<u32> {
+        self.versions_of(self.process(id)?.id())
+            .find(|(_, it)| *it == id)
+            .map(|(version, _)| version)
+    }
+
+    /// Whether `other` was deployed with a definition, or before it.
+    pub(crate) fn is_no_later(&self, other: DefinitionId, than: DefinitionId) -> bool {
+        self.deployment_ends.range(than.number()..).next().is_none_or(|end| other.number() <= *end)
     }
 
     /// Adds the newest version of a decision, so that business rule tasks evaluate it.

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use thresher_data_plane::{List, ListId, PageError, PageSizes, PageStore, PagedList, Value};
 
+use crate::machine::code::StepNotes;
+
 /// The weight of the pages that an instance keeps after reading them, beside the newest.
 const CACHED_WEIGHT: u64 = 1 << 20;
 
@@ -42,6 +44,7 @@ pub(crate) struct HostAccess {
     pub(crate) may_park: bool,
     is_interrupted: AtomicBool,
     is_last_step: AtomicBool,
+    pub(crate) code: StepNotes,
     /// Oldest first, each with its list and the index of its first item.
     cache: Mutex<VecDeque<(ListId, u64, List)>>,
 }
@@ -79,6 +82,7 @@ impl HostAccess {
     }
 
     pub(crate) fn resume(&mut self) {
+        self.code.begin(None);
         (*self.is_interrupted.get_mut(), *self.is_last_step.get_mut()) = (false, false);
     }
 

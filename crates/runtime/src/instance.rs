@@ -411,6 +411,16 @@ impl JobQueue {
         &self.key.topic
     }
 
+    /// The other topic under which its jobs can be taken.
+    pub fn alias(&self) -> Option<&Name> {
+        self.key.alias.as_ref()
+    }
+
+    /// What its jobs are for.
+    pub fn kind(&self) -> crate::JobKind {
+        self.key.kind
+    }
+
     /// The process that the element is in.
     pub fn definition(&self) -> DefinitionId {
         self.key.definition

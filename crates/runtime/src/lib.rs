@@ -74,7 +74,7 @@ pub use thresher_model as model;
 pub use types::{
     Awaited, Band, Counts, Fact, FactKind, FailedAttempts, FailedIteration, FanOutProgress,
     FanOutRecord, Incident, IncidentState, InstanceState, Iteration, IterationKind, IterationRow,
-    IterationState, Job, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task,
+    IterationState, Job, JobKind, JobStatus, Occupancy, Place, RowState, RowUpdate, Summary, Task,
     TaskState, Timer, Token, TokenState, UnreadVariable, Wait,
 };
 pub use view::View;

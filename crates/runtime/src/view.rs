@@ -84,6 +84,11 @@ impl<'a> View<'a> {
         describe::summary(self.0.tree, self.at(instance)?)
     }
 
+    /// An instance's own business key, or else that of the nearest caller that has one.
+    pub fn business_key(&self, instance: InstanceId) -> Option<&'a Name> {
+        process_state::business_key(self.0.tree, self.at(instance)?.id)
+    }
+
     /// An instance's tokens, parents first, but not those inside iterations or called instances.
     pub fn tokens(&self, instance: InstanceId) -> impl Iterator<Item = Token> + use<'a> {
         let cx = self.0;

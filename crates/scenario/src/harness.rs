@@ -1,6 +1,7 @@
 //! The engine under test, and finding things in it as a scenario names them.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use thresher::{
     Awaited, Clock, Detail, Engine, Fact, IncidentChoice, InstanceFilter, InstanceHandle, Name,
@@ -22,6 +23,7 @@ pub(crate) struct Harness<'a> {
     storage: &'a Storage,
     tasks: &'a BTreeMap<Name, StandIn>,
     page_length: Option<u64>,
+    topics: BTreeSet<Name>,
 }
 
 impl<'a> Harness<'a> {
@@ -29,16 +31,23 @@ impl<'a> Harness<'a> {
         storage: &'a Storage,
         tasks: &'a BTreeMap<Name, StandIn>,
         page_length: Option<u64>,
+        topics: BTreeSet<Name>,
     ) -> StepResult<Self> {
-        let engine = open_engine(storage, tasks, page_length, Clock::manual(START_TIME)).await?;
-        Ok(Self { engine, deployed: Deployed::default(), storage, tasks, page_length })
+        let engine =
+            open_engine(storage, tasks, &topics, page_length, Clock::manual(START_TIME)).await?;
+        Ok(Self { engine, deployed: Deployed::default(), storage, tasks, page_length, topics })
     }
 
     pub(crate) async fn restart(&mut self) -> StepResult {
         self.engine.shutdown().await;
-        self.engine =
-            open_engine(self.storage, self.tasks, self.page_length, self.engine.clock().clone())
-                .await?;
+        self.engine = open_engine(
+            self.storage,
+            self.tasks,
+            &self.topics,
+            self.page_length,
+            self.engine.clock().clone(),
+        )
+        .await?;
         self.engine.settle().await;
         Ok(())
     }
@@ -81,12 +90,13 @@ impl<'a> Harness<'a> {
 async fn open_engine(
     storage: &Storage,
     tasks: &BTreeMap<Name, StandIn>,
+    topics: &BTreeSet<Name>,
     page_length: Option<u64>,
     clock: Clock,
 ) -> StepResult<Engine> {
     let builder = Engine::builder().store(storage.open().await?).clock(clock).history(Detail::Full);
     let builder = page_length.into_iter().fold(builder, thresher::Builder::page_length);
-    Ok(stand_in::register(builder, tasks).build().await?)
+    Ok(stand_in::register(builder, tasks, topics).build().await?)
 }
 
 pub(crate) async fn history(instance: &InstanceHandle) -> StepResult<Vec<Fact>> {

@@ -3,17 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use thresher::import::{Diagnostic, Import};
+use thresher::import::{Diagnostic, Effect, Import, Options};
 use thresher::model::Process;
 use thresher::{Bundle, Engine, ErrorKind, Name};
 
 use crate::error::{StepError, StepResult, failed};
 use crate::format::Scenario;
 
+#[derive(Default)]
 pub(crate) struct Models {
     /// In one bundle, since they may import each other. They are deployed first.
     decisions: Option<Bundle>,
     processes: Vec<Bundle>,
+    /// The topics of listeners and of calls in expressions, other than the ids of elements.
+    pub(crate) topics: BTreeSet<Name>,
+    pub(crate) dropped: Vec<String>,
     later_sources: BTreeMap<String, Vec<u8>>,
 }
 
@@ -59,20 +63,33 @@ impl Models {
             let bytes = std::fs::read(file.with_file_name("").join(name));
             bytes.or_else(|cause| failed(format!("cannot read the model {name}: {cause}")))
         };
-        let mut models =
-            Self { decisions: None, processes: Vec::new(), later_sources: BTreeMap::new() };
+        let mut models = Self::default();
         for name in &scenario.models {
             match read(name)? {
                 bytes if thresher::dmn::is_dmn(&bytes) => {
                     models.decisions = Some(models.decisions.unwrap_or_default().file(name, bytes));
                 }
-                bytes => models.processes.push(Bundle::new().file(name, bytes)),
+                bytes => models.add_processes(name, bytes),
             }
         }
         for name in scenario.steps.iter().filter_map(|step| step.value.model()) {
             models.later_sources.insert(name.clone(), read(name)?);
         }
         Ok(models)
+    }
+
+    fn add_processes(&mut self, name: &str, bytes: Vec<u8>) {
+        let options = Options::default().allow_dropped(true);
+        let import = thresher::import::read_with(&bytes, options);
+        let dropped = import.diagnostics().iter().filter(|it| it.effect == Some(Effect::Dropped));
+        self.dropped.extend(dropped.map(|found| format!("{name}:{found}")));
+        for process in import.processes().iter().filter_map(|it| it.process()) {
+            let callees = process.formulas().flat_map(|formula| formula.callees());
+            let topics =
+                callees.flat_map(|it| [Some(it.topic.clone()), it.alias.clone()]).flatten();
+            self.topics.extend(topics.filter(|topic| process.find(topic).is_none()));
+        }
+        self.processes.push(Bundle::new().file(name, bytes).options(options));
     }
 
     /// An error in one process leaves the file's others alone.

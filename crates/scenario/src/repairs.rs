@@ -33,7 +33,8 @@ pub(crate) async fn set_local(harness: &Harness<'_>, action: &SetLocal) -> StepR
 pub(crate) async fn migrate(harness: &Harness<'_>, Migrate { to, map }: &Migrate) -> StepResult {
     let process = harness.latest(None).await?.summary().await?.process;
     let source = harness.deployed.later_sources.get(to).cloned().unwrap_or_default();
-    let deployed = harness.engine.deploy(Bundle::new().file(to, source)).await;
+    let options = thresher::import::Options::default().allow_dropped(true);
+    let deployed = harness.engine.deploy(Bundle::new().file(to, source).options(options)).await;
     let deployed =
         deployed.map_err(|cause| StepError::Failed(format!("{to} was refused:\n{cause}")))?;
     let Some(definition) = deployed.definitions.iter().find(|it| *it.process().id() == process)

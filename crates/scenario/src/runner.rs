@@ -28,6 +28,7 @@ pub struct Report {
     name: String,
     rules: Vec<String>,
     message: Option<String>,
+    dropped: Vec<String>,
 }
 
 /// The incidents that the latest `expect` about each instance has listed.
@@ -65,12 +66,18 @@ impl Runner {
     pub async fn run(&self, file: &Path) -> Report {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let name = name.trim_end_matches(".scenario.yaml").to_owned();
-        let mut report = Report { file: file.to_owned(), name, rules: Vec::new(), message: None };
+        let mut report = Report {
+            file: file.to_owned(),
+            name,
+            rules: Vec::new(),
+            message: None,
+            dropped: Vec::new(),
+        };
         let result = match Scenario::read(file) {
             Ok(scenario) => {
                 report.name = scenario.name.clone().unwrap_or(report.name);
                 report.rules.clone_from(&scenario.rules);
-                self.run_on_fresh_store(file, &scenario).await
+                self.run_on_fresh_store(file, &scenario, &mut report.dropped).await
             }
             Err(error) => Err(error),
         };
@@ -86,21 +93,34 @@ impl Runner {
         let whole_file = || file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let cases = decision_tests::run(file, START_TIME)
             .unwrap_or_else(|why| vec![(whole_file(), Some(why))]);
-        let report =
-            |(name, message)| Report { file: file.to_owned(), name, rules: Vec::new(), message };
+        let report = |(name, message)| Report {
+            file: file.to_owned(),
+            name,
+            rules: Vec::new(),
+            message,
+            dropped: Vec::new(),
+        };
         cases.into_iter().map(report).collect()
     }
 
-    async fn run_on_fresh_store(&self, file: &Path, scenario: &Scenario) -> StepResult {
+    async fn run_on_fresh_store(
+        &self,
+        file: &Path,
+        scenario: &Scenario,
+        dropped: &mut Vec<String>,
+    ) -> StepResult {
         scenario.check()?;
         let models = Models::read(file, scenario)?;
+        dropped.clone_from(&models.dropped);
         let storage = match &self.location {
             Some(location) => Storage::of_same_kind(location).await?,
             None if self.restarts => Storage::on_sqlite()?,
             None => Storage::in_memory(),
         };
         let result = async {
-            let mut harness = Harness::open(&storage, &scenario.tasks, self.page_length).await?;
+            let mut harness =
+                Harness::open(&storage, &scenario.tasks, self.page_length, models.topics.clone())
+                    .await?;
             let result = match &scenario.rejected {
                 Some(phrases) => models.expect_rejection(&harness.engine, phrases).await,
                 None => self.run_steps(&mut harness, models, scenario).await,
@@ -118,8 +138,9 @@ impl Runner {
         models: Models,
         scenario: &Scenario,
     ) -> StepResult {
+        let topics = models.topics.clone();
         harness.deployed = models.deploy(&harness.engine).await?;
-        let stand_ins = scenario.tasks.keys().filter(|id| *id != "*");
+        let stand_ins = scenario.tasks.keys().filter(|id| *id != "*" && !topics.contains(*id));
         let deployed = &harness.deployed;
         deployed.check_ids(stand_ins).map_err(|error| deployed.explain("`tasks`", &error))?;
         harness.engine.settle().await;
@@ -205,6 +226,11 @@ impl Report {
     /// The labels under its `rules`.
     pub fn rules(&self) -> &[String] {
         &self.rules
+    }
+
+    /// What its models have that does not run, a line for each. A scenario allows that.
+    pub fn dropped(&self) -> &[String] {
+        &self.dropped
     }
 
     /// Whether everything was as it expects.

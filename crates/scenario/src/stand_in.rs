@@ -1,6 +1,7 @@
 //! Stand-ins, as the engine's handlers.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,7 +14,12 @@ use crate::format::{StandIn, Work};
 /// Each job resets the engine's own budget, so a circle through a stand-in needs a bound here.
 const MAX_RUNS: u32 = 1_000_000;
 
-pub(crate) fn register(mut builder: Builder, tasks: &BTreeMap<Name, StandIn>) -> Builder {
+/// A stand-in is for the element with its name, unless that is one of the `topics`.
+pub(crate) fn register(
+    mut builder: Builder,
+    tasks: &BTreeMap<Name, StandIn>,
+    topics: &BTreeSet<Name>,
+) -> Builder {
     let (one_at_a_time, runs) = (Limit::new(1), Arc::new(AtomicU32::new(0)));
     let handler = |work: &Work| {
         let (work, runs) = (work.clone(), runs.clone());
@@ -25,11 +31,17 @@ pub(crate) fn register(mut builder: Builder, tasks: &BTreeMap<Name, StandIn>) ->
         });
         handler.limit(one_at_a_time.clone())
     };
+    builder = builder
+        .listener_fallback(Handler::with_input(|_| ready(Ok(()))).limit(one_at_a_time.clone()));
     for (element, stand_in) in tasks {
         builder = match (element.as_str(), stand_in) {
             ("*", StandIn::Wait) => builder,
             ("*", StandIn::Work(work)) => builder.fallback(handler(work)),
+            (_, StandIn::Wait) if topics.contains(element) => builder.except_topic(element.clone()),
             (_, StandIn::Wait) => builder.except(element.clone()),
+            (_, StandIn::Work(work)) if topics.contains(element) => {
+                builder.on_topic(element.clone(), handler(work))
+            }
             (_, StandIn::Work(work)) => builder.on_element(element.clone(), handler(work)),
         };
     }

@@ -106,6 +106,18 @@ impl Builder {
         self
     }
 
+    /// Has a handler do the jobs of listeners that have no other, in place of the [fallback](Self::fallback).
+    pub fn listener_fallback(mut self, handler: Handler) -> Self {
+        self.handlers.listener_fallback = Some(handler);
+        self
+    }
+
+    /// Keeps both fallbacks from the jobs of a topic.
+    pub fn except_topic(mut self, topic: impl Into<Name>) -> Self {
+        self.handlers.excepted_topics.insert(topic.into());
+        self
+    }
+
     /// Keeps the [fallback](Self::fallback) from the jobs of the task with this id.
     pub fn except(mut self, element: impl Into<Name>) -> Self {
         self.handlers.excepted.insert(element.into());

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::check::ImportFlags;
 use super::operation::CatalogOperation;
 use super::repair::Arrival;
 use super::{Operation, Version};
@@ -16,14 +17,17 @@ pub(crate) struct Deploy {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
+    import: ImportFlags,
+    #[command(flatten)]
     store: Writable,
 }
 
 impl Deploy {
     pub(super) async fn run(self) -> Result<()> {
-        let files = Models::read(&self.files)?.faultless()?.into_files();
+        let options = self.import.options();
+        let files = Models::read_with(&self.files, options)?.faultless()?.into_files();
         self.store.create().await?;
-        self.store.operate(Operation::OnCatalog(CatalogOperation::Deploy { files })).await
+        self.store.operate(Operation::OnCatalog(CatalogOperation::Deploy { files, options })).await
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use thresher::{Engine, InstanceFilter, InstanceState, Launch, Paging};
 
+use super::check::ImportFlags;
 use crate::Exit;
 use crate::digest::digest;
 use crate::drive::Driver;
@@ -27,6 +28,8 @@ pub(crate) struct Run {
     /// The BPMN and DMN files: the process, and what it calls
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    import: ImportFlags,
     /// The process to start [default: the first executable one]
     #[arg(long, value_name = "ID")]
     process: Option<String>,
@@ -51,7 +54,7 @@ impl Run {
         let (exec, store) = (&self.exec, self.store.as_deref());
         let runner = &exec.runner(store);
         let builder = exec.register(runner, self.history.builder_for(store)).on_demand();
-        let models = Models::read(&self.files)?;
+        let models = Models::read_with(&self.files, self.import.options())?;
         let process = models.choose(self.process.as_deref())?;
         let (variables, process) = (self.variables.read_for(process)?, process.id().clone());
         let key = store.map(|_| input_key(&process, &variables)).transpose()?;

@@ -61,6 +61,7 @@ impl Test {
     fn show(&self, report: &Report) -> Result<()> {
         let (file, name, message) =
             (report.file().to_string_lossy(), report.name(), report.message());
+        report.dropped().iter().for_each(|line| output::note(format_args!("dropped: {line}")));
         match message {
             _ if self.json => {
                 let (passed, rules) = (report.passed(), report.rules());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use thresher::Bundle;
 use thresher::dmn::{self, Definitions};
+use thresher::import::Options;
 use thresher::import::{self, Diagnostic, Import, ImportedProcess};
 use thresher::model::Process;
 
@@ -22,10 +23,14 @@ pub(crate) struct Model {
 
 impl Model {
     pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::read_with(path, Options::default())
+    }
+
+    pub(crate) fn read_with(path: &Path, options: Options) -> Result<Self> {
         let bytes = super::read(path, import::MAX_FILE_BYTES)?;
         Ok(Self {
             name: super::name_of(path),
-            import: import::read(&bytes),
+            import: import::read_with(&bytes, options),
             decisions: None,
             bytes,
         })
@@ -57,13 +62,17 @@ impl Model {
 }
 
 /// The files of one deployment.
-pub(crate) struct Models(Vec<Model>);
+pub(crate) struct Models(Vec<Model>, Options);
 
 impl Models {
     /// Shows their errors, and counts their warnings.
     pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
+        Self::read_with(paths, Options::default())
+    }
+
+    pub(crate) fn read_with(paths: &[PathBuf], options: Options) -> Result<Self> {
         let mut models: Vec<_> =
-            paths.iter().map(|path| Model::read(path)).collect::<Result<_>>()?;
+            paths.iter().map(|path| Model::read_with(path, options)).collect::<Result<_>>()?;
         Model::read_decisions(&mut models);
         for model in &models {
             model.show(model.errors());
@@ -72,7 +81,7 @@ impl Models {
                 output::note(format_args!("{}: {count}; see `thresher check {file}`", model.name));
             }
         }
-        Ok(Self(models))
+        Ok(Self(models, options))
     }
 
     /// The process to start: the named one, or else the first that is executable. An
@@ -129,6 +138,8 @@ impl Models {
     }
 
     pub(crate) fn into_bundle(self) -> Bundle {
-        self.0.into_iter().fold(Bundle::new(), |bundle, it| bundle.file(it.name, it.bytes))
+        self.0
+            .into_iter()
+            .fold(Bundle::new().options(self.1), |bundle, it| bundle.file(it.name, it.bytes))
     }
 }

@@ -8,6 +8,9 @@ use crate::host::Change;
 use crate::tree::{Hosted, Node};
 use crate::{Language, javascript};
 
+/// The most that a light variable weighs.
+const LIGHT: u64 = 4096;
+
 impl Evaluator<'_> {
     pub(super) fn hosted(&mut self, hosted: &Hosted) -> Outcome {
         match hosted {
@@ -32,7 +35,13 @@ impl Evaluator<'_> {
                     || EvalError::fatal(format_args!("there is no `{}` here", subject.name()));
                 self.host.properties(*subject).map(Value::from).ok_or_else(missing)
             }
-            Hosted::Variables { only_local } => bounded(self.host.variables(*only_local).into()),
+            Hosted::Variables { only_local, only_light } => {
+                let all = self.host.variables(*only_local);
+                let kept = all.iter().filter(|(_, value)| !only_light || value.weight() <= LIGHT);
+                bounded(Value::Map(
+                    kept.map(|(name, value)| (name.clone(), value.clone())).collect(),
+                ))
+            }
             Hosted::Change(method, arguments) => {
                 let values =
                     arguments.iter().map(|it| self.value(it)).collect::<Outcome<Vec<_>>>()?;

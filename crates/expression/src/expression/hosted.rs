@@ -68,7 +68,11 @@ impl Expression {
 
     /// A map of the nearest scope's variables.
     pub fn local_variables() -> Self {
-        Self::new(Origin::LocalVariables, Hosted::Variables { only_local: true }.into(), 0)
+        Self::new(
+            Origin::LocalVariables,
+            Hosted::Variables { only_local: true, only_light: false }.into(),
+            0,
+        )
     }
 
     /// The calls of workers that it may make.

@@ -157,3 +157,53 @@ fn q3_a_condition_is_a_boolean_or_its_text() {
     assert_eq!(verdicts, [Some(true), Some(false), None, None, None]);
     assert_eq!(parse("${null}").as_constant(), Some(&Value::Null));
 }
+
+#[test]
+fn q3_json_nodes_are_lists_maps_and_text() {
+    check(
+        Juel,
+        r#"
+        ${order.prop('lines').elements().get(1).prop('sku').stringValue()} => "B"
+        ${S('{"a": [1, 2]}').prop('a').toString()} => "[1,2]"
+        ${'{"a": true}'.prop('a').boolValue() && !order.hasProp('a')} => true
+        ${order.prop('note').isNull()} => true
+        ${order.prop('other')} => fails: finds no property `other`
+        ${JSON(name)} => fails: needs JSON
+        ${order.jsonPath("$.lines[0]['qty']").numberValue()} => 2
+        ${order.jsonPath('$..qty')} => fails: only a path of names
+        ${order.path('a').path(3).asText('none')} => "none"
+        ${order.at('/lines/0/qty').asText() += digits.asInt()} => "242"
+        ${[order.has('note'), order.hasNonNull('note'), name.asInt(7)]} => [true, false, 7]
+    "#,
+    );
+}
+
+#[test]
+fn q3_flowables_functions_take_unset_names() {
+    check(
+        Juel,
+        r#"
+        ${vars:getOrDefault(missing, 4) + var:get('x')} => 7
+        ${[var:exists(missing), var:empty(missing), variables:isNotEmpty(xs)]} => [false, true, true]
+        ${[var:gt(missing, 1), var:lte(x, 3), var:eq(name, 'Ada'), var:ne(x, 3)]} => [false, true, true, false]
+        ${[var:contains(xs, 1, 4), var:containsAny(xs, 1, 4), var:contains(name, 'd')]} => [false, true, true]
+        ${var:base64(name)} => "QWRh"
+        ${var:nothing(x)} => refused: no function `nothing`
+    "#,
+    );
+}
+
+#[test]
+fn q3_joda_sets_fields_and_arguments_are_converted() {
+    check(
+        Juel,
+        r#"
+        ${dateTime().plusDays('2').withTimeAtStartOfDay().withHourOfDay(17)} => 2030-02-02T17:00:00Z
+        ${dateTime().withMonthOfYear(2).getDayOfMonth()} => 28
+        ${dateTime().withDayOfWeek(1).toString("EEE d MMMM yyyy 'at' h:mm a ZZ")} => "Mon 28 January 2030 at 9:00 AM +00:00"
+        ${dateTime().toString('yyyyMMdd-HHmmss.SSS')} => "20300131-090000.000"
+        ${dateTime().withHourOfDay(24)} => fails: has no such time
+        ${digits.startsWith(4) && digits.replace(2, 3) == '43'} => true
+    "#,
+    );
+}

@@ -25,8 +25,7 @@ pub(crate) enum Vendor {
 pub(crate) struct File<'x> {
     pub(crate) source: &'x str,
     pub(crate) options: Options,
-    /// Which engine it was written for, once that has been asked.
-    pub(crate) vendor: OnceCell<Vendor>,
+    used_namespaces: OnceCell<BTreeSet<String>>,
     pub(super) document: &'x Document,
     pub(super) index: Index<'x>,
     /// How many bytes have been read again because a reference led to them.
@@ -42,7 +41,7 @@ impl<'x> File<'x> {
         Self {
             source,
             options,
-            vendor: OnceCell::new(),
+            used_namespaces: OnceCell::new(),
             document,
             index: Index::new(&document.root),
             reread,
@@ -60,9 +59,15 @@ impl<'x> File<'x> {
         namespaces.iter().any(|namespace| self.document.namespaces.contains(*namespace))
     }
 
-    /// Whether any element is in one of these namespaces. It looks at them all.
+    /// Whether any element or attribute is in one of these namespaces.
     pub(crate) fn uses(&self, namespaces: Namespaces) -> bool {
-        self.document.root.descendants().any(|it| namespaces.contains(&it.namespace.as_str()))
+        let used = self.used_namespaces.get_or_init(|| {
+            let all = self.document.root.descendants().flat_map(|element| {
+                element.attributes.iter().map(|it| &it.namespace).chain([&element.namespace])
+            });
+            BTreeSet::from_iter(all).into_iter().map(ToString::to_string).collect()
+        });
+        namespaces.iter().any(|namespace| used.contains(*namespace))
     }
 
     pub(crate) fn mark_read(&self, span: &Range<usize>) {

@@ -294,7 +294,10 @@ pub(super) fn variable_mapping(parameter: Tag<'_>) -> Option<Mapping> {
     let is_name = expression.is_none() && !source.is_in(Language::Juel);
     let value =
         if is_name { Expression::variable(source.value) } else { Expression::clone(&juel(source)) };
-    Some(Mapping::new(target, value.or_null()))
+    Some(match parameter.recent() {
+        Some(_) => Mapping::new(target, value.or_null()),
+        None => Mapping::new(target, value).optional(),
+    })
 }
 
 fn form_property(tag: Tag<'_>) -> Option<FormField> {

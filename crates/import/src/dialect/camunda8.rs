@@ -45,7 +45,7 @@ pub(super) struct Camunda8;
 impl Dialect for Camunda8 {
     fn process(&self, tag: Tag<'_>, process: &mut ProcessBuilder) {
         let is_theirs = tag.recent().is_some() && super::vendor(tag.file()) == Vendor::Camunda8;
-        process.compensates_at_once = is_theirs;
+        (process.compensates_at_once, process.shares_messages) = (is_theirs, is_theirs);
         process.version_tag = setting(tag, "versionTag", "value").map(Text::to_name);
         // A file of Camunda 7 may declare the namespace without using it.
         let is_used = || tag.element.descendants().any(|it| ZEEBE.contains(&it.namespace.as_str()));

@@ -99,13 +99,13 @@ pub(crate) fn is_vendor_file(file: &File<'_>) -> bool {
 pub(crate) fn vendor(file: &File<'_>) -> Vendor {
     use activiti::{ACTIVITI, CAMUNDA, FAMILY, FLOWABLE, OPERATON};
     // A file of Camunda 7 may declare Camunda 8's namespace without using it.
-    *file.vendor.get_or_init(|| match file.declares(camunda8::ZEEBE) {
+    match file.declares(camunda8::ZEEBE) {
         true if !file.declares(FAMILY) || file.uses(camunda8::ZEEBE) => Vendor::Camunda8,
         _ if file.declares(&[CAMUNDA, OPERATON]) => Vendor::Camunda7,
         _ if file.declares(&[FLOWABLE]) => Vendor::Flowable,
         _ if file.declares(&[ACTIVITI]) => Vendor::Activiti,
         _ => Vendor::None,
-    })
+    }
 }
 
 /// Whether the file's engine runs a script in any language wherever it takes an expression.
@@ -132,7 +132,9 @@ pub(crate) fn writes_names_bare(file: &File<'_>) -> bool {
 
 /// Whether a user task that declares nobody is closed to users.
 pub(crate) fn authorizes_tasks(file: &File<'_>) -> bool {
-    file.declares(activiti::FAMILY)
+    // A file of our own may declare their namespace without using it.
+    let is_ours = || file.declares(&[thresher::NAMESPACE]) && !file.uses(activiti::FAMILY);
+    file.declares(activiti::FAMILY) && !is_ours()
 }
 
 /// Whether what is left out of this namespace deserves a warning. A mistyped one of ours does.

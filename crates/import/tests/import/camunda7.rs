@@ -91,7 +91,8 @@ fn n6_e3_retry_cycles_fields_and_properties_configure_the_job() {
         assert_eq!(read.headers.get("tier"), Some(&"gold".into()));
         assert_eq!(shown(&activity(&process, "t").io.inputs), ["to ?= ${who}"]);
     }
-    warned(&with("${cycle}"), &["ignored"]);
+    assert!(job(&warned(&with("${cycle}"), &[]), "t").computed_attempts.is_some());
+    warned(&with("often"), &["ignored"]);
 }
 
 #[test]
@@ -129,7 +130,7 @@ fn n6_e4_a_call_passes_and_takes_what_is_listed_and_may_pin_a_version() {
     );
     let call = work!(&process, "c", Call);
     assert_eq!(shown(&call.passed), ["x = a b", "y = ${a + 1}"]);
-    assert_eq!(shown(&call.taken), ["c ?= z"]);
+    assert_eq!(shown(&call.taken), ["c = z"]);
     assert_eq!(
         (call.version, call.pass_all, call.take_all, call.take_on_error),
         (Some(3), false, true, true)

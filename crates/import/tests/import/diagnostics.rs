@@ -9,7 +9,10 @@ fn n1_every_fault_of_a_file_is_reported_in_one_pass() {
 
 #[test]
 fn n2_what_is_recognised_and_not_kept_is_reported() {
-    let import = thresher_import::read(include_bytes!("models/left-out.bpmn"));
+    let import = thresher_import::read_with(
+        include_bytes!("models/left-out.bpmn"),
+        thresher_import::Options::default().allow_dropped(true),
+    );
     assert!(import.processes()[0].is_deployable());
     insta::assert_snapshot!(report(&import));
 }

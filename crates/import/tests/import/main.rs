@@ -3,6 +3,7 @@
 
 mod camunda7;
 mod camunda8;
+mod code;
 mod data;
 mod diagnostics;
 mod elements;

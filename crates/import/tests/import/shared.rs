@@ -73,3 +73,30 @@ fn n8_every_well_formed_interchange_file_is_read() {
     }
     assert_eq!(unread, vec![(true, vec!["bad-encoding"]); 4]);
 }
+
+#[test]
+fn n6_n7_real_applications_deploy_with_nothing_dropped_and_keep_their_indexes() {
+    let Some(folder) = shared("files/apps") else { return };
+    let paths = files(&folder, ".bpmn");
+    assert!(paths.len() > 100);
+    for path in paths {
+        let bytes = fs::read(&path).unwrap();
+        let new = thresher_import::read(&bytes);
+        assert!(!new.has_errors(), "{path:?}: {}", report(&new));
+        assert!(new.diagnostics().iter().all(|it| it.effect.is_some()), "{path:?}");
+        let old = thresher_import::read_with(&bytes, thresher_import::Options::FORMAT_1);
+        for (old, new) in old
+            .processes()
+            .iter()
+            .zip(new.processes())
+            .filter_map(|(old, new)| old.process().zip(new.process()))
+        {
+            let numbering = |it: &thresher_model::Process| {
+                it.nodes()
+                    .map(|(_, node)| (node.id.clone(), node.incoming.clone()))
+                    .collect::<Vec<_>>()
+            };
+            assert_eq!(numbering(old), numbering(new), "{path:?}");
+        }
+    }
+}

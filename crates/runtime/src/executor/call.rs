@@ -2,9 +2,11 @@
 //! ending it and throwing across it are steps of one transaction.
 
 use thresher_data_plane::{Map, scope};
+use thresher_model::DecisionBinding;
 use thresher_model::{Call, Work};
 
 use super::{iteration, process};
+use crate::DefinitionId;
 use crate::machine::prelude::*;
 use crate::{Start, TokenState};
 
@@ -15,10 +17,7 @@ impl Executor for CallActivity {
         let call = declared(at)?;
         let evaluator = cx.evaluator(at.id);
         let name = evaluator.name("called element", &call.process)?;
-        let Some(definition) = cx.env.find(&name, call.version) else {
-            let version = call.version.map(|it| format!("version {it} of ")).unwrap_or_default();
-            return failed(format!("{version}the called process `{name}` is not deployed"));
-        };
+        let definition = find_called(cx, at, call, &name)?;
         let depth = process_state::get(cx.tree, at.enclosing.instance)?.depth.saturating_add(1);
         let limit = cx.env.limits.call_depth;
         if depth > limit {
@@ -26,9 +25,20 @@ impl Executor for CallActivity {
         }
         let all = if call.pass_all { scope::visible(cx.tree, at.id) } else { Map::new() };
         let variables = write::evaluate_all(&evaluator, "input", &call.passed, all)?;
+        let key = call
+            .business_key
+            .as_ref()
+            .map(|key| evaluator.value("business key", key))
+            .transpose()?;
+        let business_key = process_state::as_business_key(&key.unwrap_or_default())?;
         let child = cx.tree.next_id();
-        process::open(cx, Some(at.id), depth, Start::new(definition, variables))?;
-        if call.pass_all {
+        process::open(
+            cx,
+            Some(at.id),
+            depth,
+            Start { business_key, ..Start::new(definition, variables) },
+        )?;
+        if call.pass_all || call.pass_attributes {
             cx.tree.edit(child)?.snapshot = iteration::snapshot(cx.read(), at.id).collect();
         }
         Ok(())
@@ -60,6 +70,43 @@ impl Executor for CallActivity {
     fn awaits(&self) -> TokenState {
         TokenState::Calling
     }
+}
+
+fn find_called(
+    cx: &StepContext,
+    at: ExecutionRef,
+    call: &Call,
+    name: &str,
+) -> StepResult<DefinitionId> {
+    let (evaluator, mut versions) = (cx.evaluator(at.id), cx.env.versions_of(name));
+    let (found, wanted) = match (&call.binding, call.version) {
+        (Some(DecisionBinding::Deployment), None) => (
+            versions.find(|(_, id)| cx.env.is_no_later(*id, at.enclosing.definition)),
+            "with this process or before it".to_owned(),
+        ),
+        (Some(DecisionBinding::Version(formula)), None) => {
+            let wanted = evaluator.name("version", formula)?;
+            (
+                versions.find(|(version, _)| wanted.parse() == Ok(*version)),
+                format!("in version {wanted}"),
+            )
+        }
+        (Some(DecisionBinding::VersionTag(formula)), None) => {
+            let wanted = evaluator.name("version tag", formula)?;
+            let tag = |id| cx.env.process(id)?.declared().version_tag.as_ref();
+            (versions.find(|(_, id)| tag(*id) == Some(&wanted)), format!("with the tag `{wanted}`"))
+        }
+        (_, version) => {
+            return cx.env.find(name, version).ok_or_else(|| {
+                let version = version.map(|it| format!("version {it} of ")).unwrap_or_default();
+                StepError::Failed(format!("{version}the called process `{name}` is not deployed"))
+            });
+        }
+    };
+    found.map_or_else(
+        || failed(format!("the called process `{name}` is not deployed {wanted}")),
+        |(_, id)| Ok(id),
+    )
 }
 
 fn declared<'e>(at: ExecutionRef<'e>) -> StepResult<&'e Call> {

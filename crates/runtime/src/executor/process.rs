@@ -1,11 +1,13 @@
 //! The start and the end of a process instance, root or called.
 
 use thresher_data_plane::Name;
+use thresher_model::ListenerEvent;
 use thresher_model::reserved::is_reserved;
 use thresher_model::{GatewayKind, NodeId, Process};
 
 use super::scope::ScopeState;
 use super::{event, flow};
+use crate::executor::listeners;
 use crate::executor::repair;
 use crate::machine::prelude::*;
 use crate::machine::process_state::ProcessState;
@@ -26,7 +28,12 @@ impl Executor for ProcessExecutor {
         if links.last_child().is_some() {
             return teardown::clear(cx, at.id);
         }
-        end(cx, at, cx.tree.get(at.id)?.scope()?.outcome.unwrap_or(Outcome::Completed))?;
+        let outcome = cx.tree.get(at.id)?.scope()?.outcome.unwrap_or(Outcome::Completed);
+        match outcome {
+            Outcome::Cancelled if listeners::apply_to(at) => listeners::run_on_termination(cx, at)?,
+            _ => listeners::run_until(cx, at, ListenerEvent::Completed)?,
+        }
+        end(cx, at, outcome)?;
         at.parent.map_or(Ok(()), |call| cx.schedule(call, Priority::Normal))
     }
 
@@ -43,7 +50,11 @@ impl Executor for ProcessExecutor {
 }
 
 fn end(cx: &mut StepContext, at: ExecutionRef, state: Outcome) -> StepResult {
-    process_state::get_mut(cx.tree, at.id)?.ended = Some(cx.now);
+    let process_state = process_state::get_mut(cx.tree, at.id)?;
+    process_state.ended = Some(cx.now);
+    cx.outputs
+        .effects
+        .extend(process_state.claim.take().map(|(name, key)| crate::Effect::Release(name, key)));
     cx.tree.set_phase(at.id, Phase::Ended(state))?;
     cx.indexes.activations.remove_owners(at.id);
     emit::instance(cx, at)
@@ -51,7 +62,7 @@ fn end(cx: &mut StepContext, at: ExecutionRef, state: Outcome) -> StepResult {
 
 /// Starts an instance under a call, or else as the root.
 pub(crate) fn open(cx: &mut StepContext, call: Option<Id>, depth: u32, start: Start) -> StepResult {
-    let Start { definition, variables, triggered, business_key, points, .. } = start;
+    let Start { definition, variables, triggered, business_key, claim, points, .. } = start;
     let Some(process) = cx.env.process(definition) else {
         return failed(format!("there is no definition {}", definition.number()));
     };
@@ -64,7 +75,8 @@ pub(crate) fn open(cx: &mut StepContext, call: Option<Id>, depth: u32, start: St
     points
         .iter()
         .try_for_each(|point| repair::check_start_point(process, point, NodeId::PROCESS))?;
-    let process_state = Some(Box::new(ProcessState::new(cx.now, business_key, depth)));
+    let process_state =
+        Some(Box::new(ProcessState::new(cx.now, business_key, depth).claiming(claim)));
     let execution = Execution {
         parent: call,
         state: ExecutorState::Scope(ScopeState { process_state, ..ScopeState::default() }),

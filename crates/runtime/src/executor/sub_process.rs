@@ -1,5 +1,6 @@
 //! Embedded, event and ad-hoc sub-processes, and transactions.
 
+use thresher_data_plane::List;
 use thresher_model::{AdHoc, NodeId, SubProcessKind};
 
 use super::scope::{AdHocState, ScopeState};
@@ -18,6 +19,7 @@ impl Executor for SubProcess {
         let mut ad_hoc = ad_hoc(at).map(|declared| choose(cx, at, declared)).transpose()?;
         ad_hoc.iter_mut().filter(|_| !points.is_empty()).for_each(|state| state.pending.clear());
         let is_ad_hoc = ad_hoc.is_some();
+        let has_none = ad_hoc.as_ref().is_some_and(|state| state.pending.is_empty());
         let execution = cx.tree.edit(at.id)?;
         let opened = ExecutorState::Scope(ScopeState { ad_hoc, ..ScopeState::default() });
         let trigger = std::mem::replace(&mut execution.state, opened);
@@ -32,6 +34,9 @@ impl Executor for SubProcess {
             for entry in &at.node.container.entries {
                 flow::place(cx, at.id, flow::token(*entry, Phase::Entering, step_count))?;
             }
+        }
+        if has_none && self::ad_hoc(at).is_some_and(|declared| declared.waits_if_none) {
+            return Ok(());
         }
         self.resume(cx, at)
     }
@@ -91,8 +96,10 @@ fn choose(cx: &StepContext, at: ExecutionRef, declared: &AdHoc) -> StepResult<Bo
         return Ok(Box::new(AdHocState { pending: entries.clone().into(), closed: false }));
     };
     let value = cx.evaluator(at.id).value(WHAT, formula)?;
+    let none = List::new();
     let ids = value
         .as_list()
+        .or(formula.as_callee().filter(|_| value.is_null()).map(|_| &none))
         .ok_or_else(|| expression_error(WHAT, formula, format!("it is {}", value.kind())))?;
     flow::check_room(cx, at.id, ids.len() as u64)?;
     let pending = ids.iter().map(|id| {

@@ -34,6 +34,9 @@ impl Executor for ThrowEvent {
                     compensation::throw(cx, at, activity.as_ref(), *wait)?;
                 }
                 Trigger::Cancel => roll_back(cx, at)?,
+                Trigger::Terminate if at.node.event().is_some_and(|event| event.terminates_all) => {
+                    return terminate_root(cx, at);
+                }
                 Trigger::Terminate => terminate(cx, at)?,
                 Trigger::Link(_) | Trigger::Timer(_) | Trigger::Conditional(_) => {}
             }
@@ -63,6 +66,14 @@ fn terminate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     scope::set_outcome(cx.tree, scope, Outcome::Terminated)?;
     scope::interrupt(cx, scope, at.id)?;
     teardown::terminate_children(cx, scope.id, |_, child| child.phase == Phase::Compensable)
+}
+
+fn terminate_root(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    emit::completed(cx, at);
+    cx.tree.edit(at.id)?.phase = Phase::Completed;
+    let root = cx.locate(Id::ROOT)?;
+    scope::set_outcome(cx.tree, root, Outcome::Terminated)?;
+    teardown::clear(cx, Id::ROOT)
 }
 
 fn is_transaction(at: ExecutionRef) -> bool {

@@ -134,7 +134,7 @@ fn set(cx: &mut StepContext, id: InstanceId, variables: &Map, removed: &[Name]) 
     let at = active_instance(cx, id)?;
     for name in removed {
         cx.tree.edit_frame(at.id, name)?.remove(name);
-        event::notify_conditions(cx, name, at.id, None)?;
+        event::notify_conditions(cx, name, at.id, None, thresher_model::VariableEvent::Delete)?;
     }
     for (name, value) in variables.iter() {
         write::assign(cx, at, name, value, false)?;

@@ -3,11 +3,13 @@
 //! The matches on the model have no wildcard, so a new kind of element does not compile until it
 //! has an executor.
 
+use thresher_model::NodeId;
 use thresher_model::{Element, GatewayKind, Position, SubProcessKind, Work};
 
 use super::prelude::*;
 use crate::TokenState;
 use crate::executor::call::CallActivity;
+use crate::executor::callout::CalloutExecutor;
 use crate::executor::event::compensation::Compensation;
 use crate::executor::event::{CatchEvent, EventGateway, PendingThrowExecutor};
 use crate::executor::iteration::Decorator;
@@ -40,10 +42,13 @@ pub(crate) fn executor(cx: ReadContext, at: ExecutionRef) -> &'static dyn Execut
     use SubProcessKind::{AdHoc, Embedded, Event, Transaction};
     match cx.tree.find(at.id) {
         Some(Execution { phase: Phase::Compensating(_), .. }) => return &Compensation,
-        Some(Execution { state: ExecutorState::Job(_), .. }) => return &TaskExecutor,
+        Some(Execution { state: ExecutorState::Job(_), .. }) if !at.role.is_callout() => {
+            return &TaskExecutor;
+        }
         _ => {}
     }
     match (at.role, at.node.element()) {
+        (Role::Callout | Role::Notice, _) => &CalloutExecutor,
         (Role::PendingThrow, _) => &PendingThrowExecutor,
         (Role::Dormant, _) => &dormant::DormantExecutor,
         (Role::Listener, _) => &CatchEvent,
@@ -111,7 +116,18 @@ pub(crate) fn notify(
 
 /// Whether the node's inputs and outputs are this execution's, and not its children's.
 pub(crate) fn has_frame(at: ExecutionRef) -> bool {
-    at.role != Role::Token || at.node.activity().is_none_or(|it| it.marker().is_none())
+    match at.role {
+        Role::Token => at.node.activity().is_none_or(|it| it.marker().is_none()),
+        role => !role.is_callout(),
+    }
+}
+
+/// The node that compensates an execution as a whole.
+pub(crate) fn compensation_handler(at: ExecutionRef) -> Option<NodeId> {
+    let handler = at.node.compensation?;
+    let is_for_all =
+        at.process.declared().compensates_at_once && !at.process[handler].is_event_sub_process();
+    (if is_for_all { at.role == Role::Token } else { has_frame(at) }).then_some(handler)
 }
 
 /// Whether a completed execution may be compensated.
@@ -121,6 +137,9 @@ pub(crate) fn is_compensable(execution: &Execution) -> bool {
 
 /// Whether its completed children are compensated side by side, whatever their nodes.
 pub(crate) fn compensates_in_parallel(at: ExecutionRef) -> bool {
+    if at.process.declared().compensates_at_once {
+        return true;
+    }
     !has_frame(at)
         && at.node.activity().and_then(|it| it.marker()).is_some_and(|it| it.is_parallel())
 }
@@ -135,7 +154,11 @@ pub(crate) fn dequeue_job<'e>(
     if at.role == Role::Dormant {
         at = dormant::wake_next_job(cx, at, queue)?;
     }
-    if has_frame(at) { job::unindex(cx, at).map(|_| at) } else { iteration::next_job(cx, at) }
+    if !has_frame(at) && !at.role.is_callout() {
+        return iteration::next_job(cx, at);
+    }
+    job::unindex(cx, at)?;
+    job::go_by(cx.tree, at.id, &queue.topic).map(|()| at)
 }
 
 /// The places outside the decorator where a dormant execution is met.

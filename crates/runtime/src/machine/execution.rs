@@ -5,6 +5,7 @@ use thresher_data_plane::{Frame, Map, Name, Value};
 use thresher_model::{EdgeId, NodeId};
 
 use super::agenda::AgendaEntry;
+use super::code::CodeState;
 use super::error::{StepResult, broken};
 use super::incident::OpenIncident;
 use super::tree::Links;
@@ -37,6 +38,8 @@ pub(crate) struct Execution {
     /// It waits to go on, because the parent of the execution with this id has no room for it.
     #[serde(rename = "held_at", default, skip_serializing_if = "is_default")]
     pub(crate) blocked_at: Option<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) code: Option<Box<CodeState>>,
     /// The reserved names that the event which started this token carried.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub(crate) snapshot: Map,
@@ -80,6 +83,7 @@ impl Execution {
             step_count: StepCount::default(),
             incident: None,
             blocked_at: None,
+            code: None,
             snapshot: Map::new(),
             orders: None,
             frame: Frame::default(),
@@ -100,12 +104,15 @@ impl Execution {
 
     /// Whether its parent must wait for it.
     pub(crate) fn keeps_parent_open(&self) -> bool {
-        self.role != Role::Listener && !matches!(self.phase, Phase::Compensable | Phase::Ended(_))
+        !matches!(self.role, Role::Listener | Role::Callout)
+            && !matches!(self.phase, Phase::Compensable | Phase::Ended(_))
     }
 
     /// Whether it may take a step of its own.
     pub(crate) fn is_runnable(&self) -> bool {
-        self.incident.is_none() && self.blocked_at.is_none()
+        self.incident.is_none()
+            && self.blocked_at.is_none()
+            && self.code.as_ref().is_none_or(|code| !code.is_waiting)
     }
 }
 
@@ -151,8 +158,19 @@ pub(crate) enum Role {
     /// A throw of its parent that takes several steps to deliver.
     #[serde(rename = "errand")]
     PendingThrow,
+    /// A job that its parent's step waits for.
+    Callout,
+    /// The job of a listener whose element has been terminated.
+    Notice,
     /// A process instance.
     Process(DefinitionId),
+}
+
+impl Role {
+    /// Whether it is a job for code, and not the work of its node.
+    pub(crate) fn is_callout(self) -> bool {
+        matches!(self, Self::Callout | Self::Notice)
+    }
 }
 
 /// What an execution does at its next step. A retry resumes at the phase that failed.

@@ -7,6 +7,7 @@ use thresher_data_plane::{Map, Timestamp};
 
 use super::prelude::*;
 use super::read;
+use crate::executor::callout;
 use crate::{Failure, Incident, IncidentState};
 
 /// The most bytes that an incident keeps of one value, and of all.
@@ -37,9 +38,19 @@ pub(crate) fn truncated(mut failure: Failure) -> Failure {
 
 /// Makes an incident of a step of `id` that did not go through.
 pub(crate) fn on_error(cx: &mut StepContext, id: Id, outcome: StepResult) {
+    if outcome.is_err() {
+        cx.host.code.discard_changes();
+    }
     let outcome = match outcome {
         Err(StepError::Failed(_)) if cx.host.is_interrupted() => park(cx, id),
-        Err(StepError::Failed(message)) => raise(cx, id, truncated(Failure::new(message)), 1),
+        Err(StepError::Failed(_)) if cx.host.code.wants_answer() => callout::wait(cx, id),
+        Err(StepError::Failed(message)) => {
+            // A retry asks workers again, since their answers may be what was wrong.
+            if let Some(code) = cx.tree.edit(id).ok().and_then(|it| it.code.as_mut()) {
+                code.answers.clear();
+            }
+            raise(cx, id, truncated(Failure::new(message)), 1)
+        }
         other => other,
     };
     match outcome {

@@ -1,8 +1,11 @@
 //! The phases that every execution goes through, whatever its node.
 
 use thresher_data_plane::{Map, Timestamp};
+use thresher_model::ListenerEvent;
 
+use super::code;
 use super::prelude::*;
+use crate::executor::listeners;
 use crate::executor::task::job;
 use crate::executor::{event, flow};
 
@@ -16,9 +19,12 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
         cx.agenda.begin_step();
         if let Some((scheduled, id)) = cx.agenda.pop() {
             if cx.tree.find(id).is_some_and(|execution| execution.scheduled == Some(scheduled)) {
+                cx.host.code.begin(Some(id));
                 let outcome = take_step(cx, id);
                 spent = spent.saturating_add(outcome.as_ref().map_or(1, |steps| *steps));
-                incident::on_error(cx, id, outcome.map(drop));
+                let outcome = code::end_step(cx, outcome.map(drop));
+                incident::on_error(cx, id, outcome);
+                cx.host.code.begin(None);
             }
         } else if let Some(&(due, id)) =
             cx.indexes.timers.first().filter(|(due, _)| Some(*due) <= timers_until)
@@ -123,6 +129,7 @@ fn bind_frame(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let is_empty = io.inputs.is_empty() && io.data.is_empty();
     if !is_empty && dispatch::has_frame(at) {
         write::bind_inputs(cx, at)?;
+        code::apply_changes(cx)?;
     }
     cx.tree.edit(at.id)?.phase = Phase::Starting;
     Ok(())
@@ -132,6 +139,13 @@ fn start(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     if !at.node.boundaries.is_empty() && event::is_unarmed(cx.tree, at.id) {
         return Ok(());
     }
+    listeners::run_until(cx, at, ListenerEvent::Start)?;
+    if let Some(skip) = at.node.activity().and_then(|activity| activity.skip.as_ref())
+        && dispatch::has_frame(at)
+        && cx.evaluator(at.id).test("skip expression", skip)?
+    {
+        return finish(cx, at);
+    }
     cx.tree.edit(at.id)?.phase = Phase::Working;
     let outcome = dispatch::executor(cx.read(), at).start(cx, at);
     if let Err(StepError::Failed(_)) = outcome
@@ -139,7 +153,9 @@ fn start(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         && execution.phase == Phase::Working
     {
         // A retry reads the inputs again, since they may be what was wrong.
-        execution.phase = if at.role == Role::Listener { Phase::Starting } else { Phase::Binding };
+        let keeps_inputs =
+            at.role == Role::Listener || cx.host.is_interrupted() || cx.host.code.wants_answer();
+        execution.phase = if keeps_inputs { Phase::Starting } else { Phase::Binding };
     }
     outcome
 }
@@ -173,6 +189,7 @@ pub(crate) fn finish(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     if has_children {
         teardown::remove_listeners(cx, at.id)?;
     }
+    listeners::run_until(cx, at, ListenerEvent::End)?;
     let (hooks, parent) = dispatch::parent(cx.read(), at)?;
     if !hooks.may_commit(cx, parent, at.id)? {
         return Ok(());
@@ -181,11 +198,18 @@ pub(crate) fn finish(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         write::commit(cx, at)?;
     }
     cx.tree.edit(at.id)?.phase = Phase::Leaving;
+    code::apply_changes(cx)?;
+    listeners::run_until(cx, at, ListenerEvent::Completed)?;
     hooks.child_committed(cx, parent, at.id)
 }
 
 fn notify_parent(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    listeners::run_until(cx, at, ListenerEvent::Completed)?;
     let (hooks, parent) = dispatch::parent(cx.read(), at)?;
+    // Its parent may have turned to another child while a listener ran.
+    if listeners::apply_to(at) && !hooks.may_commit(cx, parent, at.id)? {
+        return Ok(());
+    }
     hooks.child_committed(cx, parent, at.id)
 }
 
@@ -207,7 +231,7 @@ fn is_worth_keeping(tree: &Tree, at: ExecutionRef) -> StepResult<bool> {
         return Ok(false);
     }
     let execution = tree.get(at.id)?;
-    let has_handler = at.node.compensation.is_some() && dispatch::has_frame(at);
+    let has_handler = dispatch::compensation_handler(at).is_some();
     Ok((has_handler || execution.links.last_child().is_some())
         && dispatch::is_compensable(execution))
 }

@@ -5,6 +5,8 @@
 //! [`executor`](crate::executor).
 
 pub(crate) mod agenda;
+pub(crate) mod code;
+mod code_host;
 pub(crate) mod commands;
 pub(crate) mod context;
 mod contract;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name, Timestamp, Value};
+use thresher_model::MAX_NAME;
 use thresher_model::NodeId;
 
 use super::prelude::*;
@@ -22,6 +23,8 @@ pub(crate) struct ProcessState {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_suspended: bool,
     pub(crate) business_key: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) claim: Option<(Name, Name)>,
     /// How many calls it is away from the root.
     pub(crate) depth: u32,
     /// The last activation of each decorated activity.
@@ -30,9 +33,22 @@ pub(crate) struct ProcessState {
 }
 
 impl ProcessState {
+    pub(crate) fn claiming(self, claim: Option<(Name, Name)>) -> Self {
+        Self { claim, ..self }
+    }
+
     pub(crate) fn new(started: Timestamp, business_key: Option<Name>, depth: u32) -> Self {
         let (latest, completers) = (BTreeMap::new(), BTreeMap::new());
-        Self { started, ended: None, is_suspended: false, business_key, depth, latest, completers }
+        Self {
+            started,
+            ended: None,
+            claim: None,
+            is_suspended: false,
+            business_key,
+            depth,
+            latest,
+            completers,
+        }
     }
 }
 
@@ -44,6 +60,36 @@ pub(crate) fn get(tree: &Tree, instance: Id) -> StepResult<&ProcessState> {
 
 pub(crate) fn get_mut(tree: &mut Tree, instance: Id) -> StepResult<&mut ProcessState> {
     tree.edit(instance)?.scope_mut()?.process_state.as_deref_mut().ok_or(broken(MISSING))
+}
+
+/// An instance's own business key, or else that of the nearest caller that has one.
+pub(crate) fn business_key(tree: &Tree, instance: Id) -> Option<&Name> {
+    let caller = |id: &Id| Some(tree.find(tree.find(*id)?.parent?)?.enclosing.instance);
+    std::iter::successors(Some(instance), caller)
+        .find_map(|id| get(tree, id).ok()?.business_key.as_ref())
+}
+
+pub(crate) fn as_business_key(value: &Value) -> StepResult<Option<Name>> {
+    match value.plain() {
+        Value::Null => Ok(None),
+        Value::List(_) | Value::Map(_) => {
+            failed(format!("a business key cannot be {}", value.kind()))
+        }
+        other => match other.to_string() {
+            key if key.len() > MAX_NAME => {
+                failed(format!("the business key is longer than the limit of {MAX_NAME} bytes"))
+            }
+            key => Ok(Some(key.into()).filter(|key: &Name| !key.is_empty())),
+        },
+    }
+}
+
+pub(crate) fn set_business_key(cx: &mut StepContext, instance: Id, key: &Value) -> StepResult {
+    let key = as_business_key(key)?;
+    let former = std::mem::replace(&mut get_mut(cx.tree, instance)?.business_key, key);
+    let summary = describe::summary(cx.tree, cx.locate(instance)?).ok_or(broken(MISSING))?;
+    cx.outputs.effects.push(crate::Effect::BusinessKey { summary: Box::new(summary), former });
+    Ok(())
 }
 
 pub(crate) fn record_completer(tree: &mut Tree, at: ExecutionRef, by: Option<&Name>) -> StepResult {
@@ -68,7 +114,7 @@ pub(crate) fn read_runtime_source(cx: ReadContext, scope: Id, path: &[Name]) -> 
     };
     let whole: Value = match section.as_str() {
         INSTANCE_ID => cx.tree.instance_id(scope).to_string().into(),
-        BUSINESS_KEY => get(cx.tree, Id::ROOT).ok()?.business_key.clone().into(),
+        BUSINESS_KEY => business_key(cx.tree, scope).cloned().into(),
         STARTED_AT => process_state.started.into(),
         COMPLETED_BY => {
             let names = process_state.completers.iter();

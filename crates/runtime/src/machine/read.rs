@@ -1,8 +1,10 @@
 //! What a name means to an execution.
 
 use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
 
 use thresher_data_plane::{Context, Map, Name, PageStore, Timestamp, Value, Zone, scope};
+use thresher_model::ListenerEvent;
 use thresher_model::expression::MAX_ITEMS;
 use thresher_model::reserved::RUNTIME;
 use thresher_model::{Formula, MAX_NAME};
@@ -16,21 +18,28 @@ const COMPLETED_BY: &str = "completedBy";
 /// The most that a paged list may weigh to be loaded whole.
 const MAX_LOADED_WEIGHT: u64 = 256 << 20;
 
+/// How often an evaluation that cannot be parked may ask for time: about half a second's worth.
+const HURRIED_CHECKS: u32 = 250_000;
+
 /// Names that hide all others.
 pub(crate) type Overlay<'a> = &'a dyn Fn(&str) -> Option<Value>;
 
 /// The context in which an execution evaluates expressions.
 #[derive(Clone, Copy)]
 pub(crate) struct Evaluator<'a> {
-    cx: ReadContext<'a, 'a>,
-    reader: Id,
+    pub(super) cx: ReadContext<'a, 'a>,
+    pub(super) reader: Id,
     first_frame: Id,
     overlay: Option<Overlay<'a>>,
+    /// Set where it runs a listener.
+    pub(super) event: Option<ListenerEvent>,
+    /// Whether it cannot be parked, and so has only a short time.
+    pub(super) is_hurried: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(cx: ReadContext<'a, 'a>, reader: Id) -> Self {
-        Self { cx, reader, first_frame: reader, overlay: None }
+        Self { cx, reader, first_frame: reader, overlay: None, event: None, is_hurried: false }
     }
 
     /// Skips the frames inside `frame`.
@@ -42,10 +51,28 @@ impl<'a> Evaluator<'a> {
         Self { overlay: Some(overlay), ..self }
     }
 
+    pub(crate) fn listening_to(self, event: ListenerEvent) -> Self {
+        Self { event: Some(event), ..self }
+    }
+
+    pub(crate) fn hurried(self) -> Self {
+        self.cx.host.code.hurried_checks.store(0, Relaxed);
+        Self { is_hurried: true, ..self }
+    }
+
+    pub(crate) fn discard_changes(&self) {
+        self.cx.host.code.discard_changes();
+    }
+
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        self.cx.host.code.hurried_checks.load(Relaxed) > HURRIED_CHECKS
+    }
+
     /// `what` says which of the element's expressions it is, for an incident's message.
     pub(crate) fn value(&self, what: impl Display, formula: &Formula) -> StepResult<Value> {
-        let value =
-            formula.evaluate(self).map_err(|error| expression_error(&what, formula, error))?;
+        let value = formula
+            .evaluate_in(self, self)
+            .map_err(|error| expression_error(&what, formula, error))?;
         value.check_size().map_err(|error| expression_error(&what, formula, error))?;
         Ok(value)
     }
@@ -53,7 +80,7 @@ impl<'a> Evaluator<'a> {
     /// The value for a variable. A long list may stay in its pages.
     pub(crate) fn variable(&self, what: &str, formula: &Formula) -> StepResult<Value> {
         let failure = |error: &dyn Display| expression_error(what, formula, error);
-        let value = formula.evaluate_paged(self).map_err(|error| failure(&error))?;
+        let value = formula.evaluate_paged_in(self, self).map_err(|error| failure(&error))?;
         value.check_size().map_err(|error| failure(&error))?;
         self.stored(value)
     }
@@ -90,7 +117,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn test(&self, what: impl Display, formula: &Formula) -> StepResult<bool> {
-        formula.test(self).map_err(|error| expression_error(what, formula, error))
+        formula.test_in(self, self).map_err(|error| expression_error(what, formula, error))
     }
 
     /// A name, a code or a key: any single value, as text.
@@ -143,10 +170,18 @@ impl Context for Evaluator<'_> {
     }
 
     fn may_go_on(&self) -> bool {
+        if self.is_hurried {
+            return self.cx.host.code.hurried_checks.fetch_add(1, Relaxed) < HURRIED_CHECKS;
+        }
         self.cx.host.may_compute()
     }
 
     fn get_paged(&self, name: &str) -> Option<Value> {
+        if self.cx.host.code.has_any()
+            && let Some(written) = self.cx.host.code.written(self.reader, name)
+        {
+            return written;
+        }
         if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
             return Some(value);
         }
@@ -162,6 +197,11 @@ impl Context for Evaluator<'_> {
     }
 
     fn get_local(&self, name: &str) -> Option<Value> {
+        if self.cx.host.code.has_any()
+            && let Some(written) = self.cx.host.code.written(self.reader, name)
+        {
+            return written;
+        }
         if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
             return Some(value);
         }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::prelude::*;
 use crate::IncidentState;
 use crate::executor::flow;
+use crate::executor::listeners;
 
 const REMOVALS_PER_STEP: u32 = 256;
 
@@ -84,6 +85,9 @@ fn remove(cx: &mut StepContext, id: Id) -> StepResult {
     if !execution.is_runnable() {
         incident::unblock(cx, id)?;
         incident::close(cx, at, IncidentState::Cancelled)?;
+    }
+    if listeners::apply_to(at) {
+        listeners::run_on_termination(cx, at)?;
     }
     dispatch::executor(cx.read(), at).cancel(cx, at)?;
     if !phase.has_completed() {

@@ -1,6 +1,7 @@
 //! Values on their way into frames: inputs, results and outputs.
 
 use thresher_data_plane::{Context, Hold, MAX_DEPTH, Map, Name, Value, scope};
+use thresher_model::VariableEvent;
 use thresher_model::reserved::is_reserved;
 use thresher_model::{MAX_NAME, Mapping};
 
@@ -63,14 +64,16 @@ pub(crate) fn assign(
         cx.host.note_pages();
     }
     for landing in scope::landings(cx.tree, from.id, name, export) {
+        let mut change = VariableEvent::Update;
         if is_store && landing.at == from.enclosing.instance {
             cx.overrides.store_writes.insert(name.clone(), value.clone());
             cx.outputs.effects.push(Effect::Store(name.clone(), value.clone()));
         } else if !(is_store && landing.hold == Hold::Copy) {
             let slot = cx.tree.edit_frame(landing.at, name)?.entry(name, landing.hold);
+            change = if slot.value.is_some() { change } else { VariableEvent::Create };
             (slot.value, slot.mark) = (Some(value.clone()), landing.mark);
         }
-        event::notify_conditions(cx, name, landing.at, landing.mark)?;
+        event::notify_conditions(cx, name, landing.at, landing.mark, change)?;
     }
     Ok(())
 }
@@ -89,8 +92,11 @@ fn evaluate(evaluator: &Evaluator, what: &str, mapping: &Mapping) -> StepResult<
     if path.len() > MAX_DEPTH as usize {
         return failed(format!("the {what} `{target}` is nested deeper than {MAX_DEPTH} levels"));
     }
-    let value =
-        if path.is_empty() { source.evaluate_paged(evaluator) } else { source.evaluate(evaluator) };
+    let value = if path.is_empty() {
+        source.evaluate_paged_in(evaluator, evaluator)
+    } else {
+        source.evaluate_in(evaluator, evaluator)
+    };
     match value {
         Err(error) if mapping.optional && error.is_unset() => Ok(None),
         outcome => outcome.map(Some).map_err(|error| mapping_error(what, mapping, error)),
@@ -239,6 +245,9 @@ fn commit_results(cx: &mut StepContext, at: ExecutionRef, results: &Map) -> Step
             cx.tree.edit(at.id)?.snapshot.insert(name.clone(), value.clone());
         } else if io.confined {
             hold(cx.tree, at.id, name, value.clone())?;
+        } else if io.kept_in_scope.contains(name) {
+            let scope = at.parent.filter(|_| at.role == Role::Token).unwrap_or(at.id);
+            super::code::hold_and_notify(cx, scope, name, value.clone())?;
         } else {
             assign(cx, at, name, value, false)?;
         }

@@ -395,3 +395,17 @@ pub enum IncidentState {
     /// What failed was skipped, interrupted or cancelled.
     Cancelled,
 }
+
+/// What a job is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum JobKind {
+    /// The work of its element.
+    #[default]
+    Task,
+    /// A listener of its element, or of a flow that leaves it.
+    Listener,
+    /// A value that one of its element's expressions needs.
+    Value,
+}

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
+use thresher_import::Options;
+use thresher_model::Work;
 use thresher_model::{DecisionBinding, Process};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
@@ -27,6 +29,7 @@ pub struct Bundle {
     origin: Option<Name>,
     parts: Vec<Part>,
     included: Vec<Name>,
+    options: Options,
     is_lenient: bool,
     is_anew: bool,
     is_at_startup: bool,
@@ -83,6 +86,13 @@ impl Bundle {
         Self { is_lenient: true, ..self }
     }
 
+    /// Sets how its BPMN files are read: whether what is dropped is allowed, and whether listeners
+    /// and JavaScript run.
+    #[must_use]
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
     /// Makes new versions even of the processes whose sources have not changed.
     #[must_use]
     pub fn anew(self) -> Self {
@@ -104,7 +114,7 @@ impl Bundle {
                     (it.id().clone(), ResourceKind::Model, encode(it.declared())?, vec![it])
                 }
                 Part::File(name, bytes) => {
-                    let import = thresher_import::read(&bytes);
+                    let import = thresher_import::read_with(&bytes, self.options);
                     if import.is_other_kind() && thresher_dmn::is_dmn(&bytes) {
                         dmn_files.push((name, bytes));
                         continue;
@@ -123,9 +133,17 @@ impl Bundle {
         files.extend(decisions.files().map(|(name, file)| {
             (name.to_string(), Import::without_processes(file.source(), file.diagnostics()))
         }));
-        let Self { name, origin, is_lenient, is_anew, is_at_startup, .. } = self;
-        let checked =
-            CheckedBundle { name, origin, is_anew, is_at_startup, sources, decisions, files };
+        let Self { name, origin, options, is_lenient, is_anew, is_at_startup, .. } = self;
+        let checked = CheckedBundle {
+            name,
+            origin,
+            options,
+            is_anew,
+            is_at_startup,
+            sources,
+            decisions,
+            files,
+        };
         match checked.refusal(is_lenient) {
             Some(message) => Err(ErrorKind::Model.because(message).with_files(checked.files)),
             None => Ok(checked),
@@ -144,6 +162,7 @@ pub(crate) struct CheckedBundle {
     origin: Option<Name>,
     is_anew: bool,
     is_at_startup: bool,
+    options: Options,
     sources: Vec<(StoredResource, Vec<Arc<Process>>)>,
     decisions: DecisionFiles,
     files: Vec<(String, Import)>,
@@ -193,10 +212,12 @@ impl CheckedBundle {
         let kept = self.decisions.deployed(catalog, self.is_at_startup);
         let kept = kept.iter().map(|version| version.is_some() && !self.is_anew);
         let (decisions, made) = self.decisions.plan(catalog, kept);
+        let rebound = self.changed_with_callers(catalog);
         for (resource, processes) in &self.sources {
             let mut versions = Vec::new();
             for process in processes {
-                let is_rebound = !made.is_empty() && binds_to_its_deployment(process);
+                let is_rebound = (!made.is_empty() && binds_to_its_deployment(process))
+                    || rebound.contains(process.id());
                 if self.is_anew || is_rebound || self.deployed(catalog, resource, process).is_none()
                 {
                     last += 1;
@@ -221,6 +242,7 @@ impl CheckedBundle {
             name,
             origin,
             is_at_startup: self.is_at_startup,
+            options: self.options,
             resources,
             decisions,
         };
@@ -230,6 +252,30 @@ impl CheckedBundle {
         Ok(Some((deployment, row)))
     }
 
+    /// The processes that have changed, and those whose calls are bound to the deployment of one.
+    fn changed_with_callers(&self, catalog: &CatalogSnapshot) -> BTreeSet<&Name> {
+        let all =
+            self.sources.iter().flat_map(|(it, all)| all.iter().map(move |process| (it, process)));
+        let mut changed: BTreeSet<_> = all
+            .filter(|(resource, process)| self.deployed(catalog, resource, process).is_none())
+            .map(|(_, process)| process.id())
+            .collect();
+        let bound: Vec<_> = self
+            .processes()
+            .flat_map(|it| bound_calls(it).map(|called| (it.id(), called)))
+            .collect();
+        let is_stale = |changed: &BTreeSet<&Name>, called: &Option<Name>| {
+            called.as_ref().map_or(!changed.is_empty(), |called| changed.contains(called))
+        };
+        while let Some((caller, _)) = bound
+            .iter()
+            .find(|(caller, called)| !changed.contains(caller) && is_stale(&changed, called))
+        {
+            changed.insert(caller);
+        }
+        changed
+    }
+
     /// The version that makes it needless to deploy this source again.
     fn deployed<'a>(
         &self,
@@ -237,7 +283,13 @@ impl CheckedBundle {
         resource: &StoredResource,
         process: &Process,
     ) -> Option<&'a Definition> {
-        let is_same = |it: &&Definition| *it.content == *resource.content;
+        // A definition of format 1 runs on as it did, until its source changes or it is made anew.
+        let is_read_alike = |it: Options| {
+            it.is_format_1 || it.allow_dropped(true) == self.options.allow_dropped(true)
+        };
+        let is_same = |it: &&Definition| {
+            *it.content == *resource.content && (!it.is_file || is_read_alike(it.options))
+        };
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);
         }
@@ -264,6 +316,16 @@ impl CheckedBundle {
             self.decisions.deployed(catalog, self.is_at_startup).into_iter().flatten().collect();
         Deployed { definitions: definitions.collect(), decisions, deployment, files: self.files }
     }
+}
+
+/// The process of each call that is bound to its deployment; `None` where that is computed.
+fn bound_calls(process: &Process) -> impl Iterator<Item = Option<Name>> {
+    process.nodes().filter_map(|(_, node)| match node.work()? {
+        Work::Call(call) if matches!(call.binding, Some(DecisionBinding::Deployment)) => {
+            Some(call.process.as_constant().and_then(|id| id.as_str()).map(Name::from))
+        }
+        _ => None,
+    })
 }
 
 /// Such a process needs a new version to see the new versions of the decisions beside it.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use thresher_data_plane::Timestamp;
+use thresher_import::Options;
 use thresher_model::{Process, ProcessBuilder};
 
 use super::{DecisionDefinition, Definition, Deployment, decision};
@@ -17,10 +18,11 @@ pub(super) fn numbering(process: &Process) -> Result<u32> {
     Ok(crc32fast::hash(&encode(&nodes)?))
 }
 
-fn compile(resource: &StoredResource) -> Result<Vec<Arc<Process>>> {
+fn compile(resource: &StoredResource, options: Options) -> Result<Vec<Arc<Process>>> {
     let mut processes: Vec<_> = match resource.kind {
         ResourceKind::Bpmn => {
-            let import = thresher_import::read(&resource.content);
+            // What was accepted once is never refused again.
+            let import = thresher_import::read_with(&resource.content, options.allow_dropped(true));
             import.processes().iter().filter_map(|it| it.process().cloned()).collect()
         }
         ResourceKind::Model => {
@@ -34,13 +36,14 @@ fn compile(resource: &StoredResource) -> Result<Vec<Arc<Process>>> {
 }
 
 pub(crate) fn load(mut stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
-    let compiled: Vec<_> = stored.resources.iter().map(compile).collect::<Result<_>>()?;
+    let compiled: Vec<_> =
+        stored.resources.iter().map(|it| compile(it, stored.options)).collect::<Result<_>>()?;
     let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
     assemble(stored, number, at, compiled.iter().flatten(), decisions)
 }
 
 pub(super) fn assemble<'a>(
-    StoredDeployment { name, origin, is_at_startup, resources, .. }: StoredDeployment,
+    StoredDeployment { name, origin, is_at_startup, options, resources, .. }: StoredDeployment,
     number: u64,
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
@@ -63,6 +66,7 @@ pub(super) fn assemble<'a>(
                 deployment: number,
                 resource: name.clone(),
                 content: content.clone(),
+                options,
                 is_file: kind == ResourceKind::Bpmn,
             });
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
+use thresher_import::Options;
 use thresher_model::Process;
 use thresher_runtime::DefinitionId;
 
@@ -19,6 +20,7 @@ pub struct Definition {
     pub(super) resource: Name,
     pub(super) content: Arc<[u8]>,
     pub(super) is_file: bool,
+    pub(super) options: Options,
 }
 
 impl Definition {
@@ -45,6 +47,11 @@ impl Definition {
     /// The name of its file; for a model built in Rust, its process id.
     pub fn resource(&self) -> &str {
         &self.resource
+    }
+
+    /// How its file was read.
+    pub fn options(&self) -> Options {
+        self.options
     }
 
     /// The bytes of its file; `None` for a model built in Rust.

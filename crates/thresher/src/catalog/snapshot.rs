@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Value};
 use thresher_model::{Formula, MAX_NAME, Node, NodeId, Trigger};
+use thresher_model::{Process, Work};
 use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
 use super::{DecisionDefinition, Definition, Deployment};
@@ -31,6 +32,8 @@ pub(crate) struct CatalogSnapshot {
     message_starts: Starts,
     signal_starts: Starts,
     keys_in_payloads: BTreeMap<Name, Formula>,
+    /// For each message, who may take it: each process that shares it, and `None` for all others.
+    audiences: BTreeMap<Name, BTreeSet<Option<Name>>>,
     /// The priorities that tasks declare, by topic; under `None` where that is computed.
     priorities: BTreeMap<Option<Name>, BTreeSet<i64>>,
 }
@@ -47,6 +50,7 @@ impl CatalogSnapshot {
             message_starts: Starts::new(),
             signal_starts: Starts::new(),
             keys_in_payloads: BTreeMap::new(),
+            audiences: BTreeMap::new(),
             priorities: BTreeMap::new(),
             empty: Arc::new(environment),
         }
@@ -69,6 +73,7 @@ impl CatalogSnapshot {
                 next.decisions.entry(id.clone()).or_default().push(it.clone());
             }
             since += deployment.definitions().len() as u64;
+            environment.end_deployment(DefinitionId::new(since - 1));
         }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
             if self.is_deleted(definition.deployment) {
@@ -142,6 +147,13 @@ impl CatalogSnapshot {
                 }
             }
         }
+        let takes = |node: &&Node| {
+            node.event().map_or(!matches!(node.work(), Some(Work::Send(_))), |it| !it.throws())
+        };
+        let taken = process.nodes().map(|(_, node)| node).filter(takes).flat_map(Node::messages);
+        for name in taken.filter_map(|message| evaluate_name(&message.name, &Map::new())) {
+            self.audiences.entry(name).or_default().insert(audience_of(process).cloned());
+        }
         let messages = process.nodes().flat_map(|(_, node)| node.messages());
         self.keys_in_payloads.extend(messages.filter_map(|message| {
             let key = message.key_in_payload.clone()?;
@@ -204,10 +216,11 @@ impl CatalogSnapshot {
     pub(super) fn check_message_starts(&self, new: &[Definition]) -> Result<()> {
         let is_replaced = |id: &&Name| new.iter().any(|it| it.process.id() == *id);
         let mut owners = BTreeMap::new();
-        for process in new.iter().map(|it| &it.process) {
+        for process in new.iter().map(|it| &it.process).filter(|it| audience_of(it).is_none()) {
             let messages = process.starts().flat_map(|node| process[node].messages());
             for name in messages.filter_map(|it| evaluate_name(&it.name, &Map::new())) {
-                let deployed = self.message_start(&name).and_then(|(id, _)| self.definition(id));
+                let deployed =
+                    self.message_start(&name, None).and_then(|(id, _)| self.definition(id));
                 let deployed = deployed.map(|it| it.process.id()).filter(|id| !is_replaced(id));
                 let owner = *owners.entry(name.clone()).or_insert(deployed.unwrap_or(process.id()));
                 if owner != process.id() {
@@ -222,8 +235,25 @@ impl CatalogSnapshot {
         Ok(())
     }
 
-    pub(crate) fn message_start(&self, name: &str) -> Option<(DefinitionId, NodeId)> {
-        self.message_starts.get(name)?.last().copied()
+    pub(crate) fn message_start(
+        &self,
+        name: &str,
+        audience: Option<&Name>,
+    ) -> Option<(DefinitionId, NodeId)> {
+        self.message_starts
+            .get(name)?
+            .iter()
+            .rfind(|(id, _)| self.audience(*id) == audience)
+            .copied()
+    }
+
+    /// Those of whom each gets a copy of a message.
+    pub(crate) fn audiences(&self, message: &str) -> Vec<Option<Name>> {
+        self.audiences.get(message).map_or_else(|| vec![None], |all| all.iter().cloned().collect())
+    }
+
+    pub(crate) fn audience(&self, id: DefinitionId) -> Option<&Name> {
+        audience_of(&self.definition(id)?.process)
     }
 
     pub(crate) fn signal_starts(&self, name: &str) -> &[(DefinitionId, NodeId)] {
@@ -243,6 +273,11 @@ impl CatalogSnapshot {
     pub(crate) fn key_in_payload(&self, message: &str, payload: &Map) -> Option<Name> {
         evaluate_name(self.keys_in_payloads.get(message)?, payload)
     }
+}
+
+/// A process that shares messages is an audience of its own. All others are one.
+fn audience_of(process: &Process) -> Option<&Name> {
+    process.declared().shares_messages.then(|| process.id())
 }
 
 fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {

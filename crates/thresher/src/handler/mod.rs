@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Map, Name};
 use thresher_model::Node;
+use thresher_runtime::{JobKind, JobQueue};
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::FirstPoll;
@@ -91,21 +92,54 @@ pub(crate) struct Handlers {
     pub(crate) by_element: FxHashMap<Name, Handler>,
     pub(crate) by_topic: FxHashMap<Name, Handler>,
     pub(crate) fallback: Option<Handler>,
+    /// It comes before the fallback, for the jobs of listeners.
+    pub(crate) listener_fallback: Option<Handler>,
+    /// The topics that both fallbacks leave to workers.
+    pub(crate) excepted_topics: FxHashSet<Name>,
     /// The elements whose jobs the fallback leaves to workers.
     pub(crate) excepted: FxHashSet<Name>,
 }
 
 impl Handlers {
     pub(crate) fn is_empty(&self) -> bool {
-        self.by_element.is_empty() && self.by_topic.is_empty() && self.fallback.is_none()
+        self.by_element.is_empty()
+            && self.by_topic.is_empty()
+            && self.fallback.is_none()
+            && self.listener_fallback.is_none()
     }
 
+    /// The handler for a listed queue, of which only the topic tells whose work it is.
     pub(crate) fn find(&self, node: &Node, topic: &Name) -> Option<&Handler> {
+        let is_of_code = node.formulas().flat_map(|it| it.callees()).any(|it| it.topic == *topic);
+        let kind = if is_of_code && *topic != node.id { JobKind::Value } else { JobKind::Task };
+        self.choose(node, kind, topic, None)
+    }
+
+    pub(crate) fn of_queue(&self, node: &Node, queue: &JobQueue) -> Option<&Handler> {
+        self.choose(node, queue.kind(), queue.topic(), queue.alias())
+    }
+
+    /// An element's handler does only the element's own work, and not that of its code.
+    fn choose(
+        &self,
+        node: &Node,
+        kind: JobKind,
+        topic: &Name,
+        alias: Option<&Name>,
+    ) -> Option<&Handler> {
         let global = node.activity().and_then(|activity| activity.global_task.as_ref());
         let ids = || std::iter::once(&node.id).chain(global);
-        let own = ids().find_map(|id| self.by_element.get(id)).or_else(|| self.by_topic.get(topic));
-        own.or_else(|| {
-            self.fallback.as_ref().filter(|_| !ids().any(|id| self.excepted.contains(id)))
+        let topics = || std::iter::once(topic).chain(alias);
+        let of_element =
+            ids().filter(|_| kind == JobKind::Task).find_map(|id| self.by_element.get(id));
+        of_element.or_else(|| topics().find_map(|topic| self.by_topic.get(topic))).or_else(|| {
+            let of_listeners =
+                self.listener_fallback.as_ref().filter(|_| kind == JobKind::Listener);
+            let of_all =
+                self.fallback.as_ref().filter(|_| !ids().any(|id| self.excepted.contains(id)));
+            of_listeners
+                .or(of_all)
+                .filter(|_| !topics().any(|topic| self.excepted_topics.contains(topic)))
         })
     }
 }

@@ -15,6 +15,7 @@ use super::LoadedInstance;
 use crate::clock::later;
 use crate::error::Result;
 use crate::outcome::Outcome;
+use crate::tables::StartClaims;
 use crate::tables::{AdoptedLists, LooseLists, Pages};
 use crate::tables::{
     Audiences, BusinessKeys, DataStores, Ended, FanOuts, History, Incidents, Instances, Iterations,
@@ -93,6 +94,12 @@ impl LoadedInstance {
                     subscribed.entry(it.name.clone()).or_default().insert(it.key.clone());
                     self.rows.push(Subscriptions::put(it, now)?);
                 }
+                Effect::Release(process, key) => {
+                    self.rows.push(StartClaims::delete(&process, &key));
+                    for name in self.start_messages() {
+                        subscribed.entry(name).or_default().insert(Some(key.clone()));
+                    }
+                }
                 Effect::Unsubscribe(it) => self.rows.push(Subscriptions::delete(&it)),
                 Effect::Publish { name, key, payload, .. } => {
                     entries.push(OutboxEntry::Message(StoredMessage::new(name, key, payload)));
@@ -132,6 +139,17 @@ impl LoadedInstance {
             output.deletes_lists = Some(now);
         }
         Ok(())
+    }
+
+    /// The messages that start the root's process.
+    fn start_messages(&self) -> Vec<Name> {
+        let summary = self.view().summary(self.instance.id());
+        let process = summary.and_then(|it| self.environment.process(it.definition));
+        let messages =
+            process.into_iter().flat_map(|it| it.starts().flat_map(|node| it[node].messages()));
+        messages
+            .filter_map(|it| Some(it.name.evaluate(&Map::new()).ok()?.to_string().into()))
+            .collect()
     }
 
     fn write_pages(

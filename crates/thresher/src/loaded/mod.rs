@@ -305,5 +305,5 @@ fn handler_of<'a>(
     queue: &JobQueue,
 ) -> Option<(&'a Handler, &'a Node)> {
     let node = environment.process(queue.definition())?.get(queue.node())?;
-    Some((handlers.find(node, queue.topic())?, node))
+    Some((handlers.of_queue(node, queue)?, node))
 }

@@ -16,7 +16,7 @@ use crate::tables::{ConsumedRow, Outbox, OutboxEntry, StoredMessage};
 
 /// The sender delivers the copies itself, so that it can say who got one. What it has not
 /// delivered after this long, as after a crash, the dispatcher does.
-const SENDERS_TURN: Duration = Duration::from_secs(10);
+pub(super) const SENDERS_TURN: Duration = Duration::from_secs(10);
 
 pub(crate) async fn send_to_all(
     actors: &Arc<Actors>,

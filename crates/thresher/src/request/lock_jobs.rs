@@ -77,23 +77,20 @@ impl LockJobs {
     /// Enough of the oldest parts of the wanted queues, since each has at least one job.
     fn wanted(&self, loaded: &mut LoadedInstance) -> Result<Vec<JobQueue>> {
         let JobFilter { topic, business_key, having, own_priority, .. } = &self.filter;
-        let own_key = || loaded.view().summary(loaded.instance.id())?.business_key;
-        if business_key.is_some() && *business_key != own_key() {
-            return Ok(Vec::new());
-        }
         let queues = loaded.instance.job_queues_of(topic).filter(|queue| {
             self.filter.admits(queue.definition(), || loaded.priority(queue))
                 && !matches!(own_priority, OwnPriority::Exactly(it) if *it != listed_priority(queue))
                 && !loaded.has_handler(queue)
         });
         let queues: Vec<_> = queues.collect();
-        for queue in queues.iter().filter(|_| !having.is_empty()) {
+        for queue in queues.iter().filter(|_| !having.is_empty() || business_key.is_some()) {
             loaded.instance.wake_calls(queue, loaded.now)?;
         }
         let view = loaded.view();
         let has_values = |(instance, _): &(InstanceId, _)| {
             let context = view.context(*instance);
-            having.iter().all(|(name, it)| context.get(name).as_ref() == Some(it))
+            (business_key.is_none() || view.business_key(*instance) == business_key.as_ref())
+                && having.iter().all(|(name, it)| context.get(name).as_ref() == Some(it))
         };
         let mut parts = Vec::new();
         for queue in queues {

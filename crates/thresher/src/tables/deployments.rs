@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
+use thresher_import::Options;
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
@@ -18,9 +19,16 @@ pub(crate) struct StoredDeployment {
     /// See [`Bundle::at_startup`](crate::Bundle::at_startup).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_at_startup: bool,
+    /// How its files are read. Format 1 stored none.
+    #[serde(default = "of_format_1")]
+    pub(crate) options: Options,
     pub(crate) resources: Vec<StoredResource>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) decisions: Vec<StoredDecisionFile>,
+}
+
+fn of_format_1() -> Options {
+    Options::FORMAT_1
 }
 
 #[derive(Debug, Serialize, Deserialize)]

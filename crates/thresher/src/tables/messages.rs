@@ -9,6 +9,7 @@ use thresher_model::{Alarm, NodeId};
 use thresher_runtime::{DefinitionId, InstanceId, Subscription, WaitId};
 use thresher_store::{RowChange, RowKey};
 
+use super::StartClaims;
 use super::{
     BatchItems, Buffer, Outbox, Select, Signals, Subscriptions, key, oldest, put_key, row,
 };
@@ -23,11 +24,57 @@ pub(crate) struct StoredMessage {
     pub(crate) payload: Map,
     pub(crate) time_to_live: Duration,
     pub(crate) business_key: Option<Name>,
+    #[serde(default, skip_serializing_if = "Audience::is_undecided")]
+    pub(crate) audience: Audience,
+}
+
+/// Who may take a message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Audience {
+    /// Anyone, unless it is first copied for several audiences.
+    #[default]
+    Undecided,
+    /// This process, which shares messages; or else all processes that do not.
+    Only(Option<Name>),
+}
+
+impl Audience {
+    pub(crate) fn is_undecided(&self) -> bool {
+        matches!(self, Self::Undecided)
+    }
+}
+
+impl StartClaims {
+    /// A row has only one name, so the process is a number in its key.
+    fn key(process: &Name, key: &Name) -> RowKey {
+        super::key::<Self>((0, crc32fast::hash(process.as_bytes()).into())).named(key.clone())
+    }
+
+    /// It conflicts where an instance has the claim.
+    pub(crate) fn insert(process: &Name, key: &Name, at: Timestamp) -> Result<RowChange> {
+        row::<Self>(Self::key(process, key), process.clone(), at, &()).map(RowChange::Insert)
+    }
+
+    pub(crate) fn delete(process: &Name, key: &Name) -> RowChange {
+        RowChange::Delete(Self::key(process, key))
+    }
+
+    pub(crate) fn select(process: &Name, key: &Name) -> Select<Self> {
+        oldest(key.clone(), process.clone())
+    }
 }
 
 impl StoredMessage {
     pub(crate) fn new(name: Name, key: Option<Name>, payload: Map) -> Self {
-        Self { name, key, payload, time_to_live: DEFAULT_TIME_TO_LIVE, business_key: None }
+        Self {
+            name,
+            key,
+            payload,
+            time_to_live: DEFAULT_TIME_TO_LIVE,
+            business_key: None,
+            audience: Audience::Undecided,
+        }
     }
 }
 
@@ -36,6 +83,8 @@ pub(crate) struct StoredSubscription {
     pub(crate) wait: WaitId,
     pub(crate) instance: InstanceId,
     pub(crate) key: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) definition: Option<DefinitionId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,10 +150,10 @@ impl Subscriptions {
     }
 
     pub(crate) fn put(subscription: Subscription, opened: Timestamp) -> Result<RowChange> {
-        let (row_key, Subscription { wait, instance, key, .. }) =
+        let (row_key, Subscription { wait, instance, key, definition, .. }) =
             (Self::key(&subscription), subscription);
         let label = key_label(key.as_ref());
-        let body = StoredSubscription { wait, instance, key };
+        let body = StoredSubscription { wait, instance, key, definition: Some(definition) };
         row::<Self>(row_key, label, opened, &body).map(RowChange::Put)
     }
 

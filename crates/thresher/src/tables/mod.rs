@@ -34,7 +34,7 @@ pub(crate) use self::instances::StoredInstance;
 use self::iterations::StoredIteration;
 pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{
-    BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
+    Audience, BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
 };
 pub(crate) use self::pages::Fragment;
 pub(crate) use self::row::{Row, Select, decode, encode};
@@ -131,6 +131,8 @@ tables! {
     CatalogChanges = 28, CatalogChange;
     /// How often an instance has been loaded to take steps, without committing any.
     Attempts = 29, u32;
+    /// The correlation keys with which a message has started an instance that still runs.
+    StartClaims = 40, ();
 }
 
 impl From<TableName> for store::Table {

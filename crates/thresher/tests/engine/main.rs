@@ -4,6 +4,7 @@
 
 mod decisions;
 mod deployments;
+mod dialects;
 mod events;
 mod handlers;
 mod identity;

@@ -69,6 +69,7 @@ pub(crate) enum CatalogOperation {
     /// Each file has its name.
     Deploy {
         files: Vec<(String, Vec<u8>)>,
+        options: thresher::import::Options,
     },
     Delete {
         deployment: u64,
@@ -86,10 +87,11 @@ pub(crate) enum CatalogOperation {
 impl CatalogOperation {
     pub(super) async fn apply(self, engine: &Engine) -> Result<String> {
         match self {
-            Self::Deploy { files } => {
-                let bundle = files
-                    .into_iter()
-                    .fold(Bundle::new(), |all, (name, bytes)| all.file(name, bytes));
+            Self::Deploy { files, options } => {
+                let bundle =
+                    files.into_iter().fold(Bundle::new().options(options), |all, (name, bytes)| {
+                        all.file(name, bytes)
+                    });
                 let deployed = engine.deploy(bundle).await?;
                 let versions =
                     deployed.definitions.iter().map(|it| format!("\n  {}", Version::of(it)));

@@ -52,7 +52,9 @@ pub(super) fn call(
     };
     // A name that is not set may be another bean, which only the worker knows.
     let argument = |node: Node| match node.variable_read(false) {
-        Some(name) if name == EXECUTION => Hosted::Variables { only_local: false }.into(),
+        Some(name) if name == EXECUTION => {
+            Hosted::Variables { only_local: false, only_light: true }.into()
+        }
         _ => Node::OrNull(Box::new(node)),
     };
     let inputs =
@@ -92,8 +94,12 @@ pub(super) fn member_of_handle(cursor: &mut Cursor) -> Parsed<Option<Node>> {
             (Some(property), _) if subject.has(property) => {
                 Node::from(Hosted::Properties(subject)).key(Juel, property.into())
             }
-            (Some("variables"), _) => Hosted::Variables { only_local: false }.into(),
-            (Some("variablesLocal"), _) => Hosted::Variables { only_local: true }.into(),
+            (Some("variables"), _) => {
+                Hosted::Variables { only_local: false, only_light: false }.into()
+            }
+            (Some("variablesLocal"), _) => {
+                Hosted::Variables { only_local: true, only_light: false }.into()
+            }
             (_, Some(function)) => Node::call(Juel, function, arguments),
             _ if Change::arity(subject, &name) == Some(arguments.len()) => {
                 Hosted::Change(name, arguments).into()

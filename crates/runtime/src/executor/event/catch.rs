@@ -5,8 +5,9 @@
 
 use smallvec::SmallVec;
 use thresher_data_plane::{Map, Name, Timestamp};
-use thresher_model::{Formula, Message, NodeId, Trigger, Work};
+use thresher_model::{Message, NodeId, Trigger, Work};
 
+use super::condition::{holds, test_conditions};
 use super::propagate;
 use super::trigger::{ArmedTrigger, Awaiting, NamedEvent};
 use crate::executor::flow;
@@ -136,7 +137,7 @@ impl Executor for EventGateway {
     }
 }
 
-fn trigger_mut(tree: &mut Tree, id: Id, index: usize) -> StepResult<&mut ArmedTrigger> {
+pub(super) fn trigger_mut(tree: &mut Tree, id: Id, index: usize) -> StepResult<&mut ArmedTrigger> {
     tree.edit(id)?.triggers_mut()?.get_mut(index).ok_or(broken("a wait lacks a trigger"))
 }
 
@@ -155,6 +156,9 @@ fn arm(cx: &StepContext, evaluator: &Evaluator, trigger: &Trigger) -> StepResult
             alarm
                 .map_err(|why| expression_error("timer", &timer.formula, why))?
                 .map_or(Awaiting::Nothing, Awaiting::Timer)
+        }
+        Trigger::Conditional(condition) if !condition.callees().is_empty() => {
+            Awaiting::Condition(false)
         }
         // A condition that cannot be evaluated is not armed.
         Trigger::Conditional(condition) => {
@@ -194,7 +198,13 @@ fn set_indexed(
             let (wait, instance) =
                 (WaitId(cx.tree.global_id(at.id)), cx.tree.instance_id(at.enclosing.instance));
             let effect = if is_waiting { Effect::Subscribe } else { Effect::Unsubscribe };
-            cx.outputs.effects.push(effect(Subscription { wait, instance, name, key }));
+            cx.outputs.effects.push(effect(Subscription {
+                wait,
+                definition: at.enclosing.definition,
+                instance,
+                name,
+                key,
+            }));
         }
         (Awaiting::Signal(name), _) => cx.indexes.signals.set(&name, at.id, is_waiting),
         (Awaiting::Timer(alarm), _) => {
@@ -206,7 +216,9 @@ fn set_indexed(
             };
         }
         (Awaiting::Condition(_), Some(Trigger::Conditional(condition))) => {
-            cx.indexes.conditions.set(cx.tree, at.id, condition, is_waiting);
+            let watch = at.node.event().and_then(|event| event.watch.as_ref());
+            let names = watch.map_or(condition.reads(), |watch| watch.variables.as_deref());
+            cx.indexes.conditions.set(cx.tree, at.id, names, is_waiting);
         }
         _ => {}
     }
@@ -226,7 +238,12 @@ pub(crate) fn set_resident(
 }
 
 /// A trigger has occurred. The wait reacts at its next step.
-fn fire(cx: &mut StepContext, at: ExecutionRef, index: usize, payload: &Map) -> StepResult {
+pub(super) fn fire(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    index: usize,
+    payload: &Map,
+) -> StepResult {
     if !cx.tree.get(at.id)?.triggers()?.get(index).is_some_and(|armed| stays_subscribed(at, armed))
     {
         set_indexed(cx, at, index, false)?;
@@ -260,33 +277,6 @@ pub(super) fn fire_named(
         any = true;
     }
     Ok(any)
-}
-
-fn holds(evaluator: &Evaluator, condition: &Formula) -> StepResult<bool> {
-    match condition.test(evaluator) {
-        Err(error) if error.is_unset() => Ok(false),
-        outcome => outcome.map_err(|error| expression_error("condition", condition, error)),
-    }
-}
-
-fn test_conditions(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    for (index, trigger) in at.node.triggers().iter().enumerate() {
-        let (
-            Trigger::Conditional(condition),
-            Some(&ArmedTrigger { on: Awaiting::Condition(held), fired: false, .. }),
-        ) = (trigger, cx.tree.get(at.id)?.triggers()?.get(index))
-        else {
-            continue;
-        };
-        let holds = holds(&cx.evaluator(at.id), condition)?;
-        if holds != held {
-            trigger_mut(cx.tree, at.id, index)?.on = Awaiting::Condition(holds);
-        }
-        if holds && !held {
-            fire(cx, at, index, &Map::new())?;
-        }
-    }
-    Ok(())
 }
 
 /// The wait is over.

@@ -18,7 +18,7 @@ pub(crate) struct Compensation;
 
 impl Executor for Compensation {
     fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-        let Some(handler) = at.node.compensation.filter(|_| dispatch::has_frame(at)) else {
+        let Some(handler) = dispatch::compensation_handler(at) else {
             return compensate(cx, at.id, at.id, None);
         };
         let declared = &at.process[handler];

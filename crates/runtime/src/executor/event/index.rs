@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smallvec::SmallVec;
 use thresher_data_plane::{Mark, Name};
-use thresher_model::Formula;
+use thresher_model::VariableEvent;
 
 use crate::machine::prelude::*;
 
@@ -52,10 +52,10 @@ impl ConditionIndex {
         self.0.is_empty()
     }
 
-    pub(super) fn set(&mut self, tree: &Tree, id: Id, condition: &Formula, is_waiting: bool) {
+    pub(super) fn set(&mut self, tree: &Tree, id: Id, names: Option<&[Name]>, is_waiting: bool) {
         let mut hidden = None;
         for (level, execution) in tree.local_lineage(id).skip(1) {
-            for name in condition.reads().unwrap_or(std::slice::from_ref(&ANY_NAME)) {
+            for name in names.unwrap_or(std::slice::from_ref(&ANY_NAME)) {
                 let entry = (level, name.clone(), hidden, id);
                 let _ = if is_waiting { self.0.insert(entry) } else { self.0.remove(&entry) };
             }
@@ -80,6 +80,7 @@ pub(crate) fn notify_conditions(
     name: &Name,
     level: Id,
     mark: Option<Mark>,
+    change: VariableEvent,
 ) -> StepResult {
     if cx.indexes.conditions.is_empty() {
         return Ok(());
@@ -90,6 +91,9 @@ pub(crate) fn notify_conditions(
         .of(level, name, mark)
         .chain(cx.indexes.conditions.of(level, &ANY_NAME, mark));
     for id in conditions.collect::<SmallVec<[Id; 4]>>() {
+        if !super::condition::note_change(cx, id, change)? {
+            continue;
+        }
         cx.tree.edit(id)?.step_count = cx.cause;
         cx.schedule(id, Priority::Reaction)?;
     }

@@ -2,6 +2,7 @@
 
 mod catch;
 pub(crate) mod compensation;
+mod condition;
 mod index;
 mod pending_throw;
 pub(crate) mod propagate;

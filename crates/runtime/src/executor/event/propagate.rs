@@ -65,7 +65,11 @@ fn propagate(cx: &mut StepContext, from: ExecutionRef, thrown: Thrown) -> StepRe
     for (name, value) in named {
         name.iter().for_each(|name| payload.insert(name.clone(), value.clone()));
     }
-    if from.node.event().is_some() && from.node.job().is_none() && interrupts(guarded, event) {
+    if from.node.event().is_some()
+        && from.node.job().is_none()
+        && !from.role.is_callout()
+        && interrupts(guarded, event)
+    {
         emit::completed(cx, from);
         cx.tree.edit(from.id)?.phase = Phase::Completed;
     }

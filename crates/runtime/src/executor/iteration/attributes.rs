@@ -124,6 +124,12 @@ pub(super) fn notify_count_watchers(cx: &mut StepContext, activity: ExecutionRef
     }
     let mut counts = SNAPSHOT[2..].iter().chain(&ALIASES[1..]);
     counts.try_for_each(|(name, _)| {
-        event::notify_conditions(cx, &Name::new_static(name), activity.id, None)
+        event::notify_conditions(
+            cx,
+            &Name::new_static(name),
+            activity.id,
+            None,
+            thresher_model::VariableEvent::Update,
+        )
     })
 }

@@ -169,6 +169,9 @@ fn can_be_lazy(cx: &mut StepContext, at: ExecutionRef, marker: &Marker) -> bool 
     let io = at.node.io();
     let is_lazy = marker.is_parallel()
         && (io.inputs.is_empty() && io.data.is_empty())
+        && at.node.listeners().is_empty()
+        && at.node.activity().is_some_and(|activity| activity.skip.is_none())
+        && at.node.job().is_none_or(|job| !job.has_computed_settings())
         && task::is_job(cx.read(), at)
         && !task::decision::is_deployed(cx.read(), at)
         && job::fixed_topic(at).is_some();

@@ -52,7 +52,7 @@ pub(super) fn mend(
         mended.retain(|(earlier, _)| earlier != name);
         mended.push((name.clone(), value));
     }
-    event::notify_conditions(cx, name, holder, None)
+    event::notify_conditions(cx, name, holder, None, thresher_model::VariableEvent::Update)
 }
 
 /// Those of an instance's variables with these names that a failed step will not read, each with

@@ -254,6 +254,7 @@ fn remap_execution(
         by_node.into_iter().filter_map(|(node, it)| Some((plan.node(node)?, it))).collect()
     }
     (execution.node, execution.enclosing.definition) = (node(execution.node)?, definition);
+    execution.code.iter_mut().for_each(|code| code.listeners.forget_flows());
     if let Role::Process(own) = &mut execution.role {
         *own = definition;
     }

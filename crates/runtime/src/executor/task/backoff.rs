@@ -5,14 +5,17 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use thresher_data_plane::{Duration, Name};
 use thresher_model::RetryPolicy;
 
+use super::job;
 use crate::machine::prelude::*;
 
 const DEFAULT_ATTEMPTS: u32 = 3;
 
 /// The topic's settings come before the task's.
 pub(super) fn policy(cx: &StepContext, at: ExecutionRef, topic: &Name) -> RetryPolicy {
-    let mut declared = at.node.job().map(|job| job.retry).unwrap_or_default();
-    declared.attempts = at.node.job().and_then(|job| job.attempts).or(declared.attempts);
+    let mut declared = job::declared(at).map(|job| job.retry).unwrap_or_default();
+    let of_callee = || cx.tree.find(at.id)?.job().ok()?.callee()?.attempts;
+    declared.attempts =
+        job::declared(at).and_then(|job| job.attempts).or(declared.attempts).or_else(of_callee);
     cx.env.retry_policy(topic).or(declared)
 }
 
@@ -26,7 +29,10 @@ pub(super) fn pause(
     policy: &RetryPolicy,
     failures: u32,
 ) -> Duration {
-    let listed = at.node.job().map_or(&[][..], |job| &job.backoff);
+    let history = cx.tree.find(at.id).and_then(|it| it.job().ok()?.history.as_ref());
+    let computed = history.map(|history| &history.pauses).filter(|pauses| !pauses.is_empty());
+    let listed =
+        computed.or(job::declared(at).map(|job| &job.backoff)).map_or(&[][..], Vec::as_slice);
     let listed = listed.get(failures.saturating_sub(1) as usize).or(listed.last());
     // Jobs differ by their ids, and a replay draws the same number.
     let hash =

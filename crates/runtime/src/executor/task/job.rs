@@ -2,15 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Duration, Map, Name, Timestamp};
-use thresher_model::MAX_NAME;
+use thresher_model::expression::Callee;
 
 use super::backoff;
+use super::job_claim::check_action;
+use super::job_settings;
 use super::queue::QueueKey;
+use crate::JobKind;
+use crate::executor::callout;
 use crate::executor::event;
 use crate::machine::prelude::*;
-use crate::{
-    BpmnError, Claimant, Detail, Effect, Failure, HaltPolicy, JobAction, JobId, RefusalKind,
-};
+use crate::{BpmnError, Claimant, Detail, Effect, Failure, HaltPolicy, JobAction, JobId};
+
+pub(crate) use super::job_claim::check;
 
 /// How often a service may put one job off before that counts as a failure.
 const MOST_THROTTLED_ATTEMPTS: u32 = 100;
@@ -25,6 +29,19 @@ pub(crate) struct JobState {
     pub(crate) status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) history: Option<Box<History>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    code: Option<Box<JobCode>>,
+}
+
+/// What a job has that stands for code in the model.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct JobCode {
+    kind: JobKind,
+    /// Its other topic. The two change places when it is taken under this one.
+    alias: Option<Name>,
+    /// Set where it is not the work of its node.
+    callee: Option<Callee>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +77,9 @@ pub(crate) struct History {
     pub(crate) retries: Option<u32>,
     pub(crate) failure: Option<LastFailure>,
     pub(crate) priority: Option<i64>,
+    /// The pauses of a retry cycle that was computed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) pauses: Vec<Duration>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,12 +91,49 @@ pub(crate) struct LastFailure {
 }
 
 impl History {
+    fn begin_anew_if_spent(&mut self) {
+        if self.retries == Some(0) {
+            self.earlier = self.past_attempts();
+            (self.retries, self.failures, self.throttled) = (None, 0, 0);
+        }
+    }
+
     fn past_attempts(&self) -> u32 {
         self.earlier.saturating_add(self.failures).saturating_add(self.throttled)
     }
 }
 
 impl JobState {
+    /// A job for a callee, in no queue yet.
+    pub(crate) fn of_callout(callee: Callee, kind: JobKind, since: u64) -> Self {
+        let (topic, alias) = (callee.topic.clone(), callee.alias.clone());
+        let code = Some(Box::new(JobCode { kind, alias, callee: Some(callee) }));
+        Self { topic, since, status: Status::Withheld, history: None, code }
+    }
+
+    pub(crate) fn kind(&self) -> JobKind {
+        self.code.as_ref().map_or(JobKind::Task, |code| code.kind)
+    }
+
+    pub(crate) fn alias(&self) -> Option<&Name> {
+        self.code.as_ref()?.alias.as_ref()
+    }
+
+    pub(crate) fn callee(&self) -> Option<&Callee> {
+        self.code.as_ref()?.callee.as_ref()
+    }
+
+    /// Its queue, and that of its other topic.
+    fn queues(&self, at: ExecutionRef) -> impl Iterator<Item = QueueKey> + use<> {
+        let own = self.queue(at);
+        let other = own.alias.clone().map(|topic| QueueKey {
+            topic,
+            alias: Some(own.topic.clone()),
+            ..own.clone()
+        });
+        [own].into_iter().chain(other)
+    }
+
     /// The number of its current or next attempt, from 1.
     pub(crate) fn attempt(&self) -> u32 {
         self.history.as_deref().map_or(0, History::past_attempts).saturating_add(1)
@@ -94,7 +151,12 @@ impl JobState {
 
     pub(crate) fn queue(&self, at: ExecutionRef) -> QueueKey {
         let own_priority = self.history.as_ref().and_then(|history| history.priority);
-        QueueKey { own_priority, ..QueueKey::new(at, self.topic.clone()) }
+        QueueKey {
+            own_priority,
+            alias: self.alias().cloned(),
+            kind: self.kind(),
+            ..QueueKey::new(at, self.topic.clone())
+        }
     }
 }
 
@@ -108,7 +170,7 @@ impl Status {
     }
 }
 
-fn history(tree: &mut Tree, id: Id) -> StepResult<&mut History> {
+pub(super) fn history(tree: &mut Tree, id: Id) -> StepResult<&mut History> {
     Ok(tree.edit(id)?.job_mut()?.history.get_or_insert_default())
 }
 
@@ -126,8 +188,38 @@ pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         None => at.node.id.clone(),
     };
     let since = cx.tree.get(at.id)?.job().map_or(cx.agenda.step(), |earlier| earlier.since);
+    let computed = job_settings::evaluate(cx, at)?;
+    let alias = declared(at)
+        .and_then(|job| job.call.as_ref()?.as_callee()?.alias.clone())
+        .filter(|it| *it != topic);
     prepare(cx, at, topic, since)?;
+    if alias.is_some() {
+        cx.tree.edit(at.id)?.job_mut()?.code =
+            Some(Box::new(JobCode { alias, ..JobCode::default() }));
+    }
+    computed.map_or(Ok(()), |computed| computed.apply(cx, at))?;
     make_ready(cx, at)
+}
+
+/// Offers a callout's job, at first or after an incident.
+pub(crate) fn offer_callout(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let job = cx.tree.edit(at.id)?.job_mut()?;
+    job.history.iter_mut().for_each(|history| history.begin_anew_if_spent());
+    make_ready(cx, at)
+}
+
+/// The job that the model declares for an execution's work.
+pub(crate) fn declared<'e>(at: ExecutionRef<'e>) -> Option<&'e thresher_model::Job> {
+    at.node.job().filter(|_| !at.role.is_callout())
+}
+
+/// A job that is in no index goes by the topic under which it was taken.
+pub(crate) fn go_by(tree: &mut Tree, id: Id, taken: &Name) -> StepResult {
+    if tree.get(id)?.job()?.alias() == Some(taken) {
+        let JobState { topic, code, .. } = tree.edit(id)?.job_mut()?;
+        code.iter_mut().for_each(|code| code.alias = Some(std::mem::replace(topic, taken.clone())));
+    }
+    Ok(())
 }
 
 /// Puts a job that is in no index into its queue, unless a concurrency limit holds it back.
@@ -166,11 +258,9 @@ pub(crate) fn prepare(
     let work = &mut cx.tree.edit(at.id)?.state;
     let mut history =
         if let ExecutorState::Job(failed) = work { failed.history.take() } else { None };
-    if let Some(history) = history.as_mut().filter(|history| history.retries == Some(0)) {
-        history.earlier = history.past_attempts();
-        (history.retries, history.failures, history.throttled) = (None, 0, 0);
-    }
-    *work = ExecutorState::Job(JobState { topic, since, status: Status::Ready, history });
+    history.iter_mut().for_each(|history| history.begin_anew_if_spent());
+    *work =
+        ExecutorState::Job(JobState { topic, since, status: Status::Ready, history, code: None });
     Ok(())
 }
 
@@ -189,8 +279,7 @@ pub(crate) fn index(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.insert((deadline, at.id));
     } else if status == Status::Ready {
-        let key = job.queue(at);
-        cx.indexes.queues.insert(key, since, at.id);
+        job.queues(at).for_each(|key| cx.indexes.queues.insert(key, since, at.id));
     }
     Ok(())
 }
@@ -204,8 +293,7 @@ pub(crate) fn unindex(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Stat
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.remove(&(deadline, at.id));
     } else if status == Status::Ready {
-        let key = job.queue(at);
-        cx.indexes.queues.remove(&key, since, at.id);
+        job.queues(at).for_each(|key| cx.indexes.queues.remove(&key, since, at.id));
     }
     Ok(status)
 }
@@ -243,7 +331,7 @@ pub(crate) fn take(
         history(cx.tree, at.id)?.worker = Some(worker.clone());
         Status::Locked(until)
     } else {
-        Status::Running(at.node.job().and_then(|job| job.timeout?.after(cx.now)))
+        Status::Running(declared(at).and_then(|job| job.timeout?.after(cx.now)))
     };
     enter(cx, at, status)?;
     if cx.env.rows != Detail::Off {
@@ -270,6 +358,7 @@ pub(crate) fn act(
     action: JobAction,
 ) -> CommandResult {
     let status = check_action(cx.tree, at, by, &action)?;
+    let action = job_settings::as_error(cx, at, &action)?.map_or(action, JobAction::Throw);
     match action {
         JobAction::Complete(results) => complete(cx, at, by, results, &Map::new())?,
         JobAction::CompleteWithLocals(results, locals) => complete(cx, at, by, results, &locals)?,
@@ -321,75 +410,6 @@ pub(crate) fn act(
     Ok(())
 }
 
-fn check_action(
-    tree: &Tree,
-    at: ExecutionRef,
-    by: &Claimant,
-    action: &JobAction,
-) -> CommandResult<Status> {
-    let id = JobId(tree.global_id(at.id));
-    let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
-    let Ok(job) = tree.get(at.id)?.job() else {
-        return match tree.get(at.id)?.phase {
-            Phase::Working => refuse(RefusalKind::Unknown, "does not exist"),
-            _ => refuse(RefusalKind::Closed, "is not open"),
-        };
-    };
-    check(id, by, action, Some(job)).map(|()| job.status)
-}
-
-/// Whether an action is in order. `None` stands for a job that nobody has touched yet.
-pub(crate) fn check(
-    id: JobId,
-    by: &Claimant,
-    action: &JobAction,
-    job: Option<&JobState>,
-) -> CommandResult {
-    check_claim(id, by, action, job)?;
-    match action {
-        JobAction::Complete(results) => write::check_sizes(results),
-        JobAction::CompleteWithLocals(results, locals)
-        | JobAction::FailWithVariables(_, results, locals) => {
-            write::check_sizes(results).and(write::check_sizes(locals))
-        }
-        JobAction::Throw(error) => write::check_sizes(&error.variables),
-        _ => Ok(()),
-    }
-}
-
-fn check_claim(
-    id: JobId,
-    by: &Claimant,
-    action: &JobAction,
-    job: Option<&JobState>,
-) -> CommandResult {
-    let refuse = |kind: RefusalKind, why: &str| Err(kind.because(format!("job {id} {why}")));
-    let holder = || job?.history.as_ref()?.worker.as_ref();
-    match (action, by, job.map_or(Status::Ready, |job| job.status)) {
-        (JobAction::SetRetries(1..) | JobAction::SetPriority(_), ..) => Ok(()),
-        (.., Status::Withheld) => {
-            refuse(RefusalKind::Closed, "is held back by its activity's concurrency limit")
-        }
-        (JobAction::SetRetries(0), ..) => Ok(()),
-        (.., Status::Failed) => refuse(RefusalKind::Closed, "has failed, and awaits a retry"),
-        (_, Claimant::Administrator, _) | (_, Claimant::Host, Status::Running(_)) => Ok(()),
-        (_, Claimant::Worker(name), _) if name.len() > MAX_NAME => {
-            refuse(RefusalKind::Invalid, "cannot be held by a worker with so long a name")
-        }
-        (_, Claimant::Host, _) | (.., Status::Running(_)) => {
-            refuse(RefusalKind::NotYours, "was taken by someone else")
-        }
-        (JobAction::Lock(_), _, Status::Ready | Status::Paused(_)) => Ok(()),
-        (_, Claimant::Worker(name), _) if holder() != Some(name) => {
-            refuse(RefusalKind::NotYours, &format!("is not locked by worker `{name}`"))
-        }
-        (JobAction::Extend(_), _, Status::Ready | Status::Paused(_)) => {
-            refuse(RefusalKind::NotYours, "has a lock that has expired")
-        }
-        _ => Ok(()),
-    }
-}
-
 fn keep_locals(cx: &mut StepContext, at: ExecutionRef, locals: &Map) -> StepResult {
     let locals = write::without_reserved_names(cx, at.id, locals.clone());
     locals.iter().try_for_each(|(name, value)| write::hold(cx.tree, at.id, name, value.clone()))
@@ -402,6 +422,12 @@ fn complete(
     results: Map,
     locals: &Map,
 ) -> StepResult {
+    if at.role.is_callout() {
+        let results = callout::read_results(cx, at, &results)?;
+        end_attempt(cx, at, by)?;
+        return callout::answer(cx, at, results);
+    }
+    let results = job_settings::with_named_result(at, results);
     end_attempt(cx, at, by)?;
     keep_locals(cx, at, locals)?;
     cx.tree.edit(at.id)?.state = ExecutorState::Idle;

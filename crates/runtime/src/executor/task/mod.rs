@@ -3,9 +3,12 @@
 mod backoff;
 pub(crate) mod decision;
 pub(crate) mod job;
+mod job_claim;
+mod job_settings;
 mod locks;
 mod queue;
 pub(crate) mod user;
+mod user_listeners;
 
 use thresher_data_plane::{Map, Value};
 use thresher_model::reserved::is_reserved;
@@ -16,6 +19,7 @@ pub(crate) use self::locks::Locks;
 pub(crate) use self::queue::{QueueKey, Queues};
 pub(crate) use self::user::UserTaskState;
 use super::event;
+use crate::machine::code;
 use crate::machine::prelude::*;
 use crate::{TaskState, TokenState};
 
@@ -36,7 +40,9 @@ impl Executor for TaskExecutor {
             }
             Some(Work::User(task)) => return user::offer(cx, at, task),
             Some(Work::Script(script)) => {
-                cx.tree.edit(at.id)?.payload = evaluate(cx, at, script)?;
+                let results = evaluate(cx, at, script)?;
+                code::apply_changes(cx)?;
+                cx.tree.edit(at.id)?.payload = results;
             }
             Some(Work::Send(message)) => {
                 let payload = write::payload(cx, at)?;
@@ -53,9 +59,12 @@ impl Executor for TaskExecutor {
         lifecycle::finish(cx, at)
     }
 
-    /// A send task goes on once its message has been caught.
+    /// A send task goes on once its message has been caught, and a user task runs its listeners.
     fn resume(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         let execution = cx.tree.get(at.id)?;
+        if execution.user_task().is_ok() && execution.code.is_some() {
+            return user_listeners::resume(cx, at);
+        }
         let has_sent = matches!(
             (at.node.work(), &execution.state),
             (Some(Work::Send(_)), ExecutorState::Idle)
@@ -108,6 +117,7 @@ fn is_delegated(cx: ReadContext, at: ExecutionRef) -> bool {
 fn evaluate(cx: &StepContext, at: ExecutionRef, script: &Script) -> StepResult<Map> {
     let evaluator = cx.evaluator(at.id);
     let value = evaluator.variable("script", &script.formula)?;
+    let mut results = cx.host.code.take_writes();
     match (value, &script.result) {
         (Value::Map(assigned), _) if script.formula.is_assignment() => {
             match assigned.iter().find(|(name, _)| is_reserved(name)) {
@@ -115,7 +125,10 @@ fn evaluate(cx: &StepContext, at: ExecutionRef, script: &Script) -> StepResult<M
                 None => Ok(assigned.clone()),
             }
         }
-        (value, Some(name)) => Ok(vec![(name.clone(), value)].into()),
-        (_, None) => Ok(Map::new()),
+        (value, Some(name)) => {
+            results.insert(name.clone(), value);
+            Ok(results)
+        }
+        (_, None) => Ok(results),
     }
 }

@@ -6,6 +6,7 @@ use thresher_data_plane::Name;
 use thresher_model::NodeId;
 
 use crate::DefinitionId;
+use crate::JobKind;
 use crate::machine::prelude::*;
 
 /// What the jobs of one queue have in common.
@@ -15,11 +16,23 @@ pub(crate) struct QueueKey {
     pub(crate) node: NodeId,
     pub(crate) definition: DefinitionId,
     pub(crate) own_priority: Option<i64>,
+    /// The topic of the other queue that its jobs are in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) alias: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) kind: JobKind,
 }
 
 impl QueueKey {
     pub(crate) fn new(at: ExecutionRef, topic: Name) -> Self {
-        Self { node: at.node_id, definition: at.enclosing.definition, topic, own_priority: None }
+        Self {
+            node: at.node_id,
+            definition: at.enclosing.definition,
+            topic,
+            own_priority: None,
+            alias: None,
+            kind: JobKind::Task,
+        }
     }
 }
 
@@ -68,7 +81,14 @@ impl Queues {
     /// Each queue from a topic on, with the step since which its oldest entry waits.
     pub(crate) fn from(&self, topic: Name) -> impl Iterator<Item = (&QueueKey, u64)> {
         let definition = DefinitionId::default();
-        let first = QueueKey { topic, node: NodeId::PROCESS, definition, own_priority: None };
+        let first = QueueKey {
+            topic,
+            node: NodeId::PROCESS,
+            definition,
+            own_priority: None,
+            alias: None,
+            kind: JobKind::Task,
+        };
         self.entries.range(first..).filter_map(|(key, queue)| Some((key, queue.first()?.0)))
     }
 }

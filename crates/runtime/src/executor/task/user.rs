@@ -1,16 +1,20 @@
 //! Work for a person: who may do it, and who holds it.
 
 use serde::{Deserialize, Serialize};
+use thresher_data_plane::Map;
 use thresher_data_plane::{Context, Name, Timestamp, Value};
 use thresher_model::{Eligibility, Formula, MAX_NAME, UserTask, Work};
 
+use super::{job_settings, user_listeners};
 use crate::executor::event;
 use crate::machine::prelude::*;
 use crate::types::is_eligible;
 use crate::{Principal, RefusalKind, TaskAction, TaskId, TaskState, User};
 
+pub(crate) use super::user_listeners::{change, current};
+
 /// The most candidates of one task, users or groups.
-const MAX_CANDIDATES: usize = 10_000;
+pub(super) const MAX_CANDIDATES: usize = 10_000;
 
 /// Who may do a task, as evaluated when it was offered, and who holds it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,10 +26,13 @@ pub(crate) struct UserTaskState {
     pub(crate) title: Option<Name>,
     pub(crate) due: Option<Timestamp>,
     pub(crate) created: Timestamp,
+    /// Set where it was computed or changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) priority: Option<i64>,
 }
 
 impl UserTaskState {
-    fn named(&self) -> Vec<Name> {
+    pub(super) fn named(&self) -> Vec<Name> {
         self.holder.iter().chain(&self.assignee).cloned().collect()
     }
 
@@ -46,6 +53,16 @@ fn eligibility(at: ExecutionRef) -> StepResult<Eligibility> {
 }
 
 pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> StepResult {
+    let mut offer = match at.node.listeners().iter().any(|it| it.event.is_of_task()) {
+        true => user_listeners::create(cx, at, |cx| evaluate(cx, at, task))?,
+        false => evaluate(cx, at, task)?,
+    };
+    let holder = offer.holder.take();
+    cx.tree.edit(at.id)?.state = ExecutorState::UserTask(Box::new(offer));
+    set_holder(cx, at, holder, false)
+}
+
+fn evaluate(cx: &StepContext, at: ExecutionRef, task: &UserTask) -> StepResult<UserTaskState> {
     let evaluator = cx.evaluator(at.id);
     let assignee = task.assignee.as_ref().map(|it| assignee(&evaluator, it)).transpose()?.flatten();
     let users = candidates(&evaluator, "candidate users", &task.users)?;
@@ -67,13 +84,16 @@ pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef, task: &UserTask) -> 
     let due = task.due.as_ref().map(|it| due(&evaluator, it, cx.now)).transpose()?.flatten();
     let ordered = cx.tree.get(at.id)?.start_points().iter().find_map(|it| it.holder.clone());
     let holder = ordered.or_else(|| assignee.clone());
-    let offer =
-        UserTaskState { assignee, users, groups, holder: None, title, due, created: cx.now };
-    cx.tree.edit(at.id)?.state = ExecutorState::UserTask(Box::new(offer));
-    set_holder(cx, at, holder, false)
+    let priority = task
+        .computed_priority
+        .as_ref()
+        .map(|it| job_settings::priority(&evaluator, it))
+        .transpose()?
+        .flatten();
+    Ok(UserTaskState { assignee, users, groups, holder, title, due, created: cx.now, priority })
 }
 
-fn is_blank(value: &Value) -> bool {
+pub(super) fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
@@ -118,7 +138,7 @@ fn due(evaluator: &Evaluator, formula: &Formula, now: Timestamp) -> StepResult<O
     due.map(Some).map_err(|why| expression_error("due date", formula, why))
 }
 
-fn set_holder(
+pub(super) fn set_holder(
     cx: &mut StepContext,
     at: ExecutionRef,
     holder: Option<Name>,
@@ -161,6 +181,34 @@ pub(crate) fn act(
     action: TaskAction,
 ) -> CommandResult {
     let has_assignee = check_action(cx.tree, at, by, &action)?;
+    if !at.node.listeners().is_empty() {
+        return user_listeners::act(cx, at, by, action, |cx, action| {
+            perform(cx, at, by, action, has_assignee)
+        });
+    }
+    perform(cx, at, by, action, has_assignee)
+}
+
+/// Closes a task as done, and has its execution commit the results.
+pub(super) fn complete(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    by: &Principal,
+    results: Map,
+) -> StepResult {
+    close(cx, at, TaskState::Completed, Some(by))?;
+    process_state::record_completer(cx.tree, at, by.name())?;
+    let results = write::without_reserved_names(cx, at.id, results);
+    lifecycle::complete(cx, at, results)
+}
+
+fn perform(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    by: &Principal,
+    action: TaskAction,
+    has_assignee: bool,
+) -> CommandResult {
     match action {
         TaskAction::Claim => set_holder(cx, at, by.name().cloned(), false)?,
         TaskAction::Unclaim => {
@@ -173,10 +221,7 @@ pub(crate) fn act(
         }
         TaskAction::Complete(results) => {
             write::check_sizes(&results)?;
-            close(cx, at, TaskState::Completed, Some(by))?;
-            process_state::record_completer(cx.tree, at, by.name())?;
-            let results = write::without_reserved_names(cx, at.id, results);
-            lifecycle::complete(cx, at, results)?;
+            complete(cx, at, by, results)?;
         }
         TaskAction::Throw(error) => {
             write::check_sizes(&error.variables)?;

@@ -85,7 +85,8 @@ pub(crate) fn job(tree: &Tree, at: ExecutionRef, lazy: Option<(Id, u64)>) -> Opt
         _ => return None,
     };
     let none = History::default();
-    let (history, declared) = (history.unwrap_or(&none), at.node.job());
+    let (history, declared) = (history.unwrap_or(&none), job::declared(at));
+    let callee = tree.find(at.id)?.job().ok().and_then(|job| job.callee());
     Some(Job {
         id: JobId(tree.global_id(lazy.map_or(at.id, |(id, _)| id))),
         place: place_of(tree, at, lazy.map(|(_, ordinal)| ordinal)),
@@ -105,8 +106,12 @@ pub(crate) fn job(tree: &Tree, at: ExecutionRef, lazy: Option<(Id, u64)>) -> Opt
             Failure { message, details, retries, delay, is_throttled: false }
         }),
         priority: history.priority.or(declared.map(|job| job.priority)).unwrap_or_default(),
-        headers: declared.map(|job| job.headers.clone()).unwrap_or_default(),
-        business_key: process_state::get(tree, Id::ROOT).ok()?.business_key.clone(),
+        headers: callee
+            .map(|it| &it.headers)
+            .or(declared.map(|job| &job.headers))
+            .cloned()
+            .unwrap_or_default(),
+        business_key: process_state::business_key(tree, at.enclosing.instance).cloned(),
     })
 }
 
@@ -131,7 +136,7 @@ pub(crate) fn task(
         created: offer.created,
         closed: (state != TaskState::Open).then_some(cx.now),
         due: offer.due,
-        priority: declared.priority,
+        priority: offer.priority.or(declared.priority),
         eligibility: declared.eligibility,
         caller: by.cloned(),
         activity: activity.map(|(local, _)| TokenId(cx.tree.global_id(local))),

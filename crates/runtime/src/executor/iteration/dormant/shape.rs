@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
+use thresher_model::ListenerEvent;
 use thresher_model::NodeId;
 
 use crate::executor::event;
@@ -77,6 +78,18 @@ pub(super) fn of(cx: ReadContext, iteration: Id) -> Option<(Vec<Part>, Sleeper)>
             && execution.teardown == Teardown::None
             && matches!(execution.phase, Phase::Working | Phase::Joining(_) | Phase::Compensable);
         let at = cx.resolve(id, execution).ok().filter(|_| is_at_rest)?;
+        // Blocks are torn down without being woken, and have one queue for each job.
+        let hears_of_end = at
+            .node
+            .listeners()
+            .iter()
+            .any(|it| matches!(it.event, ListenerEvent::End | ListenerEvent::Delete));
+        if hears_of_end
+            || at.role.is_callout()
+            || execution.job().is_ok_and(|job| job.alias().is_some())
+        {
+            return None;
+        }
         let is_own_token =
             describe::is_token(execution) && at.enclosing.instance == top.enclosing.instance;
         shape.extend(is_own_token.then_some(Part::Token(at.node_id)));

@@ -1,0 +1,193 @@
+//! Other engines' files on the engine: their code, their keys and their options.
+
+use serde_json::json;
+use thresher::import::Options;
+use thresher::{Bundle, Delivery, Engine, ErrorKind, Fetch, Handler, LockedJob, Message, Topic};
+
+use crate::{MINUTE, Site, kind};
+
+fn file(name: &str, content: &str) -> Bundle {
+    Bundle::new().file(name, xml(content))
+}
+
+fn xml(content: &str) -> String {
+    let vendor = match content.contains("zeebe:") {
+        true => r#"xmlns:zeebe="http://camunda.org/schema/zeebe/1.0""#,
+        false => r#"xmlns:camunda="http://camunda.org/schema/1.0/bpmn""#,
+    };
+    format!(
+        r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" {vendor}>{content}</definitions>"#
+    )
+}
+
+async fn fetch(engine: &Engine, topic: Topic) -> Vec<LockedJob> {
+    engine.settle().await;
+    engine.fetch_and_lock(&Fetch::new("worker", 10).topic(topic)).await.unwrap()
+}
+
+#[tokio::test]
+async fn n6_a_bean_call_is_one_job_under_two_topics_and_its_stage_has_its_own_key() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let models = r#"<process id="case"><callActivity id="each" calledElement="stage">
+          <extensionElements><camunda:in businessKey="${code}"/><camunda:in source="code" target="code"/>
+            <camunda:out source="team" target="team"/></extensionElements>
+          <multiInstanceLoopCharacteristics camunda:collection="codes" camunda:elementVariable="code"/>
+        </callActivity></process>
+        <process id="stage">
+          <serviceTask id="pick" camunda:expression="${teams.pick(code, execution)}" camunda:resultVariable="team"/>
+        </process>"#;
+    engine.deploy(file("case.bpmn", models)).await.unwrap();
+    let instance = engine.start("case", json!({"codes": ["a", "b"]})).await.unwrap();
+
+    let by_method = fetch(&engine, Topic::new("teams.pick", MINUTE).business_key("b")).await;
+    let [LockedJob { job, variables, .. }] = &by_method[..] else { panic!("{by_method:?}") };
+    assert_eq!((job.topic.as_str(), job.business_key.as_deref()), ("teams.pick", Some("b")));
+    assert_eq!(json!(variables.get("arguments")), json!(["b", {"code": "b"}]));
+
+    engine.shutdown().await;
+    let engine = site.engine().await;
+    let by_id = fetch(&engine, Topic::new("pick", MINUTE)).await;
+    assert_eq!(
+        by_id.iter().map(|it| it.job.business_key.as_deref()).collect::<Vec<_>>(),
+        [Some("a")]
+    );
+    assert!(fetch(&engine, Topic::new("teams.pick", MINUTE)).await.is_empty());
+    for id in [by_id[0].job.id, job.id] {
+        engine.job(id).by("worker").complete(json!({"result": "north"})).await.unwrap();
+    }
+    let outcome = engine.instance(instance.id()).outcome().await.unwrap();
+    assert_eq!(outcome.get::<String>("team").unwrap(), "north");
+}
+
+const LISTENED_TO: &str = r#"<process id="p"><serviceTask id="pay" camunda:type="external" camunda:topic="pay">
+    <extensionElements><camunda:executionListener event="end" class="a.Audit"/></extensionElements>
+    </serviceTask></process>"#;
+
+#[tokio::test]
+async fn n6_a_deployment_keeps_its_options_and_an_elements_handler_gets_no_listener() {
+    let site = Site::new();
+    let build = async || {
+        site.builder()
+            .on_element("pay", Handler::with_input(|_| async { Ok(()) }))
+            .build()
+            .await
+            .unwrap()
+    };
+    let engine = build().await;
+    let skipping = file("p.bpmn", LISTENED_TO).options(Options::default().skip_listeners(true));
+    engine.deploy(skipping.clone()).await.unwrap();
+    assert!(engine.deploy(skipping).await.unwrap().deployment.is_none());
+    engine.shutdown().await;
+
+    let engine = build().await;
+    engine.start("p", ()).await.unwrap().outcome().await.unwrap();
+    assert_eq!(
+        engine.deploy(file("p.bpmn", LISTENED_TO)).await.unwrap().definitions[0].version(),
+        2
+    );
+    engine.start("p", ()).await.unwrap();
+    let jobs = fetch(&engine, Topic::new("a.Audit", MINUTE)).await;
+    assert_eq!(jobs[0].job.headers.get("event"), Some(&"end".into()));
+}
+
+#[tokio::test]
+async fn n2_what_would_be_dropped_refuses_a_deployment_unless_it_is_allowed() {
+    let engine = Site::new().engine().await;
+    let bundle = file(
+        "p.bpmn",
+        r#"<process id="p"><callActivity id="c" calledElement="q" camunda:variableMappingClass="a.B"/></process>"#,
+    );
+    assert_eq!(kind(engine.deploy(bundle.clone()).await), ErrorKind::Model);
+    engine.deploy(bundle.options(Options::default().allow_dropped(true))).await.unwrap();
+}
+
+#[tokio::test]
+async fn n6_a_call_that_is_bound_to_its_deployment_follows_only_that() {
+    let engine = Site::new().engine().await;
+    let caller = xml(
+        r#"<process id="p"><callActivity id="c" calledElement="q" camunda:calledElementBinding="deployment">
+        <extensionElements><camunda:out variables="all"/></extensionElements></callActivity></process>"#,
+    );
+    let called = |number: u32| {
+        file(
+            "q.bpmn",
+            &format!(
+                r#"<process id="q"><serviceTask id="t" camunda:expression="${{{number}}}" camunda:resultVariable="n"/></process>"#
+            ),
+        )
+    };
+    let run = async || {
+        engine.start("p", ()).await.unwrap().outcome().await.unwrap().get::<u32>("n").unwrap()
+    };
+    engine.deploy(called(1).file("p.bpmn", caller.clone())).await.unwrap();
+    engine.deploy(called(2)).await.unwrap();
+    assert_eq!(run().await, 1);
+    engine.deploy(called(3).file("p.bpmn", caller)).await.unwrap();
+    assert_eq!(run().await, 3);
+}
+
+#[tokio::test]
+async fn n7_a_message_starts_each_process_and_waits_for_the_instance_with_its_key() {
+    let engine = Site::new().engine().await;
+    let process = |id: &str| {
+        format!(
+            r#"<process id="{id}"><startEvent id="{id}-start"><messageEventDefinition messageRef="order"/></startEvent>
+            <sequenceFlow id="{id}-flow" sourceRef="{id}-start" targetRef="{id}-work"/>
+            <serviceTask id="{id}-work"><extensionElements><zeebe:taskDefinition type="{id}"/></extensionElements></serviceTask></process>"#
+        )
+    };
+    let models =
+        format!(r#"<message id="order" name="order"/>{}{}"#, process("bill"), process("ship"));
+    engine.deploy(file("orders.bpmn", &models)).await.unwrap();
+    let send = async |key| engine.send(Message::new("order").key(key)).await.unwrap();
+    assert!(matches!(send("k").await, Delivery::Started(_)));
+    assert_eq!(send("k").await, Delivery::Buffered);
+    assert_eq!(fetch(&engine, Topic::new("ship", MINUTE)).await.len(), 1);
+
+    for expected in [1, 1, 0] {
+        let jobs = fetch(&engine, Topic::new("bill", MINUTE)).await;
+        assert_eq!(jobs.len(), expected);
+        for locked in jobs {
+            engine.job(locked.job.id).complete(()).await.unwrap();
+        }
+    }
+    assert!(fetch(&engine, Topic::new("ship", MINUTE)).await.is_empty());
+}
+
+#[cfg(feature = "javascript")]
+#[tokio::test]
+async fn n6_camundas_invoice_returns_to_its_first_approver() {
+    use thresher::{Paging, TaskFilter, TaskState, User};
+
+    let Some(shared) = thresher_testkit::shared() else { return };
+    let folder = shared.join("files/apps/camunda-bpm-platform/examples/invoice");
+    let names = ["invoice.v2.bpmn", "reviewInvoice.bpmn", "invoiceBusinessDecisions.dmn"];
+    let bundle = names.iter().fold(Bundle::new(), |all, name| {
+        all.file(*name, std::fs::read(folder.join(name)).unwrap())
+    });
+    let engine = Site::new().engine().await;
+    engine.deploy(bundle).await.unwrap();
+    engine.start("invoice", json!({"amount": 30, "invoiceCategory": "Misc"})).await.unwrap();
+    let open = async || {
+        engine.settle().await;
+        engine
+            .tasks(&TaskFilter::default().state(TaskState::Open), Paging::ALL)
+            .await
+            .unwrap()
+            .items
+            .remove(0)
+    };
+
+    let approval = engine.task(open().await.id).by(User::new("mary").in_groups(["accounting"]));
+    approval.claim().await.unwrap();
+    approval.complete(json!({"approved": false})).await.unwrap();
+    for answer in [json!({"reviewer": "demo"}), json!({"clarified": true})] {
+        engine.task(open().await.id).complete(answer).await.unwrap();
+    }
+    let again = open().await;
+    assert_eq!(
+        (again.place.element.as_str(), again.holder.as_deref()),
+        ("approveInvoice", Some("mary"))
+    );
+}
