@@ -6,7 +6,7 @@ steps:
       waiting: { other: 1 }
       absent: [touched]
       incidents:
-        - { element: loop, mentions: "line 2: it ran past the limit" }
+        - { element: loop, mentions: "after line 1: it ran past the limit" }
         - { element: fill, mentions: "line 2: it needs more than the limit" }
         - { element: throw, mentions: "line 2: TypeError" }
         - { element: recurse, mentions: "line 2: RangeError" }

@@ -137,5 +137,7 @@ fn runtime_error(ctx: &Ctx<'_>, error: &rquickjs::Error) -> String {
         }
         Some(text) => text[..text.floor_char_boundary(2000)].to_owned(),
     };
-    line.map_or_else(|| cause.clone(), |line| format!("line {line}: {cause}"))
+    // An interrupted loop that calls nothing still has the line of the last call.
+    let place = if cause.starts_with("it ran past") { "at or after line" } else { "line" };
+    line.map_or_else(|| cause.clone(), |line| format!("{place} {line}: {cause}"))
 }
