@@ -15,7 +15,10 @@ impl Text<'_> {
     /// Whether JUEL that does not parse plainly may do so as [code](Self::juel_code).
     pub(crate) fn may_be_code(self, error: &ParseError) -> bool {
         let is_of_execution = error.name().is_some_and(|it| it.starts_with("execution."));
-        let is_getter = error.name().is_some_and(|it| it.starts_with("get"));
+        // An unknown method may be a getter, or in a vendor's file one of a Java object.
+        let is_getter = error.name().is_some_and(|it| it.starts_with("get"))
+            || (error.kind() == ParseErrorKind::UnknownFunction
+                && crate::dialect::runs_scripts(self.file()));
         self.recent().is_some()
             && (error.kind() == ParseErrorKind::BeanCall || is_of_execution || is_getter)
     }
@@ -35,7 +38,7 @@ impl Text<'_> {
                 }
                 parsed.into()
             }
-            Err(error) if error.kind() == ParseErrorKind::BeanCall => {
+            Err(error) if needs_java(&error) => {
                 let mut callee = self.callee(topic.unwrap_or_else(|| self.own_topic()));
                 callee.headers.insert("expression", self.value);
                 self.job(&format!("an expression in which {error}"), callee, Vec::new())
@@ -133,6 +136,15 @@ impl Text<'_> {
     fn site(self) -> u64 {
         ((self.span().start as u64) << OFFSET_BITS) + self.shift as u64
     }
+}
+
+/// Whether the fault is a method of a Java object, or a function that only the other engine has.
+fn needs_java(error: &ParseError) -> bool {
+    let is_theirs = |name: &str| {
+        name.contains(':') || ["XML", "currentUser", "currentUserGroups"].contains(&name)
+    };
+    error.kind() == ParseErrorKind::BeanCall
+        || (error.kind() == ParseErrorKind::UnknownFunction && error.name().is_some_and(is_theirs))
 }
 
 /// Whether a declared language is one in which `${…}` means something else than JUEL.

@@ -53,6 +53,21 @@ fn n6_code_on_a_task_never_gets_the_topic_of_that_tasks_own_job() {
 }
 
 #[test]
+fn n6_juel_that_needs_java_is_a_job_and_a_misspelling_is_not() {
+    let assigned =
+        |text: &str| import(&format!(r#"<userTask id="t" camunda:assignee="${{{text}}}"/>"#));
+    for text in [
+        "currentUser()",
+        "XML(doc).attr('by')",
+        "now().toInstant()",
+        "execution.processEngineServices",
+    ] {
+        assert_eq!(effects(&assigned(text)), [(Some(Effect::NeedsWorker), false)], "{text}");
+    }
+    refused(&assigned("nwo()"), "expression-function", &["nwo"]);
+}
+
+#[test]
 fn n6_format_1_reads_a_file_as_it_did() {
     let body = r#"<scriptTask id="js" scriptFormat="javascript"><script>1</script></scriptTask>
         <serviceTask id="spin" camunda:expression="${order.prop('id')}"/>

@@ -145,5 +145,5 @@ fn q5_the_language_comes_from_the_text_the_element_or_the_file() {
     refused(&condition("", r#"language="groovy""#, "n == 1"), "expression-language", &["groovy"]);
     refused(&condition(xpath, "", "//order/@n"), "expression-syntax", &["XPath"]);
     refused(&condition("", "", "=frobnicate(n)"), "expression-function", &["frobnicate"]);
-    refused(&condition("", "", "${rules.allow(n)}"), "expression-bean-call", &["rules"]);
+    assert!(report(&condition("", "", "${rules.allow(n)}")).contains("warning[needs-worker]"));
 }
