@@ -71,3 +71,26 @@ fn say_skipped(reason: &str) {
     let test = thread.name().filter(|name| *name != "main").unwrap_or("tests");
     let _ = io::stderr().write_all(format!("skipped {test}: {reason}\n").as_bytes());
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    #[test]
+    #[ignore = "the second process of the test beside it"]
+    fn needs_a_missing_program() {
+        assert_eq!(super::program("no-such-program"), None);
+    }
+
+    #[test]
+    fn what_is_missing_is_skipped_but_fails_under_ci() {
+        for (ci, passes, says) in [("", true, "skipped"), ("true", false, "nothing may be skipped")]
+        {
+            let mut test = Command::new(std::env::current_exe().unwrap());
+            test.args(["--ignored", "--nocapture", "needs_a_missing_program"]).env("CI", ci);
+            let output = test.output().unwrap();
+            assert_eq!(output.status.success(), passes);
+            assert!(String::from_utf8_lossy(&output.stderr).contains(says));
+        }
+    }
+}

@@ -101,5 +101,5 @@ fn idle_polls(client: &Client, setup: &Setup) -> Result<Vec<TcpStream>> {
 fn deployments(client: &Client, setup: &Setup) -> Result<Vec<TcpStream>> {
     let number = || fastrand::usize(..1 << 30);
     (0..setup.size(100)).try_for_each(|_| client.deploy(&models::version(number())))?;
-    client.deploy(&models::heavy(number())).map(|()| Vec::new())
+    client.deploy(&models::heavy(number(), setup.size(125_000))).map(|()| Vec::new())
 }

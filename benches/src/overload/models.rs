@@ -42,9 +42,9 @@ pub(super) fn version(number: usize) -> String {
     file(&[process("versioned", "", &steps)])
 }
 
-/// Five megabytes of expressions.
-pub(super) fn heavy(number: usize) -> String {
-    let script = format!("<script>{number}{}</script>", "+1".repeat(125_000));
+/// Twenty scripts, which each add up this many terms.
+pub(super) fn heavy(number: usize, terms: usize) -> String {
+    let script = format!("<script>{number}{}</script>", "+1".repeat(terms));
     file(&[process("heavy", "", &[(SCRIPT, &*script); 20])])
 }
 

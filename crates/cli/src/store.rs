@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use thresher::Page;
 use thresher::data::Zone;
 use thresher::{
     Builder, Detail, Engine, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Paging,
@@ -183,6 +184,17 @@ impl Selection {
     }
 }
 
+/// A page's entries, after a warning for each that cannot be read.
+pub(crate) fn readable<T>(page: Page<T>) -> Vec<T> {
+    page.damaged.iter().for_each(output::warning);
+    page.items
+}
+
+/// A page's entries, where one that is missing would lead to a wrong choice.
+pub(crate) fn whole<T>(page: Page<T>) -> Result<Vec<T>> {
+    page.damaged.into_iter().next().map_or(Ok(page.items), |error| Err(error.into()))
+}
+
 /// The named instance, or else the only unfinished one, or else the only one.
 pub(crate) async fn find(engine: &Engine, named: Option<InstanceId>) -> Result<InstanceHandle> {
     if let Some(id) = named {
@@ -190,7 +202,7 @@ pub(crate) async fn find(engine: &Engine, named: Option<InstanceId>) -> Result<I
     }
     let unfinished = InstanceFilter::default().state(InstanceState::Active);
     for (filter, what) in [(unfinished, "unfinished"), (InstanceFilter::default(), "ended")] {
-        match &engine.instances(&filter, Paging::first(11)).await?.items[..] {
+        match &whole(engine.instances(&filter, Paging::first(11)).await?)?[..] {
             [] => {}
             [only] => return Ok(engine.instance(only.id)),
             several => {

@@ -139,7 +139,7 @@ impl Batches {
             if let Some(number) = self.number {
                 return output::line(batch_report(engine, number, Paging::ALL).await?);
             }
-            for batch in engine.batches(Paging::ALL).await?.items {
+            for batch in store::readable(engine.batches(Paging::ALL).await?) {
                 output::line(batch_report(engine, batch.number, Paging::first(3)).await?)?;
             }
             Ok(())
@@ -168,8 +168,8 @@ impl Audit {
             let mut next = Some(Paging::first(PAGE));
             while let Some(paging) = next {
                 let page = engine.audit(self.instance, paging).await?;
-                write(out, self.json, &page.items, audit_row)?;
                 next = page.next.map(|cursor| paging.after(cursor));
+                write(out, self.json, &store::readable(page), audit_row)?;
             }
             Ok(())
         };

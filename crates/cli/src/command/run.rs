@@ -90,7 +90,7 @@ fn input_key(process: &str, variables: &GivenVariables) -> Result<String> {
 /// After a crash it is easy to repeat `run` where `resume` was meant, and so to do all work twice.
 async fn refuse_repeat(driver: &Driver<'_>, key: &str) -> Result<()> {
     let filter = InstanceFilter::default().business_key(key).state(InstanceState::Active);
-    match driver.engine.instances(&filter, Paging::first(1)).await?.items.first() {
+    match store::readable(driver.engine.instances(&filter, Paging::first(1)).await?).first() {
         None => Ok(()),
         Some(earlier) => bail!(
             "instance {} has the same input, and has not finished. Go on with it:\n  {}\n\

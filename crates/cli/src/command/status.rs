@@ -1,6 +1,6 @@
 //! `thresher status`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::Serializer;
 use serde::ser::{Error, SerializeSeq};
 use thresher::AuditEntry;
+use thresher::ErrorKind;
 use thresher::InstanceHandle;
 use thresher::{
     Counts, Engine, Fact, FailedAttempts, FanOutProgress, IncidentChoice, InstanceFilter,
@@ -177,7 +178,13 @@ impl Status {
         };
         let mut instances = Vec::new();
         for summary in summaries {
-            instances.push(self.status_of(engine, summary, &mut more).await?);
+            let id = summary.id.short();
+            match self.status_of(engine, summary, &mut more).await {
+                Err(error) if self.instance.is_none() && is_damage(&error) => {
+                    output::warning(format_args!("instance {id} cannot be read: {error}"));
+                }
+                status => instances.push(status?),
+            }
         }
         Ok(Listing { instances, more })
     }
@@ -185,8 +192,11 @@ impl Status {
     async fn latest(&self, engine: &Engine) -> Result<Vec<Summary>> {
         let paging = Paging::first(self.limit_plus_one());
         let unfinished = InstanceFilter::default().state(InstanceState::Active);
-        let mut summaries = engine.instances(&unfinished, paging).await?.items;
-        let mut others = engine.instances(&InstanceFilter::default(), paging).await?.items;
+        let unfinished = engine.instances(&unfinished, paging).await?;
+        let any = engine.instances(&InstanceFilter::default(), paging).await?;
+        let damaged = unfinished.damaged.iter().chain(&any.damaged).map(ToString::to_string);
+        damaged.collect::<BTreeSet<_>>().iter().for_each(output::warning);
+        let (mut summaries, mut others) = (unfinished.items, any.items);
         others.retain(|it| it.ended.is_some() && summaries.iter().all(|seen| seen.id != it.id));
         summaries.extend(others);
         Ok(summaries)
@@ -319,6 +329,10 @@ impl FanOutLine {
                 .collect::<String>()
         )
     }
+}
+
+fn is_damage(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<thresher::Error>().is_some_and(|it| it.kind() == ErrorKind::Unusable)
 }
 
 fn as_json(value: &impl Serialize) -> String {

@@ -1,5 +1,7 @@
 //! `thresher tasks` and `thresher complete`.
 
+use std::io::Write;
+
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use thresher::{
@@ -45,11 +47,6 @@ pub(crate) struct Tasks {
 }
 
 #[derive(Serialize)]
-struct Listing<'a> {
-    tasks: Vec<TaskLine<'a>>,
-}
-
-#[derive(Serialize)]
 struct TaskLine<'a> {
     id: TaskId,
     instance: InstanceId,
@@ -75,21 +72,36 @@ impl<'a> From<&'a Task> for TaskLine<'a> {
 
 impl Tasks {
     pub(super) async fn run(self) -> Result<()> {
-        let list = async |engine: &Engine| {
+        let print = async |engine: &Engine| {
             if self.instance.is_some() {
                 store::find(engine, self.instance).await?;
             }
-            open_tasks(engine, self.instance, self.person.user()).await
+            let tasks = OpenTasks::new(engine, self.instance, self.person.user());
+            output::stream(async |out| {
+                if self.json { write_json(tasks, out).await } else { write_table(tasks, out).await }
+            })
+            .await
         };
-        let tasks = self.store.read(list).await?;
-        if self.json {
-            return output::json(&Listing { tasks: tasks.iter().map(TaskLine::from).collect() });
+        self.store.read(print).await
+    }
+}
+
+async fn write_json(mut tasks: OpenTasks<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut separator = "";
+    write!(out, r#"{{"tasks":["#)?;
+    while let Some(page) = tasks.next_page().await? {
+        for task in &page {
+            write!(out, "{}", std::mem::replace(&mut separator, ","))?;
+            serde_json::to_writer(&mut *out, &TaskLine::from(task))?;
         }
-        if tasks.is_empty() {
-            return output::line("no open task");
-        }
-        let heading = ["TASK", "ELEMENT", "FOR", "TITLE"].map(str::to_owned);
-        let rows = tasks.iter().map(|task| {
+    }
+    Ok(writeln!(out, "]}}")?)
+}
+
+async fn write_table(mut tasks: OpenTasks<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut heading = Some(["TASK", "ELEMENT", "FOR", "TITLE"].map(str::to_owned));
+    while let Some(page) = tasks.next_page().await? {
+        let rows = page.iter().map(|task| {
             [
                 task.id.short().to_string(),
                 label(&task.place),
@@ -97,23 +109,48 @@ impl Tasks {
                 task.title.to_string(),
             ]
         });
-        output::line(output::table([heading].into_iter().chain(rows)).join("\n"))
+        let lines = output::table(heading.take().into_iter().chain(rows));
+        writeln!(out, "{}", output::printable(&lines.join("\n")))?;
     }
+    if heading.is_some() {
+        writeln!(out, "no open task")?;
+    }
+    Ok(())
 }
 
-async fn open_tasks(
-    engine: &Engine,
+/// Those of one call tree or of all, in a user's inbox or for anybody.
+struct OpenTasks<'a> {
+    engine: &'a Engine,
     of: Option<InstanceId>,
     user: Option<User>,
-) -> Result<Vec<Task>> {
-    let filter =
-        of.into_iter().fold(TaskFilter::default().state(TaskState::Open), TaskFilter::in_tree);
-    let mut tasks = match user {
-        Some(user) => engine.inbox(&user, Paging::ALL).await?.items,
-        None => engine.tasks(&filter, Paging::ALL).await?.items,
-    };
-    tasks.retain(|task| of.is_none_or(|id| id.root().refers_to(task.id.root())));
-    Ok(tasks)
+    next: Option<Paging>,
+}
+
+impl<'a> OpenTasks<'a> {
+    fn new(engine: &'a Engine, of: Option<InstanceId>, user: Option<User>) -> Self {
+        Self { engine, of, user, next: Some(Paging::first(10_000)) }
+    }
+
+    /// It is never empty.
+    async fn next_page(&mut self) -> Result<Option<Vec<Task>>> {
+        let filter = self
+            .of
+            .into_iter()
+            .fold(TaskFilter::default().state(TaskState::Open), TaskFilter::in_tree);
+        while let Some(paging) = self.next {
+            let page = match &self.user {
+                Some(user) => self.engine.inbox(user, paging).await?,
+                None => self.engine.tasks(&filter, paging).await?,
+            };
+            self.next = page.next.map(|cursor| paging.after(cursor));
+            let mut tasks = store::readable(page);
+            tasks.retain(|task| self.of.is_none_or(|id| id.root().refers_to(task.id.root())));
+            if !tasks.is_empty() {
+                return Ok(Some(tasks));
+            }
+        }
+        Ok(None)
+    }
 }
 
 fn audience(task: &Task) -> String {
@@ -167,9 +204,14 @@ impl Complete {
         let instance = store::find(engine, self.id.map(InstanceId::root)).await?;
         let mut fitting = self.search(&instance).await?;
         if let Some(user) = self.person.user().filter(|_| fitting.len() > 1) {
-            let inbox = open_tasks(engine, Some(instance.id()), Some(user)).await?;
-            let own = inbox.into_iter().filter(|task| self.is_at(&task.place));
-            if let [only] = &own.collect::<Vec<_>>()[..] {
+            let (mut inbox, mut own) =
+                (OpenTasks::new(engine, Some(instance.id()), Some(user)), Vec::new());
+            while own.len() < 2
+                && let Some(page) = inbox.next_page().await?
+            {
+                own.extend(page.into_iter().filter(|task| self.is_at(&task.place)));
+            }
+            if let [only] = &own[..] {
                 return Ok((Awaited::Task(only.id), label(&only.place)));
             }
         }

@@ -215,6 +215,9 @@ fn find_program(name: &str) -> Result<PathBuf> {
         true => {
             anyhow!("there is no program `{name}` on the PATH; for the file here, write ./{name}")
         }
-        false => anyhow!("there is no program `{name}`"),
+        false if name.contains(' ') => anyhow!(
+"there is no program `{name}`; no shell splits it, so give each argument as a word of its own"
+),
+false => anyhow!("there is no program `{name}`"),
     })
 }

@@ -64,7 +64,7 @@ pub(crate) struct StoredMap {
 impl StoredMap {
     pub(crate) async fn find(engine: &Engine) -> Result<Option<Self>> {
         let filter = InstanceFilter::default().business_key(BUSINESS_KEY);
-        let mut summaries = engine.instances(&filter, Paging::ALL).await?.items;
+        let mut summaries = crate::store::whole(engine.instances(&filter, Paging::ALL).await?)?;
         summaries.sort_by_key(|summary| summary.id);
         let mut map = None;
         for summary in summaries {

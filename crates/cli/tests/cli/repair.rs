@@ -181,3 +181,38 @@ fn g2_a_batch_reports_each_instance_that_it_could_not_change() {
         site.run("delete --all claim").refuses("no instance");
     });
 }
+
+#[test]
+fn g2_a_batch_reaches_the_instances_that_a_fan_out_has_called() {
+    let site = Site::new();
+    site.run("deploy claims.bpmn").exits(0);
+    let id = site.start("claims");
+    site.run("deploy claim-reworked.bpmn").exits(0);
+    assert!(
+        site.run("migrate --all claim --rename assess=review").exits(0).stdout.contains("3 of 3")
+    );
+    assert_eq!(site.status(&id)["waiting"], json!({"review": 3}));
+}
+
+#[test]
+fn g9_a_damaged_instance_is_named_while_the_others_are_shown_and_can_be_deleted() {
+    if !crate::support::has(&["python3"]) {
+        return;
+    }
+    for damage in ["records set bytes", "list_rows set body"] {
+        let site = Site::new();
+        let (damaged, sound) = (site.start("claim"), site.start("claim"));
+        let update = format!("update {damage} = x'ff' where instance = {damaged}");
+        site.0.write(
+            "damage.py",
+            format!("import sqlite3\nsqlite3.connect('s.db').executescript({update:?})"),
+        );
+        site.0.run("python3 damage.py").exits(0);
+        let listing = site.run("status --json").exits(0).says("warning: ").json();
+        assert_eq!(listing["instances"][0]["instance"], sound);
+        site.run("tasks").exits(0);
+        site.run(&format!("cancel {damaged}")).exits(0);
+        site.run(&format!("delete {damaged}")).exits(0);
+        assert_eq!(site.run("status").exits(0).stderr, "");
+    }
+}

@@ -1,12 +1,16 @@
 //! One change to all instances of a process.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use thresher::model::Work;
 use thresher::{BatchOperation, Engine, InstanceFilter, InstanceId, InstanceState, Paging, Repair};
+use thresher::{Name, Summary};
 
 use super::{Change, Version};
 use crate::output::{counted, one_line};
+use crate::store;
 
 /// The most instances that the engine takes in one batch.
 const BATCH_SIZE: usize = 100_000;
@@ -28,41 +32,70 @@ pub(super) async fn apply(engine: &Engine, version: &Version, change: Change) ->
     finish(engine, &numbers).await
 }
 
-/// The ended instances for a deletion, and otherwise the running ones.
+/// The ended instances for a deletion, and otherwise the running ones, oldest first.
 async fn select(
     engine: &Engine,
     version: &Version,
     operation: &BatchOperation,
 ) -> Result<Vec<InstanceId>> {
-    let mut filter = InstanceFilter::default().process(&version.process);
     let definition = version.definition(engine).await?.id();
-    if version.number.is_some() {
-        filter = filter.definition(definition);
-    }
     let is_deletion = matches!(operation, BatchOperation::Delete);
-    if !is_deletion {
-        filter = filter.state(InstanceState::Active).with_called();
-    }
     let target = match operation {
         BatchOperation::Repair(repair) if let Repair::Migrate(migration) = &**repair => {
             Some(migration.to)
         }
         _ => None,
     };
-    let (mut instances, mut cursor) = (Vec::new(), None);
-    loop {
-        let page = engine.instances(&filter, Paging::first(1000).after(cursor)).await?;
-        let wanted = page
-            .items
-            .iter()
-            .filter(|it| it.ended.is_some() == is_deletion && Some(it.definition) != target);
-        instances.extend(wanted.map(|it| it.id));
-        cursor = page.next;
-        if cursor.is_none() {
-            instances.reverse();
-            return Ok(instances);
+    let wanted = |it: Summary| {
+        let is_named = it.process == version.process
+            && (version.number.is_none() || it.definition == definition);
+        (is_named && it.ended.is_some() == is_deletion && Some(it.definition) != target)
+            .then_some(it.id)
+    };
+    if is_deletion {
+        return list(engine, &InstanceFilter::default().process(&version.process), wanted).await;
+    }
+    let running = || InstanceFilter::default().state(InstanceState::Active).with_called();
+    let mut instances = list(engine, &running().process(&version.process), wanted).await?;
+    // What a loop or a fan-out has called is in no list, so its caller is asked.
+    for process in callers(engine).await? {
+        for caller in list(engine, &running().process(process), |it| Some(it.id)).await? {
+            let called = engine.instance(caller).repeated_calls(usize::MAX).await?;
+            instances.extend(called.into_iter().filter_map(wanted));
         }
     }
+    instances.sort();
+    instances.dedup();
+    Ok(instances)
+}
+
+/// The processes that have both a call and a loop or a fan-out, in any version.
+async fn callers(engine: &Engine) -> Result<BTreeSet<Name>> {
+    let mut callers = BTreeSet::new();
+    for definition in engine.definitions().await? {
+        let nodes = || definition.process().nodes().map(|(_, node)| node);
+        if nodes().any(|node| matches!(node.work(), Some(Work::Call(_))))
+            && nodes().any(|node| node.activity().is_some_and(|it| it.marker().is_some()))
+        {
+            callers.insert(definition.process().id().clone());
+        }
+    }
+    Ok(callers)
+}
+
+async fn list(
+    engine: &Engine,
+    filter: &InstanceFilter,
+    wanted: impl Fn(Summary) -> Option<InstanceId>,
+) -> Result<Vec<InstanceId>> {
+    let (mut instances, mut next) = (Vec::new(), Some(Paging::first(1000)));
+    while let Some(paging) = next {
+        let page = engine.instances(filter, paging).await?;
+        next = page.next.map(|cursor| paging.after(cursor));
+        instances.extend(store::readable(page).into_iter().filter_map(&wanted));
+    }
+    instances.sort();
+    Ok(instances)
 }
 
 async fn dry_run(engine: &Engine, instances: &[InstanceId], repair: &Repair) -> Result<String> {

@@ -109,3 +109,37 @@ fn s6_results_shows_the_rows_of_a_model() {
     folder.run("thresher results --format csv --store s.db | cut -d, -f2-4").prints(table);
     folder.run("thresher results --element other --store s.db").refuses("there are:");
 }
+
+#[test]
+fn g1_an_item_that_an_operator_has_mended_counts_as_done() {
+    let folder = Folder::new();
+    map(&folder, "a bad", "").exits(3);
+    folder.run("thresher set --element map --ordinal 1 --var item=b --store s.db").exits(0);
+    map(&folder, "a bad", "").prints("<a>\n<b>");
+    map(&folder, "a bad", "").prints("<a>\n<b>");
+    assert_eq!(done(&folder), [""; 0]);
+}
+
+#[test]
+fn t2_an_item_that_pauses_holds_no_place() {
+    let folder = Folder::new();
+    let map = "thresher map --items items --store s.db --retries 1 --backoff 1h";
+    let work = "sh -c 'echo started $1 >&3; [ $1 = 2 ]' sh";
+    folder.run(&format!(": >items && {map} -- {work} && seq 2 >items")).exits(0);
+    folder.run("thresher limit --topic map --to 1 --store s.db").exits(0);
+    let running = folder.spawn(&format!("{map} -- {work} 3>&1 2>/dev/null"));
+    assert_eq!([running.line().unwrap(), running.line().unwrap()], ["started 1", "started 2"]);
+}
+
+#[test]
+fn the_console_shows_the_failures_of_a_map() {
+    let folder = Folder::new();
+    map(&folder, "a bad", "").exits(3);
+    let status = folder.run("thresher status --json --store s.db").json();
+    let server = folder.spawn("thresher serve --store s.db --listen 127.0.0.1:0 2>&1");
+    let line = server.line_with("listening on");
+    let (origin, id) = (line.split(' ').next_back().unwrap(), &status["instances"][0]["instance"]);
+    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+    let page = agent.get(format!("{origin}/console/instances/{}", id.as_str().unwrap())).call();
+    assert!(page.unwrap().body_mut().read_to_string().unwrap().contains("exited with status 1"));
+}

@@ -72,6 +72,7 @@ fn what_cannot_work_is_refused_before_any_work() {
             "no field or column `nmae`: they have `id`, `name`",
         ),
         (format!("{customers} -- no-such-program"), "there is no program `no-such-program`"),
+        (format!("{customers} -- 'touch {{id}}'"), "give each argument as a word"),
         (format!("{customers} -- ./each.bpmn"), "is not executable"),
         (format!("{customers} --out gone/out.csv -- touch {{id}}"), "cannot write gone/out.csv"),
         (
