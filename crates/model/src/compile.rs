@@ -42,6 +42,15 @@ pub(crate) fn compile(declared: ProcessBuilder) -> Result<Process, BuildError> {
     Ok(process)
 }
 
+impl Process {
+    /// A process with no element.
+    #[doc(hidden)]
+    pub fn empty(id: Name) -> Self {
+        let nodes = vec![new_node(id.clone(), None, None)];
+        Self { declared: Self::builder(id), nodes, edges: Vec::new(), by_id: BTreeMap::new() }
+    }
+}
+
 /// An instance begins with one token on a start, which can wait for the process's start listeners.
 fn attach_listeners(process: &mut Process, problems: &mut Problems) {
     let declared = process.declared.listeners.iter().cloned();

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use thresher_data_plane::{Name, Source, Zone};
 use thresher_model::{Process, RetryPolicy, Tolerance};
 
+use crate::lazy_process::LazyProcess;
 use crate::{DecisionVersion, DefinitionId};
 
 type RetryPolicies = dyn Fn(&Name) -> RetryPolicy + Send + Sync;
@@ -34,7 +35,7 @@ pub struct Environment {
     pub zone: Zone,
     /// The versions of each decision, oldest first.
     pub(crate) decisions: FxHashMap<Name, Vec<DecisionVersion>>,
-    definitions: FxHashMap<DefinitionId, Arc<Process>>,
+    definitions: FxHashMap<DefinitionId, Arc<LazyProcess>>,
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     /// The definitions that start nothing.
     pub suspended: FxHashSet<DefinitionId>,
@@ -50,6 +51,12 @@ pub struct Environment {
 impl Environment {
     /// Adds a version of a process, so that it can be started, called and restored.
     pub fn define(&mut self, id: DefinitionId, version: u32, process: Arc<Process>) {
+        self.define_lazily(id, version, Arc::new(process.into()));
+    }
+
+    /// Like [`Self::define`], for a process that is compiled when it is first needed.
+    #[doc(hidden)]
+    pub fn define_lazily(&mut self, id: DefinitionId, version: u32, process: Arc<LazyProcess>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
         self.definitions.insert(id, process);
     }
@@ -131,7 +138,7 @@ impl Environment {
 
     /// The process of a definition.
     pub fn process(&self, id: DefinitionId) -> Option<&Arc<Process>> {
-        self.definitions.get(&id)
+        self.definitions.get(&id)?.get()
     }
 
     /// A version of the process with this id; by default the latest.

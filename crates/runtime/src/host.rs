@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use thresher_data_plane::{List, ListId, PageError, PageSizes, PageStore, PagedList, Value};
 
-use crate::machine::code::StepNotes;
+use crate::step_notes::StepNotes;
 
 /// The weight of the pages that an instance keeps after reading them, beside the newest.
 const CACHED_WEIGHT: u64 = 1 << 20;

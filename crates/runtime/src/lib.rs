@@ -46,9 +46,11 @@ mod executor;
 mod host;
 mod id;
 mod instance;
+mod lazy_process;
 mod machine;
 mod record;
 mod repair;
+mod step_notes;
 mod types;
 mod view;
 
@@ -65,6 +67,8 @@ pub use environment::{Detail, Environment, HaltPolicy, Limits};
 pub use host::{Host, TimeLeft};
 pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, TokenId, WaitId};
 pub use instance::{Instance, JobQueue};
+#[doc(hidden)]
+pub use lazy_process::LazyProcess;
 #[doc(hidden)]
 pub use machine::write::check_variables;
 pub use record::{Change, RestoreError};

@@ -2,11 +2,9 @@
 //! them back through its traits `Executor` and `Parent`.
 
 pub(crate) mod call;
-pub(crate) mod callout;
 pub(crate) mod event;
 pub(crate) mod flow;
 pub(crate) mod iteration;
-pub(crate) mod listeners;
 pub(crate) mod process;
 pub(crate) mod repair;
 pub(crate) mod scope;

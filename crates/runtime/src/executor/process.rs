@@ -7,8 +7,8 @@ use thresher_model::{GatewayKind, NodeId, Process};
 
 use super::scope::ScopeState;
 use super::{event, flow};
-use crate::executor::listeners;
 use crate::executor::repair;
+use crate::executor::task::listeners;
 use crate::machine::prelude::*;
 use crate::machine::process_state::ProcessState;
 use crate::{Start, TokenState};

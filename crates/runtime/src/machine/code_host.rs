@@ -6,10 +6,11 @@ use thresher_data_plane::{Context, Hold, Map, Name, Value};
 use thresher_model::ListenerEvent;
 use thresher_model::expression::{Callee, Change, Host, Subject};
 
-use super::code::{self, Request};
+use super::code;
 use super::prelude::*;
 use super::read;
 use crate::executor::task::{UserTaskState, user};
+use crate::step_notes::Request;
 
 impl Evaluator<'_> {
     /// The listener's user task, with what the listener has done to it so far.

@@ -7,7 +7,7 @@ use thresher_data_plane::{Map, Timestamp};
 
 use super::prelude::*;
 use super::read;
-use crate::executor::callout;
+use crate::executor::task::callout;
 use crate::{Failure, Incident, IncidentState};
 
 /// The most bytes that an incident keeps of one value, and of all.

@@ -1,12 +1,14 @@
 //! The phases that every execution goes through, whatever its node.
 
+use smallvec::SmallVec;
 use thresher_data_plane::{Map, Timestamp};
+use thresher_model::EdgeId;
 use thresher_model::ListenerEvent;
 
 use super::code;
 use super::prelude::*;
-use crate::executor::listeners;
 use crate::executor::task::job;
+use crate::executor::task::listeners;
 use crate::executor::{event, flow};
 
 /// About the bytes that an execution takes, with its frame.
@@ -211,6 +213,18 @@ fn notify_parent(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         return Ok(());
     }
     hooks.child_committed(cx, parent, at.id)
+}
+
+/// The flows that a token leaves by, once their listeners have run. They are chosen only once.
+pub(crate) fn flows_to_take(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    choose: impl FnOnce(&StepContext) -> StepResult<SmallVec<[EdgeId; 4]>>,
+) -> StepResult<SmallVec<[EdgeId; 4]>> {
+    let chosen = listeners::chosen_flows(cx.tree.get(at.id)?, at).map(Iterator::collect);
+    let taken = chosen.map_or_else(|| choose(cx), Ok)?;
+    code::apply_changes(cx)?;
+    listeners::run_on_leaving(cx, at, &taken).map(|()| taken)
 }
 
 /// Removes an execution that has completed, or keeps it where it may yet be compensated.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::prelude::*;
 use crate::IncidentState;
 use crate::executor::flow;
-use crate::executor::listeners;
+use crate::executor::task::listeners;
 
 const REMOVALS_PER_STEP: u32 = 256;
 

@@ -226,6 +226,7 @@ impl CheckedBundle {
                         process: process.id().clone(),
                         version: catalog.last_version(process.id()) + 1,
                         numbering: numbering(process)?,
+                        outline: Some(super::compile::outline(process)),
                     });
                 }
             }

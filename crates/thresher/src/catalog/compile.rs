@@ -1,13 +1,22 @@
 //! From a stored deployment to its definitions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::OnceLock;
 
+use thresher_data_plane::Map;
 use thresher_data_plane::Timestamp;
+use thresher_data_plane::{Name, Value};
 use thresher_import::Options;
+use thresher_model::Formula;
+use thresher_model::MAX_NAME;
+use thresher_model::{Message, Node, Work};
 use thresher_model::{Process, ProcessBuilder};
+use thresher_runtime::LazyProcess;
 
 use super::{DecisionDefinition, Definition, Deployment, decision};
 use crate::error::{ErrorKind, Result};
+use crate::tables::Outline;
 use crate::tables::{
     ResourceKind, StoredDeployment, StoredResource, StoredVersion, decode, encode,
 };
@@ -18,30 +27,65 @@ pub(super) fn numbering(process: &Process) -> Result<u32> {
     Ok(crc32fast::hash(&encode(&nodes)?))
 }
 
-fn compile(resource: &StoredResource, options: Options) -> Result<Vec<Arc<Process>>> {
-    let mut processes: Vec<_> = match resource.kind {
+pub(super) fn outline(process: &Process) -> Outline {
+    let nodes = || process.nodes().map(|(_, node)| node);
+    let name = |message: &Message| evaluate_name(&message.name, &Map::new());
+    let takes = |node: &&Node| {
+        node.event().map_or(!matches!(node.work(), Some(Work::Send(_))), |it| !it.throws())
+    };
+    let keys = nodes().flat_map(Node::messages).filter_map(|it| {
+        let key = it.key_in_payload.clone()?;
+        Some((name(it)?, key))
+    });
+    Outline {
+        priorities: nodes()
+            .filter_map(|node| Some((node.fixed_topic(), node.job()?.priority)))
+            .collect(),
+        messages: nodes().filter(takes).flat_map(Node::messages).filter_map(name).collect(),
+        shares_messages: process.declared().shares_messages,
+        keys_in_payloads: keys.collect(),
+    }
+}
+
+/// The processes of a source. One that cannot be read has none.
+fn compile(kind: ResourceKind, content: &[u8], options: Options) -> Vec<Arc<Process>> {
+    match kind {
         ResourceKind::Bpmn => {
             // What was accepted once is never refused again.
-            let import = thresher_import::read_with(&resource.content, options.allow_dropped(true));
+            let import = thresher_import::read_with(content, options.allow_dropped(true));
             import.processes().iter().filter_map(|it| it.process().cloned()).collect()
         }
         ResourceKind::Model => {
-            let what = || format!("the stored model `{}`", resource.name);
-            let built = decode::<ProcessBuilder>(&resource.content, what)?.build();
-            built.into_iter().map(Arc::new).collect()
+            let declared = decode::<ProcessBuilder>(content, || "a stored model".to_owned());
+            let declared = declared.inspect_err(|error| tracing::error!("{error}"));
+            declared.into_iter().flat_map(ProcessBuilder::build).map(Arc::new).collect()
         }
-    };
-    processes.retain(|process| resource.versions.iter().any(|it| it.process == *process.id()));
-    Ok(processes)
+    }
+}
+
+/// Compiles the latest of these versions of each process, and fails where that cannot be done.
+pub(super) fn check_latest(deployments: &[Deployment]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    let newest_first = deployments.iter().rev().flat_map(Deployment::definitions);
+    newest_first
+        .filter(|it| seen.insert(it.process.id()))
+        .try_for_each(|it| compiled(&it.process, &it.resource).map(drop))
+}
+
+fn compiled<'p>(process: &'p LazyProcess, resource: &str) -> Result<&'p Arc<Process>> {
+    process.get().ok_or_else(|| {
+        let id = process.id();
+        ErrorKind::Unusable
+            .because(format!("the stored `{resource}` no longer yields process `{id}` as it was"))
+    })
 }
 
 pub(crate) fn load(mut stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
-    let compiled: Vec<_> =
-        stored.resources.iter().map(|it| compile(it, stored.options)).collect::<Result<_>>()?;
     let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
-    assemble(stored, number, at, compiled.iter().flatten(), decisions)
+    assemble(stored, number, at, [].iter(), decisions)
 }
 
+/// A version that is not among `processes` is compiled when it is first needed.
 pub(super) fn assemble<'a>(
     StoredDeployment { name, origin, is_at_startup, options, resources, .. }: StoredDeployment,
     number: u64,
@@ -52,17 +96,31 @@ pub(super) fn assemble<'a>(
     let mut definitions = Vec::new();
     for StoredResource { name, kind, content, versions } in resources {
         let content: Arc<[u8]> = content.into();
-        for StoredVersion { definition, process: id, version, numbering: expected } in versions {
-            let is_it = |it: &&Arc<Process>| *it.id() == id && numbering(it).ok() == Some(expected);
-            let Some(process) = processes.clone().find(is_it) else {
-                let cause =
-                    format!("the stored `{name}` no longer yields process `{id}` as it was");
-                return Err(ErrorKind::Unusable.because(cause));
+        let of_resource = Arc::new(OnceLock::new());
+        for StoredVersion { definition, process: id, version, numbering: expected, outline } in
+            versions
+        {
+            let (source, all, wanted) = (content.clone(), of_resource.clone(), id.clone());
+            let from_source = move || {
+                let mut all = all.get_or_init(|| compile(kind, &source, options)).iter();
+                let found =
+                    all.find(|it| *it.id() == wanted && numbering(it).ok() == Some(expected));
+                if found.is_none() {
+                    tracing::error!(process = %wanted, version, "its stored source no longer yields it");
+                }
+                found.cloned()
             };
+            let process = Arc::new(match processes.clone().find(|it| *it.id() == id) {
+                Some(process) => process.clone().into(),
+                None => LazyProcess::new(id, from_source),
+            });
+            let outline = outline
+                .map_or_else(|| compiled(&process, &name).map(|it| self::outline(it)), Ok)?;
             definitions.push(Definition {
                 id: definition,
                 version,
-                process: process.clone(),
+                process,
+                outline: Arc::new(outline),
                 deployment: number,
                 resource: name.clone(),
                 content: content.clone(),
@@ -80,4 +138,12 @@ pub(super) fn assemble<'a>(
         definitions: definitions.into(),
         decisions: decisions.into(),
     })
+}
+
+pub(super) fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {
+    match formula.evaluate(variables).ok()?.into_plain() {
+        Value::Null | Value::List(_) | Value::Map(_) => None,
+        Value::Number(number) => Some(number.normalized().to_string().into()),
+        scalar => Some(Name::from(scalar.to_string())).filter(|name| name.len() <= MAX_NAME),
+    }
 }

@@ -7,15 +7,18 @@ use thresher_import::Import;
 use thresher_import::Options;
 use thresher_model::Process;
 use thresher_runtime::DefinitionId;
+use thresher_runtime::LazyProcess;
 
 use super::DecisionDefinition;
+use crate::tables::Outline;
 
 /// One version of one process.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub(super) id: DefinitionId,
     pub(super) version: u32,
-    pub(super) process: Arc<Process>,
+    pub(super) process: Arc<LazyProcess>,
+    pub(super) outline: Arc<Outline>,
     pub(super) deployment: u64,
     pub(super) resource: Name,
     pub(super) content: Arc<[u8]>,
@@ -34,9 +37,19 @@ impl Definition {
         self.version
     }
 
-    /// The compiled model.
+    /// The compiled model. A version that is not the latest is compiled when this is first called.
     pub fn process(&self) -> &Arc<Process> {
-        &self.process
+        self.process.get_or_empty()
+    }
+
+    /// The id of its process, which needs no compiling.
+    pub fn process_id(&self) -> &Name {
+        self.process.id()
+    }
+
+    /// A process that shares messages is an audience of its own. All others are one.
+    pub(super) fn audience(&self) -> Option<&Name> {
+        self.outline.shares_messages.then(|| self.process.id())
     }
 
     /// The [number](Deployment::number) of the deployment that brought it.

@@ -88,6 +88,7 @@ impl Catalog {
         while let Some(row) = scan.next().await? {
             found.push(compile::load(row.body()?, row.id(), row.time())?);
         }
+        compile::check_latest(&found)?;
         self.extend(found);
         Ok(())
     }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use thresher_data_plane::{Map, Name, Value};
-use thresher_model::{Formula, MAX_NAME, Node, NodeId, Trigger};
-use thresher_model::{Process, Work};
+use thresher_data_plane::{Map, Name};
+use thresher_model::{Formula, Node, NodeId, Trigger};
 use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
+use super::compile::evaluate_name;
 use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
 use crate::tables::CatalogChange;
+use crate::tables::Outline;
 
 /// Start events by the name of what they await, in the order of deployment.
 type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
@@ -77,17 +78,27 @@ impl CatalogSnapshot {
         }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
             if self.is_deleted(definition.deployment) {
-                environment.define(definition.id, definition.version, definition.process.clone());
+                environment.define_lazily(
+                    definition.id,
+                    definition.version,
+                    definition.process.clone(),
+                );
                 environment.retire(definition.id);
                 next.definitions.push(definition.clone());
                 continue;
             }
-            let replaced = environment.find(definition.process.id(), None);
-            for starts in next.message_starts.values_mut().chain(next.signal_starts.values_mut()) {
-                starts.retain(|(id, _)| Some(*id) != replaced);
-            }
-            environment.define(definition.id, definition.version, definition.process.clone());
+            environment.define_lazily(
+                definition.id,
+                definition.version,
+                definition.process.clone(),
+            );
             next.index(definition);
+        }
+        for definition in deployments.iter().flat_map(Deployment::definitions) {
+            let id = definition.process.id();
+            if environment.find(id, None) == Some(definition.id) {
+                next.replace_starts(self.environment(Detail::Off).find(id, None), definition);
+            }
         }
         next.deployments.extend(deployments);
         Self { environments: in_each_detail(&environment), ..next }
@@ -130,8 +141,11 @@ impl CatalogSnapshot {
             .map_or(0, |it| it.version)
     }
 
-    fn index(&mut self, definition: &Definition) {
-        let process = &definition.process;
+    fn replace_starts(&mut self, replaced: Option<DefinitionId>, definition: &Definition) {
+        for starts in self.message_starts.values_mut().chain(self.signal_starts.values_mut()) {
+            starts.retain(|(id, _)| Some(*id) != replaced);
+        }
+        let process = definition.process();
         let add = |starts: &mut Starts, name: &Formula, node: NodeId| {
             if let Some(name) = evaluate_name(name, &Map::new()) {
                 starts.entry(name).or_default().push((definition.id, node));
@@ -147,24 +161,16 @@ impl CatalogSnapshot {
                 }
             }
         }
-        let takes = |node: &&Node| {
-            node.event().map_or(!matches!(node.work(), Some(Work::Send(_))), |it| !it.throws())
-        };
-        let taken = process.nodes().map(|(_, node)| node).filter(takes).flat_map(Node::messages);
-        for name in taken.filter_map(|message| evaluate_name(&message.name, &Map::new())) {
-            self.audiences.entry(name).or_default().insert(audience_of(process).cloned());
+    }
+
+    fn index(&mut self, definition: &Definition) {
+        let Outline { priorities, messages, keys_in_payloads, .. } = &*definition.outline;
+        for name in messages {
+            self.audiences.entry(name.clone()).or_default().insert(definition.audience().cloned());
         }
-        let messages = process.nodes().flat_map(|(_, node)| node.messages());
-        self.keys_in_payloads.extend(messages.filter_map(|message| {
-            let key = message.key_in_payload.clone()?;
-            Some((evaluate_name(&message.name, &Map::new())?, key))
-        }));
-        for (node, job) in process.nodes().filter_map(|(_, node)| Some((node, node.job()?))) {
-            let topic = match &job.topic {
-                Some(topic) => topic.as_constant().and_then(Value::as_str).map(Name::from),
-                None => Some(node.id.clone()),
-            };
-            self.priorities.entry(topic).or_default().insert(job.priority);
+        self.keys_in_payloads.extend(keys_in_payloads.iter().cloned());
+        for (topic, priority) in priorities {
+            self.priorities.entry(topic.clone()).or_default().insert(*priority);
         }
         self.definitions.push(definition.clone());
     }
@@ -216,7 +222,7 @@ impl CatalogSnapshot {
     pub(super) fn check_message_starts(&self, new: &[Definition]) -> Result<()> {
         let is_replaced = |id: &&Name| new.iter().any(|it| it.process.id() == *id);
         let mut owners = BTreeMap::new();
-        for process in new.iter().map(|it| &it.process).filter(|it| audience_of(it).is_none()) {
+        for process in new.iter().filter(|it| it.audience().is_none()).map(Definition::process) {
             let messages = process.starts().flat_map(|node| process[node].messages());
             for name in messages.filter_map(|it| evaluate_name(&it.name, &Map::new())) {
                 let deployed =
@@ -253,7 +259,7 @@ impl CatalogSnapshot {
     }
 
     pub(crate) fn audience(&self, id: DefinitionId) -> Option<&Name> {
-        audience_of(&self.definition(id)?.process)
+        self.definition(id)?.audience()
     }
 
     pub(crate) fn signal_starts(&self, name: &str) -> &[(DefinitionId, NodeId)] {
@@ -267,17 +273,12 @@ impl CatalogSnapshot {
     }
 
     pub(crate) fn node(&self, definition: DefinitionId, index: usize) -> Option<&Node> {
-        Some(self.definition(definition)?.process.nodes().nth(index)?.1)
+        Some(self.definition(definition)?.process().nodes().nth(index)?.1)
     }
 
     pub(crate) fn key_in_payload(&self, message: &str, payload: &Map) -> Option<Name> {
         evaluate_name(self.keys_in_payloads.get(message)?, payload)
     }
-}
-
-/// A process that shares messages is an audience of its own. All others are one.
-fn audience_of(process: &Process) -> Option<&Name> {
-    process.declared().shares_messages.then(|| process.id())
 }
 
 fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {
@@ -286,12 +287,4 @@ fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {
         environment.detail = detail;
         Arc::new(environment)
     })
-}
-
-fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {
-    match formula.evaluate(variables).ok()?.into_plain() {
-        Value::Null | Value::List(_) | Value::Map(_) => None,
-        Value::Number(number) => Some(number.normalized().to_string().into()),
-        scalar => Some(Name::from(scalar.to_string())).filter(|name| name.len() <= MAX_NAME),
-    }
 }

@@ -1,8 +1,11 @@
 //! Deployments, data stores and migrations, which belong to no instance.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_import::Options;
+use thresher_model::Formula;
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
@@ -65,6 +68,22 @@ pub(crate) struct StoredVersion {
     pub(crate) version: u32,
     /// A checksum of the indexes by which stored instances know the elements and flows.
     pub(crate) numbering: u32,
+    /// Without it, the version is compiled when it is loaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) outline: Option<Outline>,
+}
+
+/// What the catalog must know of a version that is not the latest, so that it need not compile it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Outline {
+    /// The priorities that its tasks declare, each with its topic unless that is computed.
+    pub(crate) priorities: BTreeSet<(Option<Name>, i64)>,
+    /// The messages that it waits for or starts on.
+    pub(crate) messages: BTreeSet<Name>,
+    pub(crate) shares_messages: bool,
+    /// How the keys of messages are found in their payloads.
+    pub(crate) keys_in_payloads: Vec<(Name, Formula)>,
 }
 
 impl Deployments {

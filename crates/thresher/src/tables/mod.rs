@@ -27,7 +27,7 @@ pub use self::audit::{AuditEntry, AuditedChange, Operation};
 pub(crate) use self::batches::StoredBatch;
 pub use self::batches::{BatchFailure, BatchOperation};
 pub(crate) use self::deployments::{
-    CatalogChange, ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource,
+    CatalogChange, Outline, ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource,
     StoredVersion,
 };
 pub(crate) use self::instances::StoredInstance;

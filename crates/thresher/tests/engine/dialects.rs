@@ -191,3 +191,44 @@ async fn n6_camundas_invoice_returns_to_its_first_approver() {
         ("approveInvoice", Some("mary"))
     );
 }
+
+#[tokio::test]
+async fn j9_an_old_version_is_compiled_when_its_instance_needs_it_and_is_read_as_it_was() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let old = LISTENED_TO.replace("</process>", r#"<sequenceFlow id="f" sourceRef="pay" targetRef="sum"/>
+        <scriptTask id="sum" scriptFormat="javascript"><script>1 + 1</script></scriptTask></process>"#);
+    engine.deploy(file("p.bpmn", &old).options(Options::FORMAT_1)).await.unwrap();
+    assert!(engine.deploy(file("p.bpmn", &old)).await.unwrap().deployment.is_none());
+    let id = engine.start("p", ()).await.unwrap().id();
+    engine.deploy(file("p.bpmn", &old).anew()).await.unwrap();
+    engine.shutdown().await;
+
+    let engine = site.engine().await;
+    for topic in ["pay", "sum"] {
+        let jobs = fetch(&engine, Topic::new(topic, MINUTE)).await;
+        engine.job(jobs[0].job.id).complete(()).await.unwrap();
+    }
+    engine.instance(id).outcome().await.unwrap();
+}
+
+#[tokio::test]
+async fn n6_a_task_is_in_the_inboxes_that_its_listeners_name() {
+    use thresher::{Paging, User};
+
+    let engine = Site::new().engine().await;
+    let model = r#"<process id="p"><userTask id="t"><extensionElements>
+        <camunda:taskListener event="create" expression="${task.addCandidateGroup('clerks')}"/>
+        <camunda:taskListener event="assignment" expression="${task.deleteCandidateGroup('clerks')}${task.addCandidateGroup('leads')}${task.setAssignee(null)}"/>
+        </extensionElements></userTask></process>"#;
+    engine.deploy(file("p.bpmn", model)).await.unwrap();
+    engine.start("p", ()).await.unwrap();
+    let member = |group: &str| User::new("ida").in_groups([group]);
+    let inbox = async |group| {
+        engine.settle().await;
+        engine.inbox(&member(group), Paging::ALL).await.unwrap().items
+    };
+    let task = inbox("clerks").await.remove(0);
+    engine.task(task.id).by(member("clerks")).claim().await.unwrap();
+    assert_eq!((inbox("clerks").await.len(), inbox("leads").await.len()), (0, 1));
+}

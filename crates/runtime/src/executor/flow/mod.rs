@@ -9,17 +9,12 @@ use thresher_model::{EdgeId, GatewayKind, NodeId};
 pub(crate) use self::join::{
     JoinIndex, forget_token, is_join, register_token, test_join, unregister_token,
 };
-use crate::executor::listeners;
-use crate::machine::code;
 use crate::machine::prelude::*;
 
 /// Takes a completed token's outgoing flows.
 pub(crate) fn leave(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let scope = at.parent()?;
-    let chosen = listeners::chosen_flows(cx.tree.get(at.id)?, at).map(Iterator::collect);
-    let taken = chosen.map_or_else(|| choose(cx, at), Ok)?;
-    code::apply_changes(cx)?;
-    listeners::run_on_leaving(cx, at, &taken)?;
+    let taken = lifecycle::flows_to_take(cx, at, |cx| choose(cx, at))?;
     let copies = at.node.activity().map_or(1, |activity| activity.completion_quantity);
     let tokens = taken.len() as u64 * u64::from(copies);
     if tokens > 1 {

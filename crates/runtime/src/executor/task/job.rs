@@ -9,8 +9,8 @@ use super::job_claim::check_action;
 use super::job_settings;
 use super::queue::QueueKey;
 use crate::JobKind;
-use crate::executor::callout;
 use crate::executor::event;
+use crate::executor::task::callout;
 use crate::machine::prelude::*;
 use crate::{BpmnError, Claimant, Detail, Effect, Failure, HaltPolicy, JobAction, JobId};
 

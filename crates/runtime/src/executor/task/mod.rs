@@ -1,10 +1,12 @@
 //! Tasks: work that is done at once, by a job, or by a person.
 
 mod backoff;
+pub(crate) mod callout;
 pub(crate) mod decision;
 pub(crate) mod job;
 mod job_claim;
 mod job_settings;
+pub(crate) mod listeners;
 mod locks;
 mod queue;
 pub(crate) mod user;

@@ -36,12 +36,25 @@ impl UserTaskState {
         self.holder.iter().chain(&self.assignee).cloned().collect()
     }
 
+    /// A task that declares nobody is for those whom a listener has named.
+    pub(crate) fn eligibility(&self, declared: Eligibility) -> Eligibility {
+        let is_named = declared == Eligibility::Undeclared
+            && (self.assignee.is_some() || self.has_candidates());
+        if is_named { Eligibility::AssigneeAndCandidates } else { declared }
+    }
+
     fn has_candidates(&self) -> bool {
         !self.users.is_empty() || !self.groups.is_empty()
     }
 
     fn admits(&self, eligibility: Eligibility, user: &User) -> bool {
-        is_eligible(eligibility, self.assignee.as_ref(), &self.users, &self.groups, user)
+        is_eligible(
+            self.eligibility(eligibility),
+            self.assignee.as_ref(),
+            &self.users,
+            &self.groups,
+            user,
+        )
     }
 }
 
@@ -212,8 +225,10 @@ fn perform(
     match action {
         TaskAction::Claim => set_holder(cx, at, by.name().cloned(), false)?,
         TaskAction::Unclaim => {
-            let ends_assignment = eligibility(at)? == Eligibility::AssigneeAndCandidates
-                && cx.tree.get(at.id)?.user_task()?.has_candidates();
+            let task = cx.tree.get(at.id)?.user_task()?;
+            let ends_assignment = task.eligibility(eligibility(at)?)
+                == Eligibility::AssigneeAndCandidates
+                && task.has_candidates();
             set_holder(cx, at, None, ends_assignment)?;
         }
         TaskAction::Reassign(User { name, .. }) | TaskAction::Assign(name) => {

@@ -8,7 +8,7 @@ use thresher_model::{MAX_NAME, Work};
 
 use super::job_settings;
 use super::user::{self, MAX_CANDIDATES, UserTaskState, is_blank};
-use crate::executor::listeners::{self, TaskProgress, task_progress};
+use crate::executor::task::listeners::{self, TaskProgress, task_progress};
 use crate::machine::prelude::*;
 use crate::{IncidentState, Principal, RefusalKind, TaskAction, TaskState};
 
@@ -133,15 +133,17 @@ pub(crate) fn change(
     value: &Value,
 ) -> StepResult {
     let (now, zone) = (cx.now, cx.env.zone);
-    let Ok(task) = cx.tree.edit(at.id)?.user_task_mut() else {
+    let Ok(mut task) = cx.tree.get(at.id)?.user_task().cloned() else {
         let draft = task_progress(cx.tree, at.id)?.draft.as_mut();
         return draft.map_or(Ok(()), |draft| draft.change(change, value, now, zone));
     };
     let former = task.named();
     task.change(change, value, now, zone)?;
-    let holder = task.holder.clone();
-    dispatch::notify(cx, at.id, at.id, EventKind::HolderChanged(holder.as_ref()))?;
-    emit::task(cx, at, TaskState::Open, None, former)
+    // The host takes it out of every list that it was in, and puts it into those that it now belongs in.
+    emit::task(cx, at, TaskState::Withdrawn, None, former)?;
+    dispatch::notify(cx, at.id, at.id, EventKind::HolderChanged(task.holder.as_ref()))?;
+    *cx.tree.edit(at.id)?.user_task_mut()? = task;
+    emit::task(cx, at, TaskState::Open, None, Vec::new())
 }
 
 fn name(value: &Value) -> StepResult<Option<Name>> {

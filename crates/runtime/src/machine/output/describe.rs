@@ -137,7 +137,7 @@ pub(crate) fn task(
         closed: (state != TaskState::Open).then_some(cx.now),
         due: offer.due,
         priority: offer.priority.or(declared.priority),
-        eligibility: declared.eligibility,
+        eligibility: offer.eligibility(declared.eligibility),
         caller: by.cloned(),
         activity: activity.map(|(local, _)| TokenId(cx.tree.global_id(local))),
     })

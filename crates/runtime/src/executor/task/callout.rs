@@ -8,8 +8,9 @@ use thresher_model::Work;
 use thresher_model::expression::{Change, RESULT, Subject, TaskChange};
 
 use crate::executor::task::{job, user};
-use crate::machine::code::{self, Answer, Request};
+use crate::machine::code::{self, Answer};
 use crate::machine::prelude::*;
+use crate::step_notes::Request;
 use crate::{JobKind, TokenState};
 
 pub(crate) struct CalloutExecutor;

@@ -7,8 +7,8 @@ use thresher_data_plane::Map;
 use thresher_model::{EdgeId, Listener, ListenerEvent};
 
 use crate::Principal;
-use crate::executor::callout;
 use crate::executor::task::UserTaskState;
+use crate::executor::task::callout;
 use crate::machine::code;
 use crate::machine::prelude::*;
 
