@@ -1,14 +1,18 @@
 //! The world around one instance of a random model: workers, people, operators and the clock.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Value};
 use thresher_runtime::{
     Awaited, BpmnError, Claimant, Command, Failure, IncidentChoice, JobAction, JobId, JobStatus,
     Principal, TaskAction, TaskId, TokenId, User,
 };
+use thresher_runtime::{DefinitionId, Environment, Migration, Repair};
 
 use crate::audit::Audit;
+use crate::model::twin;
 use crate::violation::{ensure, ensure_eq, violation};
 use crate::{Answer, Checked, Host, Model, ModelKind, Restarts, Rng, environment};
 
@@ -25,6 +29,8 @@ pub struct Session<'m> {
     rng: Rng,
     /// Chooses the commands that must be refused, where there are any.
     invalid_commands: Option<Rng>,
+    /// For each definition its twin, and the map to the twin's ids.
+    twins: BTreeMap<DefinitionId, (DefinitionId, BTreeMap<Name, Name>)>,
     log: String,
 }
 
@@ -34,10 +40,43 @@ impl<'m> Session<'m> {
     /// # Errors
     /// Where the model does not build.
     pub fn new(model: &'m Model, seed: u64, restarts: Restarts) -> Checked<Self> {
-        let env = environment(model.processes())?;
+        Self::in_environment(model, environment(model.processes())?, seed, restarts)
+    }
+
+    /// A session in which instances are migrated back and forth between their processes and copies
+    /// that have other ids, in another order.
+    pub fn migrating(model: &'m Model, seed: u64, restarts: Restarts) -> Checked<Self> {
+        let (mut env, mut twins) = (environment(model.processes())?, BTreeMap::new());
+        for (number, process) in (1..).zip(model.processes().iter().rev()) {
+            let (own, other) = (DefinitionId::new(number), DefinitionId::new(number + 1000));
+            let (twin, renamed) = twin::of(process);
+            env.define(other, 2, Arc::new(twin.build()?));
+            twins.insert(
+                other,
+                (own, renamed.iter().map(|(old, new)| (new.clone(), old.clone())).collect()),
+            );
+            twins.insert(own, (other, renamed));
+        }
+        Ok(Self { twins, ..Self::in_environment(model, env, seed, restarts)? })
+    }
+
+    fn in_environment(
+        model: &'m Model,
+        env: Environment,
+        seed: u64,
+        restarts: Restarts,
+    ) -> Checked<Self> {
         let host = Host::start(env, Model::start_variables("w"), restarts)?;
         let (audit, rng) = (Audit::new(model), Rng::new(seed).fork());
-        Ok(Self { model, host, audit, rng, invalid_commands: None, log: String::new() })
+        Ok(Self {
+            model,
+            host,
+            audit,
+            rng,
+            invalid_commands: None,
+            twins: BTreeMap::new(),
+            log: String::new(),
+        })
     }
 
     /// Also sends commands that must be refused.
@@ -79,6 +118,7 @@ impl<'m> Session<'m> {
                 break;
             }
             self.send_invalid_command()?;
+            self.migrate()?;
             match self.rng.below(7 + race_weight) {
                 0..=2 if fails_mostly && !self.rng.one_in(5) => self.fail()?,
                 0..=2 if fails_mostly => self.retry()?,
@@ -100,6 +140,7 @@ impl<'m> Session<'m> {
                 self.audit.close()?;
                 return self.host.check_nothing_is_left();
             }
+            self.migrate()?;
             if !self.answer()? {
                 self.send(Command::Retry(IncidentChoice::default()))?;
                 self.wait(5)?;
@@ -158,6 +199,23 @@ impl<'m> Session<'m> {
             removed: Vec::new(),
         })
         .map(drop)
+    }
+
+    fn migrate(&mut self) -> Checked {
+        if self.twins.is_empty() || !self.rng.one_in(3) {
+            return Ok(());
+        }
+        let instance = self.rng.pick(self.host.instances.iter().copied());
+        let Some(summary) = instance.and_then(|id| self.host.view().summary(id)) else {
+            return Ok(());
+        };
+        let Some((to, renamed)) = self.twins.get(&summary.definition).cloned() else {
+            return Ok(());
+        };
+        let repair = Repair::Migrate(Migration { renamed, ..Migration::to(to) });
+        writeln!(self.log, "  {} migrates", summary.id)?;
+        self.host.handle(Command::Repair(summary.id, Box::new(repair)))??;
+        self.settle()
     }
 
     fn signal(&mut self) -> Checked {

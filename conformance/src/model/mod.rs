@@ -5,6 +5,7 @@ mod draw;
 mod generate;
 pub(crate) mod oracle;
 pub(crate) mod plan;
+pub(crate) mod twin;
 
 use std::collections::BTreeMap;
 
@@ -116,7 +117,7 @@ impl Model {
     }
 
     pub(crate) fn step(&self, element: &str) -> Option<&Step> {
-        self.steps.get(element)
+        self.steps.get(element.trim_end_matches(twin::SUFFIX))
     }
 }
 

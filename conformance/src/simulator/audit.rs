@@ -213,7 +213,11 @@ pub(super) fn nothing_is_open(disk: &Disk) -> Checked {
     use TableName::{
         Audiences, Buffer, Due, Incidents, Instances, Jobs, Outbox, Signals, Subscriptions, Tasks,
     };
-    for list in [Due, Jobs, Audiences, Subscriptions, Signals, Outbox, Buffer] {
+    let indexes =
+        [TableName::Elements, TableName::OpenJobs, TableName::HeldJobs, TableName::Unindexed];
+    for list in
+        [Due, Jobs, Audiences, Subscriptions, Signals, Outbox, Buffer].into_iter().chain(indexes)
+    {
         ensure_none(disk, list, "a row is left", |_| true)?;
     }
     for list in [Instances, Tasks, Incidents] {

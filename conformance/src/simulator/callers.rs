@@ -44,6 +44,7 @@ pub(super) enum Action {
     SendKeyedNote,
     Broadcast,
     Mark,
+    Repair,
     DeployAlarm,
     // These race the model's normal flow.
     Signal,
@@ -82,6 +83,7 @@ impl Caller {
             }
             Action::Broadcast => self.broadcast().await,
             Action::Mark => self.mark().await,
+            Action::Repair => self.repair().await,
             Action::DeployAlarm => self.deploy_alarm().await,
             Action::Signal => {
                 self.engine.signal(self.rng.one_of(["s0", "s1"]), ()).await.map(|()| false)
@@ -268,7 +270,7 @@ impl Caller {
             .map(|()| true)
     }
 
-    fn some_main(&mut self) -> Option<InstanceId> {
+    pub(super) fn some_main(&mut self) -> Option<InstanceId> {
         let active = self.workload.disk.rows(TableName::Instances).into_iter().filter(|row| {
             row.label == "active"
                 && super::commit_log::field(row, "summary.process") == Some(MAIN.into())

@@ -18,6 +18,8 @@ mod commit_log;
 mod coverage;
 mod disk;
 mod fixed_processes;
+mod repairs;
+mod searches;
 mod simulation;
 mod workload;
 

@@ -12,6 +12,7 @@ use super::callers::{Action, COLLECTOR_KEYS, Caller};
 use super::fixed_processes::{self, KEYED_COLLECTOR, MESSAGE_COLLECTOR, SIGNAL_COLLECTOR};
 use super::workload::Workload;
 use super::{Disk, Statistics, StoreBug, audit, coverage};
+use super::{repairs, searches};
 use crate::violation::{ensure, violation};
 use crate::{Checked, Model, ModelKind, Rng};
 
@@ -137,7 +138,8 @@ impl Simulation {
     async fn make_a_move(&mut self) -> Checked {
         use Action::*;
         let is_racy = self.workload.model.kind == ModelKind::Racy;
-        let act = match self.rng.below(32) {
+        let act = match self.rng.below(36) {
+            32.. => Repair,
             0..=3 => Fetch,
             4..=8 => self.rng.one_of([FinishJob, FinishJob, FinishJobs]),
             9..=14 => self.rng.one_of([FinishTask, SendAwaited, SendAwaited, Retry]),
@@ -293,12 +295,16 @@ impl Simulation {
         self.wait(1).await;
         self.land();
         for _ in 0..2 {
+            self.finish_calls().await?;
+            repairs::activate_all(&self.engine, &self.disk).await?;
             self.wait(LATEST + 2).await;
         }
         self.finish_calls().await?;
         let is_polling = self.poller.as_ref().is_some_and(|it| !it.is_finished());
         let left_to_workers = if is_polling { &[] } else { &*self.topics };
-        audit::nothing_is_overdue(&self.engine, &self.disk, left_to_workers).await
+        audit::nothing_is_overdue(&self.engine, &self.disk, left_to_workers).await?;
+        self.finish_calls().await?;
+        searches::agree_with_a_scan(&self.engine).await
     }
 
     async fn final_phase(&mut self) -> Checked {

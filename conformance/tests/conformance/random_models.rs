@@ -51,6 +51,23 @@ fn p1_several_steps_may_share_a_commit() {
 }
 
 #[test]
+fn g2_an_instance_that_migrates_to_reordered_and_renamed_copies_ends_as_it_would_have() {
+    for_seeds(200, |seed| {
+        let model = Model::generate(seed, ModelKind::Confluent);
+        let restarts = if seed % 2 == 0 { Restarts::Never } else { Restarts::Every(2 + seed % 19) };
+        model.expected().check(&Session::migrating(&model, seed, restarts)?.run()?.variables())
+    });
+}
+
+#[test]
+fn g3_the_counts_add_up_across_migrations_whatever_interrupts() {
+    for_seeds(200, |seed| {
+        let model = Model::generate(seed, ModelKind::Racy);
+        Session::migrating(&model, seed, Restarts::Every(2 + seed % 19))?.run().map(drop)
+    });
+}
+
+#[test]
 fn h2_a_refused_command_changes_nothing() {
     for_seeds(120, |seed| {
         let model = Model::generate(seed, ModelKind::Racy);

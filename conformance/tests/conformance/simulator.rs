@@ -18,6 +18,10 @@ fn p1_p2_p4_whatever_fails_every_instance_ends_as_it_would_have() {
         "messages that started an instance",
         "reads of a data store",
         "retries of incidents",
+        "repairs: suspend",
+        "repairs: activate",
+        "repairs: migrate",
+        "repairs: set a local",
     ];
     let elements = "adHocSubProcess, callActivity, transaction, event sub-process, global task, \
         complexGateway, eventBasedGateway, inclusiveGateway, compensation handler, \

@@ -47,6 +47,7 @@ mod host;
 mod id;
 mod instance;
 mod lazy_process;
+mod inventory;
 mod machine;
 mod record;
 mod repair;
@@ -69,6 +70,7 @@ pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, 
 pub use instance::{Instance, JobQueue};
 #[doc(hidden)]
 pub use lazy_process::LazyProcess;
+pub use inventory::{ElementGroup, Inventory, JobGroup};
 #[doc(hidden)]
 pub use machine::write::check_variables;
 pub use record::{Change, RestoreError};

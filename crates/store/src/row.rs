@@ -64,6 +64,8 @@ pub enum Order {
     KeyDescending,
     /// By time, then as [`Order::Key`].
     Time,
+    /// The reverse of that.
+    TimeDescending,
 }
 
 /// Which rows of a table to read.

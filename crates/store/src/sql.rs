@@ -65,6 +65,7 @@ impl Select {
             Order::Key => "instance, id, name",
             Order::KeyDescending => "instance DESC, id DESC, name DESC",
             Order::Time => "at, instance, id, name",
+            Order::TimeDescending => "at DESC, instance DESC, id DESC, name DESC",
         };
         let limit = select.bind(Parameter::at_most(query.limit as u64));
         select.text += &format!(" ORDER BY {order} LIMIT {limit}");
@@ -111,6 +112,7 @@ impl Select {
         ];
         let (mut free, sign, later) = match query.order {
             Order::Time => (&cursor[..], '>', Ordering::Greater),
+            Order::TimeDescending => (&cursor[..], '<', Ordering::Less),
             Order::Key => (&cursor[1..], '>', Ordering::Greater),
             Order::KeyDescending => (&cursor[1..], '<', Ordering::Less),
         };

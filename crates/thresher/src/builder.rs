@@ -239,9 +239,13 @@ impl Builder {
             processors: Arc::new(Semaphore::new(processors)),
             facts: Default::default(),
             registry: Default::default(),
+            attempts: Default::default(),
             idle: Default::default(),
             shutdown: Default::default(),
         });
+        if durability == Durability::Durable {
+            migration::index(&actors).await?;
+        }
         let dispatcher = Arc::new(Dispatcher::new(actors.clone()));
         if durability != Durability::ReadOnly {
             background::start(&actors, &dispatcher);

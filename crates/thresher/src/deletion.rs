@@ -1,6 +1,7 @@
 //! Deletes lists and instances in small commits, so that nothing else waits for the store.
 
 use thresher_data_plane::{ListId, Timestamp};
+use thresher_store::Query;
 use thresher_store::{Batch, ErrorKind, RowChange};
 
 use crate::alarm::Alarm;
@@ -8,14 +9,18 @@ use crate::clock::{Clock, earlier};
 use crate::error::Result;
 use crate::idle::{TaskState, TrackedTask};
 use crate::storage::{RETRY_PAUSE, Storage};
-use crate::tables::{
-    AdoptedLists, History, Incidents, Instances, Iterations, LooseLists, Pages, Select, Table,
-    Tasks,
-};
+use crate::tables::TableName;
+use crate::tables::{AdoptedLists, Instances, LooseLists, Pages, Table};
 
 /// A row is read to be deleted, and one of a list may weigh a megabyte.
 const HEAVY_ROWS_IN_A_COMMIT: usize = 32;
 const ROWS_IN_A_COMMIT: usize = 1024;
+
+/// The tables in which one call tree can have millions of rows.
+const BULKY_TABLES: [TableName; 8] = {
+    use TableName::*;
+    [Pages, Iterations, History, Terms, Variables, Audit, Tasks, Incidents]
+};
 
 /// Deletes the lists that nothing holds, each once it is due.
 pub(crate) async fn run(storage: &Storage, clock: &Clock, alarm: &Alarm, task: TrackedTask) {
@@ -66,18 +71,15 @@ pub(crate) async fn release_upload(
 }
 
 pub(crate) async fn delete_list(storage: &Storage, list: ListId) -> Result<()> {
-    delete_rows(storage, || Pages::of(list), HEAVY_ROWS_IN_A_COMMIT).await?;
+    delete_rows(storage, Pages::of(list).0, HEAVY_ROWS_IN_A_COMMIT).await?;
     Ok(storage.store.commit(Batch::of_rows(vec![LooseLists::delete_released(list)])).await?)
 }
 
-async fn delete_rows<T: Table>(
-    storage: &Storage,
-    select: impl Fn() -> Select<T>,
-    most: usize,
-) -> Result<()> {
+async fn delete_rows(storage: &Storage, query: Query, most: usize) -> Result<()> {
+    let query = query.limit(most);
     loop {
-        let rows = storage.rows(select().limit(most)).await?;
-        let deletions: Vec<_> = rows.into_iter().map(|row| RowChange::Delete(row.0.key)).collect();
+        let rows = storage.store.rows(&query).await?;
+        let deletions: Vec<_> = rows.into_iter().map(|row| RowChange::Delete(row.key)).collect();
         if deletions.is_empty() {
             return Ok(());
         }
@@ -85,17 +87,25 @@ async fn delete_rows<T: Table>(
     }
 }
 
-/// Deletes the rows of which one call tree can have millions, so that its purge is a small commit.
+pub(crate) async fn delete_rows_of(storage: &Storage, table: TableName, root: u64) -> Result<()> {
+    let is_heavy = matches!(table, TableName::Pages | TableName::Iterations | TableName::History);
+    delete_rows(
+        storage,
+        Query::of(table, root),
+        if is_heavy { HEAVY_ROWS_IN_A_COMMIT } else { ROWS_IN_A_COMMIT },
+    )
+    .await
+}
+
+/// Deletes the bulk of a call tree, so that its purge is a small commit.
 /// Its root stays listed, so a deletion that is interrupted can be done again.
 pub(crate) async fn delete_bulk(storage: &Storage, root: u64) -> Result<()> {
     let of_root = Some(root);
     for row in storage.rows(AdoptedLists::all().of_root(of_root)).await? {
         delete_list(storage, AdoptedLists::id_for(row.id())).await?;
     }
-    delete_rows(storage, || Pages::all().of_root(of_root), HEAVY_ROWS_IN_A_COMMIT).await?;
-    delete_rows(storage, || Iterations::all().of_root(of_root), HEAVY_ROWS_IN_A_COMMIT).await?;
-    delete_rows(storage, || History::all().of_root(of_root), HEAVY_ROWS_IN_A_COMMIT).await?;
-    delete_rows(storage, || Tasks::all().of_root(of_root), ROWS_IN_A_COMMIT).await?;
-    delete_rows(storage, || Incidents::all().of_root(of_root), ROWS_IN_A_COMMIT).await?;
-    delete_rows(storage, || Instances::called_in(root), ROWS_IN_A_COMMIT).await
+    for table in BULKY_TABLES {
+        delete_rows_of(storage, table, root).await?;
+    }
+    delete_rows(storage, Instances::called_in(root).0, ROWS_IN_A_COMMIT).await
 }

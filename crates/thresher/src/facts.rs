@@ -6,15 +6,17 @@ use parking_lot::Mutex;
 use thresher_runtime::{Detail, Fact};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-/// How many commits a subscriber may lag behind.
-const BACKLOG: usize = 256;
+/// How many lots of facts a subscriber may lag behind.
+const BACKLOG: usize = 1024;
+/// A commit with more facts is several lots, so the backlog is bounded in bytes.
+const LOT: usize = 256;
 
-/// The facts of one commit, and how many came before them.
-type CommitFacts = (u64, Arc<[Fact]>);
+/// A lot of facts, and how many came before them.
+type Lot = (u64, Arc<[Fact]>);
 
 #[derive(Debug)]
 struct Channel {
-    sender: broadcast::Sender<CommitFacts>,
+    sender: broadcast::Sender<Lot>,
     sent: Mutex<u64>,
     /// Each subscriber has a clone. Counting the sender's receivers would take a lock.
     subscribers: Arc<()>,
@@ -39,9 +41,9 @@ impl Channel {
         if !self.has_subscribers() {
             return;
         }
-        let facts: Arc<[Fact]> = facts.cloned().collect();
-        if !facts.is_empty() {
-            let mut sent = self.sent.lock();
+        let (mut rest, mut sent) = (facts.cloned().peekable(), self.sent.lock());
+        while rest.peek().is_some() {
+            let facts: Arc<[Fact]> = rest.by_ref().take(LOT).collect();
             let before = *sent;
             *sent += facts.len() as u64;
             // It fails only where the last subscriber has just left.
@@ -92,9 +94,9 @@ impl Broadcaster {
 /// A subscription to the facts that this engine commits.
 #[derive(Debug)]
 pub struct Facts {
-    receiver: broadcast::Receiver<CommitFacts>,
+    receiver: broadcast::Receiver<Lot>,
     _subscribed: Arc<()>,
-    current: CommitFacts,
+    current: Lot,
     next: u64,
 }
 

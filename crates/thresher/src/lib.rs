@@ -41,6 +41,7 @@
 //! | send messages and signals | [`Engine::send`], [`Engine::signal`] |
 //! | watch, retry, skip and throttle | [`InstanceHandle`], [`FanOut`], [`Engine::facts`] |
 //! | mend, migrate, move and suspend | [`InstanceHandle::repair`], [`Engine::start_batch`], [`Engine::audit`] |
+//! | search and count | [`Engine::instances`], [`Engine::tasks`], [`Engine::jobs`], [`Engine::occupancy`] |
 //! | pass lists of any length | [`Engine::new_list`], [`Engine::read_list`] |
 //! | keep to a service's limits | [`Engine::topic`], [`HandlerError::retry_after`] |
 //! | test without waiting | [`Clock::manual`], [`Engine::settle`], [`Engine::advance_to`] |
@@ -74,6 +75,7 @@ mod retention;
 mod retirement;
 mod routing;
 mod scheduler;
+mod search;
 mod settings;
 mod storage;
 mod tables;
@@ -83,8 +85,8 @@ mod wakeups;
 
 pub use api::{
     BatchProgress, Cursor, Engine, FanOut, IncidentFilter, InstanceFilter, InstanceHandle,
-    JobHandle, Launch, ListUpload, Page, Paging, ParseCursorError, Statistics, TaskFilter,
-    TaskHandle, TopicHandle,
+    InstanceOrder, JobFilter, JobHandle, Launch, ListUpload, Page, Paging, ParseCursorError,
+    Statistics, TaskFilter, TaskHandle, TaskOrder, TopicHandle,
 };
 pub use builder::Builder;
 pub use catalog::{Bundle, DecisionDefinition, Definition, Deployed, Deployment};
@@ -97,6 +99,7 @@ pub use outbox::{Delivery, Message, Receiver};
 pub use outcome::Outcome;
 pub use request::LockedJob;
 pub use scheduler::{Fetch, Topic};
+pub use search::Direction;
 #[doc(hidden)]
 pub use tables::TableName;
 pub use tables::{

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use thresher_data_plane::Name;
+use thresher_runtime::Place;
 use thresher_runtime::{IncidentState, InstanceId, InstanceState, TaskState};
 use thresher_store::{Acquired, Batch, RowChange};
 
@@ -13,8 +14,14 @@ use crate::request::ReadSummary;
 use crate::routing::ask;
 use crate::storage::{PAGE, Storage};
 use crate::tables::{
-    Attempts, Audiences, AuditEntry, Due, Ended, Incidents, Instances, Jobs, Locks, Operation,
-    Signals, Subscriptions, Table, Tasks,
+    Attempts, AuditEntry, Due, Ended, Incidents, Instances, Operation, Table, Tasks,
+};
+use crate::tables::{Field, TableName, Terms};
+
+/// The tables in which only a running call tree has rows.
+const OPEN_TABLES: [TableName; 9] = {
+    use TableName::*;
+    [Jobs, Locks, Audiences, Subscriptions, Signals, Elements, OpenJobs, HeldJobs, Unindexed]
 };
 
 /// Cancels a root that cannot be loaded. Where it is not one, the error is `refusal`.
@@ -34,28 +41,33 @@ pub(crate) async fn cancel_damaged(
     // The raised fence shuts out any node that still has it in memory.
     let Acquired::Owned(lease, _) = storage.store.acquire(root).await? else { return Err(refusal) };
     let of_root = Some(root);
-    rewrite::<Jobs>(storage, root, |_| None).await?;
-    rewrite::<Locks>(storage, root, |_| None).await?;
-    rewrite::<Audiences>(storage, root, |_| None).await?;
-    rewrite::<Subscriptions>(storage, root, |_| None).await?;
-    rewrite::<Signals>(storage, root, |_| None).await?;
-    rewrite::<Tasks>(storage, root, |mut task| {
+    for table in OPEN_TABLES {
+        deletion::delete_rows_of(storage, table, root).await?;
+    }
+    let catalog = actors.catalog.current().await?;
+    let process_of =
+        |place: &Place| catalog.definition(place.definition).map_or("", |it| it.process().id());
+    rewrite::<Tasks>(storage, root, |mut task, rows| {
         if task.state == TaskState::Open {
             (task.state, task.closed) = (TaskState::Withdrawn, Some(now));
         }
+        Terms::of_task(&task, process_of(&task.place), rows);
         Tasks::put(&task).ok()
     })
     .await?;
-    rewrite::<Incidents>(storage, root, |mut incident| {
+    rewrite::<Incidents>(storage, root, |mut incident, rows| {
         if incident.state == IncidentState::Open {
             (incident.state, incident.closed) = (IncidentState::Cancelled, Some(now));
         }
+        Terms::of_incident(&incident, process_of(&incident.place), rows);
         Incidents::put(&incident).ok()
     })
     .await?;
     let entry = AuditEntry::new(Operation::Cancel, by, now).change("state", "active", "cancelled");
     let mut batch = Batch::of_rows(vec![
         Due::set(root, None),
+        Field::Iterating.set(id.numbers(), None),
+        Field::RepeatedCalls.set((root, 0), None),
         Attempts::set(root, 0)?,
         Ended::put(root, true, now),
     ]);
@@ -68,6 +80,7 @@ pub(crate) async fn cancel_damaged(
     {
         if row.summary.state == InstanceState::Active {
             (row.summary.state, row.summary.ended) = (InstanceState::Cancelled, Some(now));
+            Terms::of_instance(&row.summary, &mut batch.rows);
             batch.rows.push(Instances::put(row.summary, row.variables)?);
         }
     }
@@ -80,14 +93,16 @@ pub(crate) async fn cancel_damaged(
 async fn rewrite<T: Table>(
     storage: &Storage,
     root: u64,
-    new: impl Fn(T::Body) -> Option<RowChange>,
+    new: impl Fn(T::Body, &mut Vec<RowChange>) -> Option<RowChange>,
 ) -> Result<()> {
     let mut scan = storage.scan(T::all().of_root(Some(root)).limit(PAGE));
     while let page @ [_, ..] = &scan.next_page().await?[..] {
-        let changes = page.iter().map(|row| {
-            row.body().ok().and_then(&new).unwrap_or_else(|| RowChange::Delete(row.0.key.clone()))
-        });
-        storage.commit(Batch::of_rows(changes.collect())).await?;
+        let mut rows = Vec::new();
+        for row in page {
+            let own = row.body().ok().and_then(|body| new(body, &mut rows));
+            rows.push(own.unwrap_or_else(|| RowChange::Delete(row.0.key.clone())));
+        }
+        storage.commit(Batch::of_rows(rows)).await?;
     }
     Ok(())
 }

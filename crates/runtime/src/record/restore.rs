@@ -125,7 +125,8 @@ pub(crate) fn restore(
         |first, end| uses_any(cx.read(), first, end),
         fresh,
     );
-    cx.overrides.is_suspended = process_state::get(cx.tree, Id::ROOT)?.is_suspended;
+    cx.overrides.is_suspended =
+        process_state::get(cx.tree, Id::ROOT).is_ok_and(|it| it.is_suspended);
     *cx.agenda = Agenda::restore(header.step, turns);
     were_running.into_iter().rev().try_for_each(|at| job::offer_after_restart(cx, at))?;
     Ok((state, blobs))

@@ -297,6 +297,9 @@ pub struct Task {
 }
 
 impl Task {
+    /// The priority by which a task is sorted whose model gives it none.
+    pub const USUAL_PRIORITY: i64 = 50;
+
     /// Whether a user may claim it.
     pub fn admits(&self, user: &User) -> bool {
         is_eligible(self.eligibility, self.assignee.as_ref(), &self.users, &self.groups, user)

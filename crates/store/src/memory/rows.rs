@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::ops::Bound::{Excluded, Included};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use smol_str::SmolStr;
 
@@ -42,10 +42,15 @@ impl Rows {
 
     pub(super) fn matching<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a Row> {
         let candidates = match (query.order, &query.name, &query.label) {
-            (Order::Time, Some(name), Some(label)) => self.group(query, name, label),
-            (Order::Time, ..) => {
+            (Order::Time | Order::TimeDescending, Some(name), Some(label)) => {
+                self.group(query, name, label)
+            }
+            (order @ (Order::Time | Order::TimeDescending), ..) => {
                 let mut rows: Vec<_> = self.span(query).collect();
                 rows.sort_by_key(|row| row.at);
+                if order == Order::TimeDescending {
+                    rows.reverse();
+                }
                 Box::new(rows.into_iter())
             }
             (Order::Key, ..) => Box::new(self.span(query)),
@@ -56,6 +61,7 @@ impl Rows {
                 Order::Key => row.key > *key,
                 Order::KeyDescending => row.key < *key,
                 Order::Time => (row.at, &row.key) > (*at, key),
+                Order::TimeDescending => (row.at, &row.key) < (*at, key),
             };
             query.instance.is_none_or(|instance| instance == row.key.instance)
                 && query.id.is_none_or(|id| id == row.key.id)
@@ -71,10 +77,17 @@ impl Rows {
         name: &'a SmolStr,
         label: &SmolStr,
     ) -> Box<dyn Iterator<Item = &'a Row> + 'a> {
-        let start = query.after.as_ref().map(|(at, key)| (*at, key.instance, key.id));
-        Box::new(self.by_time.since(name, label, start).filter_map(|&(_, instance, id)| {
+        let cursor = query.after.as_ref().map(|(at, key)| (*at, key.instance, key.id));
+        let cursor = cursor.map_or(Unbounded, Included);
+        let row = |&(_, instance, id): &_| {
             self.by_key.get(&RowKey::new(query.table, instance, id).named(name.clone()))
-        }))
+        };
+        match query.order {
+            Order::TimeDescending => {
+                Box::new(self.by_time.range(name, label, (Unbounded, cursor)).rev().filter_map(row))
+            }
+            _ => Box::new(self.by_time.range(name, label, (cursor, Unbounded)).filter_map(row)),
+        }
     }
 
     /// The rows between the keys that the query's instance, id and cursor allow.

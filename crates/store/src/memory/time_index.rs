@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Bound::{Included, Unbounded};
+use std::ops::{Bound, RangeBounds};
 
 use smol_str::SmolStr;
 
@@ -44,17 +44,15 @@ impl TimeIndex {
         }
     }
 
-    pub(super) fn since(
+    pub(super) fn range(
         &self,
         name: &SmolStr,
         label: &SmolStr,
-        start: Option<Position>,
-    ) -> impl Iterator<Item = &Position> + use<'_> {
+        bounds: (Bound<Position>, Bound<Position>),
+    ) -> impl DoubleEndedIterator<Item = &Position> + use<'_> {
         let (one, many) = match self.0.get(&(name.clone(), label.clone())) {
-            Some(Group::One(only)) => (Some(only).filter(|it| start <= Some(**it)), None),
-            Some(Group::Many(positions)) => {
-                (None, Some(positions.range((start.map_or(Unbounded, Included), Unbounded))))
-            }
+            Some(Group::One(only)) => (Some(only).filter(|it| bounds.contains(*it)), None),
+            Some(Group::Many(positions)) => (None, Some(positions.range(bounds))),
             None => (None, None),
         };
         one.into_iter().chain(many.into_iter().flatten())

@@ -1,9 +1,10 @@
 //! A node's lease: joining, the heartbeat, and joining anew once the lease has run out.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
@@ -42,6 +43,8 @@ pub(super) struct Membership {
     connection: Database,
     lease_state: watch::Sender<LeaseState>,
     found_expired: Notify,
+    /// The runtime on which the node answers calls, once it does.
+    serving: OnceLock<Handle>,
 }
 
 impl Membership {
@@ -55,7 +58,12 @@ impl Membership {
             Arc::new(move |payload: &str| notifications.receive(payload, own.borrow().node));
         let time_limit = (database.settings.lease / 3).max(Duration::from_secs(1));
         let connection = database.heartbeat_connection(listener, time_limit)?;
-        let membership = Self { connection, lease_state, found_expired: Notify::new() };
+        let membership = Self {
+            connection,
+            lease_state,
+            found_expired: Notify::new(),
+            serving: OnceLock::new(),
+        };
         membership.register().await?;
         Ok(membership)
     }
@@ -63,6 +71,13 @@ impl Membership {
     /// Changes whenever the lease has run out, which voids all that the earlier id owned.
     pub(super) fn node(&self) -> i32 {
         self.lease_state.borrow().node
+    }
+
+    /// From now on the lease is renewed only while the caller's runtime runs tasks.
+    pub(super) fn note_serving(&self) {
+        if let Ok(handle) = Handle::try_current() {
+            self.serving.get_or_init(|| handle);
+        }
     }
 
     pub(super) fn is_leased(&self) -> bool {
@@ -91,6 +106,10 @@ impl Membership {
         let interval = self.connection.settings.lease / 4;
         let mut is_reachable = true;
         loop {
+            // A node whose threads are all stuck must not keep its instances from the others.
+            if let Some(serving) = self.serving.get() {
+                drop(serving.spawn(async {}).await);
+            }
             let outcome = self.heartbeat().await;
             match (&outcome, is_reachable) {
                 (Err(error), true) => {

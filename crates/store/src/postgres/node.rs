@@ -192,6 +192,7 @@ impl Cluster for Member {
     }
 
     async fn next_calls(&self) -> Vec<Call> {
+        self.node.membership.note_serving();
         let mut inbox = self.inbox.lock().await;
         if inbox.is_empty() {
             let _ = self.commands.send(ExchangeCommand::Listen).await;

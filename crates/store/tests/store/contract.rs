@@ -190,6 +190,7 @@ pub(crate) async fn pages_follow_each_order(store: &dyn Store) {
         (Order::Key, [1, 2, 3, 4, 5]),
         (Order::KeyDescending, [5, 4, 3, 2, 1]),
         (Order::Time, [2, 4, 1, 3, 5]),
+        (Order::TimeDescending, [5, 3, 1, 4, 2]),
     ] {
         let mut query = Query::oldest(TASKS, "", "open").limit(2);
         query.order = order;

@@ -56,6 +56,7 @@ impl Model {
             Order::Key => a.1.cmp(b.1),
             Order::KeyDescending => b.1.cmp(a.1),
             Order::Time => a.cmp(&b),
+            Order::TimeDescending => b.cmp(&a),
         };
         let mut rows: Vec<_> = self.rows.values().cloned().collect();
         rows.retain(|Row { key, label, at, .. }| {
@@ -110,7 +111,8 @@ fn query(random: &mut Rng) -> Query {
     query.id = (random.u8(..3) == 0).then_some(like.key.id);
     query.name = random.bool().then_some(like.key.name);
     query.label = random.bool().then_some(like.label);
-    query.order = [Order::Key, Order::KeyDescending, Order::Time][random.usize(..3)];
+    query.order =
+        [Order::Key, Order::KeyDescending, Order::Time, Order::TimeDescending][random.usize(..4)];
     let mut key = cursor.key;
     key.table = query.table;
     query.after = random.bool().then_some((cursor.at, key));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, FutureExt};
 use thresher_data_plane::Value;
+use thresher_runtime::Command;
 use thresher_runtime::{Environment, Instance, InstanceId, Start};
 use thresher_store::{Acquired, Record, RowChange};
 use tokio::sync::oneshot;
@@ -22,11 +23,20 @@ use crate::loaded::{DerivedRows, LoadedInstance};
 use crate::memory::Reservation;
 use crate::request::{Request, RequestError};
 use crate::tables::AuditEntry;
+use crate::tables::Chain;
 
 /// The size of an instance is not known before it is read, so each load reserves a share.
 const LOADS_AT_ONCE: u64 = 128;
 /// The bytes of records that are restored without changing threads.
 const QUICKLY_RESTORED: usize = 256 << 10;
+
+/// What starts an instance.
+pub(crate) enum Origin {
+    /// A call, with what the audit records of it.
+    Caller(Option<Box<AuditEntry>>),
+    /// A message, a signal or a timer.
+    Event(Chain),
+}
 
 impl Actors {
     /// Starts an instance, and returns once its first slice is committed together with `rows`.
@@ -34,7 +44,7 @@ impl Actors {
         self: &Arc<Self>,
         start: Start,
         rows: Vec<RowChange>,
-        audited: Option<AuditEntry>,
+        origin: Origin,
     ) -> Result<(InstanceId, OutcomeCell)> {
         let node = node_id(&self.storage);
         let in_memory = start.variables.iter().filter(|(_, it)| !matches!(it, Value::Paged(_)));
@@ -53,8 +63,16 @@ impl Actors {
         instance.set_host(host.clone());
         let mut loaded = self.loaded((instance, DerivedRows::new(root), host), environment);
         loaded.rows = rows;
-        audited
-            .map_or(Ok(()), |entry| loaded.audit(&AuditEntry { instance: Some(id), ..entry }))?;
+        match origin {
+            Origin::Caller(None) => {}
+            Origin::Caller(Some(entry)) => {
+                loaded.audit(&AuditEntry { instance: Some(id), ..*entry })?
+            }
+            Origin::Event(chain) => match chain.refusal() {
+                Some(cause) => drop(loaded.instance.handle(Command::SetAside(cause), loaded.now)?),
+                None => loaded.chain = chain,
+            },
+        }
         let (caller, answer) = oneshot::channel();
         let mut actor =
             self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node), memory);
@@ -96,7 +114,7 @@ impl Actors {
     ) -> Result<R::Answer> {
         let number = root.numbers().0;
         let records = self.storage.store.records(number).await?;
-        let mut loaded = self.restore(number, records, Arc::default()).await?;
+        let (mut loaded, _) = self.restore(number, records, Arc::default()).await?;
         loaded.check_id(root)?;
         on_blocking_pool(move || {
             loaded.host.set_thread(Thread::Blocking);
@@ -155,7 +173,9 @@ impl Actors {
                 true => self.memory.count(0),
                 false => self.reserve_for_instance(self.memory.budget / LOADS_AT_ONCE).await?,
             };
-            Ok((self.acquire(&mailbox).await?, memory))
+            let (mut loaded, lease) = self.acquire(&mailbox).await?;
+            self.attempts.count(&self.storage, &mut loaded).await?;
+            Ok(((loaded, lease), memory))
         };
         match load.await {
             Ok(((mut loaded, lease), memory)) => {
@@ -183,7 +203,11 @@ impl Actors {
         match acquired? {
             Acquired::Owned(lease, records) => {
                 let lease = InstanceLease::acquired(lease, node);
-                match self.restore(root, records, mailbox.attention.clone()).await {
+                match self
+                    .restore(root, records, mailbox.attention.clone())
+                    .await
+                    .map(|(loaded, _)| loaded)
+                {
                     // A node of a newer release may be able to read it.
                     Err(error) if error.kind() == ErrorKind::Unusable => {
                         lease.release(&self.storage).await;
@@ -197,12 +221,13 @@ impl Actors {
         }
     }
 
-    async fn restore(
+    /// Also returns the rows by which it is searched, which the store has already.
+    pub(crate) async fn restore(
         &self,
         root: u64,
         mut records: Vec<Record>,
         attention: Arc<Attention>,
-    ) -> Result<Box<LoadedInstance>> {
+    ) -> Result<(Box<LoadedInstance>, Vec<RowChange>)> {
         if records.is_empty() {
             return Err(Error::unknown("instance", root));
         }
@@ -222,7 +247,9 @@ impl Actors {
             on_blocking_pool(restore).await
         };
         host.end_round().failure.map_or(Ok(()), Err)?;
-        Ok(self.loaded((instance?, derived_rows, host), environment))
+        let mut loaded = self.loaded((instance?, derived_rows, host), environment);
+        let search_rows = loaded.assume_search_rows()?;
+        Ok((loaded, search_rows))
     }
 
     fn loaded(

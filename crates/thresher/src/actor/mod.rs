@@ -5,6 +5,7 @@
 //! so nothing is seen that a crash could undo. Where a commit fails, the actor ends, and the next
 //! request or wakeup loads the instance again.
 
+mod attempts;
 mod inbox;
 mod lease;
 mod load;
@@ -26,8 +27,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use self::attempts::CountedAttempts;
 use self::inbox::{Inbox, Reply};
 use self::lease::InstanceLease;
+pub(crate) use self::load::Origin;
 use self::registry::Mailbox;
 pub(crate) use self::registry::Registry;
 use crate::catalog::Catalog;
@@ -67,6 +70,7 @@ pub(crate) struct Actors {
     pub(crate) processors: Arc<Semaphore>,
     pub(crate) facts: Broadcaster,
     pub(crate) registry: Registry,
+    pub(crate) attempts: CountedAttempts,
     pub(crate) idle: Arc<IdleTracker>,
     pub(crate) shutdown: CancellationToken,
 }
@@ -116,6 +120,7 @@ impl Actor {
             if self.mailbox.is_stopped() {
                 break Error::stopped().into();
             }
+            let had_attempts = self.loaded.has_attempts;
             let round = tracing::debug_span!("round", instance = self.mailbox.root);
             let (span, thread) = (round.clone(), self.thread_for(processor.is_some()));
             let work = move |actor: &mut Self| {
@@ -134,7 +139,15 @@ impl Actor {
                 Err(error) => Err(error.into()),
             };
             if let Err(failure) = committed {
+                if matches!(&failure, RequestError::Failed(error) if !error.is_transient()) {
+                    // After a few more tries it is set aside, so that it does not stall unseen.
+                    self.actors.attempts.forget(self.mailbox.root);
+                    self.actors.notifier.wakeups.set(self.actors.clock.after(RETRY_PAUSE));
+                }
                 break failure;
+            }
+            if had_attempts && !self.loaded.has_attempts {
+                self.actors.attempts.forget(self.mailbox.root);
             }
             self.show_whether_busy();
             if let Some(node) = self.loaded.wanted_by.take()

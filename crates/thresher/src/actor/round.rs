@@ -9,6 +9,7 @@ use crate::loaded::RoundOutput;
 use crate::loaded::Thread;
 use crate::peers;
 use crate::request::RequestError;
+use crate::tables::Outbox;
 
 impl Actor {
     /// Returns the steps that it took, and what there is to commit.
@@ -46,7 +47,11 @@ impl Actor {
             outcome,
         } = output;
         if !outbox_entries.is_empty() {
-            batch.rows.extend(storage.enqueue(&outbox_entries, loaded.now).await?);
+            let first = storage.reserve(outbox_entries.len() as u64).await?;
+            for ((turn, entry), number) in outbox_entries.iter().zip(first..) {
+                let put = if *turn > loaded.now { Outbox::put_deferred } else { Outbox::put };
+                batch.rows.push(put(number, entry, *turn)?);
+            }
         }
         let data_stores_lock = match data_stores.is_empty() {
             true => None,

@@ -116,7 +116,7 @@ impl Engine {
         let payload = variables(&payload)?;
         check_name("signal's name", name)?;
         check_payload(&payload)?;
-        outbox::broadcast(self.actors(), name.into(), payload, None, None).await?;
+        outbox::broadcast(self.actors(), name.into(), payload, Default::default(), None).await?;
         self.0.dispatcher.flush().await;
         Ok(())
     }

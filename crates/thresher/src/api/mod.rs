@@ -34,9 +34,11 @@ pub use self::instance::InstanceHandle;
 pub use self::job::JobHandle;
 pub use self::lists::ListUpload;
 pub use self::page::{Cursor, Page, Paging, ParseCursorError};
-pub use self::search::{IncidentFilter, InstanceFilter};
+pub use self::search::{
+    IncidentFilter, InstanceFilter, InstanceOrder, JobFilter, TaskFilter, TaskOrder,
+};
 pub use self::start::Launch;
-pub use self::task::{TaskFilter, TaskHandle};
+pub use self::task::TaskHandle;
 pub use self::topic::TopicHandle;
 use crate::actor::Actors;
 use crate::clock::Clock;

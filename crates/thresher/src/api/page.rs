@@ -7,6 +7,7 @@ use std::str::FromStr;
 use thresher_store::{Order, RowKey};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::search::Position;
 use crate::storage::Storage;
 use crate::tables::{Row, Select, Table};
 
@@ -30,6 +31,10 @@ impl Paging {
     #[must_use]
     pub fn after(self, cursor: impl Into<Option<Cursor>>) -> Self {
         Self { after: cursor.into(), ..self }
+    }
+
+    pub(super) fn position(self) -> Option<Position> {
+        self.after.map(|it| (it.at, it.instance, it.id))
     }
 
     pub(super) fn applied_to<T: Table>(self, select: Select<T>) -> Select<T> {
@@ -125,12 +130,28 @@ pub struct Page<T> {
     pub damaged: Vec<Error>,
 }
 
+impl<T> Page<T> {
+    pub(super) fn map<U>(self, convert: impl Fn(T) -> U) -> Page<U> {
+        Page {
+            items: self.items.into_iter().map(convert).collect(),
+            next: self.next,
+            damaged: self.damaged,
+        }
+    }
+}
+
 /// A place in a list. It converts to and from text, so it can go into a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cursor {
     at: i64,
     instance: u64,
     id: u64,
+}
+
+impl From<Position> for Cursor {
+    fn from((at, instance, id): Position) -> Self {
+        Self { at, instance, id }
+    }
 }
 
 impl Cursor {

@@ -5,6 +5,7 @@ use thresher_data_plane::{Map, Name, Value};
 use thresher_runtime::{DefinitionId, Start, StartPoint};
 
 use super::{Engine, InstanceHandle, check_name};
+use crate::actor::Origin;
 use crate::error::Result;
 use crate::tables::{AuditEntry, Operation};
 use crate::variables::variables;
@@ -68,7 +69,8 @@ impl Engine {
                 .fold(entry, |entry, it| entry.change("tokens", Value::Null, it.element.clone()))
         });
         self.page_lists(&mut start.variables).await?;
-        let (id, outcome) = self.actors().start(start, Vec::new(), audited).await?;
+        let (id, outcome) =
+            self.actors().start(start, Vec::new(), Origin::Caller(audited.map(Box::new))).await?;
         Ok(InstanceHandle { engine: self.clone(), id, outcome: Some(outcome), is_paged: false })
     }
 }

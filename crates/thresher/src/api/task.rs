@@ -1,38 +1,13 @@
-//! User tasks: finding them, and acting on one.
+//! Acting on a user task.
 
 use serde::Serialize;
 use thresher_data_plane::{Map, Name};
-use thresher_runtime::{
-    BpmnError, Command, InstanceId, Principal, Task, TaskAction, TaskId, TaskState, User,
-};
+use thresher_runtime::{BpmnError, Command, Principal, Task, TaskAction, TaskId, TaskState, User};
 
-use super::page::PageBuilder;
-use super::search::{is_in, root_number};
-use super::{Cursor, Engine, Page, Paging, check_name};
+use super::{Engine, check_name};
 use crate::error::{ErrorKind, Result, found};
-use crate::tables::{Audiences, Tasks};
+use crate::tables::Tasks;
 use crate::variables::variables;
-
-/// Which user tasks to list. The default is all, open or not.
-#[derive(Clone, Debug, Default)]
-pub struct TaskFilter {
-    state: Option<TaskState>,
-    tree: Option<InstanceId>,
-}
-
-impl TaskFilter {
-    /// Only those in this state.
-    #[must_use]
-    pub fn state(self, state: TaskState) -> Self {
-        Self { state: Some(state), ..self }
-    }
-
-    /// Only those of this instance's call tree.
-    #[must_use]
-    pub fn in_tree(self, instance: InstanceId) -> Self {
-        Self { tree: Some(instance.root()), ..self }
-    }
-}
 
 /// A user task. It acts as an administrator, unless it is given [someone](Self::by).
 ///
@@ -57,38 +32,6 @@ impl Engine {
             by: Principal::Administrator(None),
             transient: Map::new(),
         }
-    }
-
-    /// Lists user tasks, oldest first.
-    pub async fn tasks(&self, filter: &TaskFilter, paging: Paging) -> Result<Page<Task>> {
-        let select = Tasks::select(filter.state, root_number(filter.tree));
-        let wanted = |it: &Task| is_in(filter.tree, it.place.instance);
-        paging.collect_if(self.storage(), select, |row| row.body(), wanted).await
-    }
-
-    /// The open tasks that a user holds or may claim, oldest first.
-    pub async fn inbox(&self, user: &User, paging: Paging) -> Result<Page<Task>> {
-        let mut audiences = Vec::new();
-        for select in Audiences::of(user) {
-            let mut rest = self.storage().scan(paging.applied_to(select));
-            audiences.push((rest.next().await?, rest));
-        }
-        let mut builder = PageBuilder::new(paging);
-        while let Some(row) =
-            audiences.iter().flat_map(|(next, _)| next).min_by_key(|it| Cursor::at(it))
-        {
-            let (cursor, numbers) = (Cursor::at(row), (row.root(), row.id()));
-            for (next, rest) in &mut audiences {
-                if next.as_ref().map(Cursor::at) == Some(cursor) {
-                    *next = rest.next().await?;
-                }
-            }
-            let task = self.storage().find::<Tasks>(numbers).await?;
-            if task.is_some_and(|it| it.state == TaskState::Open && !builder.add(cursor, it)) {
-                break;
-            }
-        }
-        Ok(builder.page)
     }
 }
 

@@ -4,6 +4,7 @@
 //! from the instance's state, and from one record for what does not follow from that.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
@@ -11,13 +12,17 @@ use thresher_runtime::Instance;
 use thresher_runtime::JobQueue;
 use thresher_store::{Record, RecordChange, RowChange};
 
+use crate::clock::later;
 use crate::error::Result;
-use crate::tables::{Due, JobQueueKey, Jobs, LockCount, Locks, Signals, decode, encode};
+use crate::tables::{Due, Field, JobQueueKey, Jobs, LockCount, Locks, Signals, decode, encode};
 
 /// It sorts before the runtime's keys, which begin with letters.
 const KEY: &[u8] = b"#";
 /// So many names that cease together are computed ones, which no wait is about to take up again.
 const MOST_LINGERING_SIGNALS: usize = 4096;
+/// It is longer than a delivery takes, so a sender with a backlog stays behind the others.
+const OUTBOX_SPACING: Duration = Duration::from_millis(10);
+const OUTBOX_BURST: u32 = 256;
 
 #[derive(Debug, Default)]
 pub(crate) struct DerivedRows {
@@ -50,6 +55,15 @@ struct StoredKeys {
     /// The same for the audit.
     #[serde(skip_serializing_if = "is_zero")]
     audit: u64,
+    /// Whether searches are told to ask it for its elements and jobs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_unindexed: bool,
+    /// Whether searches are told that its iterations have called instances.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_repeated_calls: bool,
+    /// The time up to which it has had its turns at the outbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outbox_turn: Option<Timestamp>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -89,6 +103,30 @@ impl DerivedRows {
 
     pub(super) fn note_pages(&mut self) {
         self.has_changed |= !std::mem::replace(&mut self.stored.has_pages, true);
+    }
+
+    pub(super) fn is_unindexed(&self) -> bool {
+        self.stored.is_unindexed
+    }
+
+    pub(super) fn set_unindexed(&mut self, is_unindexed: bool) {
+        self.has_changed |=
+            std::mem::replace(&mut self.stored.is_unindexed, is_unindexed) != is_unindexed;
+    }
+
+    pub(super) fn set_repeated_calls(&mut self, has_any: bool, rows: &mut Vec<RowChange>) {
+        if std::mem::replace(&mut self.stored.has_repeated_calls, has_any) != has_any {
+            rows.push(Field::RepeatedCalls.set((self.root, 0), has_any.then_some(0)));
+            self.has_changed = true;
+        }
+    }
+
+    /// The place in the outbox of the next entry that it sends. After a burst each entry gets a
+    /// later time than the last, so that those of other senders come in between.
+    pub(crate) fn next_outbox_turn(&mut self, now: Timestamp) -> Timestamp {
+        let turn = later(self.stored.outbox_turn.map_or(now, |last| last.max(now)), OUTBOX_SPACING);
+        (self.stored.outbox_turn, self.has_changed) = (Some(turn), true);
+        turn.checked_sub(OUTBOX_SPACING * OUTBOX_BURST).map_or(now, |turn| turn.max(now))
     }
 
     pub(super) fn history_rows(&self) -> u64 {

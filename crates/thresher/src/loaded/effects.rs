@@ -9,6 +9,7 @@ use thresher_runtime::PageUpdate;
 use thresher_runtime::{
     Change, Detail, Effect, Fact, InstanceState, RowUpdate, Summary, TaskState,
 };
+use thresher_runtime::{Place, Task};
 use thresher_store::{Batch, RecordChange};
 
 use super::LoadedInstance;
@@ -17,6 +18,7 @@ use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::tables::StartClaims;
 use crate::tables::{AdoptedLists, LooseLists, Pages};
+use crate::tables::{Attempts, Chain, Terms};
 use crate::tables::{
     Audiences, BusinessKeys, DataStores, Ended, FanOuts, History, Incidents, Instances, Iterations,
     OutboxEntry, StoredMessage, Subscriptions, Tasks,
@@ -25,13 +27,16 @@ use crate::tables::{
 /// Somebody may still be reading a list that an instance has let go of.
 const RELEASED_LIST_LIFETIME: Duration = Duration::from_secs(60);
 const MOST_ROWS_PURGED_AT_ONCE: u64 = 64;
+/// An outline keeps the first and the last rows of a call tree's history.
+const EARLIEST_HISTORY_ROWS: u64 = 128;
+const RECENT_HISTORY_ROWS: u64 = 512;
 
 /// All that one round has to show.
 #[derive(Default)]
 pub(crate) struct RoundOutput {
     pub(crate) batch: Batch,
-    /// They belong in the batch, once they have numbers.
-    pub(crate) outbox_entries: Vec<OutboxEntry>,
+    /// They belong in the batch, once they have numbers. Each has the time of its turn.
+    pub(crate) outbox_entries: Vec<(Timestamp, OutboxEntry)>,
     pub(crate) data_stores: Vec<(Name, Value)>,
     pub(crate) facts: Vec<Fact>,
     /// The topics that have new jobs for workers.
@@ -57,6 +62,13 @@ impl LoadedInstance {
         output.offered_topics = self.write_derived_rows();
         output.recounted_topics =
             self.derived_rows.set_locks(self.instance.locks(), &mut self.rows)?;
+        if !self.settings.is_volatile {
+            self.write_search_rows(!changes.is_empty())?;
+        }
+        if self.has_attempts && (self.steps_taken() > 0 || self.instance.is_idle()) {
+            self.rows.push(Attempts::set(self.instance.id().numbers().0, 0)?);
+            self.has_attempts = false;
+        }
         output.batch.rows = std::mem::take(&mut self.rows);
         let changes = changes.into_iter().map(|change| match change {
             Change::Put(key, body) => RecordChange::Put(key, body),
@@ -69,11 +81,63 @@ impl LoadedInstance {
         Ok(output)
     }
 
+    fn write_search_rows(&mut self, has_changed: bool) -> Result<()> {
+        let is_at_work = self.has_local_work();
+        if has_changed || is_at_work != self.derived_rows.is_unindexed() {
+            let is_unindexed =
+                self.search_rows.update(&self.instance, is_at_work, &mut self.rows)?;
+            self.derived_rows.set_unindexed(is_unindexed);
+        }
+        if self.has_ended() {
+            self.derived_rows.set_repeated_calls(false, &mut self.rows);
+        }
+        Ok(())
+    }
+
+    /// Writes the rows by which what an effect reports is searched.
+    fn write_terms(&mut self, effect: &Effect) -> Result<()> {
+        let history = self.settings.history;
+        let process_of =
+            |place: &Place| self.environment.process(place.definition).map_or("", |it| it.id());
+        match effect {
+            Effect::Instance { summary, .. } if summary.repeated => {
+                self.derived_rows.set_repeated_calls(true, &mut self.rows);
+                if history == Detail::Full {
+                    Terms::of_instance(summary, &mut self.rows);
+                }
+            }
+            Effect::Instance { summary, variables, .. } => {
+                Terms::of_instance(summary, &mut self.rows);
+                if summary.state != InstanceState::Active && !summary.id.is_root() {
+                    let kept = variables.iter().filter(|_| history != Detail::Off);
+                    self.search_rows.end_call(
+                        summary.id.numbers(),
+                        summary.started,
+                        kept,
+                        &mut self.rows,
+                    )?;
+                }
+            }
+            Effect::Task { task, .. } if is_kept(task, history) => {
+                Terms::of_task(task, process_of(&task.place), &mut self.rows)
+            }
+            Effect::Task { task, .. } => Terms::delete_task(task, &mut self.rows),
+            Effect::Incident(incident) => {
+                Terms::of_incident(incident, process_of(&incident.place), &mut self.rows)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// `written` are the lists that expressions have written in this round.
     fn write_effects(&mut self, output: &mut RoundOutput, mut written: Vec<ListId>) -> Result<()> {
         let (history, now, mut entries) = (self.settings.history, self.now, Vec::new());
         let mut subscribed = BTreeMap::<Name, BTreeSet<Option<Name>>>::new();
         for effect in self.instance.poll_effects() {
+            if !self.settings.is_volatile {
+                self.write_terms(&effect)?;
+            }
             match effect {
                 Effect::Instance { summary, variables, .. } if summary.id.is_root() => {
                     output.outcome = self.write_root(*summary, variables)?;
@@ -81,15 +145,24 @@ impl LoadedInstance {
                 Effect::Instance { summary, .. } if summary.repeated && history < Detail::Full => {}
                 Effect::Instance { summary, variables, .. } => {
                     let kept = if history == Detail::Off { Map::new() } else { variables };
+                    self.rows.extend(BusinessKeys::put(&summary));
                     self.rows.push(Instances::put(*summary, kept)?);
                 }
                 Effect::Task { task, former, .. } => {
-                    // A withdrawn task is kept at every level, so that a latecomer can be told.
-                    let is_kept = task.state != TaskState::Completed || history != Detail::Off;
-                    self.rows.push(if is_kept { Tasks::put(&task)? } else { Tasks::delete(&task) });
+                    self.rows.push(if is_kept(&task, history) {
+                        Tasks::put(&task)?
+                    } else {
+                        Tasks::delete(&task)
+                    });
                     Audiences::update(&task, &former, &mut self.rows);
                 }
-                Effect::Incident(incident) => self.rows.push(Incidents::put(&incident)?),
+                Effect::BusinessKey { summary, .. } if summary.repeated && history < Detail::Full => {}
+Effect::BusinessKey { summary, former, .. } => {
+  self.rows.extend(former.map(|key| BusinessKeys::delete(summary.id, key)));
+  self.rows.extend(BusinessKeys::put(&summary));
+  self.rows.push(Instances::put(*summary, Map::new())?);
+}
+Effect::Incident(incident) => self.rows.push(Incidents::put(&incident)?),
                 Effect::Subscribe(it) => {
                     subscribed.entry(it.name.clone()).or_default().insert(it.key.clone());
                     self.rows.push(Subscriptions::put(it, now)?);
@@ -106,7 +179,12 @@ impl LoadedInstance {
                 }
                 Effect::Signal(name, payload) => {
                     let from = Some(self.instance.id());
-                    entries.push(OutboxEntry::Broadcast { name, payload, from });
+                    entries.push(OutboxEntry::Broadcast {
+                        name,
+                        payload,
+                        from,
+                        chain: Chain::default(),
+                    });
                 }
                 Effect::Abandon(job) => {
                     self.running.abort(job).inspect(|queue| self.permits.end(queue.topic()));
@@ -133,7 +211,14 @@ impl LoadedInstance {
         }
         // What is buffered was sent before this round's messages, so it goes first.
         let matches = subscribed.into_iter().map(|(name, keys)| OutboxEntry::Match { name, keys });
-        output.outbox_entries = matches.chain(entries).collect();
+        let chain = self.chain.times(entries.len());
+        for mut entry in matches.chain(entries) {
+            entry.set_chain(chain);
+            output.outbox_entries.push((self.derived_rows.next_outbox_turn(now), entry));
+        }
+        if self.instance.is_idle() {
+            self.chain = Chain::default();
+        }
         for list in written {
             self.rows.extend([LooseLists::take_upload(list), LooseLists::put_released(list, now)]);
             output.deletes_lists = Some(now);
@@ -185,8 +270,7 @@ impl LoadedInstance {
         let (root, _) = summary.id.numbers();
         self.rows.push(Instances::put(summary.clone(), Map::new())?);
         if summary.state == InstanceState::Active {
-            let Summary { business_key, started, .. } = summary;
-            self.rows.extend(business_key.map(|key| BusinessKeys::put(root, key, started)));
+            self.rows.extend(BusinessKeys::put(&summary));
             return Ok(None);
         }
         let is_large = self.derived_rows.has_pages()
@@ -203,9 +287,23 @@ impl LoadedInstance {
         let mut kept = facts.iter().filter(|fact| least(fact) <= level).cloned().peekable();
         while kept.peek().is_some() {
             let chunk = kept.by_ref().take(History::ROW_LENGTH).collect();
-            self.rows.push(History::put(self.derived_rows.next_history_row(), chunk, self.now)?);
+            let (root, number) = self.derived_rows.next_history_row();
+            self.rows.push(History::put((root, number), chunk, self.now)?);
+            let dropped = number.saturating_sub(self.recent_history_rows());
+            if level == Detail::Outline && dropped > EARLIEST_HISTORY_ROWS {
+                self.rows.push(History::delete((root, dropped)));
+            }
         }
         Ok(())
+    }
+
+    /// Only a call tree that goes round and round writes more rows than this.
+    fn recent_history_rows(&self) -> u64 {
+        let root = self
+            .view()
+            .summary(self.instance.id())
+            .and_then(|it| self.environment.process(it.definition));
+        RECENT_HISTORY_ROWS + 4 * root.map_or(0, |process| process.nodes().size_hint().0 as u64)
     }
 
     /// Returns the topics that have new jobs for workers.
@@ -226,4 +324,9 @@ impl LoadedInstance {
         let tests = (|queue: &_| instance.has_job(queue), |queue: &_| running.jobs_from(queue) > 0);
         derived_rows.set_jobs(changed, tests, *now, rows)
     }
+}
+
+/// A withdrawn task is kept at every level, so that a latecomer can be told.
+fn is_kept(task: &Task, history: Detail) -> bool {
+    task.state != TaskState::Completed || history != Detail::Off
 }

@@ -5,6 +5,7 @@ mod effects;
 mod handled_queues;
 mod host;
 mod running_handlers;
+mod search_rows;
 mod topic_permits;
 
 use std::sync::Arc;
@@ -24,10 +25,12 @@ pub(crate) use self::effects::RoundOutput;
 use self::handled_queues::HandledQueues;
 pub(crate) use self::host::{Attention, InstanceHost, Thread};
 use self::running_handlers::RunningHandlers;
+use self::search_rows::SearchRows;
 use self::topic_permits::TopicPermits;
 use crate::error::{Error, Result};
 use crate::handler::{Handler, Handlers, Input};
 use crate::settings::{SLICE, Settings};
+use crate::tables::Chain;
 use crate::tables::{Audit, AuditEntry};
 use crate::topics::Topics;
 
@@ -50,6 +53,11 @@ pub(crate) struct LoadedInstance {
     pub(crate) wanted_by: Option<ClusterNodeId>,
     pub(crate) environment: Arc<Environment>,
     pub(crate) host: Arc<InstanceHost>,
+    /// The starts by events that have led to it, until it first waits.
+    pub(crate) chain: Chain,
+    /// Whether the store counts the engines that have tried its next step.
+    pub(crate) has_attempts: bool,
+    search_rows: SearchRows,
     handlers: Arc<Handlers>,
     handled: HandledQueues,
     /// The queues that handlers' jobs have been migrated to in this round.
@@ -87,6 +95,9 @@ impl LoadedInstance {
             budget,
             host,
             handled: HandledQueues::default(),
+            chain: Chain::default(),
+            has_attempts: false,
+            search_rows: SearchRows::default(),
             moved_queues: Vec::new(),
             busy_rounds: 0,
         });
@@ -94,6 +105,13 @@ impl LoadedInstance {
             loaded.note_if_handled(queue);
         }
         loaded
+    }
+
+    /// All the rows by which a restored instance is searched. From now on it takes them as stored.
+    pub(crate) fn assume_search_rows(&mut self) -> Result<Vec<RowChange>> {
+        let mut rows = Vec::new();
+        self.search_rows.update(&self.instance, self.derived_rows.is_unindexed(), &mut rows)?;
+        Ok(rows)
     }
 
     /// Whether its next round needs a processor of its own.

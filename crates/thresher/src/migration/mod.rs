@@ -3,11 +3,13 @@
 //! It goes in small commits, each of which leaves a store that can be migrated again, and it ends
 //! by noting that it is done. Until then no engine serves from the store.
 
+mod indexes;
 mod tasks;
 mod values;
 
-use thresher_store::{Acquired, Batch, FORMAT_VERSION, Lease, RowChange};
+use thresher_store::{Acquired, Batch, Lease, RowChange};
 
+use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
 use crate::peers;
 use crate::storage::Storage;
@@ -16,17 +18,24 @@ use crate::tables::{Buffer, DataStores, Incidents, Instances, Migrations, Outbox
 /// The node that owns this number, which no instance gets, migrates for a cluster.
 const LEADER_KEY: u64 = (1 << 62) + 1;
 
+/// The stages, as [`Migrations`] records them.
+const REWRITTEN: u32 = 1;
+const INDEXED: u32 = 2;
+
+/// Rewrites values and tasks. It comes before the catalog is read.
 pub(crate) async fn run(storage: &Storage) -> Result<()> {
-    let is_done = || storage.first(Migrations::of(FORMAT_VERSION));
-    let mut lease = None;
-    while is_done().await?.is_none() {
-        if storage.cluster().is_none() || lease.is_some() {
-            Migration { storage, lease }.run().await?;
-        } else if let Ok(won) = storage.elect(LEADER_KEY).await? {
-            lease = Some(won);
-        } else {
-            tokio::time::sleep(peers::POLL / 5).await;
-        }
+    while let Some(migration) = Migration::begin(storage, REWRITTEN).await? {
+        migration.rewrite().await?;
+        migration.end(REWRITTEN).await?;
+    }
+    Ok(())
+}
+
+/// Writes the indexes of searches, for which instances have to be restored.
+pub(crate) async fn index(actors: &Actors) -> Result<()> {
+    while let Some(migration) = Migration::begin(&actors.storage, INDEXED).await? {
+        migration.index(actors).await?;
+        migration.end(INDEXED).await?;
     }
     Ok(())
 }
@@ -37,8 +46,35 @@ struct Migration<'a> {
     lease: Option<Lease>,
 }
 
-impl Migration<'_> {
-    async fn run(&self) -> Result<()> {
+impl<'a> Migration<'a> {
+    /// `None` once the stage is done, by whichever node.
+    async fn begin(storage: &'a Storage, stage: u32) -> Result<Option<Self>> {
+        let mut lease = None;
+        while storage.first(Migrations::of(stage)).await?.is_none() {
+            if storage.cluster().is_none() || lease.is_some() {
+                return Ok(Some(Self { storage, lease }));
+            } else if let Ok(won) = storage.elect(LEADER_KEY).await? {
+                lease = Some(won);
+            } else {
+                tokio::time::sleep(peers::POLL / 5).await;
+            }
+        }
+        Self { storage, lease }.release().await.map(|()| None)
+    }
+
+    async fn end(&self, stage: u32) -> Result<()> {
+        self.commit(vec![Migrations::put(stage)]).await?;
+        self.release().await
+    }
+
+    async fn release(&self) -> Result<()> {
+        if let Some(lease) = self.lease {
+            self.storage.store.release(lease).await?;
+        }
+        Ok(())
+    }
+
+    async fn rewrite(&self) -> Result<()> {
         let mut roots = self.storage.scan(Instances::select(None, false));
         while let Some(row) = roots.next().await? {
             self.rewrite_records(row.root()).await?;
@@ -48,8 +84,7 @@ impl Migration<'_> {
         self.rewrite_rows::<Outbox>().await?;
         self.rewrite_rows::<Buffer>().await?;
         self.rewrite_rows::<DataStores>().await?;
-        self.rewrite_tasks().await?;
-        self.commit(vec![Migrations::put(FORMAT_VERSION)]).await
+        self.rewrite_tasks().await
     }
 
     async fn commit(&self, rows: Vec<RowChange>) -> Result<()> {

@@ -9,10 +9,12 @@ use thresher_store::{Batch, RowChange};
 
 use super::{message, signal};
 use crate::actor::Actors;
+use crate::actor::Origin;
 use crate::catalog::Definition;
 use crate::error::{ErrorKind, Result};
 use crate::request::Apply;
 use crate::routing::ask;
+use crate::tables::Chain;
 use crate::tables::{Buffer, ConsumedRow, Outbox, OutboxEntry};
 use crate::tables::{Subscriptions, Table};
 
@@ -49,8 +51,11 @@ pub(super) async fn deliver(
             let rows = vec![Buffer::delete(number, name), Outbox::delete(number)];
             Ok(storage.store.commit(Batch::of_rows(rows)).await.map(|()| None)?)
         }
-        OutboxEntry::Broadcast { name, payload, from } => {
-            signal::broadcast(actors, name, payload, from, Some(consumed)).await.map(|()| None)
+        OutboxEntry::Payload(_) | OutboxEntry::Sharing(..) => Ok(deletion),
+        OutboxEntry::Broadcast { name, payload, from, chain } => {
+            signal::broadcast(actors, name, payload, (from, chain), Some(consumed))
+                .await
+                .map(|()| None)
         }
         OutboxEntry::Signal { name, payload, to } => {
             apply(to, Command::Signal(name, payload)).await
@@ -63,7 +68,7 @@ pub(super) async fn deliver(
             Ok(deletion.filter(|_| started.is_none()))
         }
         OutboxEntry::Start { timer: Some(_), .. } if settings.on_demand => Ok(None),
-        OutboxEntry::Start { definition, event, payload, timer } => {
+        OutboxEntry::Start { definition, event, payload, timer, chain } => {
             // Its deployment may be committed, and the deployer not yet have heard so.
             if catalog.cached().definition(definition).is_none() {
                 catalog.refresh_deployments().await?;
@@ -80,7 +85,7 @@ pub(super) async fn deliver(
             start.triggered = Some(event);
             match catalog.cached().is_suspended(definition) {
                 true => storage.commit(Batch::of_rows(rows)).await?,
-                false => drop(actors.start(start, rows, None).await?),
+                false => drop(actors.start(start, rows, Origin::Event(chain.next())).await?),
             }
             notifier.outbox.ring();
             Ok(None)
@@ -112,5 +117,14 @@ pub(crate) fn timer_starts(
 }
 
 fn timer_start(definition: DefinitionId, event: NodeId, timer: Alarm) -> (Timestamp, OutboxEntry) {
-    (timer.due(), OutboxEntry::Start { definition, event, payload: Map::new(), timer: Some(timer) })
+    (
+        timer.due(),
+        OutboxEntry::Start {
+            definition,
+            event,
+            payload: Map::new(),
+            timer: Some(timer),
+            chain: Chain::default(),
+        },
+    )
 }

@@ -15,6 +15,7 @@ use thresher_store::Batch;
 use super::multicast::SENDERS_TURN;
 use crate::actor::Actors;
 use crate::catalog::CatalogSnapshot;
+use crate::actor::Origin;
 use crate::clock::later;
 use crate::error::{ErrorKind, Result};
 use crate::request::Apply;
@@ -229,7 +230,7 @@ pub(crate) async fn start_by_message(
     (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
     let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
     let Some((process, key)) = catalog.audience(definition).zip(message.key.as_ref()) else {
-        return Ok(Some(actors.start(start, rows, None).await?.0));
+        return Ok(Some(actors.start(start, rows, Origin::Event(message.chain.next())).await?.0));
     };
     let is_claimed = async || {
         Ok::<_, crate::Error>(
@@ -241,7 +242,7 @@ pub(crate) async fn start_by_message(
     }
     start.claim = Some((process.clone(), key.clone()));
     rows.push(StartClaims::insert(process, key, actors.clock.now())?);
-    match actors.start(start, rows, None).await {
+    match actors.start(start, rows, Origin::Event(message.chain.next())).await {
         Err(error) if error.kind() != ErrorKind::Uncertain && is_claimed().await? => Ok(None),
         outcome => Ok(Some(outcome?.0)),
     }

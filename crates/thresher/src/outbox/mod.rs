@@ -5,6 +5,7 @@
 //! it, and the receiver's commit takes it out, so it has its effect exactly once.
 
 mod delivery;
+mod independent;
 mod message;
 mod multicast;
 mod signal;
@@ -12,6 +13,8 @@ mod signal;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use rustc_hash::FxHashSet;
+use thresher_data_plane::Map;
 use thresher_store::{Batch, ClusterNodeId, Lease, RowChange};
 
 pub(crate) use self::delivery::timer_starts;
@@ -20,7 +23,7 @@ pub(crate) use self::message::{send, start_by_message};
 pub(crate) use self::multicast::send_to_all;
 pub(crate) use self::signal::broadcast;
 use crate::actor::Actors;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::peers;
 use crate::storage::{PAGE, RETRY_PAUSE};
@@ -34,11 +37,13 @@ pub(crate) struct Dispatcher {
     /// Locked while it dispatches. In a cluster, it holds the leader's lease, and the id under
     /// which this node got it.
     leadership: tokio::sync::Mutex<Option<(Lease, ClusterNodeId)>>,
+    /// The numbers of the entries that cannot be delivered.
+    stuck: parking_lot::Mutex<FxHashSet<u64>>,
 }
 
 impl Dispatcher {
     pub(crate) fn new(actors: Arc<Actors>) -> Self {
-        Self { actors, leadership: Default::default() }
+        Self { actors, leadership: Default::default(), stuck: Default::default() }
     }
 
     pub(crate) async fn run(self: Arc<Self>, task: TrackedTask) {
@@ -103,31 +108,85 @@ impl Dispatcher {
         Ok(None)
     }
 
-    /// In order, except that the copies of a signal go out together.
+    /// Delivers what was due when it began, and one page of what is deferred, so that a caller
+    /// who waits for it does not wait for another's backlog.
     async fn deliver_due(&self) -> Result<()> {
         let Actors { storage, notifier, clock, .. } = &*self.actors;
         self.yield_in_virtual_time().await;
-        let mut scan = storage.scan(Outbox::earliest());
+        let (now, mut scan) = (clock.now(), storage.scan(Outbox::earliest()));
+        let stuck = self.stuck.lock().clone();
+        let mut deferred = storage.rows(Outbox::deferred().limit(PAGE + stuck.len())).await?;
+        let horizon =
+            deferred.last().filter(|_| deferred.len() >= PAGE + stuck.len()).map(Row::time);
+        deferred.retain(|row| !stuck.contains(&row.id()));
+        if !deferred.is_empty() {
+            notifier.outbox.ring();
+        }
         loop {
-            let (page, now) = (scan.next_page().await?, clock.now());
-            let due = page.iter().take_while(|row| row.time() <= now);
-            let entries: Vec<_> =
-                due.filter_map(|row| Some((row.id(), log_stuck(row.id(), row.body())?))).collect();
-            let mut deletions = Vec::new();
-            for together in entries.chunk_by(|(_, one), (_, next)| are_independent(one, next)) {
-                self.yield_in_virtual_time().await;
-                let deliveries =
-                    together.iter().map(|(number, entry)| self.deliver(*number, entry));
-                deletions.extend(try_join_all(deliveries).await?.into_iter().flatten());
-            }
-            if !deletions.is_empty() {
-                storage.store.commit(Batch::of_rows(deletions)).await?;
-            }
-            let next = page.iter().map(Row::time).find(|due| *due > now);
-            if next.inspect(|next| notifier.outbox.set(*next)).is_some() || page.len() < PAGE {
+            let mut page = scan.next_page().await?;
+            // An entry must not overtake its sender's earlier ones, which may not have been read.
+            let end = horizon.map_or(now, |horizon| horizon.min(now));
+            let next = page.iter().map(Row::time).find(|due| *due > end);
+            let is_last =
+                next.inspect(|next| notifier.outbox.set(*next)).is_some() || page.len() < PAGE;
+            page.retain(|row| row.time() <= end);
+            let last = page.last().filter(|_| !is_last).map(Row::time);
+            let has_turn =
+                deferred.partition_point(|row| last.is_none_or(|last| row.time() <= last));
+            page.extend(deferred.drain(..has_turn));
+            page.sort_by_key(|row| (row.time(), row.id()));
+            self.deliver_page(page).await?;
+            if is_last {
                 return Ok(());
             }
         }
+    }
+
+    /// In order, except that neighbours whose order does not matter share their commits.
+    async fn deliver_page(&self, page: Vec<Row<Outbox>>) -> Result<()> {
+        let (mut entries, mut shared) = (Vec::new(), None);
+        for row in page {
+            let entry = self.read(&row, &mut shared).await;
+            entries.extend(self.unless_stuck(row.id(), entry)?.map(|entry| (row.id(), entry)));
+        }
+        let (mut rest, mut deletions) = (&entries[..], Vec::new());
+        while !rest.is_empty() {
+            self.yield_in_virtual_time().await;
+            let together;
+            (together, rest) = rest.split_at(independent::count(&self.actors, rest).await?);
+            let deliveries = together.iter().map(|(number, entry)| self.deliver(*number, entry));
+            deletions.extend(try_join_all(deliveries).await?.into_iter().flatten());
+        }
+        if !deletions.is_empty() {
+            self.actors.storage.store.commit(Batch::of_rows(deletions)).await?;
+        }
+        Ok(())
+    }
+
+    /// An entry with its payload. `shared` is the last payload that was read, with its number.
+    async fn read(
+        &self,
+        row: &Row<Outbox>,
+        shared: &mut Option<(u64, Map)>,
+    ) -> Result<OutboxEntry> {
+        let (number, mut copy) = match row.body()? {
+            OutboxEntry::Sharing(number, copy) => (number, *copy),
+            whole => return Ok(whole),
+        };
+        if shared.as_ref().is_none_or(|(known, _)| *known != number) {
+            let Some(OutboxEntry::Payload(payload)) =
+                self.actors.storage.find::<Outbox>((0, number)).await?
+            else {
+                return Err(
+                    ErrorKind::Unusable.because(format!("its payload, entry {number}, is gone"))
+                );
+            };
+            *shared = Some((number, payload));
+        }
+        if let Some((own, (_, payload))) = copy.payload_mut().zip(shared.as_ref()) {
+            own.clone_from(payload);
+        }
+        Ok(copy)
     }
 
     /// In virtual time an entry waits until the instances have done what they can, so that the
@@ -140,20 +199,20 @@ impl Dispatcher {
 
     /// Returns the entry's deletion, where no commit has taken it.
     async fn deliver(&self, number: u64, entry: &OutboxEntry) -> Result<Option<RowChange>> {
-        match delivery::deliver(&self.actors, number, entry.clone()).await {
-            Err(error) if error.is_transient() => Err(error),
-            outcome => Ok(log_stuck(number, outcome).flatten()),
+        let outcome = delivery::deliver(&self.actors, number, entry.clone()).await;
+        Ok(self.unless_stuck(number, outcome)?.flatten())
+    }
+
+    /// An entry that can never be delivered stays in the outbox, and does not hold up the others.
+    fn unless_stuck<T>(&self, number: u64, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if !error.is_transient() => {
+                if self.stuck.lock().insert(number) {
+                    tracing::error!(number, %error, "an outbox entry is stuck");
+                }
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
         }
     }
-}
-
-/// An entry that can never be delivered stays in the outbox, and does not hold up the others.
-fn log_stuck<T>(number: u64, outcome: Result<T>) -> Option<T> {
-    outcome.inspect_err(|error| tracing::error!(number, %error, "an outbox entry is stuck")).ok()
-}
-
-/// Whether the order of two neighbours does not matter.
-fn are_independent(one: &OutboxEntry, next: &OutboxEntry) -> bool {
-    use OutboxEntry::Signal;
-    matches!((one, next), (Signal { to, .. }, Signal { to: next, .. }) if to < next)
 }

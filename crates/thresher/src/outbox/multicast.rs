@@ -33,9 +33,9 @@ pub(crate) async fn send_to_all(
     };
     let entries: Vec<_> =
         start.iter().cloned().map(OutboxEntry::ToStart).chain(receivers.iter().map(copy)).collect();
-    let (first, due) = (storage.reserve(entries.len() as u64).await?, clock.after(SENDERS_TURN));
-    let rows = entries.iter().zip(first..).map(|(entry, number)| Outbox::put(number, entry, due));
-    storage.commit(Batch::of_rows(rows.collect::<Result<_>>()?)).await?;
+    let (first, due) =
+        (storage.reserve(entries.len() as u64 + 1).await?, clock.after(SENDERS_TURN));
+    storage.commit(Batch::of_rows(Outbox::put_copies(first, entries, payload, due)?)).await?;
     notifier.announce_outbox_entries();
 
     // From here on, a copy that meets a failure stays in the outbox, and counts as sent.

@@ -6,6 +6,7 @@ use thresher_store::Batch;
 
 use crate::actor::Actors;
 use crate::error::Result;
+use crate::tables::{Chain, Outbox};
 use crate::tables::{ConsumedRow, OutboxEntry, Signals};
 
 /// Enqueues a copy for each call tree that waits and each process that starts on it, all or none.
@@ -13,7 +14,7 @@ pub(crate) async fn broadcast(
     Actors { storage, catalog, notifier, clock, .. }: &Actors,
     name: Name,
     payload: Map,
-    from: Option<InstanceId>,
+    (from, chain): (Option<InstanceId>, Chain),
     consumed: Option<ConsumedRow>,
 ) -> Result<()> {
     let waiting = storage.rows(Signals::select(&name)).await?;
@@ -22,12 +23,14 @@ pub(crate) async fn broadcast(
         .filter(|to| from.is_none_or(|from| !to.refers_to(from)))
         .map(|to| OutboxEntry::Signal { name: name.clone(), payload: payload.clone(), to });
     let catalog = catalog.current().await?;
+    let chain = chain.times(catalog.signal_starts(&name).len());
     let starts = catalog.signal_starts(&name).iter().map(|&(definition, event)| {
-        OutboxEntry::Start { definition, event, payload: payload.clone(), timer: None }
+        OutboxEntry::Start { definition, event, payload: payload.clone(), timer: None, chain }
     });
     let entries: Vec<_> = copies.chain(starts).collect();
     let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
-    rows.extend(storage.enqueue(&entries, clock.now()).await?);
+    let first = storage.reserve(entries.len() as u64 + 1).await?;
+    rows.extend(Outbox::put_copies(first, entries, &payload, clock.now())?);
     storage.commit(Batch::of_rows(rows)).await?;
     notifier.announce_outbox_entries();
     Ok(())

@@ -109,5 +109,6 @@ any_request! {
     Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
     ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
     ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome,
-    ReadFanOutRecords, ReadRows, ReadTimers, ReadUnreadVariables, ReadLocals, ReadStep
+    ReadFanOutRecords, ReadRows, ReadTimers, ReadUnreadVariables, ReadLocals, ReadStep,
+    ReadInventory, ReadVariable
 }

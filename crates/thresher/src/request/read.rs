@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name};
 use thresher_runtime::{
-    Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, InstanceId, Iteration,
-    IterationRow, IterationState, Job, JobId, Occupancy, Summary, Timer, Token, TokenId,
+    Band, Counts, FanOutProgress, FanOutRecord, Incident, IncidentChoice, InstanceId, Inventory,
+    Iteration, IterationRow, IterationState, Job, JobId, Occupancy, Summary, Timer, Token, TokenId,
     UnreadVariable, Wait,
 };
 
@@ -39,6 +39,11 @@ reads! {
     ReadRows(token: TokenId, number: u64, from: u64, limit: usize) -> Option<Vec<IterationRow>> =
         |view| view.rows(token, number, from, limit);
     ReadSummary(id: InstanceId) -> Option<Summary> = |view| view.summary(id);
+    ReadInventory() -> Inventory = |view| view.inventory();
+    ReadVariable(id: InstanceId, name: Name) -> Option<Map> = |view| {
+        let own = view.locals(id)?;
+        Some(own.get(&name).map(|value| (name.clone(), value.clone())).into_iter().collect())
+    };
     ReadVariables(id: TokenId) -> Option<Map> = |view| view.variables(id);
     ReadTokens(id: InstanceId) -> Vec<Token> = |view| view.tokens(id).collect();
     ReadRepeatedCalls(id: InstanceId, limit: usize) -> Vec<Summary> =

@@ -14,6 +14,7 @@ use crate::actor::Actors;
 use crate::error::{Error, ErrorKind, Result};
 use crate::request::{JobFilter, LockJobs, Locked, LockedJob, OwnPriority};
 use crate::routing::ask;
+use crate::search::TreeSelector;
 use crate::storage::Scan;
 use crate::tables::{Jobs, ListedQueue, Row, Select};
 use crate::topics::Refused;
@@ -97,8 +98,23 @@ impl<'a> Pass<'a> {
         self.refused.iter().filter(|(refused, _)| refused == topic).count() < tries
     }
 
+    fn selector(&self, filter: &JobFilter) -> TreeSelector<'a> {
+        TreeSelector::new(self.actors, filter.business_key.as_ref(), &filter.having)
+    }
+
     async fn cursor(&self, select: Select<Jobs>, filter: &JobFilter) -> Result<TopicCursor<'a>> {
-        let mut rest = self.actors.storage.scan(select.limit(self.fetch.most.max(8)));
+        let storage = &self.actors.storage;
+        let mut rest = match self.selector(filter).roots(true).await? {
+            Some(roots) => {
+                let mut rows = Vec::new();
+                for root in roots {
+                    rows.extend(storage.rows(select.clone().of_root(Some(root))).await?);
+                }
+                rows.sort_by_key(|row| row.0.at);
+                Scan::of_rows(&*storage.store, rows)
+            }
+            None => storage.scan(select.limit(self.fetch.most.max(8))),
+        };
         Ok(TopicCursor { next: rest.next().await?, rest, filter: filter.clone() })
     }
 
@@ -170,6 +186,9 @@ impl<'a> Pass<'a> {
     }
 
     async fn lock_in(&mut self, root: u64, filter: JobFilter) -> Result<()> {
+        if !self.selector(&filter).may_admit(root).await? {
+            return Ok(());
+        }
         let topic = filter.topic.clone();
         let (worker, most) = (self.fetch.worker.clone(), self.fetch.most - self.locked.len());
         let request = LockJobs { worker, filter, most, room: self.room };

@@ -21,6 +21,11 @@ impl<'a, T: Table> Scan<'a, T> {
         Self { store, query: Some(select.0.limit(limit)), page: Vec::new().into_iter() }
     }
 
+    /// Goes through rows that have been read already.
+    pub(crate) fn of_rows(store: &'a dyn Store, rows: Vec<Row<T>>) -> Self {
+        Self { store, query: None, page: rows.into_iter() }
+    }
+
     /// Empty at the end, and after an error.
     pub(crate) async fn next_page(&mut self) -> Result<Vec<Row<T>>> {
         let Some(mut query) = self.query.take() else { return Ok(Vec::new()) };

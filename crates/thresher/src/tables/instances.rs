@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name, Timestamp};
 use thresher_runtime::{Fact, Incident, IncidentState, InstanceState, Summary};
 use thresher_store::RowChange;
+use thresher_runtime::InstanceId;
 
 use super::{
     Attempts, BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state,
@@ -35,14 +36,23 @@ impl Instances {
         select.with(|query| query.name = (!with_called).then_some(ROOT))
     }
 
+    pub(crate) fn called(state: InstanceState) -> Select<Self> {
+        oldest(CALLED, state.as_str())
+    }
+
     pub(crate) fn called_in(root: u64) -> Select<Self> {
         Self::all().of_root(Some(root)).with(|query| query.name = Some(CALLED))
     }
 }
 
 impl BusinessKeys {
-    pub(crate) fn put(root: u64, business_key: Name, started: Timestamp) -> RowChange {
-        put_key(key::<Self>((root, 0)).named(business_key), started)
+    pub(crate) fn put(summary: &Summary) -> Option<RowChange> {
+        let key = key::<Self>(summary.id.numbers()).named(summary.business_key.clone()?);
+        Some(put_key(key, summary.started))
+    }
+
+    pub(crate) fn delete(instance: InstanceId, business_key: Name) -> RowChange {
+        RowChange::Delete(key::<Self>(instance.numbers()).named(business_key))
     }
 
     pub(crate) fn select(business_key: &Name) -> Select<Self> {
@@ -92,7 +102,7 @@ impl Incidents {
         by_state(state.map(Self::label), root)
     }
 
-    fn label(state: IncidentState) -> &'static str {
+    pub(crate) fn label(state: IncidentState) -> &'static str {
         match state {
             IncidentState::Open => "open",
             IncidentState::Resolved => "resolved",
@@ -102,6 +112,10 @@ impl Incidents {
 }
 
 impl History {
+    pub(crate) fn delete(numbers: (u64, u64)) -> RowChange {
+        RowChange::Delete(key::<Self>(numbers))
+    }
+
     /// The most facts in one row.
     pub(crate) const ROW_LENGTH: usize = 256;
 

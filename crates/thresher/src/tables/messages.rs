@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use thresher_data_plane::Value;
 use thresher_data_plane::{Map, Name, Timestamp};
 use thresher_model::{Alarm, NodeId};
 use thresher_runtime::{DefinitionId, InstanceId, Subscription, WaitId};
@@ -15,6 +16,7 @@ use super::{
 };
 use crate::error::Result;
 
+const DEFERRED: &str = "deferred";
 const DEFAULT_TIME_TO_LIVE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +28,8 @@ pub(crate) struct StoredMessage {
     pub(crate) business_key: Option<Name>,
     #[serde(default, skip_serializing_if = "Audience::is_undecided")]
     pub(crate) audience: Audience,
+    #[serde(default, skip_serializing_if = "Chain::is_empty")]
+    pub(crate) chain: Chain,
 }
 
 /// Who may take a message.
@@ -65,6 +69,45 @@ impl StartClaims {
     }
 }
 
+/// How instances have started each other by events, with none of them waiting in between.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Chain {
+    generations: u32,
+    /// How many instances its last generation has, if all did as this one's forebears.
+    breadth: u64,
+}
+
+impl Chain {
+    const MOST_GENERATIONS: u32 = 1000;
+    /// A pipeline of fewer stages may fan out as widely as it likes.
+    const LEAST_RUNAWAY_GENERATIONS: u32 = 8;
+    const MOST_BREADTH: u64 = 1000;
+
+    fn is_empty(&self) -> bool {
+        self.generations == 0
+    }
+
+    /// That of one of so many events that an instance sends, or of so many starts by one signal.
+    pub(crate) fn times(self, count: usize) -> Self {
+        Self { breadth: self.breadth.saturating_mul(count as u64), ..self }
+    }
+
+    /// That of the instance which an event starts.
+    pub(crate) fn next(self) -> Self {
+        Self { generations: self.generations.saturating_add(1), breadth: self.breadth.max(1) }
+    }
+
+    /// Why it must not go on, if so.
+    pub(crate) fn refusal(self) -> Option<String> {
+        let Self { generations, breadth } = self;
+        let is_runaway =
+            generations >= Self::LEAST_RUNAWAY_GENERATIONS && breadth > Self::MOST_BREADTH;
+        (generations > Self::MOST_GENERATIONS || is_runaway).then(|| {
+            format!("instances have started each other for {generations} generations without waiting; is that endless?")
+        })
+    }
+}
+
 impl StoredMessage {
     pub(crate) fn new(name: Name, key: Option<Name>, payload: Map) -> Self {
         Self {
@@ -74,6 +117,7 @@ impl StoredMessage {
             time_to_live: DEFAULT_TIME_TO_LIVE,
             business_key: None,
             audience: Audience::Undecided,
+            chain: Chain::default(),
         }
     }
 }
@@ -110,11 +154,49 @@ pub(crate) enum OutboxEntry {
     /// The time to live has ended of the buffered message that has this entry's number.
     Expire { name: Name },
     /// A signal whose receivers are still to be found.
-    Broadcast { name: Name, payload: Map, from: Option<InstanceId> },
+    Broadcast {
+        name: Name,
+        payload: Map,
+        from: Option<InstanceId>,
+        #[serde(default, skip_serializing_if = "Chain::is_empty")]
+        chain: Chain,
+    },
     /// The copy of a signal for one call tree.
     Signal { name: Name, payload: Map, to: InstanceId },
     /// An instance is to be started by a signal, or by a timer that may repeat.
-    Start { definition: DefinitionId, event: NodeId, payload: Map, timer: Option<Alarm> },
+    Start {
+        definition: DefinitionId,
+        event: NodeId,
+        payload: Map,
+        timer: Option<Alarm>,
+        #[serde(default, skip_serializing_if = "Chain::is_empty")]
+        chain: Chain,
+    },
+    /// A copy whose payload is in the entry with this number.
+    Sharing(u64, Box<OutboxEntry>),
+    /// The payload of the copies before it. Delivering it deletes it.
+    Payload(Map),
+}
+
+impl OutboxEntry {
+    /// A payload of this weight is stored once for all its copies.
+    const SHARED_WEIGHT: u64 = 1024;
+
+    pub(crate) fn set_chain(&mut self, new: Chain) {
+        if let Self::Message(StoredMessage { chain, .. }) | Self::Broadcast { chain, .. } = self {
+            *chain = new;
+        }
+    }
+
+    /// The payload of a copy.
+    pub(crate) fn payload_mut(&mut self) -> Option<&mut Map> {
+        match self {
+            Self::ToWait { payload, .. }
+            | Self::Signal { payload, .. }
+            | Self::Start { payload, .. } => Some(payload),
+            _ => None,
+        }
+    }
 }
 
 /// The row that a delivery deletes in its receiver's commit, so that it has its effect once.
@@ -211,6 +293,41 @@ impl Signals {
 impl Outbox {
     pub(crate) fn put(number: u64, entry: &OutboxEntry, due: Timestamp) -> Result<RowChange> {
         row::<Self>(key::<Self>((0, number)), "", due, entry).map(RowChange::Put)
+    }
+
+    /// An entry that is delivered once no others are due, and at the latest at its `turn`.
+    pub(crate) fn put_deferred(
+        number: u64,
+        entry: &OutboxEntry,
+        turn: Timestamp,
+    ) -> Result<RowChange> {
+        row::<Self>(key::<Self>((0, number)), DEFERRED, turn, entry).map(RowChange::Put)
+    }
+
+    /// The copies of one event, numbered from `first`. One more number may be used.
+    pub(crate) fn put_copies(
+        first: u64,
+        copies: Vec<OutboxEntry>,
+        payload: &Map,
+        due: Timestamp,
+    ) -> Result<Vec<RowChange>> {
+        let is_shared =
+            copies.len() > 1 && Value::from(payload.clone()).weight() > OutboxEntry::SHARED_WEIGHT;
+        let last = first + copies.len() as u64;
+        let stored =
+            copies.into_iter().map(|mut copy| match copy.payload_mut().filter(|_| is_shared) {
+                Some(own) => {
+                    *own = Map::new();
+                    OutboxEntry::Sharing(last, Box::new(copy))
+                }
+                None => copy,
+            });
+        let all = stored.chain(is_shared.then(|| OutboxEntry::Payload(payload.clone())));
+        all.zip(first..).map(|(entry, number)| Self::put(number, &entry, due)).collect()
+    }
+
+    pub(crate) fn deferred() -> Select<Self> {
+        oldest("", DEFERRED)
     }
 
     pub(crate) fn delete(number: u64) -> RowChange {

@@ -13,6 +13,7 @@ mod jobs;
 mod messages;
 mod pages;
 mod row;
+mod search;
 mod sessions;
 mod tasks;
 mod topics;
@@ -20,7 +21,7 @@ mod topics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_runtime::{Fact, FanOutRecord, Incident, Task};
+use thresher_runtime::{ElementGroup, Fact, FanOutRecord, Incident, JobGroup, Occupancy, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
 
 pub use self::audit::{AuditEntry, AuditedChange, Operation};
@@ -34,10 +35,11 @@ pub(crate) use self::instances::StoredInstance;
 use self::iterations::StoredIteration;
 pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{
-    Audience, BufferedMessage, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
+    Audience, BufferedMessage, Chain, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
 };
 pub(crate) use self::pages::Fragment;
 pub(crate) use self::row::{Row, Select, decode, encode};
+pub(crate) use self::search::Field;
 pub use self::sessions::Session;
 pub use self::topics::TopicSettings;
 pub(crate) use self::topics::{LockCount, StoredTopic};
@@ -77,7 +79,7 @@ tables! {
     Deployments = 1, StoredDeployment;
     /// Instances, by state.
     Instances = 2, StoredInstance;
-    /// Root instances, by business key.
+    /// Instances, by business key.
     BusinessKeys = 3, ();
     /// Ended root instances, by the time of their end.
     Ended = 4, ();
@@ -103,7 +105,7 @@ tables! {
     History = 14, Vec<Fact>;
     /// The values of data stores.
     DataStores = 15, Value;
-    /// The formats that the store's content has been brought to.
+    /// The stages of migration that the store's content has been through.
     Migrations = 16, ();
     /// Sign-ins to a server's console, by user.
     Sessions = 17, Session;
@@ -131,6 +133,18 @@ tables! {
     CatalogChanges = 28, CatalogChange;
     /// How often an instance has been loaded to take steps, without committing any.
     Attempts = 29, u32;
+/// Instances, tasks and incidents, by the fields that they are searched and sorted by.
+Terms = 30, ();
+/// Instances, by the names and values of their variables.
+Variables = 31, Value;
+/// Running instances, by the elements on which they have tokens or incidents.
+Elements = 32, Vec<(ElementGroup, Occupancy)>;
+/// How many jobs a call tree has that are not held, by topic.
+OpenJobs = 33, Vec<(JobGroup, u64)>;
+/// How many it has that are locked or pause, by topic.
+HeldJobs = 34, Vec<(JobGroup, u64)>;
+/// Running instances that have no rows of elements and jobs, and are asked for them instead.
+Unindexed = 35, ();
     /// The correlation keys with which a message has started an instance that still runs.
     StartClaims = 40, ();
 }

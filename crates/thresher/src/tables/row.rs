@@ -29,6 +29,12 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: impl Fn() -> Strin
 /// A query of one table.
 pub(crate) struct Select<T>(pub(crate) Query, PhantomData<fn() -> T>);
 
+impl<T> Clone for Select<T> {
+    fn clone(&self) -> Self {
+        Self::new(self.0.clone())
+    }
+}
+
 impl<T> Select<T> {
     pub(super) fn new(query: Query) -> Self {
         Self(query, PhantomData)

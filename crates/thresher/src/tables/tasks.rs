@@ -7,7 +7,7 @@ use thresher_model::Eligibility;
 use thresher_runtime::{Task, TaskState, User};
 use thresher_store::RowChange;
 
-use super::{Audiences, Select, Tasks, by_state, key, oldest, put_key, row};
+use super::{Audiences, Select, Tasks, by_state, key, put_key, row};
 use crate::error::Result;
 
 impl Tasks {
@@ -24,7 +24,7 @@ impl Tasks {
         by_state(state.map(Self::label), root)
     }
 
-    fn label(state: TaskState) -> &'static str {
+    pub(crate) fn label(state: TaskState) -> &'static str {
         match state {
             TaskState::Open => "open",
             TaskState::Completed => "completed",
@@ -61,20 +61,34 @@ impl Audiences {
     pub(crate) fn update(task: &Task, former: &[Name], rows: &mut Vec<RowChange>) {
         let key = |audience: &Name| key::<Self>(task.id.numbers()).named(audience.clone());
         let owner = task.holder.as_ref().or(task.assignee.as_ref()).map(user);
-        let current = match task.state {
-            TaskState::Open => owner.clone().map_or_else(|| candidates(task), |it| [it].into()),
-            _ => BTreeSet::new(),
-        };
+        let current = Self::of_task(task);
         let mut earlier = candidates(task);
         earlier.extend(former.iter().map(user).chain(owner));
         rows.extend(earlier.difference(&current).map(|it| RowChange::Delete(key(it))));
         rows.extend(current.iter().map(|it| put_key(key(it), task.created)));
     }
 
-    /// The queries whose rows together are a user's inbox.
-    pub(crate) fn of(reader: &User) -> impl Iterator<Item = Select<Self>> {
+    /// The audiences that a task is in.
+    pub(crate) fn of_task(task: &Task) -> BTreeSet<Name> {
+        match task.holder.as_ref().or(task.assignee.as_ref()) {
+            _ if task.state != TaskState::Open => BTreeSet::new(),
+            Some(owner) => [user(owner)].into(),
+            None => candidates(task),
+        }
+    }
+
+    /// The audiences that together are a user's inbox.
+    pub(crate) fn of_reader(reader: &User) -> BTreeSet<Name> {
         let undeclared = reader.takes_undeclared_tasks.then_some(UNDECLARED);
         let own = [user(&reader.name), ANYONE].into_iter().chain(undeclared);
-        own.chain(reader.groups.iter().map(group)).map(|it| oldest(it, ""))
+        own.chain(reader.groups.iter().map(group)).collect()
+    }
+
+    pub(crate) fn of_user(name: &Name) -> Name {
+        user(name)
+    }
+
+    pub(crate) fn of_group(name: &Name) -> Name {
+        group(name)
     }
 }

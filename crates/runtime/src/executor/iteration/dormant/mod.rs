@@ -54,6 +54,10 @@ pub(crate) struct DormantBlock {
 }
 
 impl DormantBlock {
+    pub(crate) fn offers_jobs(&self) -> bool {
+        !self.is_withheld
+    }
+
     /// The position and the ordinal of each member that has not been woken.
     pub(super) fn sleepers(&self) -> impl Iterator<Item = (usize, u64)> {
         let members = self.ordinals.iter().cloned().flatten().take(MOST_MEMBERS).enumerate();

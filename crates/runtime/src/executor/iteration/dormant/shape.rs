@@ -5,6 +5,7 @@ use thresher_data_plane::{Name, Timestamp};
 use thresher_model::ListenerEvent;
 use thresher_model::NodeId;
 
+use crate::DefinitionId;
 use crate::executor::event;
 use crate::executor::task::QueueKey;
 use crate::executor::task::job::Status;
@@ -17,12 +18,16 @@ pub(crate) enum Part {
     Scope,
     /// A token on this node of the activity's own instance.
     Token(NodeId),
+    /// A token in a called instance, on the element with this id.
+    CalledToken(DefinitionId, Name),
     /// A called instance.
     Call,
     /// A job at the element with this id, and whether it has been tried.
     Job(Name, bool),
     /// A job's entry in a queue.
     Queued(QueueKey),
+    /// A job that will be in this queue after its pause.
+    Paused(QueueKey),
     /// A user task at the element with this id, and whether somebody holds it.
     Task(Name, bool),
     /// A receive task or a catch event with this id.
@@ -90,9 +95,12 @@ pub(super) fn of(cx: ReadContext, iteration: Id) -> Option<(Vec<Part>, Sleeper)>
         {
             return None;
         }
-        let is_own_token =
-            describe::is_token(execution) && at.enclosing.instance == top.enclosing.instance;
-        shape.extend(is_own_token.then_some(Part::Token(at.node_id)));
+        if describe::is_token(execution) {
+            shape.push(match at.enclosing.instance == top.enclosing.instance {
+                true => Part::Token(at.node_id),
+                false => Part::CalledToken(at.enclosing.definition, at.node.id.clone()),
+            });
+        }
         shape.extend(matches!(at.role, Role::Process(_)).then_some(Part::Call));
         let (element, mut dues) = (at.node.id.clone(), Vec::new());
         match &execution.state {
@@ -100,7 +108,10 @@ pub(super) fn of(cx: ReadContext, iteration: Id) -> Option<(Vec<Part>, Sleeper)>
                 shape.push(Part::Job(element, job.history.is_some()));
                 match job.status {
                     Status::Ready => shape.push(Part::Queued(job.queue(at))),
-                    Status::Paused(until) => dues.push(until),
+                    Status::Paused(until) => {
+                        shape.push(Part::Paused(job.queue(at)));
+                        dues.push(until);
+                    }
                     _ => return None,
                 }
                 sleeper.since = sleeper.since.min(job.position());
