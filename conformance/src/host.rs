@@ -219,14 +219,16 @@ impl Host {
         }
         match effect {
             Effect::Instance { summary: it, .. } => {
-                note(&mut self.instances, it.id, it.state == InstanceState::Active)
+                let is_open = it.state == InstanceState::Active;
+                note(&mut self.instances, it.id, is_open) || is_open
             }
             Effect::Task { task: it, .. } => {
                 let is_open = it.state == TaskState::Open;
                 note(&mut self.tasks, it.id, is_open) || is_open
             }
             Effect::Incident(it) => {
-                note(&mut self.incidents, it.id, it.state == IncidentState::Open)
+                let is_open = it.state == IncidentState::Open;
+                note(&mut self.incidents, it.id, is_open) || is_open
             }
             Effect::Subscribe(it) => {
                 self.subscriptions.insert((it.wait, it.name.clone()), it.clone()).is_none()

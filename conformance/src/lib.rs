@@ -39,4 +39,6 @@ mod manual {
     struct Embedding;
     #[doc = include_str!("../../docs/import.md")]
     struct Import;
+    #[doc = include_str!("../../docs/searching.md")]
+    struct Searching;
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod data;
+mod searches;
 
 use std::path::Path;
 
@@ -37,6 +38,8 @@ pub(crate) enum Part {
     Migration,
     /// A batch over 10,000 instances, which is killed.
     Batch,
+    /// A page of each search, among 1,000,000 instances and among 10,000.
+    Searches,
     /// W1 and W5 beside those of `--baseline`.
     Baseline,
 }
@@ -88,6 +91,7 @@ impl Part {
                 growth(Workload::Migration, [10_000, MILLION].map(|it| setup.size(it)), 1, 2.0)?
             }
             Self::Batch => tokio::runtime::Runtime::new()?.block_on(batch::run(setup))?,
+            Self::Searches => tokio::runtime::Runtime::new()?.block_on(searches::run(setup))?,
             Self::Baseline => match &setup.baseline {
                 Some(program) => beside(program, setup.size(MILLION))?,
                 None => eprintln!("there is no --baseline to compare with"),

@@ -103,8 +103,13 @@ pub fn run_with_store_bug(seed: u64, bug: StoreBug) -> Checked<Statistics> {
 }
 
 fn simulate(seed: u64, bug: Option<StoreBug>) -> Checked<Statistics> {
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    runtime.block_on(Simulation::run(seed, bug)).map_err(|why| {
+    // Nothing outside the thread can wake it, so to park is to hang.
+    let parked = std::sync::Arc::new(tokio::sync::Notify::new());
+    let notify = parked.clone();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .on_thread_park(move || notify.notify_waiters())
+        .build()?;
+    runtime.block_on(Simulation::run(seed, bug, &parked)).map_err(|why| {
         violation!(
             "seed {seed}: {why}\nreplay it with `cargo xtask simulate --from {seed} --seeds 1`"
         )

@@ -68,10 +68,10 @@ impl Caller {
         };
         self.workload.count(&format!("repairs: {name}"));
         for counts in instance.fan_outs(usize::MAX).await?.iter().map(|it| it.counts) {
-            if counts
-                .total
-                .is_some_and(|total| total != counts.active + counts.completed + counts.terminated)
-            {
+            // The iterations that a sequential activity has yet to reach are in no count.
+            let sum = counts.active + counts.completed + counts.terminated;
+            let is_parallel = counts.kind == thresher::IterationKind::MiParallel;
+            if counts.total.is_some_and(|total| sum > total || (is_parallel && sum < total)) {
                 self.workload.report_violation(format!("after `{name}` the counts are {counts:?}"));
             }
         }

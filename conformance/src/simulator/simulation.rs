@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use thresher::model::Process;
 use thresher::{Builder, Bundle, Clock, Detail, Engine, Map, Name, TableName, Timestamp};
+use tokio::sync::Notify;
 use tokio::task::{JoinHandle, yield_now};
 
 use super::callers::{Action, COLLECTOR_KEYS, Caller};
@@ -45,10 +46,18 @@ pub(super) struct Simulation {
 }
 
 impl Simulation {
-    pub(super) async fn run(seed: u64, bug: Option<StoreBug>) -> Checked<Statistics> {
+    pub(super) async fn run(
+        seed: u64,
+        bug: Option<StoreBug>,
+        parked: &Notify,
+    ) -> Checked<Statistics> {
         let mut simulation = Self::new(seed).await?;
         simulation.disk.state().bug = bug;
-        let outcome = simulation.live().await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = simulation.live() => outcome,
+            () = parked.notified() => Err(violation!("every task waits for another")),
+        };
         let broken_invariant = simulation.disk.state().commit_log.broken_invariant.take();
         let violation = broken_invariant.or(simulation.workload.call_log().violation.take());
         let last = simulation.moves.len().saturating_sub(30);

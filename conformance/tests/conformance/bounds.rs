@@ -30,9 +30,10 @@ fn times(count: usize) -> MultiInstance {
 }
 
 #[test]
-fn a_fan_out_is_a_hundred_million_wide_at_most() {
-    assert_edge(100_000_000, "ceiling of 100000000", |count| {
-        limited(&[fan_out(times(count).max_concurrency(1))], |_| {})
+fn a_fan_out_has_a_greatest_width() {
+    assert_eq!(Limits::default().width, 100_000_000);
+    assert_edge(1_000_000, "ceiling of 1000000", |count| {
+        limited(&[fan_out(times(count).max_concurrency(1))], |limits| limits.width = 1_000_000)
     });
 }
 

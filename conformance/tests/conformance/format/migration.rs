@@ -82,9 +82,11 @@ async fn open(disk: &Disk) -> thresher::Result<Engine> {
 #[tokio::test]
 async fn a_migration_that_is_cut_short_at_any_commit_loses_nothing() -> thresher::Result<()> {
     let old: thresher::Map = old_and_new().map(|(name, old, _)| (name, old)).into_iter().collect();
-    for (table, fault) in [TableName::Buffer, TableName::Migrations].into_iter().flat_map(|table| {
-        [CommitFault::CrashBefore, CommitFault::CrashAfter].map(|fault| (table, fault))
-    }) {
+    for (table, fault) in
+        [TableName::Buffer, TableName::Terms, TableName::Migrations].into_iter().flat_map(|table| {
+            [CommitFault::CrashBefore, CommitFault::CrashAfter].map(|fault| (table, fault))
+        })
+    {
         let disk = Disk::new(Rng::new(0));
         let engine = open(&disk).await?;
         let hear = Activity::receive("hear", thresher::model::Message::named("late"));
@@ -95,8 +97,8 @@ async fn a_migration_that_is_cut_short_at_any_commit_loses_nothing() -> thresher
         engine.send(Message::new("late").payload(old.clone())).await?;
         engine.settle().await;
         engine.shutdown().await;
-        let done = RowKey::new(TableName::Migrations, 0, store::FORMAT_VERSION.into());
-        disk.connect().commit(Batch::of_rows(vec![RowChange::Take(done)])).await?;
+        let stages = [1, 2].map(|it| RowChange::Take(RowKey::new(TableName::Migrations, 0, it)));
+        disk.connect().commit(Batch::of_rows(stages.into())).await?;
 
         disk.inject(table, fault);
         assert!(open(&disk).await.is_err());

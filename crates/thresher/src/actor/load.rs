@@ -116,12 +116,13 @@ impl Actors {
         let records = self.storage.store.records(number).await?;
         let (mut loaded, _) = self.restore(number, records, Arc::default()).await?;
         loaded.check_id(root)?;
-        on_blocking_pool(move || {
+        let is_quick = self.settings.is_simulated;
+        let run = move || {
             loaded.host.set_thread(Thread::Blocking);
             let answer = request.run(&mut loaded);
             loaded.end_round().and(answer)
-        })
-        .await
+        };
+        if is_quick { run() } else { on_blocking_pool(run).await }
     }
 
     async fn reserve_for_instance(&self, bytes: u64) -> Result<Reservation> {

@@ -160,6 +160,11 @@ impl DerivedRows {
         self.served.insert(JobQueueKey::of_element(queue));
     }
 
+    /// One that was loaded while suspended takes its queues to have rows, which they may not.
+    pub(super) fn rewrite_jobs(&mut self) {
+        self.served.extend(self.rows_of_jobs.keys().cloned());
+    }
+
     fn list(&mut self, queue: &JobQueue, new_row: &mut impl FnMut(JobQueueKey)) {
         if self.listed.insert(queue.clone()) {
             for key in JobQueueKey::all(queue) {

@@ -156,13 +156,14 @@ impl LoadedInstance {
                     });
                     Audiences::update(&task, &former, &mut self.rows);
                 }
-                Effect::BusinessKey { summary, .. } if summary.repeated && history < Detail::Full => {}
-Effect::BusinessKey { summary, former, .. } => {
-  self.rows.extend(former.map(|key| BusinessKeys::delete(summary.id, key)));
-  self.rows.extend(BusinessKeys::put(&summary));
-  self.rows.push(Instances::put(*summary, Map::new())?);
-}
-Effect::Incident(incident) => self.rows.push(Incidents::put(&incident)?),
+                Effect::BusinessKey { summary, .. }
+                    if summary.repeated && history < Detail::Full => {}
+                Effect::BusinessKey { summary, former, .. } => {
+                    self.rows.extend(former.map(|key| BusinessKeys::delete(summary.id, key)));
+                    self.rows.extend(BusinessKeys::put(&summary));
+                    self.rows.push(Instances::put(*summary, Map::new())?);
+                }
+                Effect::Incident(incident) => self.rows.push(Incidents::put(&incident)?),
                 Effect::Subscribe(it) => {
                     subscribed.entry(it.name.clone()).or_default().insert(it.key.clone());
                     self.rows.push(Subscriptions::put(it, now)?);
@@ -195,7 +196,10 @@ Effect::Incident(incident) => self.rows.push(Incidents::put(&incident)?),
                     let numbers = (self.instance.id().numbers().0, number);
                     self.rows.push(Iterations::put_again(numbers, revision, *ended)?);
                 }
-                Effect::Activated => entries.push(OutboxEntry::MatchInstance(self.instance.id())),
+                Effect::Activated => {
+                    self.derived_rows.rewrite_jobs();
+                    entries.push(OutboxEntry::MatchInstance(self.instance.id()));
+                }
                 Effect::Pages(update) => self.write_pages(update, &mut written, output)?,
                 Effect::Rows(RowUpdate::Ended(number, mut ended)) => {
                     ended.sort_unstable_by_key(|row| row.ordinal);

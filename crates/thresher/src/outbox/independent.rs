@@ -53,7 +53,10 @@ async fn with_own_receivers(actors: &Actors, messages: &[&StoredMessage]) -> Res
     }
     let catalog = actors.catalog.current().await?;
     // An instance that one message starts may wait for the next.
-    let start = catalog.message_start(name).filter(|(it, _)| !catalog.is_suspended(*it));
+    if catalog.audiences(name).iter().any(Option::is_some) {
+        return Ok(1);
+    }
+    let start = catalog.message_start(name, None).filter(|(it, _)| !catalog.is_suspended(*it));
     let process =
         start.and_then(|(definition, _)| catalog.definition(definition)).map(|it| it.process());
     let may_be_awaited = process.is_none_or(|it| may_wait_for_messages(it));

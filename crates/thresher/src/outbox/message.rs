@@ -14,8 +14,8 @@ use thresher_store::Batch;
 
 use super::multicast::SENDERS_TURN;
 use crate::actor::Actors;
-use crate::catalog::CatalogSnapshot;
 use crate::actor::Origin;
+use crate::catalog::CatalogSnapshot;
 use crate::clock::later;
 use crate::error::{ErrorKind, Result};
 use crate::request::Apply;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Map, Name, Timestamp};
+use thresher_runtime::InstanceId;
 use thresher_runtime::{Fact, Incident, IncidentState, InstanceState, Summary};
 use thresher_store::RowChange;
-use thresher_runtime::InstanceId;
 
 use super::{
     Attempts, BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state,

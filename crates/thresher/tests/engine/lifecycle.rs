@@ -124,7 +124,7 @@ async fn o3_a_slow_subscriber_stalls_nothing_and_is_told_how_much_it_missed() {
     let engine = Site::new().builder().history(Detail::Full).fallback(double().limit(1));
     let engine = engine.build().await.unwrap();
     let mut facts = engine.facts(Detail::Full);
-    let instance = fan_out(&engine, Activity::service("work"), 1000).await;
+    let instance = fan_out(&engine, Activity::service("work"), 3000).await;
     instance.outcome().await.unwrap();
 
     let Some(Heard::Missed(missed)) = facts.next().await else { panic!("nothing was missed") };
