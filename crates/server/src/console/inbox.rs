@@ -9,14 +9,18 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::model::{Node, Work};
+use thresher::{Direction, Name, TaskOrder, User};
 use thresher::{Engine, ErrorKind, FanOutProgress, Paging, Task, TaskFilter, TaskState, TokenId};
 
 use super::models::{element_name, names, node};
 use super::page::{Page, Result, Section};
 use super::parts::{Tone, action, address, badge, damage, empty, page_before, paging, trail_pager};
+use super::search;
 use super::session::Visitor;
+use super::words::counted;
 use super::words::{abridged, exact, listed, number};
 use super::{Console, sign_in};
+use crate::form;
 
 const ROWS: usize = 25;
 
@@ -28,7 +32,107 @@ const SEARCHED: usize = 100;
 #[serde(default)]
 pub(super) struct View {
     all: bool,
+    mine: bool,
+    search: String,
+    order: String,
     after: String,
+}
+
+/// Each with its name in an address, and in the form.
+const ORDERS: [(&str, &str, TaskOrder, Direction); 4] = [
+    ("", "Oldest first", TaskOrder::Creation, Direction::Ascending),
+    ("newest", "Newest first", TaskOrder::Creation, Direction::Descending),
+    ("due", "Due first", TaskOrder::Due, Direction::Ascending),
+    ("priority", "Highest priority first", TaskOrder::Priority, Direction::Descending),
+];
+
+impl View {
+    fn address(&self, (all, mine): (bool, bool), after: &str) -> String {
+        let flag = |is_on| if is_on { "true" } else { "" };
+        let parameters = [
+            ("all", flag(all)),
+            ("mine", flag(mine)),
+            ("search", &self.search),
+            ("order", &self.order),
+            ("after", after),
+        ];
+        address("/console/inbox", parameters)
+    }
+
+    fn variable(&self) -> Option<(&str, &str)> {
+        self.search.split_once('=').map(|(name, value)| (name.trim(), value.trim()))
+    }
+
+    async fn filter(&self, engine: &Engine, owner: Option<&User>) -> Result<TaskFilter> {
+        let (_, _, order, direction) =
+            ORDERS.into_iter().find(|it| it.0 == self.order).unwrap_or(ORDERS[0]);
+        let mut filter = TaskFilter::default().state(TaskState::Open).sorted(order, direction);
+        if let Some((name, value)) = self.variable() {
+            filter = filter.having(name, search::typed_value(engine, name, value).await?);
+        }
+        Ok(match owner {
+            Some(person) if self.mine => filter.offered_to(person).holder(person.name.clone()),
+            Some(person) => filter.offered_to(person),
+            None => filter,
+        })
+    }
+
+    async fn if_wanted(
+        &self,
+        engine: &Engine,
+        visitor: &Visitor,
+        task: Task,
+    ) -> Result<Option<Task>> {
+        let part = self.search.trim();
+        let is_wanted = match self.variable() {
+            Some((name, _)) => {
+                let definition = engine.definition(task.place.definition).await?;
+                visitor.is_operator()
+                    || !form::hides(definition.process(), &task.place.element, name)
+            }
+            None => {
+                search::contains(&task.title, part)
+                    || business_key(engine, &task)
+                        .await?
+                        .is_some_and(|key| search::contains(&key, part))
+            }
+        };
+        Ok(is_wanted.then_some(task))
+    }
+
+    fn controls(&self, visitor: &Visitor) -> Markup {
+        let tabs =
+            [("For me", (false, false)), ("Mine", (false, true)), ("Everyone’s", (true, false))];
+        html! {
+            @if visitor.person().is_some() {
+                nav.tabs aria-label="Whose tasks" {
+                    @for (name, tab) in tabs.into_iter().filter(|(_, (all, _))| !all || visitor.is_operator()) {
+                        a href=(self.address(tab, "")) aria-current=[(tab == (self.all, self.mine)).then_some("page")] { (name) }
+                    }
+                }
+            }
+            form.inline #search action="/console/inbox" role="search" {
+                @if self.all { input type="hidden" name="all" value="true"; }
+                @if self.mine { input type="hidden" name="mine" value="true"; }
+                label { "Title, business key or variable"
+                    input type="search" name="search" value=(self.search) placeholder="A-17, or order=17";
+                }
+                label { "Order"
+                    select name="order" { @for (name, words, ..) in ORDERS { option value=(name) selected[name == self.order] { (words) } } }
+                }
+                button { "Search" }
+            }
+        }
+    }
+}
+
+async fn business_key(engine: &Engine, task: &Task) -> Result<Option<Name>> {
+    match engine.instance(task.id.root()).summary().await {
+        Err(error) if error.kind() == ErrorKind::Unusable => {
+            Ok(Some("its instance is damaged".into()))
+        }
+        summary => Ok(summary?.business_key),
+    }
 }
 
 pub(super) fn title(task: &Task) -> String {
@@ -97,15 +201,20 @@ pub(super) async fn list(
 ) -> Result<Response> {
     let (engine, paging) = (&console.engine, paging(ROWS, &view.after)?);
     let owner = visitor.person().filter(|_| !(view.all && visitor.is_operator()));
-    let tasks = match owner {
-        Some(person) => engine.inbox(person, paging).await?,
-        None => engine.tasks(&TaskFilter::default().state(TaskState::Open), paging).await?,
-    };
-    let all = if view.all { "true" } else { "" };
-    let link = |after: &str| address("/console/inbox", [("all", all), ("after", after)]);
-    if tasks.items.is_empty() && !view.after.is_empty() {
+    let (filter, is_search) = (view.filter(engine, owner).await?, !view.search.trim().is_empty());
+    let keep = |task| view.if_wanted(engine, &visitor, task);
+    let tasks = search::scan(paging, ROWS, |paging| engine.tasks(&filter, paging), keep).await?;
+    let link = |after: &str| view.address((view.all, view.mine), after);
+    if tasks.items.is_empty() && !view.after.is_empty() && !is_search {
         return Ok(Redirect::to(&link(page_before(&view.after))).into_response());
     }
+    let count = match is_search {
+        true => {
+            format!("{} found", number(tasks.items.len() as u64))
+                + if tasks.next.is_some() { " so far" } else { "" }
+        }
+        false => counted(engine.count_tasks(&filter).await?, "task"),
+    };
     let mut standings = HashMap::new();
     for activity in tasks.items.iter().filter_map(|task| task.activity) {
         if let Entry::Vacant(place) = standings.entry(activity) {
@@ -113,16 +222,15 @@ pub(super) async fn list(
         }
     }
     let content = html! {
-        header.title { h1 { "Inbox" } }
+        header.title { div { h1 { "Inbox" } p.facts { span { (count) } } } }
         (damage(&tasks.damaged))
         section.card {
-            @if visitor.is_operator() && visitor.person().is_some() {
-                nav.tabs aria-label="Whose tasks" {
-                    a href="/console/inbox" aria-current=[owner.map(|_| "page")] { "Mine" }
-                    a href="/console/inbox?all=true" aria-current=[owner.is_none().then_some("page")] { "Everyone’s" }
-                }
-            }
-            @if tasks.items.is_empty() {
+            (view.controls(&visitor))
+            @if tasks.items.is_empty() && is_search {
+                (empty("No task matches", html! { "Try a shorter part of its title or its business key." }))
+            } @else if tasks.items.is_empty() && view.mine {
+                (empty("You hold no task", html! { "A task appears here when you claim it." }))
+            } @else if tasks.items.is_empty() {
                 (empty(if owner.is_some() { "Nothing waits for you" } else { "No task is open" }, html! {
                     "Leave this page open: a task appears here when a process reaches it."
                 }))
@@ -137,7 +245,8 @@ pub(super) async fn list(
         }
         @if console.access.is_open() { (sign_in::alias_form(visitor.alias.as_ref())) }
     };
-    Ok(Page::new(Section::Inbox, "Inbox", content).live().into_response())
+    let page = Page::new(Section::Inbox, "Inbox", content);
+    Ok(if is_search { page } else { page.live() }.into_response())
 }
 
 async fn entry(
@@ -164,10 +273,7 @@ async fn entry(
 /// Who holds a task, what it belongs to, and its times.
 pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Result<Markup> {
     let (process, now) = (names(engine, &task.place).await?.0, engine.now());
-    let key = match engine.instance(task.id.root()).summary().await {
-        Err(error) if error.kind() == ErrorKind::Unusable => Some("its instance is damaged".into()),
-        summary => summary?.business_key,
-    };
+    let key = business_key(engine, task).await?;
     let is_open = task.state == TaskState::Open;
     Ok(html! {
         @if is_open {
@@ -186,6 +292,7 @@ pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Re
             }
         }
         span { (process) @if let Some(key) = key { ": " (key) } }
+        @if let Some(priority) = task.priority { span { "Priority " (priority) } }
         span { "Offered " (exact(task.created, now)) }
         @if let Some(due) = task.due.filter(|_| is_open) {
             span { "Due " (exact(due, now)) }

@@ -15,6 +15,7 @@ use thresher::{
 
 use super::models::names;
 use super::page::{Page, Result, Section, conclude};
+use super::parts::address;
 use super::parts::damage;
 use super::parts::{Tone, action, badge, empty, instance_address, main_action};
 use super::repair::editor;
@@ -68,20 +69,27 @@ fn pattern(message: &str) -> String {
     Vec::from_iter(shown).join(" ")
 }
 
-/// All instances, or the call tree of one.
-#[derive(Clone, Copy, Deserialize)]
+/// All incidents, or those of one call tree, or those at one element.
+#[derive(Deserialize)]
 pub(super) struct Scope {
     instance: Option<InstanceId>,
+    definition: Option<DefinitionId>,
+    element: Option<String>,
 }
 
 impl Scope {
-    fn filter(self) -> IncidentFilter {
+    fn filter(&self) -> IncidentFilter {
         let open = IncidentFilter::default().state(IncidentState::Open);
+        let open = self.definition.into_iter().fold(open, IncidentFilter::definition);
+        let open = self.element.iter().fold(open, IncidentFilter::element);
         self.instance.into_iter().fold(open, IncidentFilter::in_tree)
     }
 
-    fn query(self) -> String {
-        self.instance.map(|id| format!("?instance={id}")).unwrap_or_default()
+    fn query(&self) -> String {
+        let instance = self.instance.map(|id| id.to_string()).unwrap_or_default();
+        let definition = self.definition.map(|id| id.number().to_string()).unwrap_or_default();
+        let element = self.element.as_deref().unwrap_or_default();
+        address("", [("instance", &*instance), ("definition", &definition), ("element", element)])
     }
 }
 
@@ -102,6 +110,7 @@ pub(super) async fn list(console: Console, Query(scope): Query<Scope>) -> Result
                     @if let Some(id) = scope.instance {
                         span { "Of instance " a href=(instance_address(id)) { "#" (id.short()) } }
                     }
+                    @if let Some(element) = &scope.element { span { "At " code { (abridged(element, 100)) } } }
                     @if open.next.is_some() {
                         span { "More are open than the oldest " (number(GROUPED as u64)) " that are counted here" }
                     } @else if !groups.is_empty() {
@@ -121,14 +130,14 @@ pub(super) async fn list(console: Console, Query(scope): Query<Scope>) -> Result
             }
         }
         @for (cause, incidents) in groups.iter().take(CAUSES) {
-            (group(engine, cause, incidents, scope).await?)
+            (group(engine, cause, incidents, &scope).await?)
         }
         @if groups.len() > CAUSES { p.muted { "These are the " (CAUSES) " most frequent causes." } }
     };
     Ok(Page::new(Section::Incidents, "Incidents", content).live())
 }
 
-async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: Scope) -> Result<Markup> {
+async fn group(engine: &Engine, cause: &Cause, all: &[&Incident], scope: &Scope) -> Result<Markup> {
     let Some(first) = all.first() else { return Ok(html! {}) };
     let ((process, element), now) = (names(engine, &first.place).await?, engine.now());
     let roots = BTreeSet::from_iter(all.iter().map(|it| it.id.root()));
@@ -222,10 +231,11 @@ pub(super) async fn retry_alike(
 ) -> Result<Response> {
     let engine = &console.engine;
     let cause = Cause::of(&engine.incident(id).await?);
+    let filter = scope.filter().definition(cause.0).element(cause.1.clone());
     // All are found before any is retried, or one that fails again would be found again.
     let (mut alike, mut paging) = (Vec::new(), Some(Paging::first(GROUPED)));
     while let Some(current) = paging {
-        let page = engine.incidents(&scope.filter(), current).await?;
+        let page = engine.incidents(&filter, current).await?;
         alike.extend(page.items.iter().filter(|it| Cause::of(it) == cause).map(|it| it.id));
         paging = page.next.map(|cursor| current.after(cursor));
     }

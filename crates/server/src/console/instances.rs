@@ -1,21 +1,25 @@
 //! Finding instances.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 
 use axum::extract::Query;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
+use thresher::DefinitionId;
 use thresher::{
     Engine, IncidentFilter, IncidentState, InstanceFilter, InstanceState, Paging, Summary,
 };
 
 use super::Console;
+use super::models::element_name;
 use super::models::process_name;
 use super::page::{Page, Refusal, Result, Section};
 use super::parts::damage;
 use super::parts::{Tone, address, badge, empty, instance_address, instance_badge, paging, table};
 use super::parts::{page_before, trail_pager};
+use super::search;
 use super::words::{abridged, between, relative, sentence};
 
 const ROWS: usize = 50;
@@ -33,12 +37,19 @@ const STATES: [InstanceState; 4] = [
 pub(super) struct Search {
     state: String,
     key: String,
+    /// Whether longer keys are wanted too, where one matches in full.
+    part: String,
     process: String,
+    variable: String,
+    value: String,
+    definition: Option<DefinitionId>,
+    element: String,
     after: String,
 }
 
 impl Search {
-    fn filter(&self) -> Result<InstanceFilter> {
+    /// All but the business key.
+    async fn filter(&self, engine: &Engine) -> Result<InstanceFilter> {
         let mut filter = InstanceFilter::default();
         if !self.state.is_empty() {
             let state = STATES.into_iter().find(|state| state.as_str() == self.state);
@@ -46,8 +57,23 @@ impl Search {
                 || Refusal::invalid(format!("`{}` is no state of an instance", self.state));
             filter = filter.state(state.ok_or_else(unknown)?);
         }
-        if !self.key.trim().is_empty() {
-            filter = filter.business_key(self.key.trim());
+        match (self.variable.trim(), self.value.trim()) {
+            ("", "") => {}
+            ("", _) => {
+                return Err(Refusal::invalid("name the variable that is to have this value"));
+            }
+            (name, "") => filter = filter.with_called().having_such(name, |_| true),
+            (name, text) => {
+                filter = filter
+                    .with_called()
+                    .having(name, search::typed_value(engine, name, text).await?)
+            }
+        }
+        if let Some(definition) = self.definition {
+            filter = filter.with_called().definition(definition);
+        }
+        if !self.element.is_empty() {
+            filter = filter.with_called().at_elements([&self.element]);
         }
         if !self.process.is_empty() {
             // A process may run only ever as the child of another.
@@ -57,9 +83,18 @@ impl Search {
     }
 
     fn link(&self, after: &str) -> String {
-        let Self { state, key, process, .. } = self;
-        let parameters =
-            [("state", &**state), ("key", key), ("process", process), ("after", after)];
+        let definition = self.definition.map(|id| id.number().to_string()).unwrap_or_default();
+        let parameters = [
+            ("state", &*self.state),
+            ("key", &self.key),
+            ("part", &self.part),
+            ("process", &self.process),
+            ("variable", &self.variable),
+            ("value", &self.value),
+            ("definition", &definition),
+            ("element", &self.element),
+            ("after", after),
+        ];
         address("/console/instances", parameters)
     }
 
@@ -69,7 +104,7 @@ impl Search {
             definitions.iter().map(|it| (it.process().id(), it.process())).collect();
         Ok(html! {
             form.inline action="/console/instances" role="search" {
-                label { "Business key" input type="search" name="key" value=(self.key); }
+                label { "Business key, or a part" input type="search" name="key" value=(self.key); }
                 label { "State"
                     select name="state" {
                         option value="" { "Any" }
@@ -88,6 +123,8 @@ impl Search {
                         }
                     }
                 }
+                label { "Variable" input name="variable" value=(self.variable) autocapitalize="none"; }
+                label { "Its value" input name="value" value=(self.value) autocapitalize="none"; }
                 button { "Search" }
             }
         })
@@ -96,10 +133,33 @@ impl Search {
 
 pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Result<Response> {
     let engine = &console.engine;
-    let found = engine.instances(&search.filter()?, paging(ROWS, &search.after)?).await?;
-    if found.items.is_empty() && !search.after.is_empty() {
+    let (filter, key) = (search.filter(engine).await?, search.key.trim());
+    let by_whole_key = filter.clone().business_key(key);
+    let is_whole_key = !key.is_empty()
+        && search.part.is_empty()
+        && !engine.instances(&by_whole_key, Paging::first(1)).await?.items.is_empty();
+    let filter = if is_whole_key { by_whole_key } else { filter };
+    let keep = |it: Summary| {
+        ready(Ok(
+            search::contains(it.business_key.as_deref().unwrap_or_default(), key).then_some(it)
+        ))
+    };
+    let found = search::scan(
+        paging(ROWS, &search.after)?,
+        ROWS,
+        |paging| engine.instances(&filter, paging),
+        keep,
+    )
+    .await?;
+    let is_scan = (!key.is_empty() && !is_whole_key)
+        || (!search.variable.is_empty() && search.value.is_empty());
+    if found.items.is_empty() && !search.after.is_empty() && !is_scan {
         return Ok(Redirect::to(&search.link(page_before(&search.after))).into_response());
     }
+    let place = match search.definition {
+        Some(id) => Some(engine.definition(id).await?),
+        None => None,
+    };
     let mut rows = Vec::new();
     for summary in &found.items {
         rows.push(row(engine, summary).await?);
@@ -108,7 +168,18 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
     let content = html! {
         header.title { h1 { "Instances" } }
         (damage(&found.damaged))
-        section.card { (search.form(engine).await?) }
+        section.card {
+            (search.form(engine).await?)
+            @if let Some(it) = &place {
+                p.muted {
+                    "Only " (process_name(it.process())) ", version " (it.version())
+                    @if !search.element.is_empty() { ", at “" (element_name(it.process(), &search.element)) "”" } "."
+                }
+            }
+            @if is_whole_key {
+                p.muted { "These have just that key. " a href={ (search.link("")) "&part=true" } { "Show all whose key contains it" } "." }
+            }
+        }
         section.card {
             @if !rows.is_empty() {
                 (table(
@@ -116,10 +187,12 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
                     html! { @for row in rows { (row) } },
                 ))
                 (trail_pager(&search.after, found.next, |after| search.link(after)))
+            } @else if found.next.is_some() {
+                (empty("None so far", html! { "The next page looks through older instances." }))
+                (trail_pager(&search.after, found.next, |after| search.link(after)))
             } @else if is_narrowed {
                 (empty("No instance matches", html! {
-                    @if !search.key.is_empty() { "A business key must match in full. " }
-                    @else if !search.process.is_empty() {
+                    @if !search.process.is_empty() {
                         "Those that a loop or a fan-out called are listed on its own page. "
                     }
                     a href="/console/instances" { "Show all instances" } "."
@@ -131,7 +204,8 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
             }
         }
     };
-    Ok(Page::new(Section::Instances, "Instances", content).live().into_response())
+    let page = Page::new(Section::Instances, "Instances", content);
+    Ok(if is_scan { page } else { page.live() }.into_response())
 }
 
 async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {

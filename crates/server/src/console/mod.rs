@@ -20,6 +20,7 @@ mod page;
 mod parts;
 mod processes;
 mod repair;
+mod search;
 mod session;
 mod sign_in;
 mod start;

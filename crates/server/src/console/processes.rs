@@ -8,9 +8,11 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use thresher::model::Process;
 use thresher::{Definition, DefinitionId, InstanceId, Launch, Map};
+use thresher::{Engine, Occupancy};
 use thresher_diagram::Overlay;
 
 use super::form::{self, Answers};
+use super::models::element_name;
 use super::models::process_name;
 use super::page::Refusal;
 use super::page::{Page, Result, Section, done};
@@ -112,6 +114,7 @@ async fn page(
     fault: Option<&Refusal>,
 ) -> Result {
     let (process, drawing) = (definition.process(), console.drawings.of(definition).await?);
+    let (overlay, standing) = standing(&console.engine, definition).await?;
     let mut others = console.engine.definitions().await?;
     others.retain(|it| it.process().id() == process.id() && it.id() != definition.id());
     let name = process_name(process);
@@ -137,7 +140,8 @@ async fn page(
         }
         (alert(fault.map(Refusal::for_form).as_deref()))
         @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
-        (drawing.figure(&Overlay::new()))
+        (drawing.figure(&overlay))
+        (standing)
         (start_card(definition, answers, fault))
         @if !drawing.warnings.is_empty() {
             section.card {
@@ -147,6 +151,41 @@ async fn page(
         }
     };
     Ok(Page::new(Section::Processes, &name, content))
+}
+
+/// Where the running instances stand: as marks on the diagram, and as a table.
+async fn standing(engine: &Engine, definition: &Definition) -> Result<(Overlay, Markup)> {
+    let (process, version) = (definition.process(), definition.id().number().to_string());
+    let (mut overlay, mut rows) = (Overlay::new(), Vec::new());
+    for (element, Occupancy { tokens, incidents, .. }) in engine.occupancy(definition.id()).await? {
+        // What is inside iterations is not indexed, so its instances are found by the outermost fan-out.
+        let around = process.find(&element).into_iter().flat_map(|node| process.around(node));
+        let repeated = around
+            .map(|id| &process[id])
+            .filter(|it| it.activity().is_some_and(|it| it.marker().is_some()));
+        let indexed = repeated.last().map_or(&element, |node| &node.id);
+        let running =
+            address("/console/instances", [("definition", &*version), ("element", indexed)]);
+        let failed =
+            address("/console/incidents", [("definition", &*version), ("element", &element)]);
+        overlay = overlay
+            .tokens(&*element, tokens)
+            .incidents(&*element, incidents)
+            .link(&*element, &running);
+        rows.push(html! {
+            tr {
+                td.lead { (element_name(process, &element)) }
+                td { a href=(running) { (counted(tokens, "token")) } }
+                td { @if incidents > 0 { a.cause href=(failed) { (counted(incidents, "incident")) } } }
+            }
+        });
+    }
+    let card = html! {
+        @if !rows.is_empty() {
+            section.card { h2 { "Where its instances stand" } (table(&["Step", "Running", "Failed"], html! { @for row in rows { (row) } })) }
+        }
+    };
+    Ok((overlay, card))
 }
 
 fn start_card(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> Markup {

@@ -4,6 +4,7 @@ mod rules;
 
 use thresher::data::Number;
 use thresher::expression::{Expression, Language};
+use thresher::model::Work;
 use thresher::model::{FieldKind, FormField, Process};
 use thresher::{Map, Value};
 
@@ -14,6 +15,14 @@ use crate::date_pattern;
 pub(crate) fn start_fields(process: &Process) -> &[FormField] {
     let mut starts = process.starts().filter_map(|start| process.get(start)?.event());
     starts.find(|event| event.triggers.is_empty()).map_or(&[], |event| &event.form)
+}
+
+/// Whether a task's form hides a variable. Finding the task by that would let its value be guessed.
+pub(crate) fn hides(process: &Process, element: &str, variable: &str) -> bool {
+    match process.find(element).and_then(|node| process[node].work()) {
+        Some(Work::User(task)) => task.form.iter().any(|it| it.rules.hidden && it.name == variable),
+        _ => false,
+    }
 }
 
 pub(crate) fn has_expression(text: &str) -> bool {

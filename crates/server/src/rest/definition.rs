@@ -14,10 +14,7 @@ use crate::access::{Identity, Role};
 use crate::memory::Json;
 use crate::state::App;
 
-/// `key:version:number`, as clients are used to.
-pub(super) fn id_of(definition: &Definition) -> String {
-    format!("{}:{}:{}", definition.process().id(), definition.version(), definition.id().number())
-}
+pub(super) use super::wire::definition_id as id_of;
 
 pub(super) fn key_of(definition: &Definition) -> String {
     definition.process().id().to_string()

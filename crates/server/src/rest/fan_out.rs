@@ -5,7 +5,8 @@ use std::num::NonZeroU64;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::{FanOutProgress, InstanceState, IterationState, TokenId, Value};
+use thresher::InstanceFilter;
+use thresher::{FanOutProgress, IterationState, TokenId, Value};
 use thresher::{IncidentChoice, Repair};
 use utoipa::{IntoParams, ToSchema};
 
@@ -85,10 +86,12 @@ impl Listed for FanOut {
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let all_of = move |root| async move {
-            let running = app.engine.instance(root).fan_outs(limits::EXAMINED + 1).await;
-            Ok(source::all(source::entry(root, running)?.unwrap_or_default()))
+            let running = app.engine.instance(root).fan_outs(limits::HELD + 1).await;
+            let running = source::all(source::entry(root, running)?.unwrap_or_default());
+            Ok(source::bounded(running, "fan-outs in one instance"))
         };
-        let trees = source::trees(&app.engine, search.instance(), Some(InstanceState::Active));
+        let trees =
+            source::trees(&app.engine, search.instance(), InstanceFilter::default().iterating());
         Ok(source::inside(trees, all_of).try_flatten().and_then(|it| Self::of(app, it)).boxed())
     }
 }

@@ -16,16 +16,12 @@ use crate::state::App;
 const OF_EXTERNAL_TASK: &str = "failedExternalTask";
 const OF_JOB: &str = "failedJob";
 
-/// The open incidents of one call tree, or of all.
-pub(super) fn open(app: &App, tree: Option<InstanceId>) -> Items<'_, thresher::Incident> {
-    source::paged(move |paging| async move {
-        let filter = IncidentFilter::default().state(IncidentState::Open);
-        app.engine.incidents(&tree.into_iter().fold(filter, IncidentFilter::in_tree), paging).await
-    })
-}
-
 /// An instance has the incidents of all that it called, as it has in Camunda.
-pub(super) fn within(app: &App, named: Option<InstanceId>) -> Items<'_, thresher::Incident> {
+pub(super) fn within(
+    app: &App,
+    named: Option<InstanceId>,
+    filter: IncidentFilter,
+) -> Items<'_, thresher::Incident> {
     let is_its = move |incident: thresher::Incident| async move {
         let Some(named) = named.filter(|id| !id.is_root()) else { return Ok(Some(incident)) };
         let mut next = Some(incident.place.instance);
@@ -35,7 +31,8 @@ pub(super) fn within(app: &App, named: Option<InstanceId>) -> Items<'_, thresher
         }
         Ok(next.map(|_| incident))
     };
-    open(app, named).try_filter_map(is_its).boxed()
+    let filter = named.into_iter().fold(filter.state(IncidentState::Open), IncidentFilter::in_tree);
+    source::incidents(&app.engine, filter).try_filter_map(is_its).boxed()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,7 +40,7 @@ pub(super) fn within(app: &App, named: Option<InstanceId>) -> Items<'_, thresher
 pub(super) struct Incident {
     pub(super) id: String,
     /// `failedExternalTask` or `failedJob`.
-    incident_type: &'static str,
+    pub(super) incident_type: &'static str,
     pub(super) incident_message: String,
     pub(super) incident_timestamp: Stamp,
     /// The id of the external task or the job whose retries resolve it.
@@ -66,10 +63,11 @@ pub(super) struct Incident {
 
 impl Incident {
     pub(super) async fn of(app: &App, incident: thresher::Incident) -> Result<Self> {
+        let incident_type = type_of(&incident);
         let thresher::Incident { id, place, job, iteration, .. } = incident;
         Ok(Self {
             id: id.to_string(),
-            incident_type: if job.is_some() { OF_EXTERNAL_TASK } else { OF_JOB },
+            incident_type,
             incident_message: incident.message,
             incident_timestamp: Stamp(incident.opened),
             configuration: job.map_or_else(|| id.to_string(), |job| job.to_string()),
@@ -123,8 +121,51 @@ impl Listed for Incident {
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        Ok(within(app, search.instance()).and_then(|incident| Self::of(app, incident)).boxed())
+        let filter = filter(app, search, "incidentTimestamp").await?;
+        Ok(within(app, search.instance(), filter)
+            .and_then(|incident| Self::of(app, incident))
+            .boxed())
     }
+
+    async fn is_sorted(_: &App, search: &Search<Self>) -> Result<bool> {
+        Ok(matches!(search.order(), Some(("incidentTimestamp", _))) && search.instance().is_none())
+    }
+
+    async fn count(app: &App, _: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        if !search.has_only(&[
+            "activityId",
+            "processDefinitionId",
+            "incidentTimestampAfter",
+            "incidentTimestampBefore",
+        ]) {
+            return Ok(None);
+        }
+        let filter = filter(app, search, "incidentTimestamp").await?.state(IncidentState::Open);
+        Ok(Some(app.engine.count_incidents(&filter).await?))
+    }
+}
+
+/// `time` is the list's name for when an incident opened.
+pub(super) async fn filter<T: Listed>(
+    app: &App,
+    search: &Search<T>,
+    time: &str,
+) -> Result<IncidentFilter> {
+    let mut filter = search
+        .text("activityId")
+        .into_iter()
+        .fold(IncidentFilter::default(), IncidentFilter::element);
+    filter = search.text("processDefinitionKey").into_iter().fold(filter, IncidentFilter::process);
+    filter = search.definition(app).await?.into_iter().fold(filter, IncidentFilter::definition);
+    filter = search
+        .period(&format!("{time}After"), &format!("{time}Before"))
+        .into_iter()
+        .fold(filter, IncidentFilter::opened);
+    Ok(search.order().into_iter().fold(filter, |filter, (_, direction)| filter.sorted(direction)))
+}
+
+pub(super) fn type_of(incident: &thresher::Incident) -> &'static str {
+    if incident.job.is_some() { OF_EXTERNAL_TASK } else { OF_JOB }
 }
 
 pub(super) async fn if_open(app: &App, id: IncidentId) -> Result<thresher::Incident> {

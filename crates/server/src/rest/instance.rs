@@ -1,27 +1,28 @@
 //! Running instances: starting, finding and cancelling them.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 
 use axum::Extension;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::model::{NodeId, Process, Work};
+use thresher::model::{Process, };
 use thresher::{
-    Definition, Detail, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map,
+    Definition, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map,
     Summary,
 };
 use utoipa::{IntoParams, ToSchema};
 
+use super::instance_search::Instances;
 use super::lists::Loader;
 use super::problem::{Problem, Result, unsupported};
 use super::repair::modification::{Instruction, Moves};
-use super::search::having;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, instance_named, source};
 use super::variable::Answer;
 use super::wire::coerced;
 use super::wire::{At, Body, Flag, Id, Null, Params, Payload, Shown, Style, text};
-use super::{definition, incident, limits};
+use super::{definition, limits};
 use crate::access::{Identity, Role};
 use crate::form::{self, Form};
 use crate::memory::Json;
@@ -83,65 +84,6 @@ pub(super) async fn is_suspended(app: &App, id: InstanceId) -> Result<bool> {
     Ok(root.is_some_and(|root| root.is_suspended))
 }
 
-/// The instances that a search names, or else those that an index finds for it.
-pub(super) fn summaries<'a, T: Listed>(
-    app: &'a App,
-    search: &'a Search<T>,
-    business_key: &str,
-    state: Option<InstanceState>,
-) -> Items<'a, Summary> {
-    if let Some(ids) = search.list("processInstanceId").or(search.list("processInstanceIds")) {
-        let ids: std::collections::BTreeSet<_> = ids.iter().map(|id| instance_named(id)).collect();
-        let summary = move |id| async move {
-            let summary = source::entry(id, app.engine.instance(id).summary().await)?;
-            Ok(summary.filter(|it| state.is_none_or(|state| state == it.state)))
-        };
-        return source::all(ids).try_filter_map(summary).boxed();
-    }
-    let filter = state.into_iter().fold(InstanceFilter::default(), InstanceFilter::state);
-    let caller = search.text("superProcessInstance").or(search.text("superProcessInstanceId"));
-    let found = match (search.text(business_key), caller) {
-        (Some(key), _) => source::instances(&app.engine, filter.business_key(key)),
-        _ if search.is_on("rootProcessInstances") => source::instances(&app.engine, filter),
-        (None, Some(caller)) => with_called(app, filter.in_tree(instance_named(caller))),
-        (None, None) => with_called(app, filter),
-    };
-    // The list tests these again, but by then an instance may have been loaded in vain.
-    let (key, id) = (search.text("processDefinitionKey"), search.text("processDefinitionId"));
-    let fits = move |summary: Summary| async move {
-        let definition = app.engine.definition(summary.definition).await?;
-        let fits = key.is_none_or(|key| summary.process == key)
-            && id.is_none_or(|id| definition::id_of(&definition) == id);
-        Ok(fits.then_some(summary))
-    };
-    found.try_filter_map(fits).boxed()
-}
-
-/// Only a full history lists the instances that iterations call. Otherwise their callers know them.
-fn with_called(app: &App, filter: InstanceFilter) -> Items<'_, Summary> {
-    let listed = source::instances(&app.engine, filter.with_called());
-    let and_its_own = move |caller: Summary| async move {
-        let definition = app.engine.definition(caller.definition).await?;
-        let may_have_some = caller.state == InstanceState::Active
-            && app.engine.history_level() != Detail::Full
-            && repeats_a_call(definition.process());
-        let mut all = Vec::new();
-        if may_have_some {
-            let called = app.engine.instance(caller.id).repeated_calls(limits::EXAMINED + 1).await;
-            all.extend(source::entry(caller.id, called)?.into_iter().flatten().rev());
-        }
-        all.push(caller);
-        Ok(source::all(all))
-    };
-    listed.and_then(and_its_own).try_flatten().boxed()
-}
-
-fn repeats_a_call(process: &Process) -> bool {
-    let is_marked = |id: NodeId| process[id].activity().is_some_and(|it| it.marker().is_some());
-    let mut calls = process.nodes().filter(|(_, node)| matches!(node.work(), Some(Work::Call(_))));
-    calls.any(|(id, _)| is_marked(id) || process.around(id).any(is_marked))
-}
-
 impl Listed for ProcessInstance {
     const PATH: &str = "/process-instance";
     const ABOUT: &str = "running instances, newest first";
@@ -159,6 +101,7 @@ impl Listed for ProcessInstance {
         ("suspended", Filter::Only(|it| it.suspended)),
         ("withIncident", Filter::OwnFlag("Only those with an open incident.")),
         ("variables", Filter::Variables),
+        ("activityIdIn", Filter::OwnList("Only those with a token on one of these elements.")),
     ];
     const ORDERS: Orders<Self> = &[
         ("instanceId", |a, b| a.id.cmp(&b.id)),
@@ -172,16 +115,18 @@ impl Listed for ProcessInstance {
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        let mut found = summaries(app, search, "businessKey", Some(InstanceState::Active));
-        if search.is_on("withIncident") {
-            let has_incident = move |summary: Summary| async move {
-                Ok(incident::within(app, Some(summary.id)).try_next().await?.map(|_| summary))
-            };
-            found = source::opened(found).try_filter_map(has_incident).boxed();
-        }
-        let found = having(app, found, &search.conditions, |summary| summary.id);
+        let found = Instances::of(app, search, running()).await?.stream();
+        let found = found.try_filter(|summary| ready(summary.state == InstanceState::Active));
         Ok(found.and_then(|summary| Self::of(app, summary)).boxed())
     }
+
+    async fn count(app: &App, _: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        Instances::of(app, search, running()).await?.count().await
+    }
+}
+
+fn running() -> InstanceFilter {
+    InstanceFilter::default().state(InstanceState::Active)
 }
 
 /// One running instance. One that has ended is in the history.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use thresher::{
     IncidentChoice, IncidentId, InstanceId, InstanceState, Repair, Timer, Timestamp, TokenId,
 };
+use thresher::{IncidentFilter, InstanceFilter};
 use utoipa::ToSchema;
 
 use super::external_task::actions::Retries;
@@ -86,8 +87,8 @@ impl Listed for Job {
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        let own =
-            within(app, search.instance()).try_filter(|incident| ready(incident.job.is_none()));
+        let own = within(app, search.instance(), IncidentFilter::default())
+            .try_filter(|incident| ready(incident.job.is_none()));
         let failed = own.and_then(|incident| Incident::of(app, incident)).map_ok(Self::from);
         let is_for_failures =
             ["withException", "noRetriesLeft", "messages"].into_iter().any(|it| search.is_on(it));
@@ -97,7 +98,11 @@ impl Listed for Job {
         let tree = search
             .instance()
             .or(search.text("jobId").and_then(|id| Some(id.parse::<TokenId>().ok()?.root())));
-        let trees = source::trees(&app.engine, tree, Some(InstanceState::Active));
+        let trees = source::trees(
+            &app.engine,
+            tree,
+            InstanceFilter::default().state(InstanceState::Active),
+        );
         let timers = source::inside(trees, |root| timers_of(app, root)).try_flatten();
         Ok(failed.chain(timers.and_then(|timer| Self::of_timer(app, timer))).boxed())
     }
@@ -141,8 +146,11 @@ impl Job {
 }
 
 async fn timers_of(app: &App, root: InstanceId) -> Result<Items<'_, Timer>> {
-    let timers = app.engine.instance(root).timers(0, limits::EXAMINED + 1).await;
-    Ok(source::all(source::entry(root, timers)?.unwrap_or_default()))
+    let timers = app.engine.instance(root).timers(0, limits::HELD + 1).await;
+    Ok(source::bounded(
+        source::all(source::entry(root, timers)?.unwrap_or_default()),
+        "timers in one instance",
+    ))
 }
 
 async fn set_timer(app: &App, id: TokenId, due: Option<Timestamp>) -> Result<StatusCode> {

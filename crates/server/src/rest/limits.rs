@@ -8,10 +8,11 @@ pub(super) const BODY: usize = 64 << 20;
 pub(super) const DEPLOYMENT: usize = 16 << 20;
 /// Items in one answer.
 pub(super) const PAGE: usize = 10_000;
-/// Items that one search looks at.
-pub(super) const EXAMINED: usize = 100_000;
-/// Instances whose inside one search looks at.
-pub(super) const OPENED: usize = 10_000;
+/// The timers, fan-outs, calls or facts of one call tree that a list holds, and the receivers of
+/// one message.
+pub(super) const HELD: usize = 100_000;
+/// The items before a page that is sorted in memory.
+pub(super) const SKIPPED_IN_A_SORT: usize = 100_000;
 /// External tasks that one call locks or completes.
 pub(super) const BATCH: usize = 10_000;
 /// Topics in one fetch.

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use thresher::model::MAX_NAME;
 use thresher::{
-    Delivery, ErrorKind, InstanceFilter, InstanceId, InstanceState, Map, Message, Receiver,
+    Delivery, ErrorKind, InstanceId, InstanceState, Map, Message, Receiver,
 };
 use utoipa::ToSchema;
 
@@ -106,33 +106,34 @@ impl Correlation {
 
     fn receivers<'a>(&'a self, app: &'a App) -> Items<'a, Receiver> {
         let instance = self.process_instance_id.as_deref().map(instance_named);
-        let of_tree = move |tree| {
-            source::paged(move |paging| app.engine.receivers(&self.message_name, tree, paging))
-        };
-        let waiting = match &self.business_key {
-            Some(key) => {
-                let filter =
-                    InstanceFilter::default().state(InstanceState::Active).business_key(key);
-                let roots = source::opened(source::instances(&app.engine, filter));
-                roots.map_ok(move |root| of_tree(Some(root.id))).try_flatten().boxed()
+        let (name, key) = (&self.message_name, self.business_key.as_deref());
+        let waiting = match (instance, key) {
+            (Some(_), None) => {
+                source::paged(move |paging| app.engine.receivers(name, instance, paging))
             }
-            None => of_tree(instance),
+            _ => source::paged(move |paging| {
+                app.engine.receivers_having(name, key, &self.correlation_keys.0, paging)
+            }),
         };
         let is_addressed = move |receiver: &Receiver| {
             let keys = self.correlation_key.as_deref().zip(receiver.key.as_deref());
             let has_key = keys.is_none_or(|(sent, awaited)| sent == awaited);
             ready(has_key && instance.is_none_or(|id| id.refers_to(receiver.instance)))
         };
+        // One damaged instance must not keep a message from all others.
+        let waiting = waiting
+            .filter(|it| ready(!it.as_ref().is_err_and(|problem| problem.damage().is_some())));
         waiting.try_filter(is_addressed).try_filter_map(|it| self.if_matching(app, it)).boxed()
     }
 
     async fn if_matching(&self, app: &App, receiver: Receiver) -> Result<Option<Receiver>> {
+        let is_indexed = self.process_instance_id.is_none() || self.business_key.is_some();
         let wanted = [
-            (&self.correlation_keys, thresher::TokenId::from(receiver.instance)),
-            (&self.local_correlation_keys, receiver.wait.into()),
+            (&self.correlation_keys, thresher::TokenId::from(receiver.instance), is_indexed),
+            (&self.local_correlation_keys, receiver.wait.into(), false),
         ];
-        for (Variables(wanted), at) in wanted {
-            if wanted.is_empty() {
+        for (Variables(wanted), at, is_tested) in wanted {
+            if wanted.is_empty() || is_tested {
                 continue;
             }
             let seen =
@@ -150,7 +151,8 @@ impl Correlation {
         }
         let (name, is_for_all) = (&self.message_name, self.all == Some(true));
         let needed = if is_for_all { usize::MAX } else { 2 };
-        let receivers: Vec<_> = self.receivers(app).take(needed).try_collect().await?;
+        let receivers: Vec<_> =
+            source::bounded(self.receivers(app), "receivers").take(needed).try_collect().await?;
         if receivers.len() > 1 && !is_for_all {
             let message = format!("several wait for message `{name}`; choose one, or set `all`");
             return Err(Problem::uncorrelated(message));

@@ -10,6 +10,7 @@ mod fetch;
 mod history;
 mod incident;
 mod instance;
+mod instance_search;
 mod job;
 mod limits;
 mod lists;
@@ -18,6 +19,7 @@ mod problem;
 mod repair;
 mod search;
 mod start_form;
+mod statistics;
 mod status;
 mod table;
 mod task;
@@ -194,6 +196,9 @@ fn for_programs(table: Table) -> Table {
         history::instance,
         fan_out::get,
         fan_out::iterations,
+        statistics::of_definitions,
+        statistics::of_elements,
+        statistics::of_latest_elements,
         topic::list,
         topic::get,
     ];
@@ -203,6 +208,7 @@ fn for_programs(table: Table) -> Table {
         list::<external_task::ExternalTask>(),
         list::<incident::Incident>(),
         list::<job::Job>(),
+        list::<history::incident::HistoricIncident>(),
         list::<history::HistoricProcessInstance>(),
         list::<history::HistoricActivityInstance>(),
         list::<history::HistoricVariable>(),

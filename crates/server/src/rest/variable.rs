@@ -6,15 +6,16 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{TryStreamExt};
 use serde::Deserialize;
+use thresher::JobFilter;
 use thresher::{InstanceId, JobStatus, Map, Name, TokenId, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use super::lists::{Loader, Room};
 use super::problem::{Problem, Result};
+use super::search::source;
 use super::wire::{At, Body, Flag, Given, Id, Params, Shown, Style, Variables, notes};
-use super::{external_task, limits};
 use crate::access::{Identity, Role};
 use crate::memory::{self, Json};
 use crate::state::App;
@@ -144,7 +145,7 @@ async fn check_writer(app: &App, caller: &Identity, id: InstanceId) -> Result<()
         return Ok(());
     }
     let id = app.engine.instance(id).summary().await?.id;
-    let mut jobs = external_task::jobs_of(app, id.root()).await?.take(limits::EXAMINED);
+    let mut jobs = source::jobs(&app.engine, JobFilter::default().in_tree(id).held(true));
     while let Some(job) = jobs.try_next().await? {
         if job.place.instance == id && matches!(job.status, JobStatus::Locked(_)) {
             return Ok(());

@@ -212,6 +212,20 @@ impl Browser {
         self
     }
 
+    /// Waits for a page that has this in its address.
+    #[track_caller]
+    pub(crate) fn sees_address(&self, part: &str) -> &Self {
+        let start = Instant::now();
+        let script = json!({ "script": "return document.readyState == 'complete' && location.href", "args": [] });
+        while !self
+            .attempt("/execute/sync", script.clone())
+            .is_ok_and(|it| it.as_str().is_some_and(|it| it.contains(part)))
+        {
+            assert!(start.elapsed() < PATIENCE, "no address has {part}");
+        }
+        self
+    }
+
     /// Waits for the sign-in page that leads on to this path.
     #[track_caller]
     pub(crate) fn is_stopped_before(&self, path: &str) -> &Self {

@@ -13,5 +13,6 @@ mod mishaps;
 mod operating;
 mod people;
 mod repair;
+mod searches;
 mod site;
 mod tour;

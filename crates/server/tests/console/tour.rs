@@ -120,6 +120,7 @@ fn every_page_fits_a_phone_labels_its_inputs_and_keeps_the_policy() {
         browser.click("Migrate").sees("Migrated it").click("Move a token"),
         "instance-repaired",
     );
+    visit("process-running", &site.deploy(BILLING));
     visit("not-found", "/console/instances/99");
 
     inspect(browser.click("Sign out").sign_in("cy"), "inbox");

@@ -18,6 +18,7 @@ mod people;
 mod proxies;
 mod repair;
 mod roles;
+mod searches;
 mod support;
 mod tasks;
 mod variables;

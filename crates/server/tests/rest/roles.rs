@@ -102,7 +102,12 @@ a-us- POST   task/{id}/claim
     aw--- GET    history/variable-instance/count
     a--s- GET    history/task
     a--s- GET    history/task/count
-    aw--- GET    history/fan-out
+    aw--- GET    process-definition/statistics
+aw--- GET    process-definition/{id}/statistics
+aw--- GET    process-definition/key/{key}/statistics
+aw--- GET    history/incident
+aw--- GET    history/incident/count
+aw--- GET    history/fan-out
 aw--- GET    history/fan-out/count
 aw--- GET    fan-out/{id}/rows
 aw--- GET    fan-out

@@ -4,13 +4,16 @@ pub(super) mod actions;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, };
 use serde::Serialize;
-use thresher::{Definition, InstanceId, InstanceState, Job, JobId, JobStatus};
+use thresher::{Definition, InstanceId, Job, JobId, JobStatus};
+use thresher::{IncidentFilter, JobFilter};
 use utoipa::ToSchema;
 
 use super::instance;
+use super::lists::Loader;
 use super::problem::Result;
+use super::search::instance_named;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::wire::{Id, Null, Stamp, text};
 use super::{definition, incident};
@@ -75,8 +78,8 @@ impl ExternalTask {
         }
     }
 
-    async fn of(app: &App, job: Job) -> Result<Self> {
-        let suspended = instance::is_suspended(app, job.place.instance).await?;
+    async fn of(app: &App, job: Job, reads_suspension: bool) -> Result<Self> {
+        let suspended = reads_suspension && instance::is_suspended(app, job.place.instance).await?;
         Ok(Self {
             suspended,
             ..Self::new(&job, &app.engine.definition(job.place.definition).await?)
@@ -121,13 +124,71 @@ impl Listed for ExternalTask {
         let jobs = if let Some(id) = search.text("externalTaskId") {
             source::all([id.parse().ok()]).try_filter_map(|id| job(app, id)).boxed()
         } else if search.is_on("noRetriesLeft") {
-            incident::open(app, search.instance()).try_filter_map(|it| job(app, it.job)).boxed()
+            failed_jobs(app, search.instance())
         } else {
-            let trees = source::trees(&app.engine, search.instance(), Some(InstanceState::Active));
-            source::inside(trees, |root| jobs_of(app, root)).try_flatten().boxed()
+            source::jobs(&app.engine, filter(app, search).await?)
         };
-        Ok(jobs.and_then(|job| Self::of(app, job)).boxed())
+        Ok(jobs.and_then(|job| Self::of(app, job, search.tests_suspension())).boxed())
     }
+
+    async fn count(app: &App, _: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        let indexed = [
+            "topicName",
+            "activityId",
+            "activityIdIn",
+            "processDefinitionId",
+            "locked",
+            "notLocked",
+            "withRetriesLeft",
+        ];
+        let has_both = |one, other| search.text(one).and(search.text(other)).is_some();
+        if !search.has_only(&indexed)
+            || has_both("activityId", "activityIdIn")
+            || has_both("locked", "notLocked")
+        {
+            return Ok(None);
+        }
+        let mut count = app.engine.count_jobs(&filter(app, search).await?).await?;
+        // The index counts those that have failed too, and they are few.
+        let mut failed = failed_jobs(app, None);
+        while search.is_on("withRetriesLeft")
+            && let Some(job) = failed.next().await
+        {
+            let job = match job {
+                Err(problem) if problem.damage().is_some() => continue,
+                job => job?,
+            };
+            let task = Self { retries: None, ..Self::of(app, job, false).await? };
+            count = count.saturating_sub(search.admits(&task).into());
+        }
+        Ok(Some(count))
+    }
+
+    async fn load(&mut self, app: &App, _: &mut Loader<'_>) -> Result<()> {
+        self.suspended =
+            instance::is_suspended(app, instance_named(&self.process_instance_id)).await?;
+        Ok(())
+    }
+}
+
+async fn filter(app: &App, search: &Search<ExternalTask>) -> Result<JobFilter> {
+    let is_held =
+        [("locked", true), ("notLocked", false)].into_iter().filter(|(flag, _)| search.is_on(flag));
+    let mut filter =
+        is_held.fold(JobFilter::default(), |filter, (_, is_held)| filter.held(is_held));
+    filter = search.text("topicName").into_iter().fold(filter, JobFilter::topic);
+    filter = search
+        .list("activityId")
+        .or(search.list("activityIdIn"))
+        .into_iter()
+        .fold(filter, JobFilter::elements);
+    filter = search.definition(app).await?.into_iter().fold(filter, JobFilter::definition);
+    Ok(search.instance().into_iter().fold(filter, JobFilter::in_tree))
+}
+
+fn failed_jobs(app: &App, tree: Option<InstanceId>) -> Items<'_, Job> {
+    let incidents = incident::within(app, tree.map(InstanceId::root), IncidentFilter::default());
+    incidents.try_filter_map(|it| job(app, it.job)).boxed()
 }
 
 async fn job(app: &App, id: Option<JobId>) -> Result<Option<Job>> {
@@ -135,27 +196,10 @@ async fn job(app: &App, id: Option<JobId>) -> Result<Option<Job>> {
     source::entry(id.root(), app.engine.job(id).get().await)
 }
 
-/// Each page is twice the last, since the instance walks past all that went before it.
-pub(super) async fn jobs_of(app: &App, root: InstanceId) -> Result<Items<'_, Job>> {
-    let page = move |seen: usize| async move {
-        let most = seen.max(256);
-        let page = source::entry(root, app.engine.instance(root).jobs(seen, most).await)?;
-        let page = page.unwrap_or_default();
-        let next = (page.len() == most).then_some(seen + most);
-        Result::<_>::Ok((source::all(page), next))
-    };
-    let (first, next) = page(0).await?;
-    let rest = stream::try_unfold(next, move |seen| async move {
-        let Some(seen) = seen else { return Ok(None) };
-        page(seen).await.map(Some)
-    });
-    Ok(first.chain(rest.try_flatten()).boxed())
-}
-
 /// One external task.
 #[utoipa::path(get, path = "/external-task/{id}", responses((status = 200, body = ExternalTask)))]
 pub(super) async fn get(app: App, Id(id): Id<JobId>) -> Result<Json<ExternalTask>> {
-    ExternalTask::of(&app, app.engine.job(id).get().await?).await.map(Json)
+    ExternalTask::of(&app, app.engine.job(id).get().await?, true).await.map(Json)
 }
 
 /// The details of an external task's last failure.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use thresher::InstanceFilter;
 use thresher::{Definition, Detail, Fact, FactKind, InstanceId};
 use utoipa::ToSchema;
 
@@ -71,8 +72,9 @@ impl HistoricActivityInstance {
     }
 
     async fn all_of(app: &App, root: InstanceId) -> Result<Items<'_, Self>> {
-        let mut facts =
+        let facts =
             source::paged(|paging| async move { app.engine.instance(root).history(paging).await });
+        let mut facts = source::bounded(facts, "facts in one instance");
         let (mut visits, mut open) = (Vec::<Self>::new(), HashMap::new());
         while let Some(fact) = facts.try_next().await? {
             let is_end = matches!(
@@ -130,7 +132,7 @@ impl Listed for HistoricActivityInstance {
                 "no activities are kept, since the history level is `off`",
             ));
         }
-        let trees = source::trees(&app.engine, search.instance(), None);
+        let trees = source::trees(&app.engine, search.instance(), InstanceFilter::default());
         Ok(trees.and_then(|root| Self::all_of(app, root)).try_flatten().boxed())
     }
 }

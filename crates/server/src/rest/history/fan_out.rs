@@ -4,6 +4,7 @@ use axum::Extension;
 use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
+use thresher::InstanceFilter;
 use thresher::{FanOutRecord, IterationRow, RowState, Timestamp, TokenId, Value};
 use utoipa::{IntoParams, ToSchema};
 
@@ -61,7 +62,7 @@ impl Listed for HistoricFanOut {
             let records = source::entry(root, app.engine.instance(root).fan_out_records().await)?;
             Ok(source::all(records.unwrap_or_default()))
         };
-        let trees = source::trees(&app.engine, search.instance(), None);
+        let trees = source::trees(&app.engine, search.instance(), InstanceFilter::default());
         Ok(source::inside(trees, all_of).try_flatten().map_ok(Self::from).boxed())
     }
 }

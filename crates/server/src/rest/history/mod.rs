@@ -2,11 +2,13 @@
 
 mod activity;
 pub(super) mod fan_out;
+pub(super) mod incident;
 pub(super) mod operation;
 mod task;
 
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use thresher::InstanceFilter;
 use thresher::Value;
 use thresher::{InstanceId, InstanceState, Summary};
 use utoipa::ToSchema;
@@ -14,10 +16,9 @@ use utoipa::ToSchema;
 pub(super) use self::activity::HistoricActivityInstance;
 pub(super) use self::task::HistoricTask;
 use super::definition;
-use super::instance::summaries;
+use super::instance_search::Instances;
 use super::lists::Loader;
 use super::problem::Result;
-use super::search::having;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::variable;
 use super::wire::{Id, Null, Shown, Stamp, Style, text};
@@ -26,6 +27,7 @@ use crate::memory::Json;
 use crate::state::App;
 
 const ACTIVE: &str = "ACTIVE";
+const SUSPENDED: &str = "SUSPENDED";
 const COMPLETED: &str = "COMPLETED";
 const CANCELLED: &str = "EXTERNALLY_TERMINATED";
 const INTERRUPTED: &str = "INTERNALLY_TERMINATED";
@@ -34,7 +36,7 @@ const INTERRUPTED: &str = "INTERNALLY_TERMINATED";
 #[serde(rename_all = "camelCase")]
 pub(super) struct HistoricProcessInstance {
     pub(super) id: String,
-    /// `ACTIVE`, `COMPLETED`, `EXTERNALLY_TERMINATED` or `INTERNALLY_TERMINATED`.
+    /// `ACTIVE`, `SUSPENDED`, `COMPLETED`, `EXTERNALLY_TERMINATED` or `INTERNALLY_TERMINATED`.
     state: &'static str,
     business_key: Option<String>,
     process_definition_id: String,
@@ -51,12 +53,29 @@ pub(super) struct HistoricProcessInstance {
 }
 
 impl HistoricProcessInstance {
+    async fn instances<'a>(app: &'a App, search: &'a Search<Self>) -> Result<Instances<'a, Self>> {
+        let is_any_on = |flags: &[&str]| flags.iter().any(|flag| search.is_on(flag));
+        let mut filter = InstanceFilter::default();
+        if is_any_on(&["unfinished", "active", "suspended"]) {
+            filter = filter.state(InstanceState::Active);
+        } else if is_any_on(&["externallyTerminated", "internallyTerminated"]) {
+            filter = filter.state(InstanceState::Cancelled);
+        }
+        Instances::of(
+            app,
+            search,
+            if is_any_on(&["finished", "completed"]) { filter.ended() } else { filter },
+        )
+        .await
+    }
+
     async fn of(app: &App, summary: Summary) -> Result<Self> {
         let definition = app.engine.definition(summary.definition).await?;
         let (start_time, end_time) = (Stamp(summary.started), summary.ended.map(Stamp));
         Ok(Self {
             id: summary.id.to_string(),
             state: match summary.state {
+                InstanceState::Active if summary.is_suspended => SUSPENDED,
                 InstanceState::Active => ACTIVE,
                 InstanceState::Completed | InstanceState::Terminated => COMPLETED,
                 _ if summary.id.is_root() => CANCELLED,
@@ -91,13 +110,18 @@ impl Listed for HistoricProcessInstance {
         ("processDefinitionKeyIn", Filter::In(|it| Some(&it.process_definition_key))),
         ("superProcessInstanceId", Filter::Id(|it| it.super_process_instance_id.as_deref())),
         ("rootProcessInstances", Filter::Only(|it| it.super_process_instance_id.is_none())),
-        ("finished", Filter::Only(|it| it.state != ACTIVE)),
-        ("unfinished", Filter::Only(|it| it.state == ACTIVE)),
+        ("finished", Filter::Only(|it| it.end_time.is_some())),
+        ("unfinished", Filter::Only(|it| it.end_time.is_none())),
         ("active", Filter::Only(|it| it.state == ACTIVE)),
         ("completed", Filter::Only(|it| it.state == COMPLETED)),
         ("externallyTerminated", Filter::Only(|it| it.state == CANCELLED)),
         ("internallyTerminated", Filter::Only(|it| it.state == INTERRUPTED)),
         ("variables", Filter::Variables),
+        (
+            "activeActivityIdIn",
+            Filter::OwnList("Only those with a token on one of these elements."),
+        ),
+        ("suspended", Filter::Only(|it| it.state == SUSPENDED)),
         ("startedBefore", Filter::Before(|it| Some(it.start_time))),
         ("startedAfter", Filter::After(|it| Some(it.start_time))),
         ("finishedBefore", Filter::Before(|it| it.end_time)),
@@ -117,11 +141,16 @@ impl Listed for HistoricProcessInstance {
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        let is_running = search.is_on("unfinished") || search.is_on("active");
-        let state = is_running.then_some(InstanceState::Active);
-        let found = summaries(app, search, "processInstanceBusinessKey", state);
-        let found = having(app, found, &search.conditions, |summary| summary.id);
+        let found = Self::instances(app, search).await?.stream();
         Ok(found.and_then(|summary| Self::of(app, summary)).boxed())
+    }
+
+    async fn is_sorted(app: &App, search: &Search<Self>) -> Result<bool> {
+        Self::instances(app, search).await?.is_sorted().await
+    }
+
+    async fn count(app: &App, _: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        Self::instances(app, search).await?.count().await
     }
 }
 
@@ -190,7 +219,7 @@ impl Listed for HistoricVariable {
             });
             Ok(source::all(shown.collect::<Vec<_>>()))
         };
-        let instances = summaries(app, search, "processInstanceBusinessKey", None);
+        let instances = Instances::of(app, search, InstanceFilter::default()).await?.stream();
         Ok(source::inside(instances, variables_of).try_flatten().boxed())
     }
 
@@ -201,7 +230,7 @@ impl Listed for HistoricVariable {
         }
     }
 
-    async fn load(&mut self, loader: &mut Loader<'_>) -> Result<()> {
+    async fn load(&mut self, _: &App, loader: &mut Loader<'_>) -> Result<()> {
         let (instance, value, style) = &self.stored;
         self.value =
             style.show(&loader.value(&variable::route_of(*instance), &self.name, value).await?);

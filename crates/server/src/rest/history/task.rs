@@ -2,12 +2,12 @@
 
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use thresher::TaskFilter;
 use thresher::{Task, TaskState};
 use utoipa::ToSchema;
 
 use crate::access::Identity;
 use crate::rest::problem::Result;
-use crate::rest::search::having;
 use crate::rest::search::{Filter, Filters, Items, Listed, Orders, Search};
 use crate::rest::wire::{Null, Stamp, text};
 use crate::rest::{definition, task};
@@ -73,6 +73,7 @@ impl Listed for HistoricTask {
         ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
         ("processDefinitionKey", Filter::Is(|it| Some(&it.process_definition_key))),
+        ("processInstanceBusinessKey", Filter::Own("Only those of instances with this key.")),
         ("processVariables", Filter::Variables),
         ("finished", Filter::Only(|it| it.delete_reason.is_some())),
         ("unfinished", Filter::Only(|it| it.delete_reason.is_none())),
@@ -88,14 +89,27 @@ impl Listed for HistoricTask {
 
     async fn candidates<'a>(
         app: &'a App,
-        _: &'a Identity,
+        asker: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        let state = search.is_on("unfinished").then_some(TaskState::Open);
-        let tasks =
-            having(app, task::stored(app, search.instance(), state), &search.conditions, |task| {
-                task.place.instance
-            });
+        let tasks = task::search::find(app, asker, search, filter(app, search).await?);
         Ok(tasks.and_then(|it| Self::of(app, it)).boxed())
     }
+
+    async fn is_sorted(_: &App, search: &Search<Self>) -> Result<bool> {
+        Ok(task::search::indexed_order(search).is_some())
+    }
+
+    async fn count(app: &App, asker: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        match task::search::is_exact(asker, search, &["finished", "unfinished"]) {
+            true => Ok(Some(app.engine.count_tasks(&filter(app, search).await?).await?)),
+            false => Ok(None),
+        }
+    }
+}
+
+async fn filter(app: &App, search: &Search<HistoricTask>) -> Result<TaskFilter> {
+    let filter = task::search::filter(app, search).await?;
+    let filter = if search.is_on("finished") { filter.closed() } else { filter };
+    Ok(if search.is_on("unfinished") { filter.state(TaskState::Open) } else { filter })
 }

@@ -1,20 +1,17 @@
 //! Conditions on the variables of instances.
 
 use std::cmp::Ordering;
-use std::future::ready;
+use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use thresher::data::Number;
-use thresher::{InstanceId, Map, Value};
+use thresher::{Engine, InstanceFilter, Paging, TaskFilter, Value};
 
 use super::filter::{Pattern, time_in_query};
-use super::source::{self, Items};
-use crate::state::App;
 
 /// A condition on a variable, such as `amount_gt_100`.
 pub(in crate::rest) struct Condition {
-    name: String,
+    pub(in crate::rest) name: String,
     operator: Operator,
     /// Text from a query string has no kind, so it is read as each that it could be.
     operands: Vec<Value>,
@@ -78,8 +75,32 @@ impl Condition {
         Ok(Self { name, operator, operands: [value].into_iter().chain(time).collect() })
     }
 
-    fn holds(&self, variables: &Map) -> bool {
-        let Some(value) = variables.get(&self.name).map(Value::plain) else { return false };
+    /// An index takes one value, so of several operands those are dropped that nothing has.
+    pub(super) async fn requirement(
+        self: &Arc<Self>,
+        engine: &Engine,
+    ) -> thresher::Result<Requirement> {
+        // One instant has many spellings.
+        let has_time = self.operands.iter().any(|it| it.as_time().is_some());
+        if !matches!(self.operator, Operator::Equals) || has_time {
+            return Ok(Requirement::Test(Arc::clone(self)));
+        }
+        let mut occurring = Vec::new();
+        for operand in self.operands.iter().filter(|_| self.operands.len() > 1) {
+            let filter =
+                InstanceFilter::default().with_called().having(&self.name, operand.clone());
+            if !engine.instances(&filter, Paging::first(1)).await?.items.is_empty() {
+                occurring.push(operand);
+            }
+        }
+        Ok(match (&occurring[..], self.operands.last()) {
+            (&[only], _) | (&[], Some(only)) => Requirement::Value(self.name.clone(), only.clone()),
+            _ => Requirement::Test(Arc::clone(self)),
+        })
+    }
+
+    fn holds(&self, value: &Value) -> bool {
+        let value = value.plain();
         let mut orders = self.operands.iter().filter_map(|operand| match (value, operand) {
             (Value::Text(text), Value::Text(operand)) => Some(text.cmp(operand)),
             (Value::Number(number), Value::Number(operand)) => Some(number.cmp(operand)),
@@ -99,20 +120,28 @@ impl Condition {
     }
 }
 
-/// Those whose instances meet all conditions.
-pub(in crate::rest) fn having<'a, T: Send + 'a>(
-    app: &'a App,
-    items: Items<'a, T>,
-    conditions: &'a [Condition],
-    instance_of: fn(&T) -> InstanceId,
-) -> Items<'a, T> {
-    if conditions.is_empty() {
-        return items;
+/// A condition as the engine's filters take it.
+pub(in crate::rest) enum Requirement {
+    /// An index finds these.
+    Value(String, Value),
+    Test(Arc<Condition>),
+}
+
+impl Requirement {
+    pub(in crate::rest) fn on_instances(
+        filter: InstanceFilter,
+        requirement: Self,
+    ) -> InstanceFilter {
+        match requirement {
+            Self::Value(name, value) => filter.having(name, value),
+            Self::Test(it) => filter.having_such(it.name.clone(), move |value| it.holds(value)),
+        }
     }
-    let if_met = move |item: T| async move {
-        let id = instance_of(&item);
-        let variables = source::entry(id, app.engine.instance(id).paged().variables().await)?;
-        Ok(variables.filter(|all| conditions.iter().all(|it| it.holds(all))).map(|_| item))
-    };
-    source::inside(items, if_met).try_filter_map(|item| ready(Ok(item))).boxed()
+
+    pub(in crate::rest) fn on_tasks(filter: TaskFilter, requirement: Self) -> TaskFilter {
+        match requirement {
+            Self::Value(name, value) => filter.having(name, value),
+            Self::Test(it) => filter.having_such(it.name.clone(), move |value| it.holds(value)),
+        }
+    }
 }

@@ -6,6 +6,7 @@
 mod condition;
 mod damage;
 mod filter;
+mod page;
 mod query;
 pub(super) mod source;
 
@@ -26,14 +27,13 @@ use utoipa::openapi::{
 };
 use utoipa_axum::router::UtoipaMethodRouter;
 
-pub(super) use self::condition::having;
+pub(super) use self::condition::Requirement;
 use self::damage::Damage;
 pub(super) use self::filter::Filter;
 pub(super) use self::query::{JsonQuery, Search, instance_named};
 pub(super) use self::source::Items;
-use super::limits;
 use super::lists::{Loader, Room};
-use super::problem::{Problem, Result};
+use super::problem::{Result};
 use super::wire::Count;
 use crate::access::Identity;
 use crate::memory::Json;
@@ -62,13 +62,27 @@ pub(super) trait Listed: Serialize + ToSchema + Send + Sync + Sized + 'static {
         search: &'a Search<Self>,
     ) -> impl Future<Output = Result<Items<'a, Self>>> + Send;
 
+    /// Whether the candidates already come in the order that is asked for.
+    fn is_sorted(_: &App, _: &Search<Self>) -> impl Future<Output = Result<bool>> + Send {
+        ready(Ok(false))
+    }
+
+    /// How many match, where an index can tell.
+    fn count(
+        _: &App,
+        _: &Identity,
+        _: &Search<Self>,
+    ) -> impl Future<Output = Result<Option<u64>>> + Send {
+        ready(Ok(None))
+    }
+
     /// The weight of the values in it.
     fn weight(&self) -> u64 {
         0
     }
 
     /// Reads what only an item that is shown needs.
-    fn load(&mut self, _: &mut Loader<'_>) -> impl Future<Output = Result<()>> + Send {
+    fn load(&mut self, _: &App, _: &mut Loader<'_>) -> impl Future<Output = Result<()>> + Send {
         ready(Ok(()))
     }
 }
@@ -82,43 +96,20 @@ async fn answer_list<T: Listed>(
     Extension(asker): Extension<Identity>,
     search: Search<T>,
 ) -> Result<(Damage, Room, Json<Vec<T>>)> {
-    let too_many = |limit: String| {
-        Problem::invalid(format!(
-            "more than the limit of {limit} match; page them with `firstResult` and `maxResults`"
-        ))
+    let (mut damage, mut loader) = (Damage::default(), Loader::new(&app.engine));
+    let must_sort = !search.orders.is_empty() && !T::is_sorted(&app, &search).await?;
+    let matches = search.matches(&app, &asker, &mut damage).await?;
+    let found = if must_sort {
+        page::sorted(&search, matches).await?
+    } else {
+        page::in_order(&search, matches).await?
     };
-    let most = search.most.unwrap_or(usize::MAX).min(limits::PAGE + 1);
-    let (mut damage, mut found, mut weight) = (Damage::default(), Vec::new(), 0);
-    let mut to_skip = search.skipped;
-    let mut matches = search.matches(&app, &asker, &mut damage).await?;
-    while (found.len() < most || !search.orders.is_empty())
-        && let Some(item) = matches.try_next().await?
-    {
-        if to_skip > 0 && search.orders.is_empty() {
-            to_skip -= 1;
-            continue;
+    let mut page = Vec::with_capacity(found.len());
+    for mut item in found {
+        match item.load(&app, &mut loader).await {
+            Err(problem) if damage.note(&problem) => {}
+            loaded => page.push(loaded.map(|()| item)?),
         }
-        weight += item.weight();
-        if weight > limits::ANSWER && !found.is_empty() {
-            return Err(too_many(format!("{} MiB", limits::ANSWER >> 20)));
-        }
-        found.push(item);
-    }
-    drop(matches);
-    found.sort_by(|a, b| {
-        let orders = search
-            .orders
-            .iter()
-            .map(|(_, order, descends)| if *descends { order(b, a) } else { order(a, b) });
-        orders.fold(Ordering::Equal, Ordering::then)
-    });
-    let mut page: Vec<T> = found.into_iter().skip(to_skip).take(most).collect();
-    if page.len() > limits::PAGE {
-        return Err(too_many(limits::PAGE.to_string()));
-    }
-    let mut loader = Loader::new(&app.engine);
-    for item in &mut page {
-        item.load(&mut loader).await?;
     }
     Ok((damage, loader.into_room(), Json(page)))
 }
@@ -129,6 +120,9 @@ async fn answer_count<T: Listed>(
     search: Search<T>,
 ) -> Result<(Damage, Json<Count>)> {
     let mut damage = Damage::default();
+    if let Some(count) = T::count(&app, &asker, &search).await? {
+        return Ok((damage, Json(Count { count })));
+    }
     let matches = search.matches(&app, &asker, &mut damage).await?;
     let count = matches.try_fold(0, |count, _| ready(Ok(count + 1))).await?;
     Ok((damage, Json(Count { count })))

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::future::ready;
+use std::ops::Bound;
+use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::Method;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use serde_json::Value;
-use thresher::InstanceId;
+use thresher::{DefinitionId, Direction, InstanceId, Timestamp};
 use utoipa::ToSchema;
 
-use super::condition::Condition;
+use super::condition::{Condition, Requirement};
 use super::damage::Damage;
-use super::filter::{Filter, Test};
+use super::filter::{Filter, Test, time_in_query};
 use super::{Items, Listed, Order, filters, source};
 use crate::access::Identity;
 use crate::rest::limits;
 use crate::rest::problem::{Problem, Result, at_most};
-use crate::rest::wire::{Body, Params};
+use crate::rest::wire::{Body, Params, definition_id};
 use crate::state::App;
 
 /// A list's filters by name. Several values are an array, a condition on a variable is
@@ -37,7 +39,7 @@ pub(in crate::rest) struct Search<T> {
     given: BTreeMap<String, Vec<String>>,
     tests: Vec<Test<T>>,
     /// The list applies these itself.
-    pub(in crate::rest) conditions: Vec<Condition>,
+    pub(in crate::rest) conditions: Vec<Arc<Condition>>,
     /// Each with its name, and whether it descends.
     pub(super) orders: Vec<(&'static str, Order<T>, bool)>,
     pub(super) skipped: usize,
@@ -75,6 +77,63 @@ impl<T: Listed> Search<T> {
         self.text("processInstanceId").map(instance_named)
     }
 
+    pub(in crate::rest) fn admits(&self, item: &T) -> bool {
+        self.tests.iter().all(|test| test(item))
+    }
+
+    /// Whether no other filter narrows it.
+    pub(in crate::rest) fn has_only(&self, filters: &[&str]) -> bool {
+        self.given.keys().all(|name| name == "withoutTenantId" || filters.contains(&&**name))
+    }
+
+    /// Whether an item's suspension must be read before it is tested.
+    pub(in crate::rest) fn tests_suspension(&self) -> bool {
+        self.is_on("active") || self.is_on("suspended")
+    }
+
+    /// The order that is asked for, unless there are several.
+    pub(in crate::rest) fn order(&self) -> Option<(&'static str, Direction)> {
+        let [(name, _, descends)] = self.orders[..] else { return None };
+        Some((name, if descends { Direction::Descending } else { Direction::Ascending }))
+    }
+
+    /// The times that two filters admit, if either is given. Times are shown in milliseconds.
+    pub(in crate::rest) fn period(
+        &self,
+        after: &str,
+        before: &str,
+    ) -> Option<(Bound<Timestamp>, Bound<Timestamp>)> {
+        let bound = |name, step| {
+            let millisecond = time_in_query(self.text(name)?).ok()?.timestamp().as_millisecond();
+            Timestamp::from_millisecond(millisecond + step).ok()
+        };
+        let (first, end) = (bound(after, 1), bound(before, 0));
+        first.or(end).map(|_| {
+            (
+                first.map_or(Bound::Unbounded, Bound::Included),
+                end.map_or(Bound::Unbounded, Bound::Excluded),
+            )
+        })
+    }
+
+    /// The `processDefinitionId`. One that is unknown becomes an id that nothing has.
+    pub(in crate::rest) async fn definition(&self, app: &App) -> Result<Option<DefinitionId>> {
+        let Some(text) = self.text("processDefinitionId") else { return Ok(None) };
+        let (none, number) =
+            (DefinitionId::new(0), text.rsplit(':').next().and_then(|it| it.parse().ok()));
+        let found =
+            source::existing(app.engine.definition(number.map_or(none, DefinitionId::new)).await)?;
+        Ok(Some(found.filter(|it| definition_id(it) == text).map_or(none, |it| it.id())))
+    }
+
+    pub(in crate::rest) async fn requirements(&self, app: &App) -> Result<Vec<Requirement>> {
+        let mut all = Vec::new();
+        for condition in &self.conditions {
+            all.push(condition.requirement(&app.engine).await?);
+        }
+        Ok(all)
+    }
+
     fn add(&mut self, name: &str, values: Vec<String>) -> Result<(), String> {
         let count = || match &values[..] {
             [value] => value.parse().map_err(|_| format!("`{value}` is no count")),
@@ -87,7 +146,7 @@ impl<T: Listed> Search<T> {
                 let (_, filter) = find(filters::<T>(), name, "a filter")?;
                 if let Filter::Variables = filter {
                     for condition in &values {
-                        self.conditions.push(Condition::parse(condition)?);
+                        self.conditions.push(Condition::parse(condition)?.into());
                     }
                 }
                 self.tests.push(filter.given(&values)?);
@@ -148,7 +207,8 @@ impl<T: Listed> Search<T> {
                 })?;
             } else if let Some(Filter::Variables) = filter {
                 for condition in &members {
-                    self.conditions.push(Condition::of_json(condition).map_err(refusal(&name))?);
+                    self.conditions
+                        .push(Condition::of_json(condition).map_err(refusal(&name))?.into());
                 }
             } else if !members.is_empty() {
                 let texts = members
@@ -168,11 +228,10 @@ impl<T: Listed> Search<T> {
         asker: &'a Identity,
         damage: &'a mut Damage,
     ) -> Result<Items<'a, T>> {
-        let all =
-            source::bounded(T::candidates(app, asker, self).await?, limits::EXAMINED, "items");
+        let all = T::candidates(app, asker, self).await?;
         let all =
             all.filter(|item| ready(!item.as_ref().is_err_and(|problem| damage.note(problem))));
-        Ok(all.try_filter(|item| ready(self.tests.iter().all(|test| test(item)))).boxed())
+        Ok(all.try_filter(|item| ready(self.admits(item))).boxed())
     }
 
     /// Something of every match.

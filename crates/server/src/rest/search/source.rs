@@ -1,8 +1,9 @@
 //! The engine's lists as streams, which read only as far as a search needs.
 
 use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt, TryStreamExt};
-use thresher::{Engine, ErrorKind, InstanceFilter, InstanceId, InstanceState, Page, Paging};
+use futures_util::{StreamExt, TryStreamExt};
+use thresher::{Engine, ErrorKind, InstanceFilter, InstanceId, Page, Paging};
+use thresher::{IncidentFilter, JobFilter, TaskFilter};
 
 use crate::rest::limits;
 use crate::rest::problem::{Problem, Result};
@@ -15,20 +16,17 @@ pub(in crate::rest) fn all<'a, T: Send + 'a>(
     stream::iter(items).map(Ok).boxed()
 }
 
-/// Fails where a reader asks for more than `limit` items.
-pub(super) fn bounded<'a, T: Send + 'a>(
-    items: impl Stream<Item = Result<T>> + Send + 'a,
-    limit: usize,
+/// For what is held in memory. It fails where there is too much of that.
+pub(in crate::rest) fn bounded<'a, T: Send + 'a>(
+    items: Items<'a, T>,
     what: &'static str,
 ) -> Items<'a, T> {
     let refusal = move || {
-        Problem::invalid(format!(
-            "the search would look at more than the limit of {limit} {what}; narrow it"
-        ))
+        Problem::invalid(format!("this has more than the limit of {} {what}", limits::HELD))
     };
     items
         .enumerate()
-        .map(move |(seen, item)| if seen < limit { item } else { Err(refusal()) })
+        .map(move |(seen, item)| if seen < limits::HELD { item } else { Err(refusal()) })
         .boxed()
 }
 
@@ -42,12 +40,14 @@ where
         let page = paging.map(&read);
         async move {
             let Some(page) = page else { return Result::<_>::Ok(None) };
+            // A long scan of a store that never waits would keep its thread from others.
+            tokio::task::yield_now().await;
             let Page { items, next, damaged, .. } = page.await?;
             let damaged = stream::iter(damaged).map(|cause| Err(Problem::damaged_entry(cause)));
             Ok(Some((damaged.chain(all(items)), next.map(|next| PAGE.after(next)))))
         }
     });
-    bounded(pages.try_flatten(), limits::EXAMINED, "items")
+    pages.try_flatten().boxed()
 }
 
 /// `None` for what does not exist, or no longer: a list just leaves it out.
@@ -79,9 +79,28 @@ pub(in crate::rest) fn instances(
     })
 }
 
-/// For a search that reads something of each of these.
-pub(in crate::rest) fn opened<'a, T: Send + 'a>(instances: Items<'a, T>) -> Items<'a, T> {
-    bounded(instances, limits::OPENED, "instances")
+pub(in crate::rest) fn tasks(engine: &Engine, filter: TaskFilter) -> Items<'_, thresher::Task> {
+    paged(move |paging| {
+        let filter = filter.clone();
+        async move { engine.tasks(&filter, paging).await }
+    })
+}
+
+pub(in crate::rest) fn incidents(
+    engine: &Engine,
+    filter: IncidentFilter,
+) -> Items<'_, thresher::Incident> {
+    paged(move |paging| {
+        let filter = filter.clone();
+        async move { engine.incidents(&filter, paging).await }
+    })
+}
+
+pub(in crate::rest) fn jobs(engine: &Engine, filter: JobFilter) -> Items<'_, thresher::Job> {
+    paged(move |paging| {
+        let filter = filter.clone();
+        async move { engine.jobs(&filter, paging).await }
+    })
 }
 
 /// Reads something inside each instance, in order. Loading one takes a commit, so several are
@@ -94,18 +113,17 @@ where
     F: Future<Output = Result<U>> + Send + 'a,
 {
     const AT_ONCE: usize = 32;
-    opened(instances).map_ok(read).try_buffered(AT_ONCE).boxed()
+    instances.map_ok(read).try_buffered(AT_ONCE).boxed()
 }
 
-/// The call trees that a search must open: the one that it names, else all, or all in one state.
+/// The call trees that a search must open: the one that it names, or else those that a filter finds.
 pub(in crate::rest) fn trees(
     engine: &Engine,
     named: Option<InstanceId>,
-    state: Option<InstanceState>,
+    filter: InstanceFilter,
 ) -> Items<'_, InstanceId> {
     if let Some(instance) = named {
         return all([instance.root()]);
     }
-    let filter = state.into_iter().fold(InstanceFilter::default(), InstanceFilter::state);
-    opened(instances(engine, filter)).map_ok(|summary| summary.id).boxed()
+    instances(engine, filter).map_ok(|summary| summary.id).boxed()
 }

@@ -1,6 +1,7 @@
 //! User tasks, as far as the one who asks may see them.
 
 pub(super) mod actions;
+pub(super) mod search;
 
 use std::collections::BTreeMap;
 use std::future::ready;
@@ -11,15 +12,15 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use serde::Serialize;
 use thresher::model::{FormField, UserTask, Work};
-use thresher::{Definition, InstanceId, Map, Name, TaskFilter, TaskId, TaskState, User};
+use thresher::{Definition, Map, Name, TaskId, TaskState, User};
 use utoipa::IntoParams;
 use utoipa::ToSchema;
 
 use super::definition;
 use super::instance;
+use super::lists::Loader;
 use super::lists::Offset;
 use super::problem::{Problem, Result};
-use super::search::having;
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
 use super::variable::Answer;
 use super::variable::{Reading, ReadingOne, download};
@@ -28,9 +29,6 @@ use crate::access::{Identity, Role};
 use crate::form::{self, Form};
 use crate::memory::Json;
 use crate::state::App;
-
-/// What Camunda gives a task that declares none.
-const USUAL_PRIORITY: i64 = 50;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -65,6 +63,8 @@ pub(super) struct Task {
     ordinal: Option<u64>,
     #[serde(skip)]
     process_definition_key: String,
+    #[serde(skip)]
+    task_id: TaskId,
 }
 
 fn declared<'a>(definition: &'a Definition, task: &thresher::Task) -> Option<&'a UserTask> {
@@ -75,13 +75,12 @@ fn declared<'a>(definition: &'a Definition, task: &thresher::Task) -> Option<&'a
 }
 
 /// A text of the model, with its expressions evaluated if they can be.
-async fn filled_in(app: &App, task: TaskId, written: Option<&Name>) -> Result<Option<String>> {
-    let Some(template) = written.filter(|it| form::has_expression(it)) else {
-        return Ok(text(written));
+async fn filled_in(app: &App, task: TaskId, written: Option<String>) -> Result<Option<String>> {
+    let Some(template) = written.as_ref().filter(|it| form::has_expression(it)) else {
+        return Ok(written);
     };
-    let seen =
-        source::entry(task.root(), app.engine.paged_variables_at(task).await)?.unwrap_or_default();
-    Ok(text(form::evaluated(template, &seen).as_ref()).or(text(written)))
+    let seen = source::entry(task.root(), app.engine.paged_variables_at(task).await)?;
+    Ok(text(form::evaluated(template, &seen.unwrap_or_default()).as_ref()).or(written))
 }
 
 impl Task {
@@ -93,17 +92,18 @@ impl Task {
         Ok(Self {
             id: task.id.to_string(),
             name: task.title.to_string(),
-            description: filled_in(app, task.id, description).await?,
+            description: text(description),
             assignee: text(task.holder.as_ref()),
             created: Stamp(task.created),
             due: task.due.map(Stamp),
-            priority: task.priority.unwrap_or(USUAL_PRIORITY),
-            form_key: filled_in(app, task.id, form_key).await?,
+            priority: task.priority.unwrap_or(thresher::Task::USUAL_PRIORITY),
+            form_key: text(form_key),
             task_definition_key: task.place.element.to_string(),
             execution_id: task.id.to_string(),
             process_instance_id: task.place.instance.to_string(),
             process_definition_id: definition::id_of(&definition),
-            suspended: instance::is_suspended(app, task.place.instance).await?,
+            suspended: false,
+            task_id: task.id,
             task_state: "Created",
             owner: Null,
             follow_up: Null,
@@ -119,18 +119,6 @@ impl Task {
             process_definition_key: definition::key_of(&definition),
         })
     }
-}
-
-/// The tasks of one call tree or of all, in one state or in any.
-pub(super) fn stored(
-    app: &App,
-    tree: Option<InstanceId>,
-    state: Option<TaskState>,
-) -> Items<'_, thresher::Task> {
-    source::paged(move |paging| async move {
-        let filter = tree.into_iter().fold(TaskFilter::default(), TaskFilter::in_tree);
-        app.engine.tasks(&state.into_iter().fold(filter, TaskFilter::state), paging).await
-    })
 }
 
 /// With the groups that the users file gives them.
@@ -187,21 +175,6 @@ impl Listed for Task {
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let candidate = search.text("candidateUser").map(|name| user_named(app, name));
-        let reader =
-            asker.confined_to().cloned().or_else(|| search.text("assignee").map(User::new));
-        let open = |tree| stored(app, tree, Some(TaskState::Open));
-        let tasks = match (search.text("processInstanceBusinessKey"), search.instance(), reader) {
-            (Some(key), ..) => {
-                let filter = thresher::InstanceFilter::default().business_key(key);
-                let roots = source::opened(source::instances(&app.engine, filter));
-                roots.map_ok(move |root| open(Some(root.id))).try_flatten().boxed()
-            }
-            (None, None, Some(user)) => source::paged(move |paging| {
-                let user = user.clone();
-                async move { app.engine.inbox(&user, paging).await }
-            }),
-            (None, tree, _) => open(tree),
-        };
         let is_wanted = move |task: &thresher::Task| {
             let has_group = |group: &str| task.groups.iter().any(|it| it == group);
             let offers = [
@@ -210,12 +183,42 @@ impl Listed for Task {
                 search.list("candidateGroups").map(|groups| groups.iter().any(|it| has_group(it))),
             ];
             let is_free = task.holder.is_none() || search.is_on("includeAssignedTasks");
-            ready(asker.may_see(task) && offers.into_iter().flatten().all(|it| it && is_free))
+            ready(offers.into_iter().flatten().all(|it| it && is_free))
         };
-        let tasks = having(app, tasks.try_filter(is_wanted).boxed(), &search.conditions, |task| {
-            task.place.instance
-        });
-        Ok(tasks.and_then(|task| Self::of(app, task)).boxed())
+        let tasks = search::find(app, asker, search, search::open_tasks(app, asker, search).await?);
+        let of = move |task| async move {
+            let mut task = Self::of(app, task).await?;
+            task.suspended = search.tests_suspension()
+                && instance::is_suspended(app, task.task_id.root()).await?;
+            Ok(task)
+        };
+        Ok(tasks.try_filter(is_wanted).and_then(of).boxed())
+    }
+
+    async fn is_sorted(_: &App, search: &Search<Self>) -> Result<bool> {
+        Ok(search::indexed_order(search).is_some())
+    }
+
+    async fn count(app: &App, asker: &Identity, search: &Search<Self>) -> Result<Option<u64>> {
+        let indexed = [
+            "createdAfter",
+            "createdBefore",
+            "dueAfter",
+            "dueBefore",
+            "candidateGroup",
+            "candidateGroups",
+        ];
+        if !search::is_exact(asker, search, &indexed) {
+            return Ok(None);
+        }
+        Ok(Some(app.engine.count_tasks(&search::open_tasks(app, asker, search).await?).await?))
+    }
+
+    async fn load(&mut self, app: &App, _: &mut Loader<'_>) -> Result<()> {
+        self.description = filled_in(app, self.task_id, self.description.take()).await?;
+        self.form_key = filled_in(app, self.task_id, self.form_key.take()).await?;
+        self.suspended = instance::is_suspended(app, self.task_id.root()).await?;
+        Ok(())
     }
 }
 
@@ -309,7 +312,9 @@ pub(super) async fn get(
     Extension(asker): Extension<Identity>,
     Id(id): Id<TaskId>,
 ) -> Result<Json<Task>> {
-    Task::of(&app, open(&app, &asker, id).await?).await.map(Json)
+    let mut task = Task::of(&app, open(&app, &asker, id).await?).await?;
+    task.load(&app, &mut Loader::new(&app.engine)).await?;
+    Ok(Json(task))
 }
 
 /// The variables that a task sees.

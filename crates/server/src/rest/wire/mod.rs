@@ -70,6 +70,11 @@ pub(super) fn notes(
     AppendHeaders(texts.into_iter().take(MOST_NOTES).map(header).collect())
 }
 
+/// `key:version:number`, as clients are used to.
+pub(super) fn definition_id(definition: &thresher::Definition) -> String {
+    format!("{}:{}:{}", definition.process().id(), definition.version(), definition.id().number())
+}
+
 /// How many there are.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Count {

@@ -1,0 +1,58 @@
+//! What the console's searches have in common.
+
+use thresher::data::json;
+use thresher::{Cursor, Engine, InstanceFilter, Page, Paging, Value};
+
+use super::page::Result;
+
+/// The most items that one request looks through for a part of a text, which no index finds.
+const EXAMINED: usize = 20_000;
+
+/// A page of a list. With `next` and few items, the search has paused and can go on.
+pub(super) struct Found<T> {
+    pub(super) items: Vec<T>,
+    pub(super) next: Option<Cursor>,
+    pub(super) damaged: Vec<thresher::Error>,
+}
+
+/// Reads pages until about `rows` items are kept.
+pub(super) async fn scan<T, P, K>(
+    first: Paging,
+    rows: usize,
+    read: impl Fn(Paging) -> P,
+    keep: impl Fn(T) -> K,
+) -> Result<Found<T>>
+where
+    P: Future<Output = thresher::Result<Page<T>>>,
+    K: Future<Output = Result<Option<T>>>,
+{
+    let (mut found, mut paging) =
+        (Found { items: Vec::new(), next: None, damaged: Vec::new() }, first);
+    for _ in 0..EXAMINED / rows {
+        let page = read(paging).await?;
+        for item in page.items {
+            found.items.extend(keep(item).await?);
+        }
+        found.damaged.extend(page.damaged);
+        (found.next, paging) = (page.next, paging.after(page.next));
+        if found.next.is_none() || found.items.len() >= rows {
+            break;
+        }
+        tokio::task::yield_now().await;
+    }
+    Ok(found)
+}
+
+pub(super) fn contains(text: &str, part: &str) -> bool {
+    text.to_lowercase().contains(&part.to_lowercase())
+}
+
+/// What was typed as a variable's value: JSON, unless only the plain text is found.
+pub(super) async fn typed_value(engine: &Engine, name: &str, text: &str) -> Result<Value> {
+    let Ok(parsed) = json::parse(text) else { return Ok(text.into()) };
+    let occurs = async |value: &Value| {
+        let filter = InstanceFilter::default().with_called().having(name, value.clone());
+        engine.instances(&filter, Paging::first(1)).await.map(|page| !page.items.is_empty())
+    };
+    Ok(if !occurs(&parsed).await? && occurs(&text.into()).await? { text.into() } else { parsed })
+}
