@@ -11,6 +11,7 @@ use crate::control::ControlSocket;
 use crate::input::Models;
 use crate::store::{self, History, Retention};
 use crate::{logs, signals};
+use super::check::ImportFlags;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Serve {
@@ -33,6 +34,9 @@ pub(crate) struct Serve {
     /// Lets any user take the tasks that declare nobody in Camunda 7, Flowable and Activiti files
     #[arg(long)]
     open_undeclared_tasks: bool,
+    #[command(flatten)]
+    import: ImportFlags,
+
     #[command(flatten)]
     history: History,
     #[command(flatten)]
@@ -66,7 +70,7 @@ impl Serve {
     pub(super) async fn run(self) -> Result<()> {
         let bundle = match self.files.is_empty() {
             true => None,
-            false => Some(Models::read(&self.files)?.faultless()?.into_bundle()),
+            false => Some(Models::read_with(&self.files, self.import.options())?.faultless()?.into_bundle()),
         };
         let users = self.users.as_ref().map(Users::load).transpose()?;
         let builder = self.retention.apply(self.history.builder());

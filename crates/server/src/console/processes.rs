@@ -10,6 +10,7 @@ use thresher::model::Process;
 use thresher::{Definition, DefinitionId, InstanceId, Launch, Map};
 use thresher::{Engine, Occupancy};
 use thresher_diagram::Overlay;
+use axum::Extension;
 
 use super::form::{self, Answers};
 use super::models::element_name;
@@ -22,6 +23,7 @@ use super::repair::controls;
 use super::start::start_form;
 use super::words::{abridged, counted, prose, relative};
 use super::{Console, decisions, upload};
+use super::session::Visitor;
 
 const BUSINESS_KEY: &str = "business-key";
 
@@ -79,10 +81,11 @@ pub(super) async fn show(console: Console, Path(id): Path<DefinitionId>) -> Resu
 pub(super) async fn start(
     console: Console,
     Path(id): Path<DefinitionId>,
-    Form(answers): Form<Answers>,
+    Extension(visitor): Extension<Visitor>,
+Form(answers): Form<Answers>,
 ) -> Result<Response> {
     let definition = console.engine.definition(id).await?;
-    Ok(match launch(&console, &definition, &answers).await {
+    Ok(match launch(&console, &visitor, &definition, &answers).await {
         Ok(id) => done(&format!("Started instance {}.", id.short()), &instance_address(id)),
         Err(refusal) => {
             let again = page(&console, &definition, &answers, Some(&refusal)).await?;
@@ -93,6 +96,7 @@ pub(super) async fn start(
 
 async fn launch(
     console: &Console,
+visitor: &Visitor,
     definition: &Definition,
     answers: &Answers,
 ) -> Result<InstanceId> {
@@ -100,6 +104,7 @@ async fn launch(
     for (name, value) in form::read(start_form(definition, &Map::new()), answers)?.iter() {
         variables.insert(name.clone(), value.clone());
     }
+crate::form::add_initiator(definition.process(), visitor.name(), &mut variables);
     let mut launch = Launch::new(definition.id(), variables);
     if let Some(key) = answers.get(BUSINESS_KEY).map(|it| it.trim()).filter(|it| !it.is_empty()) {
         launch = launch.business_key(key);

@@ -61,6 +61,10 @@ impl Visitor {
         self.alias.as_ref().or(self.identity.user())
     }
 
+    pub(super) fn name(&self) -> Option<&thresher::Name> {
+self.person().map(|person| &person.name)
+}
+
     /// Who they are to a user task.
     pub(super) fn principal(&self) -> Principal {
         self.alias.clone().map_or_else(|| self.identity.principal(), Principal::User)

@@ -32,7 +32,8 @@ pub(super) async fn list(console: Console, Extension(visitor): Extension<Visitor
     let all = console.engine.definitions().await?;
     let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
     let mut own = Vec::from_iter(latest.into_values());
-    own.retain(|it| visitor.identity.is_starter_of(it.process()));
+    own.retain(|it| !it.process().declared().is_hidden_from_task_lists);
+own.retain(|it| visitor.identity.is_starter_of(it.process()));
     own.sort_by_cached_key(|it| process_name(it.process()).to_lowercase());
     let content = html! {
         header.title { h1 { "Start a process" } }
@@ -84,7 +85,8 @@ pub(super) async fn start(
             let cause = "The process has changed, so nothing was started. Check the form again.";
             return Err(Refusal::new(StatusCode::CONFLICT, cause));
         }
-        let variables = form::read(start_form(&definition, &Map::new()), &answers)?;
+        let mut variables = form::read(start_form(&definition, &Map::new()), &answers)?;
+rules::add_initiator(definition.process(), visitor.name(), &mut variables);
         Ok(console.engine.launch(Launch::new(id, variables)).await?)
     };
     Ok(match launch.await {

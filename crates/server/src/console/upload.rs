@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use thresher::import::Diagnostic;
 use thresher::{Bundle, Deployed, ErrorKind};
+use thresher::import::Options;
 
 use super::Console;
 use super::models::process_name;
@@ -25,6 +26,12 @@ pub(super) fn form() -> Markup {
             form.inline method="post" action="/console/processes" enctype="multipart/form-data" {
                 label.file { "BPMN and DMN files" input type="file" name="file" accept=".bpmn,.dmn,.xml" multiple required; }
                 button.primary { "Upload" }
+                details.options {
+                    summary { "For files of another engine" }
+                    label.option { input type="checkbox" name="allow-dropped"; "Allow what would be dropped" }
+                    label.option { input type="checkbox" name="skip-listeners"; "Leave listeners out" }
+                    label.option { input type="checkbox" name="scripts-as-jobs"; "Leave JavaScript to workers" }
+                }
             }
         }
     }
@@ -42,8 +49,15 @@ pub(super) async fn deploy(console: Console, parts: Multipart) -> Result<Respons
 async fn bundle(mut parts: Multipart) -> Result<Bundle> {
     let unreadable = |cause: MultipartError| Refusal::new(cause.status(), cause.body_text());
     let (mut bundle, mut count) = (Bundle::new().origin("console"), 0);
+    let mut options = Options::default();
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         let Some(name) = part.file_name().filter(|it| !it.is_empty()).map(str::to_owned) else {
+            options = match part.name() {
+Some("allow-dropped") => options.allow_dropped(true),
+Some("skip-listeners") => options.skip_listeners(true),
+Some("scripts-as-jobs") => options.scripts_as_jobs(true),
+_ => options,
+};
             continue;
         };
         count += 1;
@@ -52,7 +66,7 @@ async fn bundle(mut parts: Multipart) -> Result<Bundle> {
         }
         bundle = bundle.file(name, part.bytes().await.map_err(unreadable)?);
     }
-    if count == 0 { Err(Refusal::invalid("choose a BPMN file to upload")) } else { Ok(bundle) }
+    if count == 0 { Err(Refusal::invalid("choose a BPMN file to upload")) } else { Ok(bundle.options(options)) }
 }
 
 fn announce(deployed: &Deployed) -> Response {

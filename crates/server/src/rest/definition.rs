@@ -69,7 +69,7 @@ pub(super) struct ProcessDefinition {
     diagram: Null,
     suspended: bool,
     tenant_id: Null,
-    history_time_to_live: Null,
+    history_time_to_live: Option<u32>,
     startable_in_tasklist: bool,
 }
 
@@ -89,8 +89,8 @@ impl ProcessDefinition {
             diagram: Null,
             suspended: app.engine.is_definition_suspended(definition.id()),
             tenant_id: Null,
-            history_time_to_live: Null,
-            startable_in_tasklist: true,
+            history_time_to_live: declared.history_time_to_live,
+startable_in_tasklist: !declared.is_hidden_from_task_lists,
         }
     }
 }
@@ -113,6 +113,8 @@ impl Listed for ProcessDefinition {
         ("versionTag", Filter::Is(|it| it.version_tag.as_deref())),
         ("versionTagLike", Filter::Like(|it| it.version_tag.as_deref())),
         ("withoutVersionTag", Filter::Only(|it| it.version_tag.is_none())),
+("startableInTasklist", Filter::Only(|it| it.startable_in_tasklist)),
+("notStartableInTasklist", Filter::Only(|it| !it.startable_in_tasklist)),
         ("active", Filter::Only(|it| !it.suspended)),
         ("suspended", Filter::Only(|it| it.suspended)),
     ];

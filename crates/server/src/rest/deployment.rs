@@ -11,6 +11,7 @@ use thresher::import::Import;
 use thresher::model::MAX_NAME;
 use thresher::{Bundle, ErrorKind};
 use utoipa::ToSchema;
+use thresher::import::Options;
 
 use super::decision::DecisionDefinition;
 use super::definition::ProcessDefinition;
@@ -96,6 +97,15 @@ pub(super) struct Upload {
     /// Makes versions only of the processes whose files have changed.
     #[schema(required = false)]
     enable_duplicate_filtering: bool,
+    /// Makes what would be dropped a warning, and no error.
+    #[schema(required = false)]
+    allow_dropped: bool,
+    /// Leaves listeners out.
+    #[schema(required = false)]
+    skip_listeners: bool,
+    /// Leaves JavaScript to workers.
+    #[schema(required = false)]
+    scripts_as_jobs: bool,
     /// A file whose name ends in `.bpmn`, `.bpmn20.xml`, `.dmn` or `.dmn11.xml`.
     #[schema(value_type = String, format = Binary)]
     data: Vec<(String, Vec<u8>)>,
@@ -129,12 +139,18 @@ impl Upload {
             at_most(MAX_NAME, &format!("the length of `{part}`"), content.len())?;
             Result::<_>::Ok(String::from_utf8_lossy(&content).into_owned())
         };
+let flag = || {
+let refusal = |cause| Problem::invalid(format!("part `{part}`: {cause}"));
+Result::<_>::Ok(Flag::try_from(text()?).map_err(refusal)?.0)
+};
         match part {
+"allow-dropped" => self.allow_dropped = flag()?,
+"skip-listeners" => self.skip_listeners = flag()?,
+"scripts-as-jobs" => self.scripts_as_jobs = flag()?,
             "deployment-name" => self.deployment_name = Some(text()?),
             "deployment-source" => self.deployment_source = Some(text()?),
             "enable-duplicate-filtering" | "deploy-changed-only" => {
-                let refusal = |cause| Problem::invalid(format!("part `{part}`: {cause}"));
-                self.enable_duplicate_filtering |= Flag::try_from(text()?).map_err(refusal)?.0;
+self.enable_duplicate_filtering |= flag()?;
             }
             "tenant-id" => unsupported(!content.is_empty(), part, "there are no tenants")?,
             "deployment-activation-time" => {
@@ -196,7 +212,8 @@ pub(super) async fn create(app: App, upload: Upload) -> Result<Json<Deployed>> {
     let bundle = upload.deployment_name.into_iter().fold(bundle, Bundle::named);
     let bundle = upload.deployment_source.into_iter().fold(bundle, Bundle::origin);
     let bundle = if upload.enable_duplicate_filtering { bundle } else { bundle.anew() };
-    let deployed = app.engine.deploy(bundle).await.map_err(refusal)?;
+let options = Options::default().allow_dropped(upload.allow_dropped).skip_listeners(upload.skip_listeners).scripts_as_jobs(upload.scripts_as_jobs);
+    let deployed = app.engine.deploy(bundle.options(options)).await.map_err(refusal)?;
 
     let of_decisions = deployed.decisions.iter().map(thresher::DecisionDefinition::deployment);
     let latest =

@@ -230,6 +230,11 @@ pub(super) async fn launch(
     }
     unsupported(start.case_instance_id.is_some(), "caseInstanceId", "there are no cases")?;
     unsupported(start.skip_io_mappings == Some(true), "skipIoMappings", "mappings always run")?;
+// A program starts on someone's behalf, and may say whose.
+let initiator = definition.process().declared().initiator.as_ref();
+let is_named = initiator.is_some_and(|name| start.variables.stored.get(name).is_some());
+let starter = caller.name().filter(|_| !is_named || (caller.confined_to().is_some() && !caller.has(Role::Worker)));
+form::add_initiator(definition.process(), starter, &mut start.variables.stored);
     let launch = Launch::new(definition.id(), start.variables.stored);
     let launch =
         moves.start.into_iter().fold(launch.transient(start.variables.transient), Launch::at);
