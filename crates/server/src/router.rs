@@ -5,6 +5,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_request};
 use axum::response::{IntoResponse, Response};
+use percent_encoding::percent_decode_str;
 
 use crate::state::App;
 use crate::{access, console, metrics, rest};
@@ -20,15 +21,23 @@ pub(crate) fn new(app: &App) -> Router {
     Router::new().fallback_service(routes).layer(map_request(normalize_path))
 }
 
-/// Camunda's clients may name the engine in a path, and may end one with a slash.
+/// Camunda's clients may name the engine and a tenant in a path, and may end one with a slash.
 async fn normalize_path(mut request: Request) -> Request {
     let Some(given) = request.uri().path().strip_prefix("/engine-rest/") else { return request };
     let route = given.strip_prefix("engine/default/").unwrap_or(given);
     let route = route.strip_suffix('/').unwrap_or(route);
+    let mut parts = Vec::from_iter(route.split('/'));
+    let mut tenant = None;
+    if let ["process-definition", "key", _, "tenant-id", name, ..] = parts[..] {
+        tenant = Some(rest::PathTenant(percent_decode_str(name).decode_utf8_lossy().into()));
+        parts.drain(3..5);
+    }
+    let route = parts.join("/");
     if route != given {
         let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
         if let Ok(uri) = format!("/engine-rest/{route}{query}").parse() {
             *request.uri_mut() = uri;
+            tenant.map(|tenant| request.extensions_mut().insert(tenant));
         }
     }
     request

@@ -7,11 +7,11 @@ use thresher::store::display_location;
 use thresher::{Bundle, Engine};
 use thresher_server::{Server, Users};
 
+use super::check::ImportFlags;
 use crate::control::ControlSocket;
 use crate::input::Models;
 use crate::store::{self, History, Retention};
 use crate::{logs, signals};
-use super::check::ImportFlags;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Serve {
@@ -70,7 +70,9 @@ impl Serve {
     pub(super) async fn run(self) -> Result<()> {
         let bundle = match self.files.is_empty() {
             true => None,
-            false => Some(Models::read_with(&self.files, self.import.options())?.faultless()?.into_bundle()),
+            false => Some(
+                Models::read_with(&self.files, self.import.options())?.faultless()?.into_bundle(),
+            ),
         };
         let users = self.users.as_ref().map(Users::load).transpose()?;
         let builder = self.retention.apply(self.history.builder());

@@ -9,6 +9,7 @@ use thresher::{Map, Value};
 
 use super::page::{Refusal, Result};
 use super::words::abridged;
+use super::words::{listed, prose};
 use crate::form::{Form, Violation, default_of, is_editable};
 
 /// What a browser sent, by the names of the inputs.
@@ -58,13 +59,24 @@ pub(super) fn inputs(form: Form<'_>, answers: &Answers, fault: Option<&Refusal>)
         @for field in form.fields.iter().filter(|field| !field.rules.hidden) {
             @let shown = if field.rules.read_only { &first } else { answers };
             @let answer = shown.get(&input_name(field)).map_or("", String::as_str);
+            @let details = form.fields.details(field);
+            (remark(details.map_or("", |it| &it.text_before)))
             @if field.rules.read_only {
                 .fixed { span { (label(field)) } p.text { (fixed(field, answer)) } }
             } @else {
                 (input(form, field, answer, is_at(fault, &input_name(field))))
             }
+            @if let Some(it) = details.filter(|it| !it.description.is_empty()) { small.hint { (abridged(&it.description, 1000)) } }
+        }
+        (remark(&form.fields.closing_text))
+        @if !form.fields.lacking.is_empty() {
+            p.notice { "The console cannot show " (prose(&listed(&form.fields.lacking, form.fields.lacking.len() as u64, 10))) "." }
         }
     }
+}
+
+fn remark(text: &str) -> Markup {
+    html! { @if !text.trim().is_empty() { p.text { (abridged(text.trim(), 4000)) } } }
 }
 
 fn is_at(fault: Option<&Refusal>, input: &str) -> bool {
@@ -124,7 +136,7 @@ fn input(form: Form<'_>, field: &FormField, answer: &str, is_faulty: bool) -> Ma
                     aria-invalid=[invalid] autofocus[is_faulty];
             },
             // A single line would lose the breaks.
-            _ if answer.contains('\n') => label {
+            _ if answer.contains('\n') || form.fields.details(field).is_some_and(|it| it.is_multiline) => label {
                 (caption) textarea name=(name) rows="4" required[required]
                     aria-invalid=[invalid] autofocus[is_faulty] { (answer) }
             },
@@ -169,7 +181,7 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
 /// keeps its value whole: an input cannot show a zone or a declared type.
 pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     let mut variables = Map::new();
-    for field in form.fields {
+    for field in form.fields.iter() {
         let refuse = |why: &str| {
             Refusal::invalid(format!("“{}” {why}", label(field))).at_input(input_name(field))
         };

@@ -49,7 +49,8 @@ impl Drawing {
     fn of(definition: &Definition) -> Self {
         let (process, source) = (definition.process(), definition.source());
         let authored = source.and_then(|file| Diagram::read(file).ok()?.for_process(process.id()));
-        let warnings = source.map(|file| import::read_with(file, definition.options()).diagnostics().to_vec());
+        let warnings =
+            source.map(|file| import::read_with(file, definition.options()).diagnostics().to_vec());
         Self {
             diagram: authored.unwrap_or_else(|| Diagram::of(process)),
             warnings: warnings.unwrap_or_default(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use axum::Extension;
 use axum::Form;
 use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
@@ -10,7 +11,6 @@ use thresher::model::Process;
 use thresher::{Definition, DefinitionId, InstanceId, Launch, Map};
 use thresher::{Engine, Occupancy};
 use thresher_diagram::Overlay;
-use axum::Extension;
 
 use super::form::{self, Answers};
 use super::models::element_name;
@@ -20,10 +20,11 @@ use super::page::{Page, Result, Section, done};
 use super::parts::once;
 use super::parts::{address, alert, empty, instance_address, table};
 use super::repair::controls;
+use super::session::Visitor;
 use super::start::start_form;
 use super::words::{abridged, counted, prose, relative};
 use super::{Console, decisions, upload};
-use super::session::Visitor;
+use crate::form::Fields;
 
 const BUSINESS_KEY: &str = "business-key";
 
@@ -74,7 +75,8 @@ pub(super) async fn list(console: Console) -> Result {
 
 pub(super) async fn show(console: Console, Path(id): Path<DefinitionId>) -> Result {
     let definition = console.engine.definition(id).await?;
-    let answers = form::first_answers(start_form(&definition, &Map::new()));
+    let fields = Fields::of_start(&console.engine, &definition).await?;
+    let answers = form::first_answers(start_form(&fields, &Map::new()));
     page(&console, &definition, &answers, None).await
 }
 
@@ -82,7 +84,7 @@ pub(super) async fn start(
     console: Console,
     Path(id): Path<DefinitionId>,
     Extension(visitor): Extension<Visitor>,
-Form(answers): Form<Answers>,
+    Form(answers): Form<Answers>,
 ) -> Result<Response> {
     let definition = console.engine.definition(id).await?;
     Ok(match launch(&console, &visitor, &definition, &answers).await {
@@ -96,15 +98,16 @@ Form(answers): Form<Answers>,
 
 async fn launch(
     console: &Console,
-visitor: &Visitor,
+    visitor: &Visitor,
     definition: &Definition,
     answers: &Answers,
 ) -> Result<InstanceId> {
     let mut variables = form::read_json(answers)?;
-    for (name, value) in form::read(start_form(definition, &Map::new()), answers)?.iter() {
+    let fields = Fields::of_start(&console.engine, definition).await?;
+    for (name, value) in form::read(start_form(&fields, &Map::new()), answers)?.iter() {
         variables.insert(name.clone(), value.clone());
     }
-crate::form::add_initiator(definition.process(), visitor.name(), &mut variables);
+    crate::form::add_initiator(definition.process(), visitor.name(), &mut variables);
     let mut launch = Launch::new(definition.id(), variables);
     if let Some(key) = answers.get(BUSINESS_KEY).map(|it| it.trim()).filter(|it| !it.is_empty()) {
         launch = launch.business_key(key);
@@ -130,6 +133,7 @@ async fn page(
                 p.facts {
                     span { code { (process.id()) } }
                     span { "Version " (definition.version()) }
+                    @if let Some(tenant) = definition.tenant() { span { "Tenant " (abridged(tenant, 60)) } }
                     span { (abridged(definition.resource(), 120)) }
                     @if !others.is_empty() {
                         span { "Other versions:"
@@ -147,7 +151,7 @@ async fn page(
         @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
         (drawing.figure(&overlay))
         (standing)
-        (start_card(definition, answers, fault))
+        (start_card(definition, &Fields::of_start(&console.engine, definition).await?, answers, fault))
         @if !drawing.warnings.is_empty() {
             section.card {
                 h2 { (counted(drawing.warnings.len() as u64, "warning")) " about its file" }
@@ -193,9 +197,14 @@ async fn standing(engine: &Engine, definition: &Definition) -> Result<(Overlay, 
     Ok((overlay, card))
 }
 
-fn start_card(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> Markup {
+fn start_card(
+    definition: &Definition,
+    fields: &Fields,
+    answers: &Answers,
+    fault: Option<&Refusal>,
+) -> Markup {
     let nothing = Map::new();
-    let asked = start_form(definition, &nothing);
+    let asked = start_form(fields, &nothing);
     html! {
         section.card {
             h2 { "Start an instance" }

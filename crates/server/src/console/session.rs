@@ -62,8 +62,8 @@ impl Visitor {
     }
 
     pub(super) fn name(&self) -> Option<&thresher::Name> {
-self.person().map(|person| &person.name)
-}
+        self.person().map(|person| &person.name)
+    }
 
     /// Who they are to a user task.
     pub(super) fn principal(&self) -> Principal {

@@ -18,9 +18,9 @@ use super::parts::{alert, empty};
 use super::session::Visitor;
 use super::words::{abridged, prose};
 use crate::form as rules;
+use crate::form::Fields;
 
-pub(super) fn start_form<'a>(definition: &'a Definition, nothing: &'a Map) -> rules::Form<'a> {
-    let fields = rules::start_fields(definition.process());
+pub(super) fn start_form<'a>(fields: &'a Fields, nothing: &'a Map) -> rules::Form<'a> {
     rules::Form { fields, seen: nothing, is_repeated: false }
 }
 
@@ -33,7 +33,7 @@ pub(super) async fn list(console: Console, Extension(visitor): Extension<Visitor
     let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
     let mut own = Vec::from_iter(latest.into_values());
     own.retain(|it| !it.process().declared().is_hidden_from_task_lists);
-own.retain(|it| visitor.identity.is_starter_of(it.process()));
+    own.retain(|it| visitor.identity.is_starter_of(it.process()));
     own.sort_by_cached_key(|it| process_name(it.process()).to_lowercase());
     let content = html! {
         header.title { h1 { "Start a process" } }
@@ -70,7 +70,8 @@ pub(super) async fn show(
     Path(id): Path<DefinitionId>,
 ) -> Result {
     let definition = startable(&console, &visitor, id).await?;
-    Ok(page(&definition, &form::first_answers(start_form(&definition, &Map::new())), None))
+    let fields = Fields::of_start(&console.engine, &definition).await?;
+    Ok(page(&definition, &fields, &form::first_answers(start_form(&fields, &Map::new())), None))
 }
 
 pub(super) async fn start(
@@ -80,27 +81,33 @@ pub(super) async fn start(
     Form(answers): Form<Answers>,
 ) -> Result<Response> {
     let definition = startable(&console, &visitor, id).await?;
+    let fields = Fields::of_start(&console.engine, &definition).await?;
     let launch = async {
         if definition.id() != id {
             let cause = "The process has changed, so nothing was started. Check the form again.";
             return Err(Refusal::new(StatusCode::CONFLICT, cause));
         }
-        let mut variables = form::read(start_form(&definition, &Map::new()), &answers)?;
-rules::add_initiator(definition.process(), visitor.name(), &mut variables);
+        let mut variables = form::read(start_form(&fields, &Map::new()), &answers)?;
+        rules::add_initiator(definition.process(), visitor.name(), &mut variables);
         Ok(console.engine.launch(Launch::new(id, variables)).await?)
     };
     Ok(match launch.await {
         Ok(_) => {
             done(&format!("Started “{}”.", process_name(definition.process())), "/console/inbox")
         }
-        Err(refusal) => page(&definition, &answers, Some(&refusal))
+        Err(refusal) => page(&definition, &fields, &answers, Some(&refusal))
             .with_answers(true)
             .status(refusal.status)
             .into_response(),
     })
 }
 
-fn page(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> Page {
+fn page(
+    definition: &Definition,
+    fields: &Fields,
+    answers: &Answers,
+    fault: Option<&Refusal>,
+) -> Page {
     let (process, name) = (definition.process(), process_name(definition.process()));
     let content = html! {
         header.title { h1 { (name) } }
@@ -109,7 +116,7 @@ fn page(definition: &Definition, answers: &Answers, fault: Option<&Refusal>) -> 
             @if let Some(text) = &process.declared().documentation { p.text { (prose(&abridged(text, 2000))) } }
             form.fields method="post" action=(address(definition)) {
                 (once())
-                (form::inputs(start_form(definition, &Map::new()), answers, fault))
+                (form::inputs(start_form(fields, &Map::new()), answers, fault))
                 button.primary { "Start" }
             }
         }

@@ -24,21 +24,20 @@ struct Visit {
     engine: Engine,
     visitor: Visitor,
     task: Task,
-    fields: Vec<FormField>,
+    fields: rules::Fields,
     instructions: Option<String>,
 }
 
 /// Its declared form, or else the output item that its fan-out collects. That item is required
 /// either way, or an answer with nothing chosen would count as one.
-fn fields(node: &Node) -> Vec<FormField> {
+fn with_collected_item(mut fields: rules::Fields, node: &Node) -> rules::Fields {
     let results = node.activity().and_then(|activity| activity.marker()?.results());
     let items = results.filter(|_| node.io().outputs.is_empty()).map_or(&[][..], |it| it.items());
-    let mut fields = match node.work() {
-        Some(Work::User(task)) if !task.form.is_empty() => task.form.clone(),
-        _ => items.iter().map(|item| FormField::new(item.clone(), FieldKind::Any)).collect(),
-    };
+    if fields.is_empty() {
+        fields.list.extend(items.iter().map(|item| FormField::new(item.clone(), FieldKind::Any)));
+    }
     if let [only] = items {
-        fields.iter_mut().filter(|it| it.name == *only).for_each(|it| it.required = true);
+        fields.list.iter_mut().filter(|it| it.name == *only).for_each(|it| it.required = true);
     }
     fields
 }
@@ -54,7 +53,8 @@ impl Visit {
         let node = node(definition.process(), &task.place.element);
         let instructions = node.and_then(|it| it.activity()?.documentation.as_ref());
         let instructions = instructions.map(|text| abridged(text, 4000));
-        let fields = node.map(fields).unwrap_or_default();
+        let fields = rules::Fields::of_task(&engine, &definition, &task.place.element).await?;
+        let fields = node.into_iter().fold(fields, with_collected_item);
         Ok(Self { engine, visitor, task, fields, instructions })
     }
 

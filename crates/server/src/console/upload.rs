@@ -6,8 +6,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use thresher::import::Diagnostic;
-use thresher::{Bundle, Deployed, ErrorKind};
 use thresher::import::Options;
+use thresher::{Bundle, Deployed, ErrorKind};
 
 use super::Console;
 use super::models::process_name;
@@ -24,7 +24,7 @@ pub(super) fn form() -> Markup {
         section.card {
             h2 { "Deploy" }
             form.inline method="post" action="/console/processes" enctype="multipart/form-data" {
-                label.file { "BPMN and DMN files" input type="file" name="file" accept=".bpmn,.dmn,.xml" multiple required; }
+                label.file { "BPMN and DMN files, and forms" input type="file" name="file" accept=".bpmn,.dmn,.xml,.form" multiple required; }
                 button.primary { "Upload" }
                 details.options {
                     summary { "For files of another engine" }
@@ -53,20 +53,29 @@ async fn bundle(mut parts: Multipart) -> Result<Bundle> {
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         let Some(name) = part.file_name().filter(|it| !it.is_empty()).map(str::to_owned) else {
             options = match part.name() {
-Some("allow-dropped") => options.allow_dropped(true),
-Some("skip-listeners") => options.skip_listeners(true),
-Some("scripts-as-jobs") => options.scripts_as_jobs(true),
-_ => options,
-};
+                Some("allow-dropped") => options.allow_dropped(true),
+                Some("skip-listeners") => options.skip_listeners(true),
+                Some("scripts-as-jobs") => options.scripts_as_jobs(true),
+                _ => options,
+            };
             continue;
         };
         count += 1;
         if count > MAX_FILES {
             return Err(Refusal::invalid(format!("one upload can have up to {MAX_FILES} files")));
         }
-        bundle = bundle.file(name, part.bytes().await.map_err(unreadable)?);
+        let bytes = part.bytes().await.map_err(unreadable)?;
+        bundle = if name.ends_with(".form") {
+            bundle.attachment(name, bytes)
+        } else {
+            bundle.file(name, bytes)
+        };
     }
-    if count == 0 { Err(Refusal::invalid("choose a BPMN file to upload")) } else { Ok(bundle.options(options)) }
+    if count == 0 {
+        Err(Refusal::invalid("choose a BPMN file to upload"))
+    } else {
+        Ok(bundle.options(options))
+    }
 }
 
 fn announce(deployed: &Deployed) -> Response {
@@ -81,7 +90,8 @@ fn announce(deployed: &Deployed) -> Response {
                 .decisions()
                 .iter()
                 .map(|it| versioned(&abridged(it.decision().name(), 200), it.version()));
-            let names = Vec::from_iter(processes.chain(decisions));
+            let forms = deployment.attachments().map(|(name, _)| abridged(name, 200));
+            let names = Vec::from_iter(processes.chain(decisions).chain(forms));
             format!("Deployed {}.", listed(&names, names.len() as u64, 3))
         }
         None => "That is deployed already, so there is no new version.".to_owned(),

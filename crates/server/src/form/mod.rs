@@ -1,29 +1,26 @@
 //! What a model's texts and form fields come to, given the variables that a person sees.
 
+mod fields;
 mod rules;
 
+use thresher::Name;
 use thresher::data::Number;
 use thresher::expression::{Expression, Language};
 use thresher::model::Work;
 use thresher::model::{FieldKind, FormField, Process};
 use thresher::{Map, Value};
-use thresher::Name;
 
+pub(crate) use self::fields::{Fields, deployed, key_of_task, start_event};
 pub(crate) use self::rules::{Form, Violation, is_editable};
 use crate::date_pattern;
 
-/// The form of the start event that needs no trigger.
-pub(crate) fn start_fields(process: &Process) -> &[FormField] {
-    let mut starts = process.starts().filter_map(|start| process.get(start)?.event());
-    starts.find(|event| event.triggers.is_empty()).map_or(&[], |event| &event.form)
-}
-
 /// Gives the variable that a model names as its initiator the starter's name, whatever was sent.
 pub(crate) fn add_initiator(process: &Process, starter: Option<&Name>, variables: &mut Map) {
-if let Some(variable) = &process.declared().initiator
-&& (starter.is_some() || variables.get(variable).is_none()) {
-variables.insert(variable.clone(), starter.cloned());
-}
+    if let Some(variable) = &process.declared().initiator
+        && (starter.is_some() || variables.get(variable).is_none())
+    {
+        variables.insert(variable.clone(), starter.cloned());
+    }
 }
 
 /// Whether a task's form hides a variable. Finding the task by that would let its value be guessed.

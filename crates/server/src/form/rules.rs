@@ -4,6 +4,7 @@ use thresher::data::Number;
 use thresher::model::FormField;
 use thresher::{Map, Name, Value};
 
+use super::Fields;
 use super::{answer, default_of, evaluated};
 
 /// An answer that its field does not take.
@@ -16,7 +17,7 @@ pub(crate) struct Violation<'a> {
 /// A form, with the variables that its task sees.
 #[derive(Clone, Copy)]
 pub(crate) struct Form<'a> {
-    pub(crate) fields: &'a [FormField],
+    pub(crate) fields: &'a Fields,
     pub(crate) seen: &'a Map,
     /// In a loop or fan-out, a variable with a field's name is most likely someone else's answer.
     pub(crate) is_repeated: bool,
@@ -30,7 +31,7 @@ impl<'a> Form<'a> {
 
     /// Turns each answer into its field's kind.
     pub(crate) fn convert(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        for field in self.fields {
+        for field in self.fields.iter() {
             if let Some(given) = answers.get(&field.name) {
                 let violation = || Violation { field, cause: "takes no such value".into() };
                 answers.insert(field.name.clone(), answer(field, given).ok_or_else(violation)?);
@@ -42,7 +43,7 @@ impl<'a> Form<'a> {
     /// Holds the answers against their fields' limits. A read-only value that is sent back as it
     /// was is taken out, since clients send whole forms.
     pub(crate) fn check(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        for field in self.fields {
+        for field in self.fields.iter() {
             let Some(given) = answers.get(&field.name) else { continue };
             let violation = |cause| Violation { field, cause };
             if is_editable(field) {
@@ -110,6 +111,12 @@ impl<'a> Form<'a> {
         let rules = &field.rules;
         if is_blank(given) {
             return Ok(());
+        }
+        if let Some((written, pattern)) =
+            self.fields.details(field).and_then(|it| it.pattern.as_ref())
+            && !pattern.is_match(&given.to_string())
+        {
+            return Err(format!("must match `{written}`"));
         }
         if rules.whole && number(given).and_then(|it| it.as_i64()).is_none() {
             return Err("must be a whole number".into());

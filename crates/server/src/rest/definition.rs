@@ -68,7 +68,7 @@ pub(super) struct ProcessDefinition {
     deployment_id: String,
     diagram: Null,
     suspended: bool,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     history_time_to_live: Option<u32>,
     startable_in_tasklist: bool,
 }
@@ -88,9 +88,9 @@ impl ProcessDefinition {
             deployment_id: definition.deployment().to_string(),
             diagram: Null,
             suspended: app.engine.is_definition_suspended(definition.id()),
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             history_time_to_live: declared.history_time_to_live,
-startable_in_tasklist: !declared.is_hidden_from_task_lists,
+            startable_in_tasklist: !declared.is_hidden_from_task_lists,
         }
     }
 }
@@ -113,8 +113,8 @@ impl Listed for ProcessDefinition {
         ("versionTag", Filter::Is(|it| it.version_tag.as_deref())),
         ("versionTagLike", Filter::Like(|it| it.version_tag.as_deref())),
         ("withoutVersionTag", Filter::Only(|it| it.version_tag.is_none())),
-("startableInTasklist", Filter::Only(|it| it.startable_in_tasklist)),
-("notStartableInTasklist", Filter::Only(|it| !it.startable_in_tasklist)),
+        ("startableInTasklist", Filter::Only(|it| it.startable_in_tasklist)),
+        ("notStartableInTasklist", Filter::Only(|it| !it.startable_in_tasklist)),
         ("active", Filter::Only(|it| !it.suspended)),
         ("suspended", Filter::Only(|it| it.suspended)),
     ];
@@ -126,6 +126,10 @@ impl Listed for ProcessDefinition {
         ("versionTag", |a, b| a.version_tag.cmp(&b.version_tag)),
         ("deploymentId", |a, b| a.deployment_id.cmp(&b.deployment_id)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

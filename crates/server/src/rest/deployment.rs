@@ -5,18 +5,21 @@ use std::collections::BTreeMap;
 use axum::extract::multipart::MultipartError;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use thresher::import::Import;
+use thresher::import::Options;
 use thresher::model::MAX_NAME;
 use thresher::{Bundle, ErrorKind};
 use utoipa::ToSchema;
-use thresher::import::Options;
 
 use super::decision::DecisionDefinition;
 use super::definition::ProcessDefinition;
+use super::form;
 use super::problem::{Problem, Result, at_most, unsupported};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
+use super::wire::At;
 use super::wire::{Flag, Id, Null, Stamp};
 use crate::access::Identity;
 use crate::memory::Json;
@@ -33,7 +36,7 @@ pub(super) struct Deployment {
     id: String,
     name: Option<String>,
     source: Option<String>,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     deployment_time: Stamp,
 }
 
@@ -43,7 +46,7 @@ impl From<&thresher::Deployment> for Deployment {
             id: deployment.number().to_string(),
             name: deployment.name().map(Into::into),
             source: deployment.origin().map(Into::into),
-            tenant_id: Null,
+            tenant_id: deployment.tenant().map(Into::into),
             deployment_time: Stamp(deployment.at()),
         }
     }
@@ -67,6 +70,10 @@ impl Listed for Deployment {
         ("deploymentTime", |a, b| a.deployment_time.cmp(&b.deployment_time)),
     ];
 
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         _: &'a Identity,
@@ -83,8 +90,11 @@ pub(super) async fn get(app: App, Id(id): Id<u64>) -> Result<Json<Deployment>> {
 }
 
 async fn numbered(app: &App, number: u64) -> Result<Deployment> {
-    let all = app.engine.deployments().await?;
-    let found = all.iter().find(|it| it.number() == number).map(Deployment::from);
+    Ok(Deployment::from(&stored(app, number).await?))
+}
+
+async fn stored(app: &App, number: u64) -> Result<thresher::Deployment> {
+    let found = app.engine.deployments().await?.into_iter().find(|it| it.number() == number);
     found.ok_or_else(|| Problem::not_found(format!("there is no deployment {number}")))
 }
 
@@ -94,6 +104,7 @@ async fn numbered(app: &App, number: u64) -> Result<Deployment> {
 pub(super) struct Upload {
     deployment_name: Option<String>,
     deployment_source: Option<String>,
+    tenant_id: Option<String>,
     /// Makes versions only of the processes whose files have changed.
     #[schema(required = false)]
     enable_duplicate_filtering: bool,
@@ -139,20 +150,20 @@ impl Upload {
             at_most(MAX_NAME, &format!("the length of `{part}`"), content.len())?;
             Result::<_>::Ok(String::from_utf8_lossy(&content).into_owned())
         };
-let flag = || {
-let refusal = |cause| Problem::invalid(format!("part `{part}`: {cause}"));
-Result::<_>::Ok(Flag::try_from(text()?).map_err(refusal)?.0)
-};
+        let flag = || {
+            let refusal = |cause| Problem::invalid(format!("part `{part}`: {cause}"));
+            Result::<_>::Ok(Flag::try_from(text()?).map_err(refusal)?.0)
+        };
         match part {
-"allow-dropped" => self.allow_dropped = flag()?,
-"skip-listeners" => self.skip_listeners = flag()?,
-"scripts-as-jobs" => self.scripts_as_jobs = flag()?,
+            "allow-dropped" => self.allow_dropped = flag()?,
+            "skip-listeners" => self.skip_listeners = flag()?,
+            "scripts-as-jobs" => self.scripts_as_jobs = flag()?,
             "deployment-name" => self.deployment_name = Some(text()?),
             "deployment-source" => self.deployment_source = Some(text()?),
             "enable-duplicate-filtering" | "deploy-changed-only" => {
-self.enable_duplicate_filtering |= flag()?;
+                self.enable_duplicate_filtering |= flag()?;
             }
-            "tenant-id" => unsupported(!content.is_empty(), part, "there are no tenants")?,
+            "tenant-id" => self.tenant_id = Some(text()?).filter(|it| !it.is_empty()),
             "deployment-activation-time" => {
                 unsupported(!content.is_empty(), part, "a deployment is active at once")?;
             }
@@ -181,7 +192,7 @@ pub(super) struct Deployed {
     deployed_case_definitions: Null,
     deployed_decision_definitions: Option<BTreeMap<String, DecisionDefinition>>,
     deployed_decision_requirements_definitions: Null,
-    /// The warnings about the models, and the files that were not kept.
+    /// The warnings about the models.
     warnings: Vec<String>,
 }
 
@@ -203,16 +214,22 @@ pub(super) async fn create(app: App, upload: Upload) -> Result<Json<Deployed>> {
         .data
         .into_iter()
         .partition(|(name, _)| ends_in(name, &["bpmn", "bpmn20.xml", "dmn", "dmn11.xml"]));
-    if models.is_empty() {
+    if models.is_empty() && !others.iter().any(|(name, _)| ends_in(name, &[".form"])) {
         return Err(Problem::invalid(
-            "no file's name ends in `.bpmn`, `.bpmn20.xml`, `.dmn` or `.dmn11.xml`",
+            "no file's name ends in `.bpmn`, `.bpmn20.xml`, `.dmn`, `.dmn11.xml` or `.form`",
         ));
     }
     let bundle = models.into_iter().fold(Bundle::new(), |all, (name, bytes)| all.file(name, bytes));
+    let bundle =
+        others.iter().fold(bundle, |all, (name, bytes)| all.attachment(name, bytes.as_slice()));
+    let bundle = upload.tenant_id.into_iter().fold(bundle, Bundle::tenant);
     let bundle = upload.deployment_name.into_iter().fold(bundle, Bundle::named);
     let bundle = upload.deployment_source.into_iter().fold(bundle, Bundle::origin);
     let bundle = if upload.enable_duplicate_filtering { bundle } else { bundle.anew() };
-let options = Options::default().allow_dropped(upload.allow_dropped).skip_listeners(upload.skip_listeners).scripts_as_jobs(upload.scripts_as_jobs);
+    let options = Options::default()
+        .allow_dropped(upload.allow_dropped)
+        .skip_listeners(upload.skip_listeners)
+        .scripts_as_jobs(upload.scripts_as_jobs);
     let deployed = app.engine.deploy(bundle.options(options)).await.map_err(refusal)?;
 
     let of_decisions = deployed.decisions.iter().map(thresher::DecisionDefinition::deployment);
@@ -227,9 +244,20 @@ let options = Options::default().allow_dropped(upload.allow_dropped).skip_listen
     let diagnostics = deployed.files.iter().flat_map(|(name, import)| {
         import.diagnostics().iter().take(DIAGNOSTICS_SHOWN).map(move |it| format!("{name}:{it}"))
     });
-    let dropped =
-        others.iter().map(|(name, _)| format!("{name}: it is not BPMN or DMN, and was not kept"));
-    let warnings = diagnostics.chain(dropped).collect();
+    let warnings = diagnostics.collect();
+    let has_files = |it: &&thresher::Deployment| {
+        it.attachments().any(|(kept, _)| others.iter().any(|(name, _)| kept == name))
+    };
+    let latest = match latest {
+        None => app
+            .engine
+            .deployments()
+            .await?
+            .iter()
+            .rfind(has_files)
+            .map(thresher::Deployment::number),
+        latest => latest,
+    };
     Ok(Json(Deployed {
         deployment: match &deployed.deployment {
             Some(new) => new.into(),
@@ -267,4 +295,46 @@ fn listed(import: &Import, are_errors: bool) -> Vec<serde_json::Value> {
         })
     });
     described.collect()
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Resource {
+    id: String,
+    name: String,
+    deployment_id: String,
+}
+
+fn files_of(deployment: &thresher::Deployment) -> BTreeMap<&str, &[u8]> {
+    let models =
+        deployment.definitions().iter().filter_map(|it| Some((it.resource(), it.source()?)));
+    let decisions =
+        deployment.decisions().iter().map(|it| (it.resource(), it.file().source().as_bytes()));
+    models.chain(decisions).chain(deployment.attachments()).collect()
+}
+
+/// The files of a deployment.
+#[utoipa::path(get, path = "/deployment/{id}/resources", responses((status = 200, body = Vec<Resource>)))]
+pub(super) async fn resources(app: App, Id(id): Id<u64>) -> Result<Json<Vec<Resource>>> {
+    let resource = |(position, name): (usize, &str)| Resource {
+        id: position.to_string(),
+        name: name.into(),
+        deployment_id: id.to_string(),
+    };
+    Ok(Json(files_of(&stored(&app, id).await?).into_keys().enumerate().map(resource).collect()))
+}
+
+/// The content of one of them.
+#[utoipa::path(get, path = "/deployment/{id}/resources/{resource}/data",
+    responses((status = 200, content(("application/json"), ("application/octet-stream")))))]
+pub(super) async fn resource_data(
+    app: App,
+    At((id, resource)): At<(u64, usize)>,
+) -> Result<Response> {
+    let deployment = stored(&app, id).await?;
+    let found = files_of(&deployment)
+        .into_iter()
+        .nth(resource)
+        .map(|(name, bytes)| form::file(name, bytes.to_vec()));
+    found.ok_or_else(|| Problem::not_found(format!("deployment {id} has no resource {resource}")))
 }

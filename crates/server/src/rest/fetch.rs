@@ -76,7 +76,8 @@ struct Subscription {
     process_definition_key_in: Option<Vec<String>>,
     #[serde(default, deserialize_with = "coerced")]
     process_definition_version_tag: Option<String>,
-    /// There are no tenants, so naming some matches nothing.
+    #[serde(default, deserialize_with = "coerced")]
+    without_tenant_id: Option<bool>,
     tenant_id_in: Option<Vec<String>>,
     /// Plain values, of which the variables of the task's instance must have one.
     #[serde(default, deserialize_with = "or_default")]
@@ -90,7 +91,9 @@ fn is_set(list: Option<&Vec<String>>) -> bool {
 
 impl Subscription {
     fn names_definitions(&self) -> bool {
-        self.process_definition_id.is_some()
+        self.without_tenant_id == Some(true)
+            || is_set(self.tenant_id_in.as_ref())
+            || self.process_definition_id.is_some()
             || self.process_definition_key.is_some()
             || self.process_definition_version_tag.is_some()
             || is_set(self.process_definition_id_in.as_ref())
@@ -104,7 +107,14 @@ impl Subscription {
         };
         let (id, key) = (definition::id_of(definition), definition::key_of(definition));
         let tag = definition.process().declared().version_tag.as_deref();
-        is(&self.process_definition_id, &self.process_definition_id_in, id)
+        let (tenants, is_for_none) = (
+            self.tenant_id_in.as_deref().unwrap_or_default(),
+            self.without_tenant_id == Some(true),
+        );
+        let has_tenant =
+            definition.tenant().map_or(is_for_none, |own| tenants.iter().any(|it| it == own));
+        (has_tenant || (tenants.is_empty() && !is_for_none))
+            && is(&self.process_definition_id, &self.process_definition_id_in, id)
             && is(&self.process_definition_key, &self.process_definition_key_in, key)
             && self.process_definition_version_tag.iter().all(|wanted| tag == Some(wanted))
     }
@@ -133,7 +143,7 @@ impl Subscription {
 
 impl FetchAndLock {
     fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
-        self.topics.iter().flatten().filter(|it| !is_set(it.tenant_id_in.as_ref()))
+        self.topics.iter().flatten()
     }
 
     /// Returns how long to wait.

@@ -54,7 +54,7 @@ pub(super) struct Incident {
     root_cause_incident_id: String,
     job_definition_id: Null,
     annotation: Null,
-    tenant_id: Null,
+    pub(super) tenant_id: Option<String>,
     /// The nearest loop or fan-out that it is in.
     fan_out_id: Option<String>,
     /// The iteration of that.
@@ -63,6 +63,7 @@ pub(super) struct Incident {
 
 impl Incident {
     pub(super) async fn of(app: &App, incident: thresher::Incident) -> Result<Self> {
+        let definition = app.engine.definition(incident.place.definition).await?;
         let incident_type = type_of(&incident);
         let thresher::Incident { id, place, job, iteration, .. } = incident;
         Ok(Self {
@@ -75,14 +76,12 @@ impl Incident {
             failed_activity_id: place.element.to_string(),
             execution_id: incident.token.to_string(),
             process_instance_id: place.instance.to_string(),
-            process_definition_id: definition::id_of(
-                &app.engine.definition(place.definition).await?,
-            ),
+            process_definition_id: definition::id_of(&definition),
             cause_incident_id: id.to_string(),
             root_cause_incident_id: id.to_string(),
             job_definition_id: Null,
             annotation: Null,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             fan_out_id: iteration.as_ref().map(|it| it.token.to_string()),
             ordinal: iteration.map(|it| it.ordinal),
         })
@@ -115,6 +114,10 @@ impl Listed for Incident {
         ("activityId", |a, b| a.activity_id.cmp(&b.activity_id)),
         ("processInstanceId", |a, b| a.process_instance_id.cmp(&b.process_instance_id)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

@@ -7,10 +7,9 @@ use axum::Extension;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::model::{Process, };
+use thresher::model::Process;
 use thresher::{
-    Definition, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map,
-    Summary,
+    Definition, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map, Summary,
 };
 use utoipa::{IntoParams, ToSchema};
 
@@ -38,7 +37,7 @@ pub(super) struct ProcessInstance {
     case_instance_id: Null,
     ended: bool,
     suspended: bool,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     links: Vec<Null>,
     /// Only where they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,7 +56,7 @@ impl ProcessInstance {
             case_instance_id: Null,
             ended: false,
             suspended: false,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             links: Vec::new(),
             variables: None,
             caller: None,
@@ -109,6 +108,10 @@ impl Listed for ProcessInstance {
         ("definitionKey", |a, b| a.definition_key.cmp(&b.definition_key)),
         ("businessKey", |a, b| a.business_key.cmp(&b.business_key)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,
@@ -195,12 +198,12 @@ pub(super) async fn start_latest(
 }
 
 /// A person starts through the form, and may not read the instance.
-fn check_start_form(process: &Process, start: &mut Start) -> Result<()> {
+fn check_start_form(fields: &form::Fields, start: &mut Start) -> Result<()> {
     if start.with_variables_in_return == Some(true) || !start.variables.transient.is_empty() {
         let cause = "`withVariablesInReturn` and transient variables need the role worker";
         return Err(Problem::forbidden(cause));
     }
-    let form = Form { fields: form::start_fields(process), seen: &Map::new(), is_repeated: false };
+    let form = Form { fields, seen: &Map::new(), is_repeated: false };
     let answers = &mut start.variables.stored;
     let is_asked =
         |name: &str| form.fields.is_empty() || form.fields.iter().any(|it| it.name == name);
@@ -218,7 +221,7 @@ pub(super) async fn launch(
 ) -> Result<Answer<ProcessInstance>> {
     definition::check_starter(app, caller, definition).await?;
     if !caller.has(Role::Worker) {
-        check_start_form(definition.process(), &mut start)?;
+        check_start_form(&form::Fields::of_start(&app.engine, definition).await?, &mut start)?;
     }
     let moves = Moves::of(start.start_instructions.unwrap_or_default(), definition.process())?;
     unsupported(!moves.cancel.is_empty(), "cancel", "a new instance has nothing to cancel")?;
@@ -230,11 +233,13 @@ pub(super) async fn launch(
     }
     unsupported(start.case_instance_id.is_some(), "caseInstanceId", "there are no cases")?;
     unsupported(start.skip_io_mappings == Some(true), "skipIoMappings", "mappings always run")?;
-// A program starts on someone's behalf, and may say whose.
-let initiator = definition.process().declared().initiator.as_ref();
-let is_named = initiator.is_some_and(|name| start.variables.stored.get(name).is_some());
-let starter = caller.name().filter(|_| !is_named || (caller.confined_to().is_some() && !caller.has(Role::Worker)));
-form::add_initiator(definition.process(), starter, &mut start.variables.stored);
+    // A program starts on someone's behalf, and may say whose.
+    let initiator = definition.process().declared().initiator.as_ref();
+    let is_named = initiator.is_some_and(|name| start.variables.stored.get(name).is_some());
+    let starter = caller
+        .name()
+        .filter(|_| !is_named || (caller.confined_to().is_some() && !caller.has(Role::Worker)));
+    form::add_initiator(definition.process(), starter, &mut start.variables.stored);
     let launch = Launch::new(definition.id(), start.variables.stored);
     let launch =
         moves.start.into_iter().fold(launch.transient(start.variables.transient), Launch::at);

@@ -37,7 +37,7 @@ pub(super) struct Job {
     suspended: bool,
     due_date: Option<Stamp>,
     job_definition_id: Null,
-    tenant_id: Null,
+    tenant_id: Option<String>,
 }
 
 impl From<Incident> for Job {
@@ -56,7 +56,7 @@ impl From<Incident> for Job {
             suspended: false,
             due_date: None,
             job_definition_id: Null,
-            tenant_id: Null,
+            tenant_id: incident.tenant_id,
         }
     }
 }
@@ -81,6 +81,10 @@ impl Listed for Job {
         ("jobDueDate", |a, b| (a.due_date, a.create_time).cmp(&(b.due_date, b.create_time))),
         ("processInstanceId", |a, b| a.process_instance_id.cmp(&b.process_instance_id)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,
@@ -124,6 +128,7 @@ pub(super) async fn retry_job(
 
 impl Job {
     async fn of_timer(app: &App, timer: Timer) -> Result<Self> {
+        let definition = app.engine.definition(timer.place.definition).await?;
         Ok(Self {
             id: timer.id.to_string(),
             exception_message: None,
@@ -131,16 +136,14 @@ impl Job {
             activity_id: timer.place.element.to_string(),
             execution_id: timer.id.to_string(),
             process_instance_id: timer.place.instance.to_string(),
-            process_definition_id: definition::id_of(
-                &app.engine.definition(timer.place.definition).await?,
-            ),
+            process_definition_id: definition::id_of(&definition),
             create_time: None,
             retries: 1,
             priority: 0,
             suspended: false,
             due_date: Some(Stamp(timer.due)),
             job_definition_id: Null,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
         })
     }
 }

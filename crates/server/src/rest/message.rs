@@ -8,10 +8,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
+use thresher::Definition;
 use thresher::model::MAX_NAME;
-use thresher::{
-    Delivery, ErrorKind, InstanceId, InstanceState, Map, Message, Receiver,
-};
+use thresher::{Delivery, ErrorKind, InstanceId, InstanceState, Map, Message, Receiver};
 use utoipa::ToSchema;
 
 use super::instance::{self, ProcessInstance};
@@ -60,15 +59,15 @@ pub(super) struct Correlation {
     #[serde(default)]
     #[schema(ignore)]
     process_variables_to_triggered_scope: Variables,
-    #[schema(ignore)]
     #[serde(default, deserialize_with = "coerced")]
     tenant_id: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
+    without_tenant_id: Option<bool>,
 }
 
 impl Correlation {
     fn check(&self) -> Result<()> {
         at_most(MAX_NAME, "the length of `messageName`", self.message_name.len())?;
-        unsupported(self.tenant_id.is_some(), "tenantId", "there are no tenants")?;
         let (scoped, field) =
             (&self.process_variables_to_triggered_scope.0, "processVariablesToTriggeredScope");
         unsupported(!scoped.is_empty(), field, "send them as `processVariables`")?;
@@ -83,8 +82,33 @@ impl Correlation {
         Ok(())
     }
 
+    fn admits(&self, definition: &Definition) -> bool {
+        match (&self.tenant_id, definition.tenant()) {
+            (None, own) => own.is_none() || self.without_tenant_id != Some(true),
+            (Some(wanted), own) => own == Some(wanted),
+        }
+    }
+
+    /// One process starts on a message, so it is only to be seen whether that is another tenant's.
+    async fn may_start_for_its_tenant(&self, app: &App) -> Result<bool> {
+        if self.tenant_id.is_none() && self.without_tenant_id != Some(true) {
+            return Ok(true);
+        }
+        let all = app.engine.definitions().await?;
+        let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
+        Ok(latest.values().filter(|it| self.admits(it)).any(|it| {
+            let mut messages =
+                it.process().starts().flat_map(|start| it.process()[start].messages());
+            messages.any(|it| {
+                it.name.as_constant().is_some_and(|name| name.as_str() == Some(&self.message_name))
+            })
+        }))
+    }
+
     fn is_by_key_alone(&self) -> bool {
         self.correlation_key.is_some()
+            && self.tenant_id.is_none()
+            && (self.without_tenant_id != Some(true) || self.time_to_live.is_some())
             && self.all != Some(true)
             && self.passing().is_empty()
             && (self.business_key.is_none() && self.process_instance_id.is_none())
@@ -127,6 +151,16 @@ impl Correlation {
     }
 
     async fn if_matching(&self, app: &App, receiver: Receiver) -> Result<Option<Receiver>> {
+        if self.tenant_id.is_some() || self.without_tenant_id == Some(true) {
+            let Some(summary) =
+                source::existing(app.engine.instance(receiver.instance).summary().await)?
+            else {
+                return Ok(None);
+            };
+            if !self.admits(&app.engine.definition(summary.definition).await?) {
+                return Ok(None);
+            }
+        }
         let is_indexed = self.process_instance_id.is_none() || self.business_key.is_some();
         let wanted = [
             (&self.correlation_keys, thresher::TokenId::from(receiver.instance), is_indexed),
@@ -157,7 +191,9 @@ impl Correlation {
             let message = format!("several wait for message `{name}`; choose one, or set `all`");
             return Err(Problem::uncorrelated(message));
         }
-        let may_start = self.process_instance_id.is_none() && (is_for_all || receivers.is_empty());
+        let may_start = self.process_instance_id.is_none()
+            && (is_for_all || receivers.is_empty())
+            && self.may_start_for_its_tenant(app).await?;
         let Payload { stored, transient } = &self.process_variables;
         let why = "nothing waits, or `all` is set, and a start by message stores its variables";
         unsupported(may_start && !transient.is_empty(), "transient", why)?;
@@ -278,7 +314,7 @@ pub(super) struct Signal {
 /// Gives a signal to all that wait for it, and starts the processes that start on it.
 #[utoipa::path(post, path = "/signal", request_body = Signal, responses((status = 204)))]
 pub(super) async fn signal(app: App, Body(signal): Body<Signal>) -> Result<StatusCode> {
-    unsupported(signal.tenant_id.is_some(), "tenantId", "there are no tenants")?;
+    unsupported(signal.tenant_id.is_some(), "tenantId", "a signal reaches every tenant")?;
     let (name, Variables(payload)) = (&signal.name, &signal.variables);
     let Some(id) = &signal.execution_id else {
         app.engine.signal(name, payload).await?;

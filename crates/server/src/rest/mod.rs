@@ -7,6 +7,7 @@ mod external_task;
 mod facts;
 mod fan_out;
 mod fetch;
+mod form;
 mod history;
 mod incident;
 mod instance;
@@ -41,6 +42,7 @@ use utoipa_axum::routes;
 pub(crate) use self::problem::Problem;
 use self::search::list;
 use self::table::Audience::{AnyOf, Public, SignedIn};
+pub(crate) use self::table::PathTenant;
 use self::table::Table;
 use crate::Role::{Administrator, Service, User, Worker};
 use crate::memory;
@@ -95,6 +97,8 @@ fn for_operators(table: Table) -> Table {
     let actions = each![
         deployment::create,
         deployment::get,
+        deployment::resources,
+        deployment::resource_data,
         instance::cancel,
         lists::put,
         external_task::actions::set_retries,
@@ -225,6 +229,12 @@ fn for_starters(table: Table) -> Table {
         definition::get_latest,
         instance::start,
         instance::start_latest,
+        start_form::key,
+        start_form::key_of_latest,
+        start_form::deployed,
+        start_form::deployed_of_latest,
+        start_form::rendered,
+        start_form::rendered_of_latest,
         start_form::variables,
         start_form::variables_of_latest,
         start_form::submit,
@@ -241,6 +251,9 @@ fn for_people(table: Table) -> Table {
         task::variable,
         task::data,
         task::items,
+        task::forms::key,
+        task::forms::deployed,
+        task::forms::rendered,
         repair::locals::of_task,
         repair::locals::modify_of_task,
         repair::locals::put_of_task,
@@ -274,9 +287,6 @@ fn completed(mut document: OpenApi) -> OpenApi {
 }
 
 async fn no_route(uri: Uri) -> Problem {
-    if uri.path().contains("/tenant-id/") {
-        return Problem::not_found("there are no tenants; leave `tenant-id` out of the path");
-    }
     Problem::not_found(format!("there is no route {}; /openapi.json lists them", uri.path()))
 }
 

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use axum::Extension;
+use axum::response::Response;
 use serde::Deserialize;
+use thresher::Name;
 use thresher::{Definition, Map};
 use utoipa::ToSchema;
 
 use super::definition;
+use super::form::{self as forms, FormKey};
 use super::instance::{self, ProcessInstance, Start};
 use super::problem::Result;
 use super::variable::{Answer, Reading};
+use super::wire::text;
 use super::wire::{At, Body, Params, Payload, Shown, coerced};
 use crate::access::{Identity, Role};
 use crate::form::{self, Form};
+use crate::memory::Json;
 use crate::state::App;
 
 type Variables = Answer<BTreeMap<String, Shown>>;
@@ -25,8 +30,9 @@ async fn defaults(
     reading: Reading,
 ) -> Result<Variables> {
     definition::check_starter(app, caller, definition).await?;
-    let fields = form::start_fields(definition.process()).iter();
-    let shown = fields.filter(|field| !field.rules.hidden || caller.has(Role::Administrator));
+    let fields = form::Fields::of_start(&app.engine, definition).await?;
+    let shown =
+        fields.iter().filter(|field| !field.rules.hidden || caller.has(Role::Administrator));
     let defaults: Map =
         shown.map(|it| (it.name.clone(), form::default_of(it, &Map::new()))).collect();
     reading.show(app, "", defaults).await
@@ -73,7 +79,7 @@ async fn launch(
 ) -> Result<Answer<ProcessInstance>> {
     // Anyone else's start goes through the form anyway.
     if caller.has(Role::Worker) {
-        let fields = form::start_fields(definition.process());
+        let fields = &form::Fields::of_start(&app.engine, definition).await?;
         let form = Form { fields, seen: &Map::new(), is_repeated: false };
         form.check(&mut variables.transient)?;
         form.submit(&mut variables.stored)?;
@@ -103,4 +109,86 @@ pub(super) async fn submit_to_latest(
     Body(submission): Body<Submission>,
 ) -> Result<Answer<ProcessInstance>> {
     launch(&app, &caller, &app.engine.latest(&key).await?, submission).await
+}
+
+fn key_of(definition: &Definition) -> Option<&Name> {
+    form::start_event(definition.process())?.form_key.as_ref()
+}
+
+/// The key of the start form of one version.
+#[utoipa::path(get, path = "/process-definition/{id}/startForm",
+    responses((status = 200, body = FormKey)))]
+pub(super) async fn key(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(id): At<String>,
+) -> Result<Json<FormKey>> {
+    let definition = definition::named(&app, &id).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    Ok(Json(FormKey::new(text(key_of(&definition)))))
+}
+
+/// The key of the start form of the latest version.
+#[utoipa::path(get, path = "/process-definition/key/{key}/startForm",
+    responses((status = 200, body = FormKey)))]
+pub(super) async fn key_of_latest(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(key): At<String>,
+) -> Result<Json<FormKey>> {
+    let definition = app.engine.latest(&key).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    Ok(Json(FormKey::new(text(key_of(&definition)))))
+}
+
+/// The file of the start form of one version.
+#[utoipa::path(get, path = "/process-definition/{id}/deployed-start-form",
+    responses((status = 200, content(("application/json"), ("application/octet-stream")))))]
+pub(super) async fn deployed(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(id): At<String>,
+) -> Result<Response> {
+    let definition = definition::named(&app, &id).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    forms::deployed(&app, &definition, key_of(&definition)).await
+}
+
+/// The file of the start form of the latest version.
+#[utoipa::path(get, path = "/process-definition/key/{key}/deployed-start-form",
+    responses((status = 200, content(("application/json"), ("application/octet-stream")))))]
+pub(super) async fn deployed_of_latest(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(key): At<String>,
+) -> Result<Response> {
+    let definition = app.engine.latest(&key).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    forms::deployed(&app, &definition, key_of(&definition)).await
+}
+
+/// In HTML, the fields of the start form of one version.
+#[utoipa::path(get, path = "/process-definition/{id}/rendered-form",
+    responses((status = 200, content_type = "text/html")))]
+pub(super) async fn rendered(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(id): At<String>,
+) -> Result<Response> {
+    let definition = definition::named(&app, &id).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    forms::rendered(&form::Fields::of_start(&app.engine, &definition).await?)
+}
+
+/// In HTML, the fields of the start form of the latest version.
+#[utoipa::path(get, path = "/process-definition/key/{key}/rendered-form",
+    responses((status = 200, content_type = "text/html")))]
+pub(super) async fn rendered_of_latest(
+    app: App,
+    Extension(caller): Extension<Identity>,
+    At(key): At<String>,
+) -> Result<Response> {
+    let definition = app.engine.latest(&key).await?;
+    definition::check_starter(&app, &caller, &definition).await?;
+    forms::rendered(&form::Fields::of_start(&app.engine, &definition).await?)
 }

@@ -3,6 +3,7 @@
 
 use std::net::IpAddr;
 
+use axum::extract::FromRequestParts;
 use axum::extract::{Request, State};
 use axum::http::header::AUTHORIZATION;
 use axum::middleware::{Next, from_fn_with_state};
@@ -18,6 +19,7 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use super::limits;
 use super::problem::{Problem, Result};
+use super::wire::At;
 use crate::Role;
 use crate::access::{Access, ClientAddress, Denial, Identity};
 use crate::memory;
@@ -78,6 +80,10 @@ impl Table {
     }
 }
 
+/// The tenant that a path named after a process's key.
+#[derive(Clone)]
+pub(crate) struct PathTenant(pub(crate) String);
+
 #[derive(Clone)]
 struct Guard {
     app: App,
@@ -110,7 +116,16 @@ async fn admit(
         let roles = Vec::from_iter(roles.iter().map(|role| role.as_str())).join(" or ");
         return Err(Problem::forbidden(format!("this needs the role {roles}")));
     }
-    let mut request = request.map(|body| identity.guard(body));
+    let (mut head, body) = request.into_parts();
+    if let Some(PathTenant(tenant)) = head.extensions.remove() {
+        let At::<String>(key) = At::from_request_parts(&mut head, &app).await?;
+        if app.engine.latest(&key).await?.tenant() != Some(&tenant) {
+            return Err(Problem::not_found(format!(
+                "the tenant `{tenant}` has no process `{key}`"
+            )));
+        }
+    }
+    let mut request = Request::from_parts(head, body).map(|body| identity.guard(body));
     request.extensions_mut().insert(identity);
     let (request, _room) = match body_limit {
         Some((what, limit)) => memory::receive(&app.engine, request, what, limit).await?,

@@ -6,7 +6,7 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
-use futures_util::{TryStreamExt};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
 use thresher::JobFilter;
 use thresher::{InstanceId, JobStatus, Map, Name, TokenId, Value};

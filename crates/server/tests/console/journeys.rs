@@ -71,3 +71,34 @@ fn h4_three_people_vote_and_a_fourth_finds_the_task_withdrawn() {
     voters.sign_in("admin").sees("Business key new office");
     voters.open(&format!("/console/process-instance/{id}")).sees("Instance completed");
 }
+
+#[test]
+fn a_user_starts_a_process_from_its_camunda_form_and_completes_a_task_with_one() {
+    let site = Site::with_users();
+    let Some(browser) = Browser::start_or_skip(&site) else { return };
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/console/models");
+    let files = format!("{folder}/purchase.bpmn\n{folder}/purchase.form");
+    browser
+        .open("/")
+        .sign_in("admin")
+        .fill("BPMN and DMN files", &files)
+        .click("Upload")
+        .sees("and purchase.form");
+    browser.click("Sign out").sign_in("ann").click("Start").click("Purchase");
+    browser.sees("Say what you need.").sees("As in A-17.").sees("cannot show the filepicker offer");
+    browser.fill("Article", "17\u{e007}").sees("“Article” must match");
+    browser
+        .clear("Article")
+        .click("By courier")
+        .fill("Article", "A-17\u{e007}")
+        .sees("Started “Purchase”.");
+    browser
+        .click("Claim")
+        .click("Yes")
+        .fill("Reason", "a birthday")
+        .click("Complete")
+        .sees("Completed “Check it”.");
+    let id = site.run(site.engine.instances(&InstanceFilter::default(), Paging::ALL)).items[0].id;
+    let wanted = json!({ "article": "A-17", "count": 1, "speed": "fast", "gift": true, "reason": "a birthday", "buyer": "ann" });
+    assert_eq!(site.variables(id), wanted);
+}

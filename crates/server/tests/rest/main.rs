@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod access;
+mod applications;
 mod calls;
 mod coercion;
 mod decisions;

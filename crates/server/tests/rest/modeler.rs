@@ -67,7 +67,7 @@ fn what_a_deployment_cannot_honour_is_refused() {
     let site = Site::open();
     let model = ("resource-0", "all.bpmn", MODELS);
     site.deploy(&[("deployment-name", "", "empty")]).refused(400, ".bpmn");
-    site.deploy(&[model, ("tenant-id", "", "acme")]).refused(400, "tenant-id");
+    site.deploy(&[model, ("tenant-id", "", "acme")]).refused(400, "belongs to no tenant");
     site.deploy(&[model, ("deploy-changed-only", "", "yes")])
         .refused(400, "neither true nor false");
 }

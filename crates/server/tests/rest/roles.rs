@@ -20,6 +20,17 @@ awus- GET    engine
     a---- GET    deployment/count
     a---- GET    deployment/{id}
     a---- POST   deployment/create
+a---- GET    deployment/{id}/resources
+a---- GET    deployment/{id}/resources/{resource}/data
+awus- GET    process-definition/{id}/startForm
+awus- GET    process-definition/{id}/deployed-start-form
+awus- GET    process-definition/{id}/rendered-form
+awus- GET    process-definition/key/{key}/startForm
+awus- GET    process-definition/key/{key}/deployed-start-form
+awus- GET    process-definition/key/{key}/rendered-form
+a-us- GET    task/{id}/form
+a-us- GET    task/{id}/deployed-form
+a-us- GET    task/{id}/rendered-form
     aw--- GET    decision-definition
     aw--- GET    decision-definition/count
     aw--- GET    decision-definition/{id}

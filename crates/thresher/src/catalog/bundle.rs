@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_bytes::ByteBuf;
 use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
 use thresher_import::Options;
@@ -27,6 +28,8 @@ const ERRORS_SHOWN: usize = 20;
 pub struct Bundle {
     name: Option<Name>,
     origin: Option<Name>,
+    tenant: Option<Name>,
+    attachments: Vec<(Name, ByteBuf)>,
     parts: Vec<Part>,
     included: Vec<Name>,
     options: Options,
@@ -59,6 +62,20 @@ impl Bundle {
     pub fn model(mut self, process: impl Into<Arc<Process>>) -> Self {
         self.parts.push(Part::Model(process.into()));
         self
+    }
+
+    /// Adds a file that is only kept, such as a form. Where these change, all its processes get
+    /// new versions.
+    #[must_use]
+    pub fn attachment(mut self, name: impl Into<Name>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.attachments.push((name.into(), ByteBuf::from(bytes)));
+        self
+    }
+
+    /// Labels the deployment with a tenant. A process id belongs to one tenant, or to none.
+    #[must_use]
+    pub fn tenant(self, tenant: impl Into<Name>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
     }
 
     /// Gives the deployment a name.
@@ -135,6 +152,8 @@ impl Bundle {
         }));
         let Self { name, origin, options, is_lenient, is_anew, is_at_startup, .. } = self;
         let checked = CheckedBundle {
+            tenant: self.tenant,
+            attachments: self.attachments,
             name,
             origin,
             options,
@@ -160,6 +179,8 @@ impl From<Process> for Bundle {
 pub(crate) struct CheckedBundle {
     name: Option<Name>,
     origin: Option<Name>,
+    tenant: Option<Name>,
+    attachments: Vec<(Name, ByteBuf)>,
     is_anew: bool,
     is_at_startup: bool,
     options: Options,
@@ -177,7 +198,10 @@ impl CheckedBundle {
         let is_empty = self.processes().next().is_none() && self.decisions.ids().next().is_none();
         let has_broken_decisions = self.decisions.files().any(|(_, file)| file.has_errors());
         let errors = self.errors().filter(|_| is_empty || !is_lenient || has_broken_decisions);
-        let nothing = || is_empty.then(|| "there is no executable process to deploy".to_owned());
+        let nothing = || {
+            (is_empty && (self.attachments.is_empty() || !self.files.is_empty()))
+                .then(|| "there is no executable process to deploy".to_owned())
+        };
         let decision_twice = || {
             let mut seen = BTreeSet::new();
             let twice = self.decisions.ids().find(|id| !seen.insert(*id))?;
@@ -208,15 +232,26 @@ impl CheckedBundle {
         catalog: &CatalogSnapshot,
         now: Timestamp,
     ) -> Result<Option<(Deployment, RowChange)>> {
+        let mut latest = self.processes().filter_map(|it| catalog.latest(it.id()));
+        if let Some(taken) = latest.find(|it| it.tenant != self.tenant) {
+            let owner =
+                taken.tenant().map_or("no tenant".to_owned(), |it| format!("the tenant `{it}`"));
+            return Err(ErrorKind::Invalid.because(format!(
+                "process `{}` belongs to {owner}, and tenants cannot share a process id",
+                taken.process.id()
+            )));
+        }
         let (mut last, mut resources) = (catalog.last_definition(), Vec::new());
         let kept = self.decisions.deployed(catalog, self.is_at_startup);
         let kept = kept.iter().map(|version| version.is_some() && !self.is_anew);
         let (decisions, made) = self.decisions.plan(catalog, kept);
         let rebound = self.changed_with_callers(catalog);
+        let has_new_attachments = self.has_new_attachments(catalog);
         for (resource, processes) in &self.sources {
             let mut versions = Vec::new();
             for process in processes {
-                let is_rebound = (!made.is_empty() && binds_to_its_deployment(process))
+                let is_rebound = has_new_attachments
+                    || (!made.is_empty() && binds_to_its_deployment(process))
                     || rebound.contains(process.id());
                 if self.is_anew || is_rebound || self.deployed(catalog, resource, process).is_none()
                 {
@@ -234,12 +269,14 @@ impl CheckedBundle {
                 resources.push(StoredResource { versions, ..resource.clone() });
             }
         }
-        if resources.is_empty() && made.is_empty() {
+        if resources.is_empty() && made.is_empty() && !has_new_attachments {
             return Ok(None);
         }
         let (name, origin, number) =
             (self.name.clone(), self.origin.clone(), catalog.last_number() + 1);
         let stored = StoredDeployment {
+            tenant: self.tenant.clone(),
+            attachments: self.attachments.clone(),
             name,
             origin,
             is_at_startup: self.is_at_startup,
@@ -251,6 +288,16 @@ impl CheckedBundle {
         let deployment = assemble(stored, number, now, self.processes(), made)?;
         catalog.check_message_starts(deployment.definitions())?;
         Ok(Some((deployment, row)))
+    }
+
+    fn has_new_attachments(&self, catalog: &CatalogSnapshot) -> bool {
+        self.attachments.iter().any(|(name, content)| {
+            let deployments = catalog.deployments().rev().filter(|it| it.tenant == self.tenant);
+            deployments
+                .flat_map(Deployment::attachments)
+                .find(|it| it.0 == name)
+                .is_none_or(|it| *it.1 != content[..])
+        })
     }
 
     /// The processes that have changed, and those whose calls are bound to the deployment of one.

@@ -87,7 +87,9 @@ pub(crate) fn load(mut stored: StoredDeployment, number: u64, at: Timestamp) -> 
 
 /// A version that is not among `processes` is compiled when it is first needed.
 pub(super) fn assemble<'a>(
-    StoredDeployment { name, origin, is_at_startup, options, resources, .. }: StoredDeployment,
+    StoredDeployment {
+        name, origin, is_at_startup, options, resources, tenant, attachments, ..
+    }: StoredDeployment,
     number: u64,
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
@@ -125,12 +127,15 @@ pub(super) fn assemble<'a>(
                 resource: name.clone(),
                 content: content.clone(),
                 options,
+                tenant: tenant.clone(),
                 is_file: kind == ResourceKind::Bpmn,
             });
         }
     }
     Ok(Deployment {
         number,
+        tenant,
+        attachments: attachments.into(),
         name,
         origin,
         is_at_startup,

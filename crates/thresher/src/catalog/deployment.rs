@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_bytes::ByteBuf;
 use thresher_data_plane::{Name, Timestamp};
 use thresher_import::Import;
 use thresher_import::Options;
@@ -24,6 +25,7 @@ pub struct Definition {
     pub(super) content: Arc<[u8]>,
     pub(super) is_file: bool,
     pub(super) options: Options,
+    pub(super) tenant: Option<Name>,
 }
 
 impl Definition {
@@ -62,6 +64,11 @@ impl Definition {
         &self.resource
     }
 
+    /// That of its deployment.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
     /// How its file was read.
     pub fn options(&self) -> Options {
         self.options
@@ -79,6 +86,8 @@ pub struct Deployment {
     pub(super) number: u64,
     pub(super) name: Option<Name>,
     pub(super) origin: Option<Name>,
+    pub(super) tenant: Option<Name>,
+    pub(super) attachments: Arc<[(Name, ByteBuf)]>,
     pub(super) is_at_startup: bool,
     pub(super) at: Timestamp,
     pub(super) definitions: Arc<[Definition]>,
@@ -99,6 +108,16 @@ impl Deployment {
     /// See [`Bundle::origin`](crate::Bundle::origin).
     pub fn origin(&self) -> Option<&str> {
         self.origin.as_deref()
+    }
+
+    /// See [`Bundle::tenant`](crate::Bundle::tenant).
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    /// The name and the bytes of each [attachment](crate::Bundle::attachment).
+    pub fn attachments(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.attachments.iter().map(|(name, content)| (&**name, &content[..]))
     }
 
     /// When it was made.

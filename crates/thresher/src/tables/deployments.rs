@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_import::Options;
 use thresher_model::Formula;
@@ -28,6 +29,10 @@ pub(crate) struct StoredDeployment {
     pub(crate) resources: Vec<StoredResource>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) decisions: Vec<StoredDecisionFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tenant: Option<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) attachments: Vec<(Name, ByteBuf)>,
 }
 
 fn of_format_1() -> Options {

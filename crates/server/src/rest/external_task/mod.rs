@@ -4,7 +4,7 @@ pub(super) mod actions;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, TryStreamExt, };
+use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use thresher::{Definition, InstanceId, Job, JobId, JobStatus};
 use thresher::{IncidentFilter, JobFilter};
@@ -43,7 +43,7 @@ pub(super) struct ExternalTask {
     process_definition_version_tag: Option<String>,
     business_key: Option<String>,
     suspended: bool,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     create_time: Null,
     /// The nearest iteration that it is, or is in.
     ordinal: Option<u64>,
@@ -72,7 +72,7 @@ impl ExternalTask {
             process_definition_version_tag: text(tag),
             business_key: text(job.business_key.as_ref()),
             suspended: false,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             create_time: Null,
             ordinal: job.place.ordinal(),
         }
@@ -115,6 +115,10 @@ impl Listed for ExternalTask {
         ("processDefinitionKey", |a, b| a.process_definition_key.cmp(&b.process_definition_key)),
         ("taskPriority", |a, b| a.priority.cmp(&b.priority)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

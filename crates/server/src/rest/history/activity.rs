@@ -40,7 +40,7 @@ pub(in crate::rest) struct HistoricActivityInstance {
     end_time: Option<Stamp>,
     duration_in_millis: Option<i64>,
     canceled: bool,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     #[serde(skip)]
     occurrence: usize,
 }
@@ -60,7 +60,7 @@ impl HistoricActivityInstance {
             end_time: None,
             duration_in_millis: None,
             canceled: false,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             occurrence,
         }
     }
@@ -121,6 +121,10 @@ impl Listed for HistoricActivityInstance {
         ("duration", |a, b| a.duration_in_millis.cmp(&b.duration_in_millis)),
         ("occurrence", |a, b| a.occurrence.cmp(&b.occurrence)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

@@ -83,6 +83,10 @@ impl Listed for HistoricIncident {
         ("activityId", |a, b| a.incident.activity_id.cmp(&b.incident.activity_id)),
     ];
 
+    fn tenant(&self) -> Option<&str> {
+        self.incident.tenant_id.as_deref()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         _: &'a Identity,

@@ -49,7 +49,7 @@ pub(super) struct HistoricProcessInstance {
     super_process_instance_id: Option<String>,
     root_process_instance_id: String,
     delete_reason: Null,
-    tenant_id: Null,
+    tenant_id: Option<String>,
 }
 
 impl HistoricProcessInstance {
@@ -92,7 +92,7 @@ impl HistoricProcessInstance {
             super_process_instance_id: text(summary.caller.as_ref()),
             root_process_instance_id: summary.id.root().to_string(),
             delete_reason: Null,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
         })
     }
 }
@@ -136,6 +136,10 @@ impl Listed for HistoricProcessInstance {
         ("duration", |a, b| a.duration_in_millis.cmp(&b.duration_in_millis)),
     ];
 
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         _: &'a Identity,
@@ -176,7 +180,7 @@ pub(super) struct HistoricVariable {
     process_definition_key: String,
     state: &'static str,
     create_time: Null,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     #[serde(skip)]
     stored: (InstanceId, Value, Style),
 }
@@ -197,13 +201,18 @@ impl Listed for HistoricVariable {
         ("variableName", |a, b| a.name.cmp(&b.name)),
     ];
 
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
         let style = Style::deserialized(search.flag("deserializeValues") != Some(false));
-        let variables_of = move |Summary { id, process, .. }| async move {
+        let variables_of = move |Summary { id, process, definition, .. }| async move {
+            let definition = app.engine.definition(definition).await?;
             let all = source::entry(id, app.engine.instance(id).paged().variables().await)?;
             let all = all.unwrap_or_default();
             let shown = all.iter().map(|(name, value)| Self {
@@ -215,7 +224,7 @@ impl Listed for HistoricVariable {
                 process_definition_key: process.to_string(),
                 state: "CREATED",
                 create_time: Null,
-                tenant_id: Null,
+                tenant_id: definition.tenant().map(Into::into),
             });
             Ok(source::all(shown.collect::<Vec<_>>()))
         };

@@ -32,7 +32,7 @@ pub(in crate::rest) struct HistoricTask {
     duration: Option<i64>,
     /// `completed`, or `deleted` where it was withdrawn or ended in an error.
     delete_reason: Option<&'static str>,
-    tenant_id: Null,
+    tenant_id: Option<String>,
 }
 
 impl HistoricTask {
@@ -56,7 +56,7 @@ impl HistoricTask {
                 TaskState::Completed => Some("completed"),
                 _ => Some("deleted"),
             },
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
         })
     }
 }
@@ -86,6 +86,10 @@ impl Listed for HistoricTask {
         ("endTime", |a, b| a.end_time.cmp(&b.end_time)),
         ("duration", |a, b| a.duration.cmp(&b.duration)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

@@ -33,7 +33,7 @@ pub(super) use self::filter::Filter;
 pub(super) use self::query::{JsonQuery, Search, instance_named};
 pub(super) use self::source::Items;
 use super::lists::{Loader, Room};
-use super::problem::{Result};
+use super::problem::Result;
 use super::wire::Count;
 use crate::access::Identity;
 use crate::memory::Json;
@@ -50,9 +50,14 @@ pub(super) trait Listed: Serialize + ToSchema + Send + Sync + Sized + 'static {
     const ABOUT: &'static str;
     const FILTERS: Filters<Self>;
     const ORDERS: Orders<Self>;
-    /// Thresher has no tenants, so these have true answers on every list.
-    const TENANCY: Filters<Self> =
-        &[("tenantIdIn", Filter::In(|_| None)), ("withoutTenantId", Filter::Only(|_| true))];
+    const TENANCY: Filters<Self> = &[
+        ("tenantIdIn", Filter::In(Self::tenant)),
+        ("withoutTenantId", Filter::Only(|it| it.tenant().is_none())),
+    ];
+
+    fn tenant(&self) -> Option<&str> {
+        None
+    }
 
     /// All that could match. It applies the list's [own](Filter::Own) filters, and may use the
     /// others to read less.

@@ -83,7 +83,7 @@ impl<T: Listed> Search<T> {
 
     /// Whether no other filter narrows it.
     pub(in crate::rest) fn has_only(&self, filters: &[&str]) -> bool {
-        self.given.keys().all(|name| name == "withoutTenantId" || filters.contains(&&**name))
+        self.given.keys().all(|name| filters.contains(&&**name))
     }
 
     /// Whether an item's suspension must be read before it is tested.

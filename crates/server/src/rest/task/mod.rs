@@ -1,6 +1,7 @@
 //! User tasks, as far as the one who asks may see them.
 
 pub(super) mod actions;
+pub(super) mod forms;
 pub(super) mod search;
 
 use std::collections::BTreeMap;
@@ -58,20 +59,13 @@ pub(super) struct Task {
     case_execution_id: Null,
     case_instance_id: Null,
     camunda_form_ref: Null,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     /// The nearest iteration that it is, or is in.
     ordinal: Option<u64>,
     #[serde(skip)]
     process_definition_key: String,
     #[serde(skip)]
     task_id: TaskId,
-}
-
-fn declared<'a>(definition: &'a Definition, task: &thresher::Task) -> Option<&'a UserTask> {
-    match definition::node_of(definition, &task.place.element)?.work()? {
-        Work::User(declared) => Some(declared),
-        _ => None,
-    }
 }
 
 /// A text of the model, with its expressions evaluated if they can be.
@@ -88,7 +82,7 @@ impl Task {
         let definition = app.engine.definition(task.place.definition).await?;
         let node = definition::node_of(&definition, &task.place.element);
         let description = node.and_then(|it| it.activity()?.documentation.as_ref());
-        let form_key = declared(&definition, &task).and_then(|it| it.form_key.as_ref());
+        let form_key = form::key_of_task(node);
         Ok(Self {
             id: task.id.to_string(),
             name: task.title.to_string(),
@@ -114,7 +108,7 @@ impl Task {
             case_execution_id: Null,
             case_instance_id: Null,
             camunda_form_ref: Null,
-            tenant_id: Null,
+            tenant_id: definition.tenant().map(Into::into),
             ordinal: task.place.ordinal(),
             process_definition_key: definition::key_of(&definition),
         })
@@ -168,6 +162,10 @@ impl Listed for Task {
         ("dueDate", |a, b| a.due.cmp(&b.due)),
         ("priority", |a, b| a.priority.cmp(&b.priority)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,
@@ -244,7 +242,7 @@ async fn open(app: &App, asker: &Identity, id: TaskId) -> Result<thresher::Task>
 
 /// An open task's form, and the variables that it sees.
 pub(super) struct TaskData {
-    fields: Vec<FormField>,
+    fields: form::Fields,
     seen: Map,
     is_repeated: bool,
     shows_hidden: bool,
@@ -254,7 +252,7 @@ impl TaskData {
     async fn of(app: &App, caller: &Identity, task: &thresher::Task) -> Result<Self> {
         let definition = app.engine.definition(task.place.definition).await?;
         Ok(Self {
-            fields: declared(&definition, task).map(|it| it.form.clone()).unwrap_or_default(),
+            fields: form::Fields::of_task(&app.engine, &definition, &task.place.element).await?,
             seen: app.engine.paged_variables_at(task.id).await?,
             is_repeated: task.activity.is_some(),
             shows_hidden: caller.has(Role::Administrator),
@@ -364,7 +362,7 @@ pub(super) async fn form_variables(
 ) -> Result<Answer<BTreeMap<String, Shown>>> {
     let data = TaskData::read(&app, &asker, id).await?;
     let mut seen = data.seen.clone();
-    for field in &data.fields {
+    for field in data.fields.iter() {
         if seen.get(&field.name).is_none() {
             seen.insert(field.name.clone(), form::default_of(field, &seen));
         }
