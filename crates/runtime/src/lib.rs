@@ -46,8 +46,8 @@ mod executor;
 mod host;
 mod id;
 mod instance;
-mod lazy_process;
 mod inventory;
+mod lazy_process;
 mod machine;
 mod record;
 mod repair;
@@ -68,9 +68,9 @@ pub use environment::{Detail, Environment, HaltPolicy, Limits};
 pub use host::{Host, TimeLeft};
 pub use id::{DefinitionId, IncidentId, InstanceId, JobId, ParseIdError, TaskId, TokenId, WaitId};
 pub use instance::{Instance, JobQueue};
+pub use inventory::{ElementGroup, Inventory, JobGroup};
 #[doc(hidden)]
 pub use lazy_process::LazyProcess;
-pub use inventory::{ElementGroup, Inventory, JobGroup};
 #[doc(hidden)]
 pub use machine::write::check_variables;
 pub use record::{Change, RestoreError};

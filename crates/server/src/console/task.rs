@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Form};
 use maud::{Markup, html};
 use serde::Deserialize;
-use thresher::model::{Eligibility, FieldKind, FormField, Node, Work};
+use thresher::model::{Eligibility, FieldKind, FormField, Node};
 use thresher::{Engine, ErrorKind, Map, Principal, Task, TaskId, TaskState};
 
 use super::form::{self, Answers};

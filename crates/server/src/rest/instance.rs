@@ -7,7 +7,6 @@ use axum::Extension;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::model::Process;
 use thresher::{
     Definition, InstanceFilter, InstanceHandle, InstanceId, InstanceState, Launch, Map, Summary,
 };

@@ -12,7 +12,7 @@ use crate::access::Identity;
 use crate::rest::definition;
 use crate::rest::problem::{Problem, Result};
 use crate::rest::search::{Filter, Filters, Items, Listed, Orders, Search, source};
-use crate::rest::wire::{Null, Stamp, text};
+use crate::rest::wire::{Stamp, text};
 use crate::state::App;
 
 /// Camunda has names of its own for events, and a search for one must not just find nothing.

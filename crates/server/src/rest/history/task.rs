@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::access::Identity;
 use crate::rest::problem::Result;
 use crate::rest::search::{Filter, Filters, Items, Listed, Orders, Search};
-use crate::rest::wire::{Null, Stamp, text};
+use crate::rest::wire::{Stamp, text};
 use crate::rest::{definition, task};
 use crate::state::App;
 

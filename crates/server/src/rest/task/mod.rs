@@ -12,8 +12,7 @@ use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use serde::Serialize;
-use thresher::model::{FormField, UserTask, Work};
-use thresher::{Definition, Map, Name, TaskId, TaskState, User};
+use thresher::{Map, Name, TaskId, TaskState, User};
 use utoipa::IntoParams;
 use utoipa::ToSchema;
 
