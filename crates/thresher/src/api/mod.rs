@@ -71,7 +71,6 @@ impl Parts {
     fn stop(&self) {
         self.actors.shutdown.cancel();
         self.actors.registry.stop();
-        self.actors.notifier.jobs.wake_all();
     }
 }
 

@@ -56,6 +56,7 @@ pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Resul
             biased;
             () = actors.clock.sleep_until(Some(deadline)) => return Ok(Vec::new()),
             () = offered => {}
+            () = actors.shutdown.cancelled() => {}
         }
     }
 }
