@@ -188,14 +188,17 @@ impl Host {
     /// # Errors
     /// Where they do not restore.
     pub fn restart(&mut self) -> Checked {
-        self.save();
+        self.save()?;
         self.instance = Instance::restore(self.env.clone(), 1, self.records.to_vec())?;
         Ok(())
     }
 
     /// Stores what has changed, and returns how many bytes that wrote.
-    pub fn save(&mut self) -> usize {
-        self.records.apply(self.instance.poll_changes())
+    ///
+    /// # Errors
+    /// Where a record cannot be encoded.
+    pub fn save(&mut self) -> Checked<usize> {
+        Ok(self.records.apply(self.instance.poll_changes()?))
     }
 
     pub(crate) fn collect(&mut self) -> Checked {
@@ -263,7 +266,7 @@ impl Host {
         for (what, count) in left {
             ensure_eq!(count, 0, "{what} left by an ended instance");
         }
-        self.save();
+        self.save()?;
         self.check_only_variables_are_stored()
     }
 

@@ -3,9 +3,9 @@
 //! A seed makes a [`Model`], and decides every choice of a run, so a seed replays a failure.
 //!
 //! ```
-//! use thresher_conformance::{Model, Restarts, Session, Temper};
+//! use thresher_conformance::{Model, Restarts, ModelKind, Session};
 //!
-//! let model = Model::generate(7, Temper::Confluent);
+//! let model = Model::generate(7, ModelKind::Confluent);
 //! let host = Session::new(&model, 7, Restarts::EveryStep)?.run()?;
 //! model.expected().check(&host.variables())?;
 //! # Ok::<(), thresher_conformance::Violation>(())

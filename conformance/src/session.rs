@@ -419,11 +419,11 @@ impl<'m> Session<'m> {
                 removed: vec!["path".into()],
             },
         };
-        self.host.save();
+        self.host.save()?;
         let before = (self.host.facts.len(), self.host.effects.len(), 0);
         let outcome = self.host.handle(command.clone())?;
         ensure!(outcome.is_err(), "this was accepted: {command:?}");
-        let after = (self.host.facts.len(), self.host.effects.len(), self.host.save());
+        let after = (self.host.facts.len(), self.host.effects.len(), self.host.save()?);
         ensure_eq!(after, before, "facts, effects and bytes written after {command:?}");
         Ok(())
     }

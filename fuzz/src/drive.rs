@@ -65,7 +65,7 @@ impl World {
 
     fn settle(&mut self) {
         self.instance.advance(STEPS, self.now);
-        self.records.apply(self.instance.poll_changes());
+        self.records.apply(self.instance.poll_changes().unwrap_or_default());
         self.instance.poll_facts();
         for effect in self.instance.poll_effects() {
             if let Effect::Subscribe(subscription) = effect {

@@ -18,7 +18,7 @@ const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 fn commit(instance: &mut Instance) -> usize {
     instance.advance(u32::MAX, NOW);
     instance.poll_effects();
-    let sizes = instance.poll_changes().into_iter().map(|change| match change {
+    let sizes = instance.poll_changes().unwrap().into_iter().map(|change| match change {
         Change::Put(key, body) => key.len() + body.len(),
         Change::Delete(key) | Change::DeletePrefix(key) => key.len(),
     });

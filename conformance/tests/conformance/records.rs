@@ -208,7 +208,7 @@ fn p4_an_instance_that_only_waits_has_nothing_to_do_or_to_write() {
     host.fail("work", &[1]);
     assert!(host.instance.is_idle());
     assert_eq!(host.instance.advance(100, host.now), 0);
-    assert_eq!((host.instance.poll_effects().len(), host.save()), (0, 0));
+    assert_eq!((host.instance.poll_effects().len(), host.save().unwrap()), (0, 0));
 }
 
 #[test]

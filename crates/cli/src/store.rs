@@ -137,11 +137,15 @@ pub(crate) struct Retention {
     /// Deletes an instance from the store this long after its end, as in 30d [default: never]
     #[arg(long = "retention", value_name = "DURATION", value_parser = input::duration)]
     time: Option<Duration>,
+    /// Takes a process's historyTimeToLive as its retention, where it has one
+    #[arg(long)]
+    retention_from_models: bool,
 }
 
 impl Retention {
     pub(crate) fn apply(&self, builder: Builder) -> Builder {
-        self.time.into_iter().fold(builder, Builder::retention)
+        let builder = self.time.into_iter().fold(builder, Builder::retention);
+        if self.retention_from_models { builder.retention_from_models() } else { builder }
     }
 }
 

@@ -173,6 +173,9 @@ pub struct ProcessBuilder {
     /// instance of it while one with that key runs, as in Camunda 8.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_messages: bool,
+    /// The Camunda Forms that its file holds, each as its id and its JSON.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forms: Vec<(Name, Name)>,
 }
 
 impl ProcessBuilder {

@@ -33,11 +33,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let start = Start::new(SHOUT, Map::from_iter([("words", words)]));
     let mut instance = Instance::start(env.clone(), 1, start, NOW)?;
     let mut records = Records::new();
-    settle(&mut instance, &mut records);
+    settle(&mut instance, &mut records)?;
 
     let newest = take_jobs(&mut instance).pop().ok_or("no job is ready")?;
     work(&mut instance, newest)?;
-    settle(&mut instance, &mut records);
+    settle(&mut instance, &mut records)?;
 
     println!("crash, with two jobs in flight and {} records stored", records.len());
     instance = Instance::restore(env, 1, records.clone().into_iter().collect())?;
@@ -45,7 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     while instance.state() == InstanceState::Active {
         for job in take_jobs(&mut instance).into_iter().rev() {
             work(&mut instance, job)?;
-            settle(&mut instance, &mut records);
+            settle(&mut instance, &mut records)?;
         }
     }
     let shouts = instance.view(NOW).context(instance.id()).get("shouts").ok_or("no result")?;
@@ -54,10 +54,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// Takes the steps that are due, in slices, and stores what each slice has changed.
-fn settle(instance: &mut Instance, records: &mut Records) {
+fn settle(instance: &mut Instance, records: &mut Records) -> Result<(), thresher_runtime::Refusal> {
     while !instance.is_idle() {
         instance.advance(1_000, NOW);
-        for change in instance.poll_changes() {
+        for change in instance.poll_changes()? {
             match change {
                 Change::Put(key, body) => drop(records.insert(key, body)),
                 Change::Delete(key) => drop(records.remove(&key)),
@@ -67,6 +67,7 @@ fn settle(instance: &mut Instance, records: &mut Records) {
         // Only now may a host carry out the effects. This process has no task or message.
         instance.poll_effects();
     }
+    Ok(())
 }
 
 fn take_jobs(instance: &mut Instance) -> Vec<JobId> {

@@ -334,6 +334,25 @@ pub enum TaskAction {
     Complete(Map),
     /// It ended in a BPMN error.
     Throw(BpmnError),
+    /// Another holds it, eligible or not, until they resolve it.
+    Delegate(Name),
+    /// It goes back to whoever delegated it.
+    Resolve,
+    /// An administrator offers it to one more.
+    AddCandidate(Candidate),
+    /// An administrator offers it to one fewer.
+    RemoveCandidate(Candidate),
+    /// Nothing changes, and the host records the remark.
+    Comment(String),
+}
+
+/// Someone to whom a user task is offered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Candidate {
+    /// The user with this name.
+    User(Name),
+    /// The members of the group with this name.
+    Group(Name),
 }
 
 /// A choice among the open incidents of a call tree. The default is all of them.
@@ -353,6 +372,12 @@ pub struct IncidentChoice {
     /// Only those whose message contains this.
     #[serde(default)]
     pub cause: Option<String>,
+    /// Only those that are newer than this one.
+    #[serde(default)]
+    pub after: Option<IncidentId>,
+    /// Only those of this instance, and of those that it called.
+    #[serde(default)]
+    pub instance: Option<InstanceId>,
 }
 
 impl IncidentChoice {

@@ -40,6 +40,8 @@ pub struct DecisionVersion {
     pub tag: Option<Name>,
     /// The first definition of a process that was deployed with it, or after it.
     pub since: DefinitionId,
+    /// The tenant whose processes alone can call it.
+    pub tenant: Option<Name>,
     /// Its logic.
     pub logic: Arc<dyn Decide>,
 }

@@ -10,6 +10,7 @@ use thresher_data_plane::{Name, Source, Zone};
 use thresher_model::{Process, RetryPolicy, Tolerance};
 
 use crate::lazy_process::LazyProcess;
+use crate::machine::prelude::{StepResult, failed};
 use crate::{DecisionVersion, DefinitionId};
 
 type RetryPolicies = dyn Fn(&Name) -> RetryPolicy + Send + Sync;
@@ -39,6 +40,7 @@ pub struct Environment {
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     /// The definitions that start nothing.
     pub suspended: FxHashSet<DefinitionId>,
+    tenants: FxHashMap<DefinitionId, Name>,
     /// The last definition of each deployment.
     deployment_ends: BTreeSet<u64>,
     pub(crate) delegated: FxHashSet<Name>,
@@ -59,6 +61,29 @@ impl Environment {
     pub fn define_lazily(&mut self, id: DefinitionId, version: u32, process: Arc<LazyProcess>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
         self.definitions.insert(id, process);
+    }
+
+    /// Gives a definition to a tenant. Only that tenant's processes can call it.
+    pub fn set_tenant(&mut self, id: DefinitionId, tenant: Name) {
+        self.tenants.insert(id, tenant);
+    }
+
+    /// The tenant that a definition belongs to.
+    pub fn tenant(&self, id: DefinitionId) -> Option<&Name> {
+        self.tenants.get(&id)
+    }
+
+    /// Refuses a process or a decision that belongs to another tenant than its caller does.
+    pub(crate) fn check_tenant(
+        &self,
+        caller: DefinitionId,
+        called: &str,
+        owner: Option<&Name>,
+    ) -> StepResult {
+        match owner.is_none_or(|owner| self.tenant(caller) == Some(owner)) {
+            true => Ok(()),
+            false => failed(format!("`{called}` belongs to another tenant")),
+        }
     }
 
     /// Keeps a version from being found by its process's id. Its instances can still be restored.

@@ -329,18 +329,13 @@ impl Instance {
     /// # Errors
     /// Where a record cannot be encoded. The instance then gives out no change, effect or job any
     /// more, and must be restored from the records that are stored.
-    pub fn try_poll_changes(&mut self) -> Result<Vec<Change>, Refusal> {
+    pub fn poll_changes(&mut self) -> Result<Vec<Change>, Refusal> {
         self.encoding_error.clone().map_or(Ok(()), Err)?;
         let cx = &mut self.state.step(&self.env, Timestamp::UNIX_EPOCH);
         record::changes(cx, &mut self.blobs).map_err(|error| {
             tracing::error!(instance = %cx.tree.instance_id(Id::ROOT), "{error}");
             self.encoding_error.insert(RefusalKind::Internal.because(error.to_string())).clone()
         })
-    }
-
-    /// Like [`Self::try_poll_changes`], for a host that leaves the error to the log.
-    pub fn poll_changes(&mut self) -> Vec<Change> {
-        self.try_poll_changes().unwrap_or_default()
     }
 
     /// The effects since the last call, in order.

@@ -164,6 +164,12 @@ impl<'a> View<'a> {
         )
     }
 
+    /// Whether a timer event may be set. It reads no page to find out.
+    pub fn may_have_timers(&self) -> bool {
+        let is_event = |id: Id| self.0.tree.find(id).is_some_and(|it| it.job().is_err());
+        self.0.indexes.timers.iter().any(|(_, id)| is_event(*id))
+    }
+
     /// Whether a loop or a fan-out is running.
     pub fn is_iterating(&self) -> bool {
         !self.0.indexes.activations.running.is_empty()

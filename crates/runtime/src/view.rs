@@ -102,20 +102,27 @@ impl<'a> View<'a> {
     /// The running instances that an instance has called from inside a loop or a fan-out, and
     /// those that they called.
     pub fn repeated_calls(&self, instance: InstanceId, limit: usize) -> Vec<Summary> {
-        let cx = self.0;
-        let inside = self.inside(instance, |it| {
-            !matches!(it.role, Role::Process(_)) || it.enclosing.in_iteration
-        });
-        self.page(
-            inside,
-            (0, limit),
-            |part| *part == Part::Call,
-            |at, _| {
-                let is_called = matches!(at.role, Role::Process(_)) && at.enclosing.in_iteration;
-                let summary = is_called.then(|| describe::summary(cx.tree, at)).flatten();
-                summary.filter(|it| it.state == InstanceState::Active).into_iter()
-            },
-        )
+        let enter =
+            |it: &Execution| !matches!(it.role, Role::Process(_)) || it.enclosing.in_iteration;
+        self.repeated_calls_among(self.inside(instance, enter), (0, limit))
+    }
+
+    /// Up to `limit` such instances of the whole call tree, after the first `skip`.
+    pub fn page_of_repeated_calls(&self, skip: usize, limit: usize) -> Vec<Summary> {
+        self.repeated_calls_among(self.everything(), (skip, limit))
+    }
+
+    fn repeated_calls_among(
+        &self,
+        executions: impl Iterator<Item = (ExecutionRef<'a>, &'a Execution)>,
+        page: (usize, usize),
+    ) -> Vec<Summary> {
+        let running = |at: ExecutionRef, _: &Execution| {
+            let is_called = matches!(at.role, Role::Process(_)) && at.enclosing.in_iteration;
+            let summary = is_called.then(|| describe::summary(self.0.tree, at)).flatten();
+            summary.filter(|it| it.state == InstanceState::Active).into_iter()
+        };
+        self.page(executions, page, |part| *part == Part::Call, running)
     }
 
     /// The tokens and incidents on each element of an instance. This visits all that is open in it.

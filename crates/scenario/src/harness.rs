@@ -87,6 +87,9 @@ impl<'a> Harness<'a> {
     }
 }
 
+/// A scenario keeps its whole history in memory, so it has a lower ceiling than an engine has.
+const WIDEST_FAN_OUT: u64 = 10_000_000;
+
 async fn open_engine(
     storage: &Storage,
     tasks: &BTreeMap<Name, StandIn>,
@@ -95,6 +98,9 @@ async fn open_engine(
     clock: Clock,
 ) -> StepResult<Engine> {
     let builder = Engine::builder().store(storage.open().await?).clock(clock).history(Detail::Full);
+    let mut limits = thresher::Limits::default();
+    limits.width = WIDEST_FAN_OUT;
+    let builder = builder.limits(limits);
     let builder = page_length.into_iter().fold(builder, thresher::Builder::page_length);
     Ok(stand_in::register(builder, tasks, topics).build().await?)
 }

@@ -37,7 +37,7 @@ pub(crate) async fn migrate(harness: &Harness<'_>, Migrate { to, map }: &Migrate
     let deployed = harness.engine.deploy(Bundle::new().file(to, source).options(options)).await;
     let deployed =
         deployed.map_err(|cause| StepError::Failed(format!("{to} was refused:\n{cause}")))?;
-    let Some(definition) = deployed.definitions.iter().find(|it| *it.process().id() == process)
+    let Some(definition) = deployed.definitions.iter().find(|it| *it.process_id() == process)
     else {
         return failed(format!("{to} has no process `{process}`"));
     };

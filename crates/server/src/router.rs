@@ -28,7 +28,9 @@ async fn normalize_path(mut request: Request) -> Request {
     let route = route.strip_suffix('/').unwrap_or(route);
     let mut parts = Vec::from_iter(route.split('/'));
     let mut tenant = None;
-    if let ["process-definition", "key", _, "tenant-id", name, ..] = parts[..] {
+    if let ["process-definition" | "decision-definition", "key", _, "tenant-id", name, ..] =
+        parts[..]
+    {
         tenant = Some(rest::PathTenant(percent_decode_str(name).decode_utf8_lossy().into()));
         parts.drain(3..5);
     }

@@ -11,7 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::access::{Access, Identity, Policy};
 use crate::connection::Connections;
 use crate::metrics::Metrics;
-use crate::rest::Lobby;
+use crate::rest::{Lobby, Problem};
 
 /// The router's state. Clones are the same.
 #[derive(Clone)]
@@ -34,6 +34,21 @@ impl App {
             lobby: Arc::default(),
             connections: Arc::new(Connections::new(stopping.clone())),
             stopping,
+        }
+    }
+
+    /// The same, for a request that names a tenant or asks for what has none.
+    pub(crate) fn for_tenant(
+        self,
+        tenant: Option<&str>,
+        is_for_none: Option<bool>,
+    ) -> Result<Self, Problem> {
+        match (tenant, is_for_none == Some(true)) {
+            (Some(_), true) => {
+                Err(Problem::invalid("give `tenantId` or `withoutTenantId`, and not both"))
+            }
+            (None, false) => Ok(self),
+            _ => Ok(Self { engine: self.engine.for_tenants([tenant.map(Into::into)]), ..self }),
         }
     }
 
@@ -63,14 +78,18 @@ impl AsRef<Access> for App {
     }
 }
 
-/// A handler takes its state this way, so that all it changes is recorded under its caller's name.
+/// A handler takes its state this way, so that it reaches only its caller's tenants, and all that
+/// it changes is recorded under its caller's name.
 impl FromRequestParts<Self> for App {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &Self) -> Result<Self, Infallible> {
-        let name = parts.extensions.get::<Identity>().and_then(Identity::name);
-        let engine =
-            name.map_or_else(|| app.engine.clone(), |name| app.engine.acting_as(name.clone()));
+        let identity = parts.extensions.get::<Identity>();
+        let engine = identity.map_or_else(|| app.engine.clone(), |it| it.narrow(&app.engine));
+        let engine = identity
+            .and_then(Identity::name)
+            .into_iter()
+            .fold(engine, |engine, name| engine.acting_as(name.clone()));
         Ok(Self { engine, ..app.clone() })
     }
 }

@@ -28,11 +28,8 @@ pub(crate) fn start(actors: &Arc<Actors>, dispatcher: &Arc<Dispatcher>) {
     }
     if !is_volatile && !on_demand {
         spawn(actors, TaskState::Busy, wakeups::run);
-        if let Some(retention) = retention {
-            spawn(actors, TaskState::Busy, async move |actors, task| {
-                let Actors { storage, clock, notifier, .. } = &*actors;
-                retention::run(storage, clock, &notifier.retention, retention, task).await;
-            });
+        if retention.deletes_any() {
+            spawn(actors, TaskState::Busy, retention::run);
         }
     }
     spawn(actors, TaskState::Idle, |actors, task| cluster::run(actors, dispatcher.clone(), task));

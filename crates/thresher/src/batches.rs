@@ -4,22 +4,20 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use rustc_hash::FxHashMap;
-use thresher_runtime::{Command, IncidentChoice};
+use thresher_runtime::Command;
 use thresher_store::Batch;
 
 use crate::actor::Actors;
 use crate::error::{Error, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::request::Apply;
-use crate::retirement;
-use crate::routing::ask;
+use crate::storage::Leader;
 use crate::storage::RETRY_PAUSE;
 use crate::tables::{
     BatchFailure, BatchItems, BatchOperation, Batches, ConsumedRow, Row, StoredBatch,
 };
+use crate::{lots, purge};
 
-/// The node that owns this number, which no instance gets, carries out a cluster's batches.
-const LEADER_KEY: u64 = (1 << 62) + 2;
 const AT_ONCE: usize = 64;
 
 pub(crate) async fn run(actors: Arc<Actors>, task: TrackedTask) {
@@ -37,7 +35,7 @@ async fn carry_out_all(actors: &Arc<Actors>) -> Result<()> {
     let (storage, mut batches, mut lease) = (&actors.storage, FxHashMap::default(), None);
     while let items @ [_, ..] = &storage.rows(BatchItems::pending(None).limit(AT_ONCE)).await?[..] {
         if storage.cluster().is_some() && lease.is_none() {
-            let Ok(won) = storage.elect(LEADER_KEY).await? else { return Ok(()) };
+            let Ok(won) = storage.elect(Leader::Batches).await? else { return Ok(()) };
             lease = Some(won);
         }
         for number in items.iter().map(Row::root) {
@@ -70,19 +68,19 @@ async fn carry_out(
         BatchOperation::Modify(written, removed) => {
             Some(Command::Set { instance, written, removed })
         }
-        BatchOperation::Retry(choice) if instance.is_root() => Some(Command::Retry(choice)),
-        BatchOperation::Retry(_) => Some(Command::Retry(IncidentChoice::of(instance))),
+        BatchOperation::Retry(mut choice) => {
+            choice.instance = Some(instance);
+            Some(Command::Retry(choice))
+        }
         BatchOperation::Cancel => Some(Command::Cancel(instance)),
         BatchOperation::Delete => None,
     };
     let consumed = Some(ConsumedRow::BatchItem(place.0, place.1));
     let outcome = match command {
         Some(command) => {
-            ask(actors, instance.root(), Apply { command, consumed, by }).await.map(drop)
+            lots::apply(actors, instance.root(), Apply { command, consumed, by }).await.map(drop)
         }
-        None => {
-            retirement::delete(actors, instance, by, vec![BatchItems::take_pending(place)]).await
-        }
+        None => purge::delete(actors, instance, by, vec![BatchItems::take_pending(place)]).await,
     };
     match outcome {
         Err(error) if !error.is_transient() => {

@@ -21,10 +21,11 @@ use crate::handler::{Handler, Handlers};
 use crate::memory::{self, Memory};
 use crate::notifier::Notifier;
 use crate::outbox::Dispatcher;
+use crate::settings::Retention;
 use crate::settings::{SLICE, Settings};
 use crate::storage::Storage;
 use crate::topics::Topics;
-use crate::{background, deletion, migration};
+use crate::{background, deletion, upgrade};
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -52,7 +53,7 @@ impl Engine {
                 is_volatile: true,
                 history: Detail::Off,
                 zone: Zone::UTC,
-                retention: None,
+                retention: Retention::default(),
                 idle_time: Duration::from_secs(30),
                 residents: 2000,
                 slice: SLICE,
@@ -150,8 +151,16 @@ impl Builder {
 
     /// Deletes an instance from the store, with its history, this long after its end. By default
     /// it is kept.
-    pub fn retention(self, retention: Duration) -> Self {
-        Self { settings: Settings { retention: Some(retention), ..self.settings }, ..self }
+    pub fn retention(mut self, retention: Duration) -> Self {
+        self.settings.retention.time = Some(retention);
+        self
+    }
+
+    /// Takes the `historyTimeToLive` of a root's process as its [retention](Self::retention), where
+    /// the process has one.
+    pub fn retention_from_models(mut self) -> Self {
+        self.settings.retention.follows_models = true;
+        self
     }
 
     /// Sets how long an instance that only waits stays in memory: by default 30 seconds, and one
@@ -218,7 +227,7 @@ impl Builder {
         let history = self.history.unwrap_or(usual_history);
         let storage = Arc::new(Storage::new(store.clone(), self.clock.clone()));
         if durability == Durability::Durable {
-            migration::run(&storage).await?;
+            upgrade::run(&storage).await?;
             if storage.cluster().is_none() {
                 deletion::release_all_uploads(&storage).await?;
             }
@@ -244,7 +253,7 @@ impl Builder {
             shutdown: Default::default(),
         });
         if durability == Durability::Durable {
-            migration::index(&actors).await?;
+            upgrade::index(&actors).await?;
         }
         let dispatcher = Arc::new(Dispatcher::new(actors.clone()));
         if durability != Durability::ReadOnly {

@@ -1,6 +1,7 @@
 //! Deletes lists and instances in small commits, so that nothing else waits for the store.
 
 use thresher_data_plane::{ListId, Timestamp};
+use thresher_runtime::FactKind;
 use thresher_store::Query;
 use thresher_store::{Batch, ErrorKind, RowChange};
 
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::idle::{TaskState, TrackedTask};
 use crate::storage::{RETRY_PAUSE, Storage};
 use crate::tables::TableName;
-use crate::tables::{AdoptedLists, Instances, LooseLists, Pages, Table};
+use crate::tables::{AdoptedLists, History, Instances, LooseLists, Pages, Table};
 
 /// A row is read to be deleted, and one of a list may weigh a megabyte.
 const HEAVY_ROWS_IN_A_COMMIT: usize = 32;
@@ -108,4 +109,26 @@ pub(crate) async fn delete_bulk(storage: &Storage, root: u64) -> Result<()> {
         delete_rows_of(storage, table, root).await?;
     }
     delete_rows(storage, Instances::called_in(root).0, ROWS_IN_A_COMMIT).await
+}
+
+/// The deletion of the called instances that ended in a row of history, which is being deleted.
+pub(crate) async fn calls_ended_in(
+    storage: &Storage,
+    history: (u64, u64),
+) -> Result<Vec<RowChange>> {
+    use TableName::{BusinessKeys, Instances, Terms, Variables};
+    let facts = match storage.find::<History>(history).await {
+        Err(error) if !error.is_transient() => None,
+        facts => facts?,
+    };
+    let ended =
+        facts.into_iter().flatten().filter(|it| matches!(it.kind, FactKind::InstanceEnded { .. }));
+    let mut deletions = Vec::new();
+    for (root, id) in ended.map(|fact| fact.instance.numbers()) {
+        for table in [Instances, BusinessKeys, Terms, Variables] {
+            let rows = storage.store.rows(&Query::one(table, root, id)).await?;
+            deletions.extend(rows.into_iter().map(|row| RowChange::Delete(row.key)));
+        }
+    }
+    Ok(deletions)
 }

@@ -57,29 +57,32 @@ mod builder;
 mod catalog;
 mod clock;
 mod cluster;
+mod damaged;
 mod deletion;
 mod error;
 mod facts;
 mod handler;
 mod idle;
 mod loaded;
+mod lots;
 mod memory;
-mod migration;
 mod notifier;
 mod outbox;
 mod outcome;
 mod peers;
+mod purge;
 mod rebalance;
 mod request;
 mod retention;
-mod retirement;
 mod routing;
 mod scheduler;
 mod search;
 mod settings;
 mod storage;
 mod tables;
+mod tenants;
 mod topics;
+mod upgrade;
 mod variables;
 mod wakeups;
 
@@ -111,12 +114,12 @@ pub use thresher_expression as expression;
 pub use thresher_import as import;
 pub use thresher_model as model;
 pub use thresher_runtime::{
-    Awaited, Band, BpmnError, Counts, DefinitionId, Detail, Fact, FactKind, FailedAttempts,
-    FailedIteration, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident, IncidentChoice,
-    IncidentId, IncidentState, InstanceId, InstanceState, Iteration, IterationKind, IterationRow,
-    IterationState, Job, JobId, JobStatus, Limits, MatchedRules, Migration, Occupancy,
-    ParseIdError, Place, Principal, Repair, RowState, StartPoint, Step, Summary, Task, TaskId,
-    TaskState, Timer, Token, TokenId, TokenState, UnreadVariable, User, Wait, WaitId,
+    Awaited, Band, BpmnError, Candidate, Counts, DefinitionId, Delegation, Detail, Fact, FactKind,
+    FailedAttempts, FailedIteration, Failure, FanOutProgress, FanOutRecord, HaltPolicy, Incident,
+    IncidentChoice, IncidentId, IncidentState, InstanceId, InstanceState, Iteration, IterationKind,
+    IterationRow, IterationState, Job, JobId, JobStatus, Limits, MatchedRules, Migration,
+    Occupancy, ParseIdError, Place, Principal, Repair, RowState, StartPoint, Step, Summary, Task,
+    TaskId, TaskState, Timer, Token, TokenId, TokenState, UnreadVariable, User, Wait, WaitId,
 };
 pub use thresher_store as store;
 pub use variables::variables;

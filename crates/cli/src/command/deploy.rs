@@ -13,9 +13,12 @@ use crate::store::Writable;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Deploy {
-    /// The BPMN and DMN files
+    /// The BPMN and DMN files, and their forms
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// The tenant that they belong to
+    #[arg(long)]
+    tenant: Option<String>,
     #[command(flatten)]
     import: ImportFlags,
     #[command(flatten)]
@@ -27,7 +30,13 @@ impl Deploy {
         let options = self.import.options();
         let files = Models::read_with(&self.files, options)?.faultless()?.into_files();
         self.store.create().await?;
-        self.store.operate(Operation::OnCatalog(CatalogOperation::Deploy { files, options })).await
+        self.store
+            .operate(Operation::OnCatalog(CatalogOperation::Deploy {
+                files,
+                options,
+                tenant: self.tenant,
+            }))
+            .await
     }
 }
 

@@ -98,7 +98,7 @@ impl Serve {
         let server = server.bind(&self.listen).await?;
         if let Some(bundle) = bundle {
             for it in engine.deploy(bundle.at_startup()).await?.definitions {
-                tracing::info!(process = %it.process().id(), version = it.version(), "deployed");
+                tracing::info!(process = %it.process_id(), version = it.version(), "deployed");
             }
         }
         tracing::info!(store = %display_location(&self.store), "opened the store");

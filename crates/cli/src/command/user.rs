@@ -26,6 +26,9 @@ pub(crate) enum User {
         /// A group of the user; it can be given several times
         #[arg(long = "group", value_name = "GROUP")]
         groups: Vec<String>,
+        /// Confines the user to a tenant; it can be given several times
+        #[arg(long = "tenant", value_name = "TENANT")]
+        tenants: Vec<String>,
         /// Prints a new bearer token, and takes no password
         #[arg(long)]
         token: bool,
@@ -70,9 +73,9 @@ impl From<RoleName> for Role {
 impl User {
     pub(super) fn run(self) -> Result<()> {
         match self {
-            Self::Add { entry, roles, groups, token } => {
+            Self::Add { entry, roles, groups, tenants, token } => {
                 let account = Account::new(&entry.name, roles.into_iter().map(Role::from))?;
-                entry.add(account.groups(groups), token)
+                entry.add(account.groups(groups).tenants(tenants)?, token)
             }
             Self::Remove(entry) => entry.remove(),
         }

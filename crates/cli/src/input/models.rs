@@ -12,7 +12,7 @@ use thresher::model::Process;
 use crate::diagnostics;
 use crate::output::{self, counted, shell_word, some_of};
 
-/// One BPMN or DMN file.
+/// One BPMN or DMN file, or a form.
 pub(crate) struct Model {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
@@ -28,12 +28,15 @@ impl Model {
 
     pub(crate) fn read_with(path: &Path, options: Options) -> Result<Self> {
         let bytes = super::read(path, import::MAX_FILE_BYTES)?;
-        Ok(Self {
-            name: super::name_of(path),
-            import: import::read_with(&bytes, options),
-            decisions: None,
-            bytes,
-        })
+        let name = super::name_of(path);
+        let import = if name.ends_with(".form") {
+            super::json_value(&bytes)
+                .with_context(|| format!("the form {name} is not valid JSON"))?;
+            Import::without_processes("", &[])
+        } else {
+            import::read_with(&bytes, options)
+        };
+        Ok(Self { name, import, decisions: None, bytes })
     }
 
     /// Reads as DMN those that are, together, since they may import each other.

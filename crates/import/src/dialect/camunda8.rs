@@ -47,6 +47,10 @@ impl Dialect for Camunda8 {
         let is_theirs = tag.recent().is_some() && super::vendor(tag.file()) == Vendor::Camunda8;
         (process.compensates_at_once, process.shares_messages) = (is_theirs, is_theirs);
         process.version_tag = setting(tag, "versionTag", "value").map(Text::to_name);
+        let forms = tag.extensions(ZEEBE, "userTaskForm").filter_map(Place::recent);
+        process.forms = forms
+            .filter_map(|form| Some((form.attr("id")?.to_name(), form.text()?.to_name())))
+            .collect();
         // A file of Camunda 7 may declare the namespace without using it.
         let is_used = || tag.element.descendants().any(|it| ZEEBE.contains(&it.namespace.as_str()));
         process.stores_times_as_text =

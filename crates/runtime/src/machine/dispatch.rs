@@ -48,7 +48,7 @@ pub(crate) fn executor(cx: ReadContext, at: ExecutionRef) -> &'static dyn Execut
         _ => {}
     }
     match (at.role, at.node.element()) {
-        (Role::Callout | Role::Notice, _) => &CalloutExecutor,
+        (Role::Callout | Role::DetachedCallout, _) => &CalloutExecutor,
         (Role::PendingThrow, _) => &PendingThrowExecutor,
         (Role::Dormant, _) => &dormant::DormantExecutor,
         (Role::Listener, _) => &CatchEvent,

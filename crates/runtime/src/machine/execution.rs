@@ -64,6 +64,8 @@ pub(crate) struct OperatorOrders {
     pub(crate) mended: Vec<(Name, Option<Value>)>,
     /// Those at its own element or inside it.
     pub(crate) start_points: Vec<StartPoint>,
+    /// Inputs that it has from before a migration, and loses when its inputs are mapped again.
+    pub(crate) dropped_inputs: Vec<Name>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -161,7 +163,7 @@ pub(crate) enum Role {
     /// A job that its parent's step waits for.
     Callout,
     /// The job of a listener whose element has been terminated.
-    Notice,
+    DetachedCallout,
     /// A process instance.
     Process(DefinitionId),
 }
@@ -169,7 +171,7 @@ pub(crate) enum Role {
 impl Role {
     /// Whether it is a job for code, and not the work of its node.
     pub(crate) fn is_callout(self) -> bool {
-        matches!(self, Self::Callout | Self::Notice)
+        matches!(self, Self::Callout | Self::DetachedCallout)
     }
 }
 

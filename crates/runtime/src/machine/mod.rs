@@ -5,6 +5,7 @@
 //! [`executor`](crate::executor).
 
 pub(crate) mod agenda;
+mod arena;
 pub(crate) mod code;
 mod code_host;
 pub(crate) mod commands;
@@ -16,7 +17,6 @@ mod execution;
 pub(crate) mod incident;
 pub(crate) mod lifecycle;
 pub(crate) mod output;
-mod pages;
 pub(crate) mod process_state;
 pub(crate) mod read;
 pub(crate) mod teardown;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use thresher_data_plane::scope::Scopes;
 use thresher_data_plane::{Frame, Name};
 
-use super::pages::Pages;
+use super::arena::ExecutionArena;
 use super::prelude::*;
 use super::write_estimate::WriteEstimate;
 use crate::InstanceId;
@@ -57,7 +57,7 @@ pub(crate) struct Tree {
     /// The number of the root instance.
     pub(crate) root: u64,
     pub(crate) nonces: NonceRanges,
-    pages: Pages,
+    arena: ExecutionArena,
     next_id: Id,
     journal: Option<Journal>,
 }
@@ -65,7 +65,13 @@ pub(crate) struct Tree {
 impl Tree {
     pub(crate) fn new(root: u64, next_id: Id, journalled: bool) -> Self {
         let journal = journalled.then(Journal::default);
-        Self { root, nonces: NonceRanges::default(), pages: Pages::default(), next_id, journal }
+        Self {
+            root,
+            nonces: NonceRanges::default(),
+            arena: ExecutionArena::default(),
+            next_id,
+            journal,
+        }
     }
 
     pub(crate) fn instance_id(&self, local: Id) -> InstanceId {
@@ -84,7 +90,7 @@ impl Tree {
     }
 
     pub(crate) fn len(&self) -> u64 {
-        self.pages.len()
+        self.arena.len()
     }
 
     pub(crate) fn next_id(&self) -> Id {
@@ -100,7 +106,7 @@ impl Tree {
 
     #[inline]
     pub(crate) fn find(&self, id: Id) -> Option<&Execution> {
-        self.pages.get(id)
+        self.arena.get(id)
     }
 
     #[inline]
@@ -111,7 +117,7 @@ impl Tree {
     /// For a change that its record must show.
     #[inline]
     pub(crate) fn edit(&mut self, id: Id) -> StepResult<&mut Execution> {
-        let execution = self.pages.get_mut(id).ok_or(StepError::Gone(id))?;
+        let execution = self.arena.get_mut(id).ok_or(StepError::Gone(id))?;
         if let Some(journal) = &mut self.journal
             && !std::mem::replace(&mut execution.links.is_dirty, true)
         {
@@ -123,7 +129,7 @@ impl Tree {
     /// For a change that a restart may forget or derives again.
     #[inline]
     pub(crate) fn edit_unrecorded(&mut self, id: Id) -> StepResult<&mut Execution> {
-        self.pages.get_mut(id).ok_or(StepError::Gone(id))
+        self.arena.get_mut(id).ok_or(StepError::Gone(id))
     }
 
     /// For a change of one name in a frame.
@@ -138,7 +144,7 @@ impl Tree {
     }
 
     fn links(&mut self, id: Option<Id>) -> Option<&mut Links> {
-        Some(&mut self.pages.get_mut(id?)?.links)
+        Some(&mut self.arena.get_mut(id?)?.links)
     }
 
     /// Adds an execution as its parent's last child.
@@ -190,7 +196,7 @@ impl Tree {
         }
         execution.enclosing = execution.enclosing.of_child(id, execution.role);
         let (parent, is_listener) = (execution.parent, execution.role == Role::Listener);
-        self.pages.insert(id, Box::new(execution));
+        self.arena.insert(id, Box::new(execution));
         // Listeners are looked for at the front, also those that a migration adds later.
         let others = parent.filter(|_| is_listener).into_iter().flat_map(|it| self.children(it));
         let first_other =
@@ -200,7 +206,7 @@ impl Tree {
 
     /// Takes out an execution that has no children.
     pub(crate) fn remove(&mut self, id: Id) -> StepResult<Box<Execution>> {
-        let execution = self.pages.remove(id).ok_or(StepError::Gone(id))?;
+        let execution = self.arena.remove(id).ok_or(StepError::Gone(id))?;
         let Links { previous, next, is_stored, .. } = execution.links;
         if let Some(links) = self.links(previous) {
             links.next = next;
@@ -285,11 +291,11 @@ impl Tree {
     }
 
     pub(crate) fn ids_in(&self, ids: Range<u64>) -> impl Iterator<Item = u64> {
-        self.pages.ids_in(ids)
+        self.arena.ids_in(ids)
     }
 
     pub(crate) fn count_by(&self, ids: Range<u64>, size: u64) -> Vec<u64> {
-        self.pages.count_by(ids, size)
+        self.arena.count_by(ids, size)
     }
 
     pub(crate) fn is_journalled(&self) -> bool {

@@ -176,7 +176,9 @@ pub(crate) fn evaluate_all(
 pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let io = at.node.io();
     let names = io.inputs.iter().map(|it| &it.target).chain(io.data.iter().map(|it| &it.name));
-    for name in names {
+    let orders = cx.tree.edit(at.id)?.orders.as_mut();
+    let dropped = orders.map(|it| std::mem::take(&mut it.dropped_inputs)).unwrap_or_default();
+    for name in names.chain(&dropped) {
         if cx.tree.get(at.id)?.mended(name).is_some() {
             continue;
         }

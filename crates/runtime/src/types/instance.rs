@@ -294,6 +294,19 @@ pub struct Task {
     /// Who completed it: its holder, an administrator, or a program on the holder's behalf.
     #[serde(default)]
     pub caller: Option<Name>,
+    /// Set once it has been delegated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegation: Option<Delegation>,
+}
+
+/// A [`Task`] was handed to someone who is to hand it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Delegation {
+    /// Who held it before, and gets it back.
+    pub owner: Option<Name>,
+    /// Whether it has come back.
+    pub is_resolved: bool,
 }
 
 impl Task {

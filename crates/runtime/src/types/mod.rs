@@ -8,8 +8,9 @@ mod row;
 pub use self::fact::{Fact, FactKind};
 pub(crate) use self::instance::is_eligible;
 pub use self::instance::{
-    Awaited, FailedAttempts, Incident, IncidentState, InstanceState, Job, JobKind, JobStatus,
-    Occupancy, Place, Summary, Task, TaskState, Timer, Token, TokenState, UnreadVariable, Wait,
+    Awaited, Delegation, FailedAttempts, Incident, IncidentState, InstanceState, Job, JobKind,
+    JobStatus, Occupancy, Place, Summary, Task, TaskState, Timer, Token, TokenState,
+    UnreadVariable, Wait,
 };
 pub use self::iteration::{
     Band, Counts, FailedIteration, FanOutProgress, Iteration, IterationKind, IterationState,

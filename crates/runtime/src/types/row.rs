@@ -109,6 +109,15 @@ pub struct IterationRow {
 }
 
 impl IterationRow {
+    /// Whether its item, its result or its error has this text in it, in any case.
+    pub fn contains(&self, part: &str) -> bool {
+        let (part, values) = (part.to_lowercase(), self.item.iter().chain(&self.result));
+        values
+            .map(Value::to_string)
+            .chain(self.error.clone())
+            .any(|it| it.to_lowercase().contains(&part))
+    }
+
     /// The row of an iteration that was never tried.
     pub fn untried(ordinal: u64, state: RowState, item: Option<Value>) -> Self {
         let (result, error, attempts, started, duration) = Default::default();

@@ -10,7 +10,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use http_body::{Frame, SizeHint};
 use serde::{Deserialize, Serialize};
 use thresher::model::Process;
-use thresher::{Name, Principal, Task, User};
+use thresher::{Engine, Name, Principal, Task, User};
 use tokio_util::sync::CancellationToken;
 
 use super::{Account, secret};
@@ -68,6 +68,8 @@ impl FromStr for Role {
 pub(crate) struct Identity {
     user: Option<Arc<User>>,
     roles: Arc<[Role]>,
+    /// Empty for all.
+    tenants: Arc<[Name]>,
     /// A digest of all that the users file says of the account.
     fingerprint: Arc<str>,
     /// Cancelled when the account is removed or changed.
@@ -80,6 +82,7 @@ impl Identity {
         Self {
             user: Some(Arc::new(user)),
             roles,
+            tenants: account.tenants.iter().map(Name::from).collect(),
             fingerprint: account.fingerprint().into(),
             revocation: CancellationToken::new(),
         }
@@ -88,7 +91,13 @@ impl Identity {
     /// Whoever reaches a server that has no users: an administrator without a name.
     pub(crate) fn local() -> Self {
         let roles = [Role::Administrator].into();
-        Self { user: None, roles, fingerprint: "".into(), revocation: CancellationToken::new() }
+        Self {
+            user: None,
+            roles,
+            tenants: [].into(),
+            fingerprint: "".into(),
+            revocation: CancellationToken::new(),
+        }
     }
 
     /// Binds a session's token to the account as it now is. Whoever can write to the store still
@@ -113,6 +122,18 @@ impl Identity {
     /// cannot be finished later.
     pub(crate) fn guard(&self, body: Body) -> Body {
         Body::new(GuardedBody { body, revocation: self.revocation.clone() })
+    }
+
+    /// The engine as they may know it: with their tenants, and with what has no tenant.
+    pub(crate) fn narrow(&self, engine: &Engine) -> Engine {
+        match self.tenants.is_empty() {
+            true => engine.clone(),
+            false => engine.for_tenants(self.tenants.iter().cloned().map(Some).chain([None])),
+        }
+    }
+
+    pub(crate) fn has_all_tenants(&self) -> bool {
+        self.tenants.is_empty()
     }
 
     pub(crate) fn name(&self) -> Option<&Name> {

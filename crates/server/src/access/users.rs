@@ -125,6 +125,8 @@ pub struct Account {
     pub(super) roles: Vec<Role>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) tenants: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) password_hash: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,6 +146,7 @@ impl Account {
             name: name.into(),
             roles: roles.into_iter().collect(),
             groups: Vec::new(),
+            tenants: Vec::new(),
             password_hash: None,
             token_hash: None,
         };
@@ -155,6 +158,18 @@ impl Account {
     #[must_use]
     pub fn groups(self, groups: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { groups: groups.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Confines it to these tenants, and to what has no tenant. With none it reaches all.
+    ///
+    /// # Errors
+    /// Where it is an administrator's, whose work concerns the whole server.
+    pub fn tenants(
+        self,
+        tenants: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self, Error> {
+        let account = Self { tenants: tenants.into_iter().map(Into::into).collect(), ..self };
+        account.check().map(|()| account)
     }
 
     /// Sets the password, for Basic credentials and the console. Hashing it is slow by design.
@@ -178,9 +193,10 @@ impl Account {
     }
 
     pub(super) fn fingerprint(&self) -> String {
-        let Self { name, roles, groups, password_hash, token_hash } = self;
+        let Self { name, roles, groups, tenants, password_hash, token_hash } = self;
         secret::hash_token(
-            &serde_json::json!([name, roles, groups, password_hash, token_hash]).to_string(),
+            &serde_json::json!([name, roles, groups, tenants, password_hash, token_hash])
+                .to_string(),
         )
     }
 
@@ -192,6 +208,8 @@ impl Account {
             format!("the name {name:?} has a colon or a control character")
         } else if self.roles.is_empty() {
             format!("`{name}` has no role")
+        } else if self.roles.contains(&Role::Administrator) && !self.tenants.is_empty() {
+            format!("`{name}` is an administrator, and cannot be confined to tenants")
         } else if !self.password_hash.as_deref().is_none_or(secret::is_password_hash) {
             format!("the `password_hash` of `{name}` is not an Argon2 hash")
         } else if !self.token_hash.as_deref().is_none_or(secret::is_token_hash) {

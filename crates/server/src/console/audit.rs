@@ -53,6 +53,9 @@ fn deed(entry: &AuditEntry, shown: InstanceId) -> Markup {
         Operation::Claim => "Claimed",
         Operation::Unclaim => "Released",
         Operation::Assign => "Assigned",
+        Operation::Delegate => "Delegated",
+        Operation::Resolve => "Handed back",
+        Operation::Comment => "Commented on",
         Operation::Complete => "Completed",
         Operation::ThrowError | Operation::Fail => "Failed",
         Operation::Unlock => "Unlocked",
@@ -79,8 +82,7 @@ async fn change(engine: &Engine, entry: &AuditEntry, change: &AuditedChange) -> 
             Some(number) => engine.definition(DefinitionId::new(number)).await.ok(),
             None => None,
         };
-        let version =
-            definition.map(|it| format!("{} version {}", it.process().id(), it.version()));
+        let version = definition.map(|it| format!("{} version {}", it.process_id(), it.version()));
         sides.push(version.unwrap_or_else(|| abridged(value, 160)));
     }
     html! { (abridged(&change.name, 60)) ": " code { (sides.join(" → ")) } }

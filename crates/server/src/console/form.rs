@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use maud::{Markup, html};
 use thresher::data::{Number, Time, json};
 use thresher::model::{FieldKind, FormField};
-use thresher::{Map, Value};
+use thresher::{Map, Name, Value};
 
 use super::page::{Refusal, Result};
 use super::words::abridged;
 use super::words::{listed, prose};
-use crate::form::{Form, Violation, default_of, is_editable};
+use crate::form::{Form, Violation, Widget, default_of, is_editable};
 
 /// What a browser sent, by the names of the inputs.
 pub(super) type Answers = HashMap<String, String>;
@@ -30,25 +30,45 @@ fn label(field: &FormField) -> &str {
     field.label.as_ref().unwrap_or(&field.name)
 }
 
+/// The name of the input for one of several choices.
+fn choice_name(field: &FormField, position: usize) -> String {
+    format!("choice.{position}.{}", field.name)
+}
+
 /// The answers at first: what is known under each field's name, or else its default.
 pub(super) fn first_answers(form: Form<'_>) -> Answers {
-    let answer = |field: &FormField| {
+    let mut answers = Answers::new();
+    for field in form.fields.iter() {
         let fits = |value: &Value| !value.is_null() && value.weight() < MAX_PREFILLED;
-        let own = form.known(field).filter(|it| fits(it));
-        let value = own.cloned().or_else(|| default_of(field, form.seen).filter(fits))?;
+        let own = form.known(field).filter(fits);
+        let Some(value) = own.clone().or_else(|| default_of(field, form.seen).filter(fits)) else {
+            continue;
+        };
+        if let Widget::Several(choices) = form.fields.widget(field) {
+            let is_chosen = |choice: &Name| {
+                value.as_list().is_some_and(|all| all.iter().any(|it| *choice == it.to_string()))
+            };
+            let chosen = choices.iter().enumerate().filter(|(_, (choice, _))| is_chosen(choice));
+            answers.extend(
+                chosen.map(|(position, _)| (choice_name(field, position), "on".to_owned())),
+            );
+        }
         let text = match value.as_str() {
             Some(default) if own.is_none() => default.to_owned(),
             _ => input_text(field, &value),
         };
-        Some((input_name(field), text))
-    };
-    form.fields.iter().filter_map(answer).collect()
+        answers.insert(input_name(field), text);
+    }
+    answers
 }
 
 fn input_text(field: &FormField, value: &Value) -> String {
-    match (value.plain(), &field.kind) {
-        (Value::Time(time), FieldKind::Date) => time.clock().date().to_string(),
-        (_, FieldKind::Any) => json::to_string(value),
+    match &field.kind {
+        FieldKind::Date => match crate::form::answer(field, value).as_ref().map(Value::plain) {
+            Some(Value::Time(time)) => time.clock().date().to_string(),
+            _ => value.to_string(),
+        },
+        FieldKind::Any => json::to_string(value),
         _ => value.to_string(),
     }
 }
@@ -63,6 +83,14 @@ pub(super) fn inputs(form: Form<'_>, answers: &Answers, fault: Option<&Refusal>)
             (remark(details.map_or("", |it| &it.text_before)))
             @if field.rules.read_only {
                 .fixed { span { (label(field)) } p.text { (fixed(field, answer)) } }
+            } @else if let Widget::Several(choices) = form.fields.widget(field) {
+                fieldset {
+                    legend { (caption(form, field)) }
+                    @for (position, (_, text)) in choices.iter().enumerate() {
+                        @let name = choice_name(field, position);
+                        label.option { input type="checkbox" name=(name) checked[answers.contains_key(&name)]; (text) }
+                    }
+                }
             } @else {
                 (input(form, field, answer, is_at(fault, &input_name(field))))
             }
@@ -75,8 +103,28 @@ pub(super) fn inputs(form: Form<'_>, answers: &Answers, fault: Option<&Refusal>)
     }
 }
 
+/// A form's text is Markdown, of which only headings are set apart.
 fn remark(text: &str) -> Markup {
-    html! { @if !text.trim().is_empty() { p.text { (abridged(text.trim(), 4000)) } } }
+    let text = abridged(text.trim(), 4000).replace("**", "");
+    let lines = Vec::from_iter(text.lines());
+    let is_heading =
+        |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+    html! {
+        @for block in lines.chunk_by(|line, next| !is_heading(line) && !is_heading(next)) {
+            @let block = block.join("\n");
+            @if is_heading(&block) { h3 { (block.trim_start_matches(['#', ' '])) } }
+            @else if !block.trim().is_empty() { p.text { (block.trim()) } }
+        }
+    }
+}
+
+fn caption(form: Form<'_>, field: &FormField) -> Markup {
+    let remark = match (field.required, form.fields.is_always_required(field)) {
+        (false, _) => Some(" (optional)"),
+        (true, false) => Some(" (where it applies)"),
+        (true, true) => None,
+    };
+    html! { span { (label(field)) @if let Some(remark) = remark { small { (remark) } } } }
 }
 
 fn is_at(fault: Option<&Refusal>, input: &str) -> bool {
@@ -101,8 +149,13 @@ fn input(form: Form<'_>, field: &FormField, answer: &str, is_faulty: bool) -> Ma
     let rules = &field.rules;
     let [min, max, shortest] = [&rules.min, &rules.max, &rules.min_length]
         .map(|bound| Some(form.bound(bound.as_ref()?)?.to_string()));
-    let (name, required) = (input_name(field), field.required);
-    let caption = html! { span { (label(field)) @if !required { small { " (optional)" } } } };
+    let (name, required) = (input_name(field), form.fields.is_always_required(field));
+    let (caption, widget) = (caption(form, field), form.fields.widget(field));
+    let placeholder = match (widget, &field.kind) {
+        (Widget::Example(example), _) => Some(*example),
+        (_, FieldKind::Any) => Some("JSON, or plain text"),
+        _ => None,
+    };
     html! {
         @match &field.kind {
             FieldKind::Boolean => fieldset {
@@ -136,15 +189,15 @@ fn input(form: Form<'_>, field: &FormField, answer: &str, is_faulty: bool) -> Ma
                     aria-invalid=[invalid] autofocus[is_faulty];
             },
             // A single line would lose the breaks.
-            _ if answer.contains('\n') || form.fields.details(field).is_some_and(|it| it.is_multiline) => label {
+            _ if answer.contains('\n') || *widget == Widget::Multiline => label {
                 (caption) textarea name=(name) rows="4" required[required]
                     aria-invalid=[invalid] autofocus[is_faulty] { (answer) }
             },
-            kind => label {
+            _ => label {
                 (caption)
                 input name=(name) value=(answer) required[required]
                     aria-invalid=[invalid] autofocus[is_faulty] minlength=[shortest]
-                    placeholder=[(*kind == FieldKind::Any).then_some("JSON, or plain text")];
+                    placeholder=[placeholder];
             },
         }
     }
@@ -182,42 +235,54 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
 pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     let mut variables = Map::new();
     for field in form.fields.iter() {
-        let refuse = |why: &str| {
-            Refusal::invalid(format!("“{}” {why}", label(field))).at_input(input_name(field))
-        };
-        let former = form.known(field).filter(|it| it.weight() < MAX_PREFILLED);
-        let Some(answer) = answers.get(&input_name(field)).filter(|it| !it.trim().is_empty())
-        else {
-            if field.required && is_editable(field) {
-                return Err(refuse("needs an answer"));
-            }
-            // An input is also empty where it cannot show the value that it was given.
-            let was_shown = former.is_some_and(|it| {
-                let text = input_text(field, it);
-                !it.is_null() && !text.trim().is_empty() && parse(&field.kind, &text).is_ok()
-            });
-            if was_shown && answers.contains_key(&input_name(field)) {
-                variables.insert(field.name.clone(), Value::Null);
-            }
-            continue;
-        };
-        let value = parse(&field.kind, answer).map_err(|wanted| {
-            refuse(&format!("needs {wanted}, and “{}” is none", abridged(answer, 60)))
-        })?;
-        let value = match (former, &field.kind) {
-            (Some(former), FieldKind::Any) => value.replacing(former),
-            (Some(former), _)
-                if former.kind() == value.kind() && input_text(field, former) == *answer =>
-            {
-                former.clone()
-            }
-            _ => value,
-        };
-        variables.insert(field.name.clone(), value);
+        if let Some(value) = read_field(form, field, answers)? {
+            form.put(&mut variables, field, value);
+        }
     }
     form.check(&mut variables)?;
     form.add_defaults(&mut variables, |field| !is_editable(field));
+    form.check_required(&variables)?;
     Ok(variables)
+}
+
+fn read_field(form: Form<'_>, field: &FormField, answers: &Answers) -> Result<Option<Value>> {
+    let refuse = |why: &str| {
+        Refusal::invalid(format!("“{}” {why}", label(field))).at_input(input_name(field))
+    };
+    if let Widget::Several(choices) = form.fields.widget(field) {
+        let chosen = choices
+            .iter()
+            .enumerate()
+            .filter(|(it, _)| answers.contains_key(&choice_name(field, *it)));
+        return Ok(is_editable(field)
+            .then(|| Value::List(chosen.map(|(_, (value, _))| value.clone()).collect())));
+    }
+    let former = form.known(field).filter(|it| !it.is_null() && it.weight() < MAX_PREFILLED);
+    let shown = former.as_ref().map(|it| input_text(field, it));
+    let Some(answer) = answers.get(&input_name(field)).filter(|it| !it.trim().is_empty()) else {
+        if form.fields.is_always_required(field) && is_editable(field) {
+            return Err(refuse("needs an answer"));
+        }
+        // An input is also empty where it cannot show the value that it was given.
+        let was_shown = shown.is_some_and(|it| !it.trim().is_empty() && can_show(&field.kind, &it));
+        return Ok((was_shown && answers.contains_key(&input_name(field))).then_some(Value::Null));
+    };
+    let value = parse(&field.kind, answer).map_err(|wanted| {
+        refuse(&format!("needs {wanted}, and “{}” is none", abridged(answer, 60)))
+    })?;
+    let is_untouched =
+        shown.is_some_and(|it| it.replace("\r\n", "\n") == answer.replace("\r\n", "\n"));
+    Ok(Some(match former {
+        Some(former) if is_untouched => former,
+        Some(former) if field.kind == FieldKind::Any => value.replacing(&former),
+        _ => value,
+    }))
+}
+
+/// A browser empties an input for a number or a date that is given anything but its own notation.
+fn can_show(kind: &FieldKind, text: &str) -> bool {
+    text.trim() == text && parse(kind, text).is_ok()
+        || matches!(kind, FieldKind::Text | FieldKind::Any)
 }
 
 impl From<Violation<'_>> for Refusal {

@@ -9,13 +9,13 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use thresher::model::{Node, Work};
-use thresher::{Direction, Name, TaskOrder, User};
+use thresher::{Direction, InstanceFilter, Name, Summary, TaskOrder, User};
 use thresher::{Engine, ErrorKind, FanOutProgress, Paging, Task, TaskFilter, TaskState, TokenId};
 
 use super::models::{element_name, names, node};
 use super::page::{Page, Result, Section};
 use super::parts::{Tone, action, address, badge, damage, empty, page_before, paging, trail_pager};
-use super::search;
+use super::search::{self, Typed};
 use super::session::Visitor;
 use super::words::counted;
 use super::words::{abridged, exact, listed, number};
@@ -36,6 +36,9 @@ pub(super) struct View {
     search: String,
     order: String,
     after: String,
+    /// Whether the search is a business key, although it has the form of a variable's.
+    #[serde(skip)]
+    is_key: bool,
 }
 
 /// Each with its name in an address, and in the form.
@@ -60,7 +63,10 @@ impl View {
     }
 
     fn variable(&self) -> Option<(&str, &str)> {
-        self.search.split_once('=').map(|(name, value)| (name.trim(), value.trim()))
+        self.search
+            .split_once('=')
+            .filter(|_| !self.is_key)
+            .map(|(name, value)| (name.trim(), value.trim()))
     }
 
     async fn filter(&self, engine: &Engine, owner: Option<&User>) -> Result<TaskFilter> {
@@ -68,7 +74,12 @@ impl View {
             ORDERS.into_iter().find(|it| it.0 == self.order).unwrap_or(ORDERS[0]);
         let mut filter = TaskFilter::default().state(TaskState::Open).sorted(order, direction);
         if let Some((name, value)) = self.variable() {
-            filter = filter.having(name, search::typed_value(engine, name, value).await?);
+            filter = match Typed::read(engine, name, value).await? {
+                Typed::Exactly(value) => filter.having(name, value),
+                Typed::Either(one, other) => {
+                    filter.having_such(name, move |it| *it == one || *it == other)
+                }
+            };
         }
         Ok(match owner {
             Some(person) if self.mine => filter.offered_to(person).holder(person.name.clone()),
@@ -126,13 +137,25 @@ impl View {
     }
 }
 
+/// That of its instance, or else of the nearest caller that has one.
 async fn business_key(engine: &Engine, task: &Task) -> Result<Option<Name>> {
-    match engine.instance(task.id.root()).summary().await {
-        Err(error) if error.kind() == ErrorKind::Unusable => {
-            Ok(Some("its instance is damaged".into()))
-        }
-        summary => Ok(summary?.business_key),
+    let mut next = Some(task.place.instance);
+    while let Some(id) = next {
+        next = match engine.instance(id).summary().await {
+            Ok(Summary { business_key: key @ Some(_), .. }) => return Ok(key),
+            Ok(summary) => summary.caller,
+            Err(error) if error.kind() == ErrorKind::Unusable => {
+                return Ok(Some("its instance is damaged".into()));
+            }
+            Err(error) if error.kind() == ErrorKind::Unknown && !id.is_root() => Some(id.root()),
+            Err(error) => return Err(error.into()),
+        };
     }
+    Ok(None)
+}
+
+async fn is_suspended(engine: &Engine, task: &Task) -> bool {
+    engine.instance(task.id.root()).summary().await.is_ok_and(|root| root.is_suspended)
 }
 
 pub(super) fn title(task: &Task) -> String {
@@ -197,9 +220,12 @@ pub(super) async fn standing(engine: &Engine, activity: TokenId) -> Result<Optio
 pub(super) async fn list(
     console: Console,
     Extension(visitor): Extension<Visitor>,
-    Query(view): Query<View>,
+    Query(mut view): Query<View>,
 ) -> Result<Response> {
     let (engine, paging) = (&console.engine, paging(ROWS, &view.after)?);
+    let by_key = InstanceFilter::default().with_called().business_key(view.search.trim());
+    view.is_key = view.search.contains('=')
+        && !engine.instances(&by_key, Paging::first(1)).await?.items.is_empty();
     let owner = visitor.person().filter(|_| !(view.all && visitor.is_operator()));
     let (filter, is_search) = (view.filter(engine, owner).await?, !view.search.trim().is_empty());
     let keep = |task| view.if_wanted(engine, &visitor, task);
@@ -226,7 +252,9 @@ pub(super) async fn list(
         (damage(&tasks.damaged))
         section.card {
             (view.controls(&visitor))
-            @if tasks.items.is_empty() && is_search {
+            @if tasks.items.is_empty() && is_search && tasks.next.is_some() {
+                (empty("None so far", html! { "The next page looks through further tasks." }))
+            } @else if tasks.items.is_empty() && is_search {
                 (empty("No task matches", html! { "Try a shorter part of its title or its business key." }))
             } @else if tasks.items.is_empty() && view.mine {
                 (empty("You hold no task", html! { "A task appears here when you claim it." }))
@@ -263,7 +291,7 @@ async fn entry(
                 p.facts { (facts(engine, visitor, task).await?) }
                 @if let Some(standing) = standing { p.muted { (standing) } }
             }
-            @if task.holder.is_none() && visitor.person().is_some_and(|it| task.admits(it)) {
+            @if task.holder.is_none() && visitor.person().is_some_and(|it| task.admits(it)) && !is_suspended(engine, task).await {
                 (action(&format!("{address}/claim"), "Claim"))
             }
         }
@@ -276,7 +304,9 @@ pub(super) async fn facts(engine: &Engine, visitor: &Visitor, task: &Task) -> Re
     let key = business_key(engine, task).await?;
     let is_open = task.state == TaskState::Open;
     Ok(html! {
-        @if is_open {
+        @if is_open && is_suspended(engine, task).await {
+            (badge(Tone::Waiting, "Suspended"))
+        } @else if is_open {
             @match &task.holder {
                 Some(holder) if visitor.person().is_some_and(|it| it.name == *holder) => {
                     (badge(Tone::Active, "Yours"))

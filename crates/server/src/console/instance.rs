@@ -226,8 +226,8 @@ async fn page(console: &Console, id: InstanceId, view: &View) -> Result {
             div {
                 h1 { (name) " " span.muted { "#" (id.short()) } }
                 p.facts {
-                    (instance_badge(summary.state))
                     @if summary.is_suspended && is_active { (badge(Tone::Waiting, "Suspended")) }
+                    @else { (instance_badge(summary.state)) }
                     (facts(engine, &summary, definition.version()))
                     (open.calls(process))
                     @if summary.state == InstanceState::Cancelled { (history::stopped_at(&past.items, id, process)) }

@@ -19,7 +19,7 @@ use super::page::{Page, Refusal, Result, Section};
 use super::parts::damage;
 use super::parts::{Tone, address, badge, empty, instance_address, instance_badge, paging, table};
 use super::parts::{page_before, trail_pager};
-use super::search;
+use super::search::{self, Typed};
 use super::words::{abridged, between, relative, sentence};
 
 const ROWS: usize = 50;
@@ -64,10 +64,17 @@ impl Search {
             }
             (name, "") => filter = filter.with_called().having_such(name, |_| true),
             (name, text) => {
-                filter = filter
-                    .with_called()
-                    .having(name, search::typed_value(engine, name, text).await?)
+                filter = match Typed::read(engine, name, text).await? {
+                    Typed::Exactly(value) => filter.having(name, value),
+                    Typed::Either(one, other) => {
+                        filter.having_such(name, move |it| *it == one || *it == other)
+                    }
+                }
+                .with_called()
             }
+        }
+        if !self.key.trim().is_empty() {
+            filter = filter.with_called();
         }
         if let Some(definition) = self.definition {
             filter = filter.with_called().definition(definition);
@@ -101,7 +108,7 @@ impl Search {
     async fn form(&self, engine: &Engine) -> Result<Markup> {
         let definitions = engine.definitions().await?;
         let processes: BTreeMap<_, _> =
-            definitions.iter().map(|it| (it.process().id(), it.process())).collect();
+            definitions.iter().map(|it| (it.process_id(), it)).collect();
         Ok(html! {
             form.inline action="/console/instances" role="search" {
                 label { "Business key, or a part" input type="search" name="key" value=(self.key); }
@@ -118,8 +125,8 @@ impl Search {
                 label { "Process"
                     select name="process" {
                         option value="" { "Any" }
-                        @for (id, process) in processes {
-                            option value=(id) selected[*id == self.process] { (process_name(process)) }
+                        @for (id, latest) in processes {
+                            option value=(id) selected[*id == self.process] { (process_name(latest.process())) }
                         }
                     }
                 }
@@ -144,13 +151,17 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
             search::contains(it.business_key.as_deref().unwrap_or_default(), key).then_some(it)
         ))
     };
-    let found = search::scan(
+    let mut found = search::scan(
         paging(ROWS, &search.after)?,
         ROWS,
         |paging| engine.instances(&filter, paging),
         keep,
     )
     .await?;
+    // What loops and fan-outs have called is in no index, and comes after the last page.
+    if found.next.is_none() && key.is_empty() {
+        found.items.extend(engine.repeated_calls(&filter, ROWS).await?);
+    }
     let is_scan = (!key.is_empty() && !is_whole_key)
         || (!search.variable.is_empty() && search.value.is_empty());
     if found.items.is_empty() && !search.after.is_empty() && !is_scan {
@@ -192,8 +203,8 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
                 (trail_pager(&search.after, found.next, |after| search.link(after)))
             } @else if is_narrowed {
                 (empty("No instance matches", html! {
-                    @if !search.process.is_empty() {
-                        "Those that a loop or a fan-out called are listed on its own page. "
+                    @if !search.variable.is_empty() && search.value.is_empty() {
+                        "A name alone finds single values, and no lists or maps. "
                     }
                     a href="/console/instances" { "Show all instances" } "."
                 }))
@@ -223,8 +234,8 @@ async fn row(engine: &Engine, summary: &Summary) -> Result<Markup> {
             }
             td { @if let Some(key) = &summary.business_key { (abridged(key, 40)) } }
             td {
-                (instance_badge(summary.state))
-                @if summary.is_suspended && summary.ended.is_none() { " " (badge(Tone::Waiting, "Suspended")) }
+                @if summary.is_suspended && summary.ended.is_none() { (badge(Tone::Waiting, "Suspended")) }
+                @else { (instance_badge(summary.state)) }
                 @if is_ailing { " " (badge(Tone::Bad, "Incidents")) }
             }
             td data-label="Started" { (relative(summary.started, engine.now())) }

@@ -74,8 +74,12 @@ impl FromRequestParts<Self> for Console {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, console: &Self) -> Result<Self, Infallible> {
-        let (person, engine) = (parts.extensions.get().and_then(Visitor::person), &console.engine);
-        let engine = person.map_or_else(|| engine.clone(), |it| engine.acting_as(it.name.clone()));
+        let (visitor, engine) = (parts.extensions.get::<Visitor>(), &console.engine);
+        let engine = visitor.map_or_else(|| engine.clone(), |it| it.identity.narrow(engine));
+        let engine = visitor
+            .and_then(Visitor::person)
+            .iter()
+            .fold(engine, |engine, it| engine.acting_as(it.name.clone()));
         Ok(Self { engine, ..console.clone() })
     }
 }
@@ -156,6 +160,7 @@ fn for_people() -> Router<Console> {
         .route("/console/tasks/{id}/variable", get(task::variable))
         .route("/console/tasks/{id}/claim", post(task::claim))
         .route("/console/tasks/{id}/unclaim", post(task::unclaim))
+        .route("/console/tasks/{id}/resolve", post(task::resolve))
 }
 
 fn for_anyone() -> Router<Console> {

@@ -39,7 +39,7 @@ pub(super) async fn list(console: Console) -> Result {
     let (deployments, now) = (console.engine.deployments().await?, console.engine.now());
     let versions =
         deployments.iter().flat_map(|it| it.definitions().iter().map(|one| (one, it.at())));
-    let latest: BTreeMap<_, _> = versions.map(|it| (it.0.process().id(), it)).collect();
+    let latest: BTreeMap<_, _> = versions.map(|it| (it.0.process_id(), it)).collect();
     let mut latest = Vec::from_iter(latest.into_values());
     latest.sort_by_cached_key(|(it, _)| process_name(it.process()).to_lowercase());
     let rows = html! {
@@ -124,7 +124,7 @@ async fn page(
     let (process, drawing) = (definition.process(), console.drawings.of(definition).await?);
     let (overlay, standing) = standing(&console.engine, definition).await?;
     let mut others = console.engine.definitions().await?;
-    others.retain(|it| it.process().id() == process.id() && it.id() != definition.id());
+    others.retain(|it| it.process_id() == process.id() && it.id() != definition.id());
     let name = process_name(process);
     let content = html! {
         header.title {

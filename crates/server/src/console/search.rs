@@ -47,12 +47,28 @@ pub(super) fn contains(text: &str, part: &str) -> bool {
     text.to_lowercase().contains(&part.to_lowercase())
 }
 
-/// What was typed as a variable's value: JSON, unless only the plain text is found.
-pub(super) async fn typed_value(engine: &Engine, name: &str, text: &str) -> Result<Value> {
-    let Ok(parsed) = json::parse(text) else { return Ok(text.into()) };
-    let occurs = async |value: &Value| {
-        let filter = InstanceFilter::default().with_called().having(name, value.clone());
-        engine.instances(&filter, Paging::first(1)).await.map(|page| !page.items.is_empty())
-    };
-    Ok(if !occurs(&parsed).await? && occurs(&text.into()).await? { text.into() } else { parsed })
+/// What was typed as a variable's value, which has no kind.
+pub(super) enum Typed {
+    /// Only this is found, as JSON or as plain text, and so an index answers.
+    Exactly(Value),
+    Either(Value, Value),
+}
+
+impl Typed {
+    pub(super) async fn read(engine: &Engine, name: &str, text: &str) -> Result<Self> {
+        let plain = Value::from(text);
+        let Ok(parsed) = json::parse(text) else { return Ok(Self::Exactly(plain)) };
+        let occurs = async |value: &Value| {
+            let filter = InstanceFilter::default().with_called().having(name, value.clone());
+            let is_listed = !engine.instances(&filter, Paging::first(1)).await?.items.is_empty();
+            Ok::<_, thresher::Error>(
+                is_listed || !engine.repeated_calls(&filter, 1).await?.is_empty(),
+            )
+        };
+        Ok(match (occurs(&plain).await?, occurs(&parsed).await?) {
+            (true, true) => Self::Either(plain, parsed),
+            (true, false) => Self::Exactly(plain),
+            (false, _) => Self::Exactly(parsed),
+        })
+    }
 }

@@ -30,7 +30,7 @@ fn address(definition: &Definition) -> String {
 
 pub(super) async fn list(console: Console, Extension(visitor): Extension<Visitor>) -> Result {
     let all = console.engine.definitions().await?;
-    let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
+    let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process_id(), it)).collect();
     let mut own = Vec::from_iter(latest.into_values());
     own.retain(|it| !it.process().declared().is_hidden_from_task_lists);
     own.retain(|it| visitor.identity.is_starter_of(it.process()));
@@ -56,7 +56,7 @@ pub(super) async fn list(console: Console, Extension(visitor): Extension<Visitor
 /// The latest version of a process, which alone says who may start it.
 async fn startable(console: &Console, visitor: &Visitor, id: DefinitionId) -> Result<Definition> {
     let asked = console.engine.definition(id).await?;
-    let latest = console.engine.latest(asked.process().id()).await?;
+    let latest = console.engine.latest(asked.process_id()).await?;
     let refusal = "This process does not name you or a group of yours as a starter.";
     match visitor.identity.is_starter_of(latest.process()) {
         true => Ok(latest),

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Form};
 use maud::{Markup, html};
 use serde::Deserialize;
-use thresher::model::{Eligibility, FieldKind, FormField, Node};
+use thresher::model::Eligibility;
 use thresher::{Engine, ErrorKind, Map, Principal, Task, TaskId, TaskState};
 
 use super::form::{self, Answers};
@@ -24,22 +24,9 @@ struct Visit {
     engine: Engine,
     visitor: Visitor,
     task: Task,
+    seen: Map,
     fields: rules::Fields,
     instructions: Option<String>,
-}
-
-/// Its declared form, or else the output item that its fan-out collects. That item is required
-/// either way, or an answer with nothing chosen would count as one.
-fn with_collected_item(mut fields: rules::Fields, node: &Node) -> rules::Fields {
-    let results = node.activity().and_then(|activity| activity.marker()?.results());
-    let items = results.filter(|_| node.io().outputs.is_empty()).map_or(&[][..], |it| it.items());
-    if fields.is_empty() {
-        fields.list.extend(items.iter().map(|item| FormField::new(item.clone(), FieldKind::Any)));
-    }
-    if let [only] = items {
-        fields.list.iter_mut().filter(|it| it.name == *only).for_each(|it| it.required = true);
-    }
-    fields
 }
 
 impl Visit {
@@ -53,17 +40,32 @@ impl Visit {
         let node = node(definition.process(), &task.place.element);
         let instructions = node.and_then(|it| it.activity()?.documentation.as_ref());
         let instructions = instructions.map(|text| abridged(text, 4000));
-        let fields = rules::Fields::of_task(&engine, &definition, &task.place.element).await?;
-        let fields = node.into_iter().fold(fields, with_collected_item);
-        Ok(Self { engine, visitor, task, fields, instructions })
+        let (task, seen) = Self::read(&engine, task).await?;
+        let fields =
+            rules::Fields::of_task(&engine, &definition, &task.place.element, &seen).await?;
+        Ok(Self { engine, visitor, task, seen, fields, instructions })
+    }
+
+    /// Reads what a task sees, or else how it has closed.
+    async fn read(engine: &Engine, task: Task) -> Result<(Task, Map)> {
+        Ok(match engine.paged_variables_at(task.id).await {
+            Err(error) if error.kind() == ErrorKind::Unknown => {
+                (engine.task(task.id).get().await?, Map::new())
+            }
+            seen => (task, seen?),
+        })
     }
 
     fn address(&self) -> String {
         format!("/console/tasks/{}", self.task.id)
     }
 
-    fn form<'a>(&'a self, seen: &'a Map) -> rules::Form<'a> {
-        rules::Form { fields: &self.fields, seen, is_repeated: self.task.activity.is_some() }
+    fn form(&self) -> rules::Form<'_> {
+        rules::Form {
+            fields: &self.fields,
+            seen: &self.seen,
+            is_repeated: self.task.activity.is_some(),
+        }
     }
 
     fn has_form(&self) -> bool {
@@ -74,16 +76,17 @@ impl Visit {
         self.task.state == TaskState::Open && may_answer && !can_claim
     }
 
-    fn shown(&self, seen: &Map) -> Map {
-        if self.visitor.is_operator() { seen.clone() } else { self.form(seen).shown() }
+    fn shown(&self) -> Map {
+        if self.visitor.is_operator() { self.seen.clone() } else { self.form().shown() }
     }
 
     async fn complete(&self, answers: &Answers) -> Result<()> {
-        let seen = self.engine.paged_variables_at(self.task.id).await?;
         // Where the model says what is asked, nothing else can be set.
         let results = match self.fields.is_empty() {
-            true => form::read_json(answers)?.answering(&seen),
-            false => form::read(self.form(&seen), answers)?,
+            // The engine says how it has closed.
+            _ if self.task.state != TaskState::Open => Map::new(),
+            true => form::read_json(answers)?.answering(&self.seen),
+            false => form::read(self.form(), answers)?,
         };
         Ok(self.engine.task(self.task.id).by(self.visitor.principal()).complete(results).await?)
     }
@@ -96,14 +99,7 @@ impl Visit {
         Ok(self.page(answers, Some(&refusal)).await?.status(status).into_response())
     }
 
-    async fn page(mut self, answers: Option<&Answers>, fault: Option<&Refusal>) -> Result {
-        let seen = match self.engine.paged_variables_at(self.task.id).await {
-            Err(error) if error.kind() == ErrorKind::Unknown => {
-                self.task = self.engine.task(self.task.id).get().await?;
-                Map::new()
-            }
-            seen => seen?,
-        };
+    async fn page(self, answers: Option<&Answers>, fault: Option<&Refusal>) -> Result {
         let (task, title) = (&self.task, inbox::title(&self.task));
         let standing = match task.activity {
             Some(activity) => inbox::standing(&self.engine, activity).await?,
@@ -131,8 +127,8 @@ impl Visit {
                 #work data-keep[self.has_form() || fault.is_some()] {
                     (alert(fault.map(Refusal::for_form).as_deref()))
                     .columns {
-                        section.card { (self.work(answers, fault, &seen)) }
-                        @let shown = self.shown(&seen);
+                        section.card { (self.work(answers, fault)) }
+                        @let shown = self.shown();
                         @if !shown.is_empty() { section.card { h2 { "Details" } (variables::list(&shown, variables::Owner::Task(task.id))) } }
                     }
                 }
@@ -143,12 +139,12 @@ impl Visit {
     }
 
     /// The form, or what stands between the visitor and the form.
-    fn work(&self, answers: Option<&Answers>, fault: Option<&Refusal>, seen: &Map) -> Markup {
+    fn work(&self, answers: Option<&Answers>, fault: Option<&Refusal>) -> Markup {
         let (task, address, person) = (&self.task, self.address(), self.visitor.person());
         let holds = person.is_some_and(|it| task.holder.as_ref() == Some(&it.name));
         let is_administrator = matches!(self.visitor.principal(), Principal::Administrator(_));
         let can_claim = task.holder.is_none() && person.is_some_and(|it| task.admits(it));
-        let first = form::first_answers(self.form(seen));
+        let first = form::first_answers(self.form());
         let has_candidates = !task.users.is_empty() || !task.groups.is_empty();
         let can_release = task.assignee.is_none()
             || (has_candidates && task.eligibility == Eligibility::AssigneeAndCandidates);
@@ -161,6 +157,10 @@ impl Visit {
                 }
             }
             @if let Some(text) = &self.instructions { p.text { (text) } }
+            @if let Some(delegation) = task.delegation.as_ref().filter(|it| holds && !it.is_resolved) {
+                p.notice { "This task was delegated to you by " (delegation.owner.as_deref().unwrap_or("an administrator")) "." }
+                (action(&format!("{address}/resolve"), "Hand it back"))
+            }
             @if can_claim {
                 p.muted { "Claim the task to answer it. Others then see that you have it." }
                 (main_action(&format!("{address}/claim"), "Claim"))
@@ -170,7 +170,7 @@ impl Visit {
                 }
                 form.fields method="post" action=(address) {
                     (once())
-                    (form::inputs(self.form(seen), answers, fault))
+                    (form::inputs(self.form(), answers, fault))
                     @if self.fields.is_empty() { (form::json_input("Results", answers, fault)) }
                     button.primary { "Complete" }
                 }
@@ -231,7 +231,7 @@ pub(super) async fn variable(
     Query(variables::Variable { name, .. }): Query<variables::Variable>,
 ) -> Result<Response> {
     let visit = Visit::new(console, visitor, id).await?;
-    let shown = visit.shown(&visit.engine.paged_variables_at(id).await?);
+    let shown = visit.shown();
     variables::respond_with(&visit.engine, &visit.visitor, &shown, &name)
 }
 
@@ -255,6 +255,18 @@ pub(super) async fn unclaim(
     let visit = Visit::new(console, visitor, id).await?;
     match visit.engine.task(id).by(visit.visitor.principal()).unclaim().await {
         Ok(()) => Ok(done("Released the task, so that others can claim it.", "/console/inbox")),
+        Err(error) => visit.explain(error.into(), None).await,
+    }
+}
+
+pub(super) async fn resolve(
+    console: Console,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<TaskId>,
+) -> Result<Response> {
+    let visit = Visit::new(console, visitor, id).await?;
+    match visit.engine.task(id).by(visit.visitor.principal()).resolve().await {
+        Ok(()) => Ok(done("Handed the task back.", "/console/inbox")),
         Err(error) => visit.explain(error.into(), None).await,
     }
 }

@@ -28,6 +28,7 @@ pub(super) fn form() -> Markup {
                 button.primary { "Upload" }
                 details.options {
                     summary { "For files of another engine" }
+                    label { "Tenant" input name="tenant" autocapitalize="none"; }
                     label.option { input type="checkbox" name="allow-dropped"; "Allow what would be dropped" }
                     label.option { input type="checkbox" name="skip-listeners"; "Leave listeners out" }
                     label.option { input type="checkbox" name="scripts-as-jobs"; "Leave JavaScript to workers" }
@@ -52,6 +53,14 @@ async fn bundle(mut parts: Multipart) -> Result<Bundle> {
     let mut options = Options::default();
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         let Some(name) = part.file_name().filter(|it| !it.is_empty()).map(str::to_owned) else {
+            if part.name() == Some("tenant") {
+                let tenant = part.text().await.map_err(unreadable)?;
+                bundle = Some(tenant.trim())
+                    .filter(|it| !it.is_empty())
+                    .into_iter()
+                    .fold(bundle, Bundle::tenant);
+                continue;
+            }
             options = match part.name() {
                 Some("allow-dropped") => options.allow_dropped(true),
                 Some("skip-listeners") => options.skip_listeners(true),
@@ -64,12 +73,7 @@ async fn bundle(mut parts: Multipart) -> Result<Bundle> {
         if count > MAX_FILES {
             return Err(Refusal::invalid(format!("one upload can have up to {MAX_FILES} files")));
         }
-        let bytes = part.bytes().await.map_err(unreadable)?;
-        bundle = if name.ends_with(".form") {
-            bundle.attachment(name, bytes)
-        } else {
-            bundle.file(name, bytes)
-        };
+        bundle = bundle.file(name, part.bytes().await.map_err(unreadable)?);
     }
     if count == 0 {
         Err(Refusal::invalid("choose a BPMN file to upload"))

@@ -1,6 +1,8 @@
 //! What a model's texts and form fields come to, given the variables that a person sees.
 
+mod camunda;
 mod fields;
+mod files;
 mod rules;
 
 use thresher::Name;
@@ -10,7 +12,8 @@ use thresher::model::Work;
 use thresher::model::{FieldKind, FormField, Process};
 use thresher::{Map, Value};
 
-pub(crate) use self::fields::{Fields, deployed, key_of_task, start_event};
+pub(crate) use self::fields::{Fields, Widget, key_of_task, start_event};
+pub(crate) use self::files::deployed;
 pub(crate) use self::rules::{Form, Violation, is_editable};
 use crate::date_pattern;
 

@@ -4,7 +4,7 @@ use thresher::data::Number;
 use thresher::model::FormField;
 use thresher::{Map, Name, Value};
 
-use super::Fields;
+use super::{Fields, Widget};
 use super::{answer, default_of, evaluated};
 
 /// An answer that its field does not take.
@@ -24,17 +24,40 @@ pub(crate) struct Form<'a> {
 }
 
 impl<'a> Form<'a> {
+    fn path(&self, field: &FormField) -> Option<&'a (Name, Vec<Name>)> {
+        self.fields.details(field)?.path.as_ref()
+    }
+
+    /// A field's value among some variables. A part that a given variable lacks is null.
+    fn value_in(&self, variables: &Map, field: &FormField) -> Option<Value> {
+        match self.path(field) {
+            Some((variable, keys)) => {
+                Some(variables.get(variable)?.at(keys).cloned().unwrap_or_default())
+            }
+            None => variables.get(&field.name).cloned(),
+        }
+    }
+
+    /// Gives a field a value. Where it is a part of a variable, the other parts stay.
+    pub(crate) fn put(&self, answers: &mut Map, field: &FormField, value: Value) {
+        let Some((variable, keys)) = self.path(field) else {
+            return answers.insert(field.name.clone(), value);
+        };
+        let whole = answers.get(variable).or(self.seen.get(variable)).cloned();
+        answers.insert(variable.clone(), with_part(whole, keys, value));
+    }
+
     /// The value that a field has before it is answered, apart from its default.
-    pub(crate) fn known(&self, field: &FormField) -> Option<&'a Value> {
-        self.seen.get(&field.name).filter(|_| !self.is_repeated || !is_editable(field))
+    pub(crate) fn known(&self, field: &FormField) -> Option<Value> {
+        self.value_in(self.seen, field).filter(|_| !self.is_repeated || !is_editable(field))
     }
 
     /// Turns each answer into its field's kind.
     pub(crate) fn convert(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        for field in self.fields.iter() {
-            if let Some(given) = answers.get(&field.name) {
+        for field in self.fields.iter().filter(|field| is_editable(field)) {
+            if let Some(given) = self.value_in(answers, field).filter(|it| !it.is_null()) {
                 let violation = || Violation { field, cause: "takes no such value".into() };
-                answers.insert(field.name.clone(), answer(field, given).ok_or_else(violation)?);
+                self.put(answers, field, answer(field, &given).ok_or_else(violation)?);
             }
         }
         Ok(())
@@ -44,23 +67,29 @@ impl<'a> Form<'a> {
     /// was is taken out, since clients send whole forms.
     pub(crate) fn check(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
         for field in self.fields.iter() {
-            let Some(given) = answers.get(&field.name) else { continue };
+            let Some(given) = self.value_in(answers, field) else { continue };
             let violation = |cause| Violation { field, cause };
             if is_editable(field) {
-                self.check_limits(field, given).map_err(violation)?;
+                self.check_limits(field, &given).map_err(violation)?;
                 continue;
             }
-            let current = self.known(field).cloned().or_else(|| default_of(field, self.seen));
-            let current = current.unwrap_or(Value::Null);
-            let is_current = || {
-                let converted = answer(field, given);
-                [Some(given), converted.as_ref()]
-                    .iter()
-                    .flatten()
-                    .any(|it| it.plain() == current.plain())
-            };
+            let current =
+                self.known(field).or_else(|| default_of(field, self.seen)).unwrap_or_default();
+            let converted = answer(field, &given);
+            let is_current = [Some(&given), converted.as_ref()]
+                .iter()
+                .flatten()
+                .any(|it| it.plain() == current.plain());
+            // Clients leave out the parts that they cannot change.
+            if self.path(field).is_some() && (is_current || given.is_null()) {
+                Some(current)
+                    .filter(|it| !it.is_null())
+                    .into_iter()
+                    .for_each(|it| self.put(answers, field, it));
+                continue;
+            }
             // Comparing a hidden value would let it be guessed.
-            if field.rules.hidden || !is_current() {
+            if field.rules.hidden || !is_current {
                 return Err(violation("cannot be changed".into()));
             }
             answers.remove(&field.name);
@@ -71,19 +100,40 @@ impl<'a> Form<'a> {
     /// Gives the fields that have no value their defaults.
     pub(crate) fn add_defaults(&self, answers: &mut Map, applies: impl Fn(&FormField) -> bool) {
         for field in self.fields.iter().filter(|field| applies(field)) {
-            let has_value = answers.get(&field.name).or(self.known(field)).is_some();
+            let value = self.value_in(answers, field).or_else(|| self.known(field));
+            let has_value = value.is_some_and(|it| !it.is_null() || self.path(field).is_none());
             if let Some(default) = default_of(field, self.seen).filter(|_| !has_value) {
-                answers.insert(field.name.clone(), default);
+                self.put(answers, field, default);
             }
         }
     }
 
     pub(crate) fn check_required(&self, answers: &Map) -> Result<(), Violation<'a>> {
+        let mut all = self.seen.clone();
+        answers.iter().for_each(|(name, value)| all.insert(name.clone(), value.clone()));
+        let is_skipped = |field: &FormField| {
+            let mut conditions =
+                self.fields.details(field).into_iter().flat_map(|it| &it.skipped_if);
+            conditions.any(|condition| condition.evaluate(&all).is_ok_and(|it| it == true.into()))
+        };
+        let is_missing = |field: &FormField| {
+            let is_unticked =
+                |it: &Value| *self.fields.widget(field) == Widget::Checkbox && *it == false.into();
+            let value = self.value_in(answers, field).or_else(|| self.known(field));
+            value.is_none_or(|it| is_blank(&it) || is_unticked(&it))
+        };
         let mut required = self.fields.iter().filter(|it| it.required && is_editable(it));
-        match required.find(|it| answers.get(&it.name).or(self.known(it)).is_none_or(is_blank)) {
+        match required.find(|field| is_missing(field) && !is_skipped(field)) {
             Some(field) => Err(Violation { field, cause: "is required".into() }),
             None => Ok(()),
         }
+    }
+
+    /// Whether a variable is one that no answer can change, or has such a part.
+    pub(crate) fn protects(&self, variable: &Name) -> bool {
+        let is_in =
+            |field: &FormField| self.path(field).map_or(&field.name, |(own, _)| own) == variable;
+        self.fields.iter().any(|field| is_in(field) && !is_editable(field))
     }
 
     /// Does to the answers all that sending the form does.
@@ -111,6 +161,12 @@ impl<'a> Form<'a> {
         let rules = &field.rules;
         if is_blank(given) {
             return Ok(());
+        }
+        if let Widget::Several(choices) = self.fields.widget(field) {
+            let is_offered = |it: &Value| choices.iter().any(|(value, _)| *value == it.to_string());
+            if !given.as_list().is_some_and(|chosen| chosen.iter().all(is_offered)) {
+                return Err("takes a list of its choices".into());
+            }
         }
         if let Some((written, pattern)) =
             self.fields.details(field).and_then(|it| it.pattern.as_ref())
@@ -148,7 +204,16 @@ pub(crate) fn is_editable(field: &FormField) -> bool {
 }
 
 fn is_blank(value: &Value) -> bool {
-    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+    value.is_null()
+        || value.as_str().is_some_and(|text| text.trim().is_empty())
+        || value.as_list().is_some_and(|list| list.is_empty())
+}
+
+fn with_part(whole: Option<Value>, keys: &[Name], part: Value) -> Value {
+    let Some((key, rest)) = keys.split_first() else { return part };
+    let mut map = whole.and_then(|it| it.as_map().cloned()).unwrap_or_default();
+    map.insert(key.clone(), with_part(map.get(key).cloned(), rest, part));
+    map.into()
 }
 
 fn number(value: &Value) -> Option<Number> {

@@ -40,7 +40,7 @@ pub(super) struct DecisionDefinition {
     category: Null,
     resource: String,
     deployment_id: String,
-    tenant_id: Null,
+    tenant_id: Option<String>,
     decision_requirements_definition_id: Null,
     decision_requirements_definition_key: Null,
     history_time_to_live: Null,
@@ -58,7 +58,7 @@ impl DecisionDefinition {
             category: Null,
             resource: version.resource().into(),
             deployment_id: version.deployment().to_string(),
-            tenant_id: Null,
+            tenant_id: version.tenant().map(Into::into),
             decision_requirements_definition_id: Null,
             decision_requirements_definition_key: Null,
             history_time_to_live: Null,
@@ -92,6 +92,10 @@ impl Listed for DecisionDefinition {
         ("versionTag", |a, b| a.version_tag.cmp(&b.version_tag)),
         ("deploymentId", |a, b| a.deployment_id.cmp(&b.deployment_id)),
     ];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

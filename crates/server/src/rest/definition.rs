@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
-use super::wire::{At, Null, text};
+use super::wire::{At, Null};
 use crate::access::{Identity, Role};
 use crate::memory::Json;
 use crate::state::App;
@@ -17,7 +17,7 @@ use crate::state::App;
 pub(super) use super::wire::definition_id as id_of;
 
 pub(super) fn key_of(definition: &Definition) -> String {
-    definition.process().id().to_string()
+    definition.process_id().to_string()
 }
 
 pub(super) fn node_of<'a>(
@@ -75,22 +75,21 @@ pub(super) struct ProcessDefinition {
 
 impl ProcessDefinition {
     pub(super) fn new(app: &App, definition: &Definition) -> Self {
-        let declared = definition.process().declared();
         Self {
             id: id_of(definition),
             key: key_of(definition),
-            name: text(declared.name.as_ref()),
+            name: definition.name().map(Into::into),
             version: definition.version(),
-            version_tag: text(declared.version_tag.as_ref()),
+            version_tag: definition.version_tag().map(Into::into),
             category: Null,
-            description: text(declared.documentation.as_ref()),
+            description: definition.documentation().map(Into::into),
             resource: definition.resource().into(),
             deployment_id: definition.deployment().to_string(),
             diagram: Null,
             suspended: app.engine.is_definition_suspended(definition.id()),
             tenant_id: definition.tenant().map(Into::into),
-            history_time_to_live: declared.history_time_to_live,
-            startable_in_tasklist: !declared.is_hidden_from_task_lists,
+            history_time_to_live: definition.history_time_to_live(),
+            startable_in_tasklist: !definition.is_hidden_from_task_lists(),
         }
     }
 }
@@ -143,7 +142,7 @@ impl Listed for ProcessDefinition {
         let sees_all = caller.has(Role::Worker);
         if search.is_on("latestVersion") || !sees_all {
             let latest: HashMap<_, _> = all.iter().map(|it| (key_of(it), it.id())).collect();
-            all.retain(|it| latest.get(&**it.process().id()) == Some(&it.id()));
+            all.retain(|it| latest.get(&**it.process_id()) == Some(&it.id()));
         }
         all.retain(|it| sees_all || caller.is_starter_of(it.process()));
         all.retain(|it| version.is_none_or(|version| version == it.version()));

@@ -43,18 +43,19 @@ pub(super) struct FanOut {
     halted: bool,
     max_concurrency: Option<u64>,
     start_time: Stamp,
+    tenant_id: Option<String>,
 }
 
 impl FanOut {
     async fn of(app: &App, progress: FanOutProgress) -> Result<Self> {
         let FanOutProgress { place, counts, .. } = progress;
+        let definition = app.engine.definition(place.definition).await?;
         Ok(Self {
             id: progress.token.to_string(),
             activity_id: place.element.to_string(),
             process_instance_id: place.instance.to_string(),
-            process_definition_id: definition::id_of(
-                &app.engine.definition(place.definition).await?,
-            ),
+            process_definition_id: definition::id_of(&definition),
+            tenant_id: definition.tenant().map(Into::into),
             kind: counts.kind.as_str(),
             total: counts.total,
             active: counts.active,
@@ -79,6 +80,10 @@ impl Listed for FanOut {
         ("withIncident", Filter::Only(|it| it.failed > 0)),
     ];
     const ORDERS: Orders<Self> = &[("startTime", |a, b| a.start_time.cmp(&b.start_time))];
+
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
 
     async fn candidates<'a>(
         app: &'a App,

@@ -38,7 +38,7 @@ pub(super) struct FetchAndLock {
     #[schema(maximum = 1_800_000)]
     #[serde(default, deserialize_with = "coerced")]
     async_response_timeout: Option<usize>,
-    /// Only `createTime` and `asc`, which is the usual order.
+    /// Only by `createTime`. With `desc`, the instances that got work last go first.
     sorting: Option<Vec<Sorting>>,
 }
 
@@ -106,7 +106,7 @@ impl Subscription {
                 && many.iter().all(|many| many.is_empty() || many.contains(&own))
         };
         let (id, key) = (definition::id_of(definition), definition::key_of(definition));
-        let tag = definition.process().declared().version_tag.as_deref();
+        let tag = definition.version_tag();
         let (tenants, is_for_none) = (
             self.tenant_id_in.as_deref().unwrap_or_default(),
             self.without_tenant_id == Some(true),
@@ -152,8 +152,9 @@ impl FetchAndLock {
         let topics = self.topics.iter().flatten().map(|it| it.process_variables.len().max(1));
         at_most(limits::TOPICS, "the number of topics", topics.sum())?;
         let mut orders = self.sorting.iter().flatten();
-        let is_other = orders.any(|it| it.sort_by != "createTime" || it.sort_order != "asc");
-        unsupported(is_other, "sorting", "the oldest tasks go first")?;
+        let is_other = orders
+            .any(|it| it.sort_by != "createTime" || !["asc", "desc"].contains(&&*it.sort_order));
+        unsupported(is_other, "sorting", "tasks sort by `createTime`, `asc` or `desc`")?;
         let mut styles = HashMap::new();
         let is_at_odds = self.subscriptions().any(|it| {
             let style =
@@ -176,6 +177,9 @@ impl FetchAndLock {
         let fetch =
             self.subscriptions().flat_map(|it| it.topics(&deployed)).fold(fetch, Fetch::topic);
         let fetch = if self.use_priority == Some(true) { fetch.by_priority() } else { fetch };
+        let descends =
+            self.sorting.iter().flatten().next().is_some_and(|it| it.sort_order == "desc");
+        let fetch = if descends { fetch.newest_first() } else { fetch };
         Ok(Unsent::new(&app.engine, &self.worker_id, app.engine.fetch_and_lock(&fetch).await?))
     }
 

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::future::ready;
 
 use futures_util::{StreamExt, TryStreamExt};
-use thresher::model::{NodeId, Process, Work};
 use thresher::{
-    Detail, Direction, IncidentFilter, IncidentState, InstanceFilter, InstanceId, InstanceOrder,
-    InstanceState, Paging, Summary,
+    Direction, IncidentFilter, IncidentState, InstanceFilter, InstanceId, InstanceOrder, Summary,
 };
 
 use super::problem::Result;
@@ -90,25 +88,13 @@ impl<'a, T: Listed> Instances<'a, T> {
             .map(instance_named)
     }
 
-    /// Only a full history indexes the instances that iterations call.
-    async fn may_have_unlisted(&self) -> Result<bool> {
-        let engine = &self.app.engine;
-        let has_key = ["businessKey", "processInstanceBusinessKey"]
-            .into_iter()
-            .any(|it| self.search.text(it).is_some());
-        let is_excluded =
-            ["rootProcessInstances", "finished"].into_iter().any(|it| self.search.is_on(it));
-        if self.tests_contents || has_key || is_excluded || engine.history_level() == Detail::Full {
-            return Ok(false);
-        }
-        let iterating =
-            engine.instances(&InstanceFilter::default().iterating(), Paging::first(1)).await?;
-        Ok(!iterating.items.is_empty()
-            && engine.definitions().await?.iter().any(|it| repeats_a_call(it.process())))
+    /// Whether iterations have called instances that match, and are in no index.
+    async fn has_unlisted(&self) -> Result<bool> {
+        Ok(!self.app.engine.repeated_calls(&self.filter, 1).await?.is_empty())
     }
 
     pub(super) async fn count(self) -> Result<Option<u64>> {
-        if !self.search.has_only(&INDEXED) || self.may_have_unlisted().await? {
+        if !self.search.has_only(&INDEXED) || self.has_unlisted().await? {
             return Ok(None);
         }
         Ok(Some(self.app.engine.count_instances(&self.filter).await?))
@@ -117,9 +103,7 @@ impl<'a, T: Listed> Instances<'a, T> {
     pub(super) async fn is_sorted(&self) -> Result<bool> {
         let is_one_search =
             self.named().is_none() && self.caller().is_none() && !self.search.is_on("withIncident");
-        Ok(indexed_order(self.search).is_some()
-            && is_one_search
-            && !self.may_have_unlisted().await?)
+        Ok(indexed_order(self.search).is_some() && is_one_search && !self.has_unlisted().await?)
     }
 
     pub(super) fn stream(self) -> Items<'a, Summary> {
@@ -139,7 +123,12 @@ impl<'a, T: Listed> Instances<'a, T> {
 
     async fn candidates(self) -> Result<Items<'a, Summary>> {
         let (app, filter, tests_contents) = (self.app, self.filter.clone(), self.tests_contents);
-        let in_tree = move |id| source::instances(&app.engine, filter.clone().in_tree(id));
+        let in_tree = move |id| {
+            let filter = filter.clone().in_tree(id);
+            source::instances(&app.engine, filter.clone())
+                .chain(repeated_calls(app, filter))
+                .boxed()
+        };
         if let Some(ids) = self.named() {
             let ids = source::all(BTreeSet::from_iter(ids.iter().map(|id| instance_named(id))));
             if tests_contents {
@@ -154,25 +143,15 @@ impl<'a, T: Listed> Instances<'a, T> {
                 })
                 .boxed());
         }
-        let listed = match self.caller() {
+        Ok(match self.caller() {
             Some(caller) => in_tree(caller),
             None if self.search.is_on("withIncident") => {
                 ailing_roots(app).map_ok(in_tree).try_flatten().boxed()
             }
-            None => source::instances(&app.engine, self.filter.clone()),
-        };
-        if !self.may_have_unlisted().await? {
-            return Ok(listed);
-        }
-        let roots =
-            source::trees(&app.engine, self.caller(), InstanceFilter::default().iterating());
-        let running = InstanceFilter::default().state(InstanceState::Active);
-        let callers = roots
-            .map_ok(move |root| source::instances(&app.engine, running.clone().in_tree(root)))
-            .try_flatten();
-        Ok(listed
-            .chain(callers.and_then(|caller| repeated_calls(app, caller)).try_flatten())
-            .boxed())
+            None => source::instances(&app.engine, self.filter.clone())
+                .chain(repeated_calls(app, self.filter))
+                .boxed(),
+        })
     }
 }
 
@@ -191,17 +170,14 @@ fn ailing_roots(app: &App) -> Items<'_, InstanceId> {
     roots.try_filter(move |root| ready(seen.insert(root.numbers()))).boxed()
 }
 
-async fn repeated_calls(app: &App, caller: Summary) -> Result<Items<'_, Summary>> {
-    if !repeats_a_call(app.engine.definition(caller.definition).await?.process()) {
-        return Ok(source::all([]));
-    }
-    let called = app.engine.instance(caller.id).repeated_calls(limits::HELD + 1).await;
-    let newest_first = source::entry(caller.id, called)?.into_iter().flatten().rev();
-    Ok(source::bounded(source::all(newest_first), "running calls in one instance"))
-}
-
-fn repeats_a_call(process: &Process) -> bool {
-    let is_marked = |id: NodeId| process[id].activity().is_some_and(|it| it.marker().is_some());
-    let mut calls = process.nodes().filter(|(_, node)| matches!(node.work(), Some(Work::Call(_))));
-    calls.any(|(id, _)| is_marked(id) || process.around(id).any(is_marked))
+/// They are read only by a list that goes on past the indexed ones.
+fn repeated_calls(app: &App, filter: InstanceFilter) -> Items<'_, Summary> {
+    let read = async move {
+        let called = app.engine.repeated_calls(&filter, limits::HELD + 1).await?;
+        Result::<_>::Ok(source::bounded(
+            source::all(called.into_iter().rev()),
+            "matching calls of loops and fan-outs",
+        ))
+    };
+    futures_util::stream::once(read).try_flatten().boxed()
 }

@@ -5,16 +5,15 @@ use std::future::ready;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::{
-    IncidentChoice, IncidentId, InstanceId, InstanceState, Repair, Timer, Timestamp, TokenId,
-};
+use thresher::{IncidentChoice, IncidentId, InstanceId, Repair, Timer, Timestamp, TokenId};
 use thresher::{IncidentFilter, InstanceFilter};
 use utoipa::ToSchema;
 
 use super::external_task::actions::Retries;
 use super::incident::{Incident, if_open, within};
+use super::lists::Loader;
 use super::problem::{Problem, Result, unsupported};
-use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
+use super::search::{Filter, Filters, Items, Listed, Orders, Search, instance_named, source};
 use super::wire::{At, Body, Id, Null, Stamp, timestamp};
 use super::{definition, instance, limits};
 use crate::access::Identity;
@@ -102,13 +101,15 @@ impl Listed for Job {
         let tree = search
             .instance()
             .or(search.text("jobId").and_then(|id| Some(id.parse::<TokenId>().ok()?.root())));
-        let trees = source::trees(
-            &app.engine,
-            tree,
-            InstanceFilter::default().state(InstanceState::Active),
-        );
+        let trees = source::trees(&app.engine, tree, InstanceFilter::default().with_timers());
         let timers = source::inside(trees, |root| timers_of(app, root)).try_flatten();
         Ok(failed.chain(timers.and_then(|timer| Self::of_timer(app, timer))).boxed())
+    }
+
+    async fn load(&mut self, app: &App, _: &mut Loader<'_>) -> Result<()> {
+        self.suspended =
+            instance::is_suspended(app, instance_named(&self.process_instance_id)).await?;
+        Ok(())
     }
 }
 

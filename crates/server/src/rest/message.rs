@@ -8,7 +8,6 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use thresher::Definition;
 use thresher::model::MAX_NAME;
 use thresher::{Delivery, ErrorKind, InstanceId, InstanceState, Map, Message, Receiver};
 use utoipa::ToSchema;
@@ -18,7 +17,7 @@ use super::lists::Loader;
 use super::problem::{Problem, Result, at_most, unsupported};
 use super::search::{Items, instance_named, source};
 use super::wire::coerced;
-use super::wire::{Body, Null, Payload, Shown, Style, Variables};
+use super::wire::{Body, Payload, Shown, Style, Variables};
 use crate::memory::Json;
 use crate::state::App;
 
@@ -82,33 +81,8 @@ impl Correlation {
         Ok(())
     }
 
-    fn admits(&self, definition: &Definition) -> bool {
-        match (&self.tenant_id, definition.tenant()) {
-            (None, own) => own.is_none() || self.without_tenant_id != Some(true),
-            (Some(wanted), own) => own == Some(wanted),
-        }
-    }
-
-    /// One process starts on a message, so it is only to be seen whether that is another tenant's.
-    async fn may_start_for_its_tenant(&self, app: &App) -> Result<bool> {
-        if self.tenant_id.is_none() && self.without_tenant_id != Some(true) {
-            return Ok(true);
-        }
-        let all = app.engine.definitions().await?;
-        let latest: BTreeMap<_, _> = all.iter().map(|it| (it.process().id(), it)).collect();
-        Ok(latest.values().filter(|it| self.admits(it)).any(|it| {
-            let mut messages =
-                it.process().starts().flat_map(|start| it.process()[start].messages());
-            messages.any(|it| {
-                it.name.as_constant().is_some_and(|name| name.as_str() == Some(&self.message_name))
-            })
-        }))
-    }
-
     fn is_by_key_alone(&self) -> bool {
         self.correlation_key.is_some()
-            && self.tenant_id.is_none()
-            && (self.without_tenant_id != Some(true) || self.time_to_live.is_some())
             && self.all != Some(true)
             && self.passing().is_empty()
             && (self.business_key.is_none() && self.process_instance_id.is_none())
@@ -151,16 +125,6 @@ impl Correlation {
     }
 
     async fn if_matching(&self, app: &App, receiver: Receiver) -> Result<Option<Receiver>> {
-        if self.tenant_id.is_some() || self.without_tenant_id == Some(true) {
-            let Some(summary) =
-                source::existing(app.engine.instance(receiver.instance).summary().await)?
-            else {
-                return Ok(None);
-            };
-            if !self.admits(&app.engine.definition(summary.definition).await?) {
-                return Ok(None);
-            }
-        }
         let is_indexed = self.process_instance_id.is_none() || self.business_key.is_some();
         let wanted = [
             (&self.correlation_keys, thresher::TokenId::from(receiver.instance), is_indexed),
@@ -191,9 +155,7 @@ impl Correlation {
             let message = format!("several wait for message `{name}`; choose one, or set `all`");
             return Err(Problem::uncorrelated(message));
         }
-        let may_start = self.process_instance_id.is_none()
-            && (is_for_all || receivers.is_empty())
-            && self.may_start_for_its_tenant(app).await?;
+        let may_start = self.process_instance_id.is_none() && (is_for_all || receivers.is_empty());
         let Payload { stored, transient } = &self.process_variables;
         let why = "nothing waits, or `all` is set, and a start by message stores its variables";
         unsupported(may_start && !transient.is_empty(), "transient", why)?;
@@ -245,7 +207,7 @@ struct Execution {
     id: String,
     process_instance_id: String,
     ended: bool,
-    tenant_id: Null,
+    tenant_id: Option<String>,
 }
 
 /// Gives a message to a wait or to a start event.
@@ -253,6 +215,7 @@ struct Execution {
     responses((status = 204), (status = 200, body = Vec<Correlated>)))]
 pub(super) async fn correlate(app: App, Body(request): Body<Correlation>) -> Result<Response> {
     request.check()?;
+    let app = app.for_tenant(request.tenant_id.as_deref(), request.without_tenant_id)?;
     let (mut results, mut loader) = (Vec::new(), Loader::new(&app.engine));
     for delivery in request.deliver(&app).await? {
         let (id, wait) = match delivery {
@@ -275,13 +238,17 @@ pub(super) async fn correlate(app: App, Body(request): Body<Correlation>) -> Res
             }
             _ => None,
         };
+        let definition = match &summary {
+            Some(summary) => Some(app.engine.definition(summary.definition).await?),
+            None => None,
+        };
         results.push(Correlated {
             result_type: if wait.is_some() { "Execution" } else { "ProcessDefinition" },
             execution: wait.map(|wait| Execution {
                 id: wait.to_string(),
                 process_instance_id: id.to_string(),
                 ended,
-                tenant_id: Null,
+                tenant_id: definition.and_then(|it| it.tenant().map(Into::into)),
             }),
             process_instance: match summary.filter(|_| wait.is_none()) {
                 Some(summary) => Some(ProcessInstance::of(&app, summary).await?),
@@ -306,15 +273,16 @@ pub(super) struct Signal {
     /// The id of a root instance, which alone gets it, with those that it called.
     #[serde(default, deserialize_with = "coerced")]
     execution_id: Option<String>,
-    #[schema(ignore)]
     #[serde(default, deserialize_with = "coerced")]
     tenant_id: Option<String>,
+    #[serde(default, deserialize_with = "coerced")]
+    without_tenant_id: Option<bool>,
 }
 
 /// Gives a signal to all that wait for it, and starts the processes that start on it.
 #[utoipa::path(post, path = "/signal", request_body = Signal, responses((status = 204)))]
 pub(super) async fn signal(app: App, Body(signal): Body<Signal>) -> Result<StatusCode> {
-    unsupported(signal.tenant_id.is_some(), "tenantId", "a signal reaches every tenant")?;
+    let app = app.for_tenant(signal.tenant_id.as_deref(), signal.without_tenant_id)?;
     let (name, Variables(payload)) = (&signal.name, &signal.variables);
     let Some(id) = &signal.execution_id else {
         app.engine.signal(name, payload).await?;

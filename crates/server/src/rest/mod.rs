@@ -41,7 +41,7 @@ use utoipa_axum::routes;
 
 pub(crate) use self::problem::Problem;
 use self::search::list;
-use self::table::Audience::{AnyOf, Public, SignedIn};
+use self::table::Audience::{AcrossTenants, AnyOf, Public, SignedIn};
 pub(crate) use self::table::PathTenant;
 use self::table::Table;
 use crate::Role::{Administrator, Service, User, Worker};
@@ -85,7 +85,7 @@ pub(crate) fn routes(app: &App) -> Router<App> {
             .fallback(no_route);
     let (router, document) = Table::new(app)
         .allow(Public, each![status::health, status::ready, status::webapps, status::openapi])
-        .allow(AnyOf(&[Worker]), each![status::metrics])
+        .allow(AcrossTenants(&[Worker]), each![status::metrics])
         .router
         .nest("/engine-rest", engine)
         .split_for_parts();
@@ -203,8 +203,6 @@ fn for_programs(table: Table) -> Table {
         statistics::of_definitions,
         statistics::of_elements,
         statistics::of_latest_elements,
-        topic::list,
-        topic::get,
     ];
     let lists = [
         list::<decision::DecisionDefinition>(),
@@ -219,7 +217,9 @@ fn for_programs(table: Table) -> Table {
         list::<fan_out::FanOut>(),
         list::<history::fan_out::HistoricFanOut>(),
     ];
-    table.allow(AnyOf(&[Worker]), actions.into_iter().chain(lists.into_iter().flatten()))
+    table
+        .allow(AnyOf(&[Worker]), actions.into_iter().chain(lists.into_iter().flatten()))
+        .allow(AcrossTenants(&[Worker]), each![topic::list, topic::get])
 }
 
 /// A user or a service gets only the processes that name starters.
@@ -247,19 +247,27 @@ fn for_starters(table: Table) -> Table {
 fn for_people(table: Table) -> Table {
     let actions = each![
         task::get,
-        task::variables,
-        task::variable,
-        task::data,
-        task::items,
+        task::variables::all,
+        task::variables::get,
+        task::variables::data,
+        task::variables::items,
         task::forms::key,
         task::forms::deployed,
         task::forms::rendered,
-        repair::locals::of_task,
-        repair::locals::modify_of_task,
-        repair::locals::put_of_task,
-        repair::locals::put_from_task,
-        task::identity_links,
-        task::form_variables,
+        task::variables::locals,
+        task::variables::local,
+        task::variables::modify_locals,
+        task::variables::put_local,
+        task::variables::remove_local,
+        task::variables::modify,
+        task::variables::put,
+        task::variables::remove,
+        task::people::identity_links,
+        task::people::delegate,
+        task::people::resolve,
+        task::comments::list,
+        task::comments::create,
+        task::variables::of_form,
         task::actions::claim,
         task::actions::unclaim,
         task::actions::assign,
@@ -270,6 +278,7 @@ fn for_people(table: Table) -> Table {
     table
         .allow(AnyOf(&[User, Service]), actions.into_iter().chain(list::<task::Task>()))
         .allow(AnyOf(&[Service]), list::<history::HistoricTask>())
+        .allow(AnyOf(&[Service]), each![task::people::add_link, task::people::remove_link])
 }
 
 fn completed(mut document: OpenApi) -> OpenApi {

@@ -56,7 +56,7 @@ impl Problem {
         }
     }
 
-    pub(super) fn invalid(message: impl ToString) -> Self {
+    pub(crate) fn invalid(message: impl ToString) -> Self {
         Self::refused(StatusCode::BAD_REQUEST, message)
     }
 

@@ -32,6 +32,8 @@ pub(super) enum Audience {
     SignedIn,
     /// An administrator, or whoever has one of these.
     AnyOf(&'static [Role]),
+    /// The same, for what shows something of every tenant.
+    AcrossTenants(&'static [Role]),
 }
 
 pub(super) struct Table {
@@ -80,7 +82,7 @@ impl Table {
     }
 }
 
-/// The tenant that a path named after a process's key.
+/// The tenant that a path named after the key of a process or a decision.
 #[derive(Clone)]
 pub(crate) struct PathTenant(pub(crate) String);
 
@@ -110,19 +112,22 @@ async fn admit(
         None => return Err(Problem::unauthenticated("this needs Basic or Bearer credentials")),
         Some(credentials) => identify(&app.access, credentials, client).await?,
     };
-    if let Audience::AnyOf(roles) = audience
+    if let Audience::AnyOf(roles) | Audience::AcrossTenants(roles) = audience
         && !roles.iter().any(|role| identity.has(*role))
     {
         let roles = Vec::from_iter(roles.iter().map(|role| role.as_str())).join(" or ");
         return Err(Problem::forbidden(format!("this needs the role {roles}")));
     }
+    if matches!(audience, Audience::AcrossTenants(_)) && !identity.has_all_tenants() {
+        return Err(Problem::forbidden("this needs an account that is not confined to tenants"));
+    }
     let (mut head, body) = request.into_parts();
     if let Some(PathTenant(tenant)) = head.extensions.remove() {
         let At::<String>(key) = At::from_request_parts(&mut head, &app).await?;
-        if app.engine.latest(&key).await?.tenant() != Some(&tenant) {
-            return Err(Problem::not_found(format!(
-                "the tenant `{tenant}` has no process `{key}`"
-            )));
+        let engine = identity.narrow(&app.engine).for_tenants([Some(tenant.into())]);
+        match head.uri.path().contains("decision-definition/key/") {
+            true => drop(engine.decision(&key, None).await?),
+            false => drop(engine.latest(&key).await?),
         }
     }
     let mut request = Request::from_parts(head, body).map(|body| identity.guard(body));
@@ -150,7 +155,9 @@ fn describe_credentials(operation: &mut Operation, audience: Audience) {
     let alternatives = match audience {
         Audience::Public => return,
         Audience::SignedIn => vec![None],
-        Audience::AnyOf(roles) => roles.iter().map(|role| Some(role.as_str())).collect(),
+        Audience::AnyOf(roles) | Audience::AcrossTenants(roles) => {
+            roles.iter().map(|role| Some(role.as_str())).collect()
+        }
     };
     let schemes = |role| ["basic", "bearer"].map(|it| SecurityRequirement::new(it, role));
     operation.security = Some(alternatives.into_iter().flat_map(schemes).collect());

@@ -82,7 +82,11 @@ impl Actors {
     }
 
     pub(crate) async fn reserve_memory(&self, bytes: u64) -> Result<Reservation, Error> {
-        self.memory.reserve(bytes, || self.registry.wake_all()).await
+        let evict = || {
+            self.catalog.unload_old_versions();
+            self.registry.wake_all();
+        };
+        self.memory.reserve(bytes, evict).await
     }
 
     /// Asks for a wakeup, where that can help.

@@ -3,7 +3,7 @@
 use thresher_data_plane::Value;
 
 use super::{Actor, Actors};
-use crate::clock::later;
+use crate::deletion;
 use crate::error::Error;
 use crate::loaded::RoundOutput;
 use crate::loaded::Thread;
@@ -44,8 +44,13 @@ impl Actor {
             offered_topics,
             deletes_lists,
             recounted_topics,
+            trimmed_history,
             outcome,
+            expires,
         } = output;
+        for numbers in trimmed_history {
+            batch.rows.extend(Box::pin(deletion::calls_ended_in(storage, numbers)).await?);
+        }
         if !outbox_entries.is_empty() {
             let first = storage.reserve(outbox_entries.len() as u64).await?;
             for ((turn, entry), number) in outbox_entries.iter().zip(first..) {
@@ -72,7 +77,7 @@ impl Actor {
         deletes_lists.inspect(|due| notifier.loose_lists.set(*due));
         actors.facts.publish(&facts);
         if let Some(outcome) = outcome {
-            settings.retention.inspect(|kept| notifier.retention.set(later(loaded.now, *kept)));
+            expires.inspect(|expiry| notifier.retention.set(*expiry));
             if settings.is_volatile {
                 let weight = Value::from(outcome.variables.clone()).weight();
                 actors.registry.keep_ended(&self.mailbox, weight);

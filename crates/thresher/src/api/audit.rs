@@ -12,7 +12,7 @@ impl Engine {
     /// The same engine, whose handles record their changes under this name.
     #[must_use]
     pub fn acting_as(&self, name: impl Into<Name>) -> Self {
-        Self(self.0.clone(), Some(name.into()))
+        Self { by: Some(name.into()), ..self.clone() }
     }
 
     /// Lists what people and operators have changed, oldest first: everything, or what concerns
@@ -22,6 +22,9 @@ impl Engine {
         tree: Option<InstanceId>,
         paging: Paging,
     ) -> Result<Page<AuditEntry>> {
+        if let Some(tree) = tree {
+            self.check_tenant(tree).await?;
+        }
         let wanted = |it: &AuditEntry| it.instance.is_none_or(|instance| is_in(tree, instance));
         paging
             .collect_if(self.storage(), Audit::select(root_number(tree)), |row| row.body(), wanted)
@@ -29,6 +32,6 @@ impl Engine {
     }
 
     pub(super) fn audit_entry(&self, operation: Operation, subject: impl ToString) -> AuditEntry {
-        AuditEntry::new(operation, self.1.clone(), self.clock().now()).about(subject)
+        AuditEntry::new(operation, self.by.clone(), self.clock().now()).about(subject)
     }
 }

@@ -61,7 +61,7 @@ impl Engine {
         let number = storage.reserve(1).await?;
         let entry =
             self.audit_entry(Operation::StartBatch, number).change("instances", Value::Null, total);
-        let batch = StoredBatch { operation, by: self.1.clone(), total };
+        let batch = StoredBatch { operation, by: self.by.clone(), total };
         let items = instances
             .into_iter()
             .zip(0..)

@@ -11,13 +11,15 @@ impl Engine {
     /// Every version of every decision, oldest first.
     pub async fn decisions(&self) -> Result<Vec<DecisionDefinition>> {
         let catalog = self.actors().catalog.current().await?;
-        Ok(catalog.deployments().flat_map(|it| it.decisions()).cloned().collect())
+        let own = catalog.deployments().filter(|it| self.tenants.admit(it.tenant()));
+        Ok(own.flat_map(|it| it.decisions()).cloned().collect())
     }
 
     /// A version of the decision with this id; by default the latest.
     pub async fn decision(&self, id: &str, version: Option<u32>) -> Result<DecisionDefinition> {
         let catalog = self.actors().catalog.current().await?;
-        let mut versions = catalog.decision_versions(id).iter().rev();
+        let mut versions =
+            catalog.decision_versions(id).iter().rev().filter(|it| self.tenants.admit(it.tenant()));
         let wanted = versions.find(|it| version.is_none_or(|version| version == it.version()));
         let number = version.map(|version| format!(" in version {version}")).unwrap_or_default();
         found(wanted.cloned(), "decision", format_args!("`{id}`{number}"))

@@ -27,6 +27,9 @@ impl Engine {
     pub async fn deploy(&self, bundle: impl Into<Bundle>) -> Result<Deployed> {
         let Actors { storage, catalog, notifier, clock, .. } = &**self.actors();
         let bundle = bundle.into().check()?;
+        if !self.tenants.admit(bundle.tenant()) {
+            return Err(ErrorKind::Invalid.because("the deployment is for another tenant"));
+        }
         // Deployments are numbered without gaps, so of two that race, one is planned again.
         loop {
             catalog.refresh_deployments().await?;
@@ -47,7 +50,7 @@ impl Engine {
             let made = deployment.definitions().iter();
             let entry =
                 made.fold(self.audit_entry(Operation::Deploy, deployment.number()), |entry, it| {
-                    let id = it.process().id();
+                    let id = it.process_id();
                     entry.change(
                         id.clone(),
                         snapshot.latest(id).map(Definition::version),
@@ -82,27 +85,34 @@ impl Engine {
 
     /// Every deployment, oldest first.
     pub async fn deployments(&self) -> Result<Vec<Deployment>> {
-        Ok(self.actors().catalog.current().await?.deployments().cloned().collect())
+        let catalog = self.actors().catalog.current().await?;
+        Ok(catalog.deployments().filter(|it| self.tenants.admit(it.tenant())).cloned().collect())
     }
 
     /// Every version of every process, oldest first.
     pub async fn definitions(&self) -> Result<Vec<Definition>> {
-        Ok(self.actors().catalog.current().await?.definitions().cloned().collect())
+        let catalog = self.actors().catalog.current().await?;
+        Ok(catalog.definitions().filter(|it| self.tenants.admit(it.tenant())).cloned().collect())
     }
 
     /// One version of one process.
     pub async fn definition(&self, id: DefinitionId) -> Result<Definition> {
-        if let Some(known) = self.actors().catalog.cached().definition(id) {
-            return Ok(known.clone());
+        let mut catalog = self.actors().catalog.cached();
+        if catalog.definition(id).is_none() {
+            catalog = self.actors().catalog.current().await?;
         }
-        let current = self.actors().catalog.current().await?;
-        found(current.definition(id).cloned(), "definition", id.number())
+        let known = catalog.definition(id).filter(|it| self.tenants.admit(it.tenant()));
+        found(known.cloned(), "definition", id.number())
     }
 
     /// The latest version of the process with this id.
     pub async fn latest(&self, process: &str) -> Result<Definition> {
         let latest = self.actors().catalog.current().await?.latest(process).cloned();
-        found(latest, "process", format_args!("`{process}`"))
+        found(
+            latest.filter(|it| self.tenants.admit(it.tenant())),
+            "process",
+            format_args!("`{process}`"),
+        )
     }
 }
 

@@ -9,15 +9,8 @@ use super::search::{is_in, root_number};
 use super::{Engine, Page, Paging, check_name};
 use crate::error::{ErrorKind, Result};
 use crate::outbox::{self, Delivery, Message, Receiver};
-use crate::tables::{Row, StoredMessage, Subscriptions};
+use crate::tables::{Chain, Operation, Row, StoredMessage, Subscriptions};
 use crate::variables::variables;
-
-fn check(message: &StoredMessage) -> Result<()> {
-    check_name("message's name", &message.name)?;
-    check_name("message's key", message.key.as_deref().unwrap_or_default())?;
-    check_name("business key", message.business_key.as_deref().unwrap_or_default())?;
-    check_payload(&message.payload)
-}
 
 /// A payload is copied to its receivers, so it cannot be a list that only one may hold.
 pub(super) fn check_payload(payload: &Map) -> Result<()> {
@@ -29,22 +22,30 @@ pub(super) fn check_payload(payload: &Map) -> Result<()> {
 }
 
 impl Engine {
+    /// Checks a message, and makes it this caller's.
+    fn accept(&self, Message(message): Message) -> Result<StoredMessage> {
+        check_name("message's name", &message.name)?;
+        check_name("message's key", message.key.as_deref().unwrap_or_default())?;
+        check_name("business key", message.business_key.as_deref().unwrap_or_default())?;
+        check_payload(&message.payload)?;
+        Ok(StoredMessage { tenants: self.tenants.clone(), by: self.by.clone(), ..message })
+    }
+
     /// Gives a message to one receiver: the oldest wait with its key, else the oldest without a
     /// key, else a start event. Otherwise it is buffered until its time to live ends.
     ///
     /// # Errors
     /// [`ErrorKind::NoReceiver`] where nothing takes it, and its time to live is zero.
-    pub async fn send(&self, Message(message): Message) -> Result<Delivery> {
-        check(&message)?;
-        outbox::send(self.actors(), message, None).await
+    pub async fn send(&self, message: Message) -> Result<Delivery> {
+        outbox::send(self.actors(), self.accept(message)?, None).await
     }
 
     /// Gives a message to the start event that awaits it, whatever instances may wait for it too.
     ///
     /// # Errors
     /// [`ErrorKind::NoReceiver`] where no process starts on it.
-    pub async fn start_by_message(&self, Message(message): Message) -> Result<InstanceId> {
-        check(&message)?;
+    pub async fn start_by_message(&self, message: Message) -> Result<InstanceId> {
+        let message = self.accept(message)?;
         outbox::start_by_message(self.actors(), &message, None).await?.ok_or_else(|| {
             ErrorKind::NoReceiver
                 .because(format!("no process starts on message `{}`", message.name))
@@ -59,8 +60,13 @@ impl Engine {
         paging: Paging,
     ) -> Result<Page<Receiver>> {
         let select = Subscriptions::with_any_key(message).of_root(root_number(tree));
-        let read = |row: Row<Subscriptions>| row.body().map(Receiver::new);
-        paging.collect_if(self.storage(), select, read, |it| is_in(tree, it.instance)).await
+        let read = |row: Row<Subscriptions>| async move {
+            let receiver = Receiver::new(row.body()?);
+            let is_wanted =
+                is_in(tree, receiver.instance) && self.knows_tree(receiver.instance).await?;
+            Ok(is_wanted.then_some(receiver))
+        };
+        paging.collect(self.storage(), select, read).await
     }
 
     /// Gives a message to the one wait that the caller has chosen among its
@@ -93,12 +99,15 @@ impl Engine {
     pub async fn deliver_to_all(
         &self,
         receivers: Vec<Receiver>,
-        Message(message): Message,
+        message: Message,
         transient: Map,
         start: Option<Message>,
     ) -> Result<Vec<Delivery>> {
-        let start = start.map(|Message(start)| start);
-        start.iter().chain([&message]).try_for_each(check)?;
+        let (message, start) =
+            (self.accept(message)?, start.map(|it| self.accept(it)).transpose()?);
+        for receiver in &receivers {
+            self.check_tenant(receiver.instance).await?;
+        }
         check_variables(&transient)?;
         let send = async move |actors| {
             outbox::send_to_all(&actors, receivers, &message, &transient, start).await
@@ -116,8 +125,17 @@ impl Engine {
         let payload = variables(&payload)?;
         check_name("signal's name", name)?;
         check_payload(&payload)?;
-        outbox::broadcast(self.actors(), name.into(), payload, Default::default(), None).await?;
-        self.0.dispatcher.flush().await;
+        let mut rows = Vec::new();
+        if self.by.is_some() {
+            let entry = self.audit_entry(Operation::Deliver, name);
+            let entry = payload.iter().fold(entry, |entry, (name, it)| {
+                entry.change(name.clone(), Value::Null, it.clone())
+            });
+            rows.push(self.storage().audit(&entry).await?);
+        }
+        let sender = (None, &self.tenants, Chain::default());
+        outbox::broadcast(self.actors(), name.into(), payload, sender, rows).await?;
+        self.parts.dispatcher.flush().await;
         Ok(())
     }
 }

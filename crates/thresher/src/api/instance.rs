@@ -11,16 +11,16 @@ use thresher_runtime::{
 
 use super::{Cursor, Engine, Page, Paging, check_name};
 use crate::actor::OutcomeCell;
+use crate::damaged;
 use crate::error::{ErrorKind, Result, found};
+use crate::lots;
 use crate::outcome::Outcome;
 use crate::peers;
 use crate::request::{
-    AwaitIdle, ReadActivations, ReadCounts, ReadIncidents, ReadJobs, ReadOccupancy, ReadOutcome,
-    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, Request,
-    RetrySome,
+    Apply, AwaitIdle, ReadActivations, ReadCounts, ReadIncidents, ReadJobs, ReadOccupancy,
+    ReadOutcome, ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits,
+    Request,
 };
-use crate::retirement;
-use crate::routing::ask;
 use crate::tables::{History, Instances, StoredInstance, Table};
 use crate::variables::variables;
 
@@ -98,6 +98,7 @@ impl InstanceHandle {
     }
 
     async fn row(&self) -> Result<Option<StoredInstance>> {
+        self.engine.check_tenant(self.id).await?;
         let row = self.engine.storage().find::<Instances>(self.id.numbers());
         Ok(row.await?.filter(|row| self.id.refers_to(row.summary.id)))
     }
@@ -145,8 +146,8 @@ impl InstanceHandle {
     pub async fn cancel(&self) -> Result<()> {
         match self.engine.apply(self.id.root(), Command::Cancel(self.id)).await {
             Err(error) if error.kind() == ErrorKind::Unusable && self.id.is_root() => {
-                let by = self.engine.1.clone();
-                return retirement::cancel_damaged(self.engine.actors(), self.id, by, error).await;
+                let by = self.engine.by.clone();
+                return damaged::cancel(self.engine.actors(), self.id, by, error).await;
             }
             outcome => outcome?,
         };
@@ -168,21 +169,14 @@ impl InstanceHandle {
     /// # Errors
     /// [`ErrorKind::Unknown`] where no open incident matches.
     pub async fn retry(&self, choice: IncidentChoice) -> Result<u64> {
-        let (root, by) = (self.id.root(), self.engine.1.clone());
-        let retry = async move |actors| {
-            let (mut retried, mut rest) = ask(&actors, root, RetrySome(choice, by.clone())).await?;
-            while let Some(choice) = rest {
-                let (more, further) = match ask(&actors, root, RetrySome(choice, by.clone())).await
-                {
-                    // The rest was withdrawn meanwhile.
-                    Err(error) if error.kind() == ErrorKind::Unknown => (0, None),
-                    answer => answer?,
-                };
-                (retried, rest) = (retried + more, further);
-            }
-            Ok(retried)
-        };
-        self.engine.uncancellable(retry).await
+        self.apply_in_lots(Command::Retry(choice)).await
+    }
+
+    pub(super) async fn apply_in_lots(&self, command: Command) -> Result<u64> {
+        let (root, apply) =
+            (self.id.root(), Apply { by: self.engine.by.clone(), ..command.into() });
+        self.engine.check_tenant(root).await?;
+        self.engine.uncancellable(async move |actors| lots::apply(&actors, root, apply).await).await
     }
 
     /// The call tree's chosen open incidents, oldest first.
@@ -235,6 +229,7 @@ impl InstanceHandle {
     /// What has happened in the call tree, oldest first, at the [level](crate::Builder::history)
     /// that was kept. A page ends with a commit's facts, so it may pass its limit by up to 255.
     pub async fn history(&self, paging: Paging) -> Result<Page<Fact>> {
+        self.engine.check_tenant(self.id).await?;
         let select = paging.applied_to(History::all().of_root(Some(self.id.numbers().0)));
         let mut scan = self.engine.storage().scan(select.limit(16));
         let mut items = Vec::new();

@@ -37,7 +37,7 @@ impl Engine {
     pub async fn fetch_and_lock(&self, fetch: &Fetch) -> Result<Vec<LockedJob>> {
         check_name("worker's name", &fetch.worker)?;
         fetch.topics.iter().try_for_each(|filter| check_name("topic", &filter.topic))?;
-        scheduler::fetch_and_lock(self.actors(), fetch).await
+        scheduler::fetch_and_lock(self.actors(), fetch, &self.tenants).await
     }
 
     /// A handle for the job with this id.
@@ -48,10 +48,15 @@ impl Engine {
     /// Completes many of a worker's jobs in few commits, and answers for each, in order.
     pub async fn complete_jobs(&self, worker: &str, results: Vec<(JobId, Map)>) -> Vec<Result<()>> {
         let (by, count) = (Claimant::Worker(worker.into()), results.len());
+        let mut refused = Vec::new();
         let mut by_root = BTreeMap::<InstanceId, (Vec<usize>, Vec<Command>)>::new();
         for (position, (id, mut results)) in results.into_iter().enumerate() {
             if let Err(error) = self.page_lists(&mut results).await {
                 return vec![Err(error); count];
+            }
+            if let Err(error) = self.check_tenant(id.root()).await {
+                refused.push((position, Err(error)));
+                continue;
             }
             let (positions, commands) = by_root.entry(id.root()).or_default();
             positions.push(position);
@@ -62,7 +67,8 @@ impl Engine {
                 apply_each(&actors, root, commands)
                     .map(|answers| positions.into_iter().zip(answers))
             });
-            let answers: BTreeMap<_, _> = join_all(trees).await.into_iter().flatten().collect();
+            let answers: BTreeMap<_, _> =
+                join_all(trees).await.into_iter().flatten().chain(refused).collect();
             Ok(answers.into_values().collect())
         };
         self.uncancellable(complete).await.unwrap_or_else(|error| vec![Err(error); count])

@@ -2,7 +2,9 @@
 
 mod audit;
 mod batch;
+mod catalog_changes;
 mod decision;
+mod delete;
 mod deploy;
 mod events;
 mod fan_out;
@@ -12,11 +14,11 @@ mod job;
 mod lists;
 mod page;
 mod repair;
-mod retire;
 mod search;
 mod session;
 mod start;
 mod task;
+mod tenants;
 mod topic;
 
 use std::fmt;
@@ -49,6 +51,7 @@ use crate::outbox::Dispatcher;
 use crate::request::{Apply, ReadVariables, Request, with_transient};
 use crate::storage::Storage;
 use crate::tables::{Buffer, Due, Incidents, Instances, Table, Tasks};
+use crate::tenants::Tenants;
 use crate::{idle, routing};
 
 /// A running process engine. Clones are the same engine.
@@ -59,7 +62,12 @@ use crate::{idle, routing};
 /// When the last clone and the last handle are dropped, the engine stops as if it had crashed.
 /// [`Self::shutdown`] also gives up the store.
 #[derive(Clone)]
-pub struct Engine(Arc<Parts>, Option<Name>);
+pub struct Engine {
+    parts: Arc<Parts>,
+    /// The name under which its changes are recorded.
+    by: Option<Name>,
+    tenants: Tenants,
+}
 
 /// The engine's own tasks hold each part too, so it is this that tells when callers have gone.
 struct Parts {
@@ -102,11 +110,15 @@ pub struct Statistics {
 
 impl Engine {
     pub(crate) fn new(actors: Arc<Actors>, dispatcher: Arc<Dispatcher>) -> Self {
-        Self(Arc::new(Parts { actors, dispatcher }), None)
+        Self {
+            parts: Arc::new(Parts { actors, dispatcher }),
+            by: None,
+            tenants: Tenants::default(),
+        }
     }
 
     fn actors(&self) -> &Arc<Actors> {
-        &self.0.actors
+        &self.parts.actors
     }
 
     fn storage(&self) -> &Storage {
@@ -114,6 +126,7 @@ impl Engine {
     }
 
     async fn ask<R: Request>(&self, root: InstanceId, request: R) -> Result<R::Answer> {
+        self.check_tenant(root).await?;
         routing::ask(self.actors(), root, request).await
     }
 
@@ -121,7 +134,7 @@ impl Engine {
         for variables in command.variables_mut() {
             self.page_lists(variables).await?;
         }
-        self.ask(root, Apply { by: self.1.clone(), ..command.into() }).await
+        self.ask(root, Apply { by: self.by.clone(), ..command.into() }).await
     }
 
     async fn apply_with(&self, root: InstanceId, command: Command, transient: &Map) -> Result<()> {
@@ -257,7 +270,7 @@ impl Engine {
     /// Stops all work, waits for the commits that are under way, and closes the store. Handlers in
     /// flight are dropped, and their jobs run again under the next engine.
     pub async fn shutdown(&self) {
-        self.0.stop();
+        self.parts.stop();
         self.actors().idle.until(idle::TaskState::Exited).await;
         self.storage().store.close().await;
     }

@@ -5,11 +5,7 @@ use thresher_runtime::{Command, Repair, Timer, TokenId, UnreadVariable};
 
 use super::{Engine, InstanceHandle};
 use crate::error::{ErrorKind, Result, found};
-use crate::request::{Apply, ReadLocals, ReadStep, ReadTimers, ReadUnreadVariables};
-use crate::routing::ask;
-
-/// What the runtime skips or reopens in one command.
-const LOT: u64 = 2048;
+use crate::request::{ReadLocals, ReadStep, ReadTimers, ReadUnreadVariables};
 
 impl InstanceHandle {
     /// Applies a repair, and returns how many things it reached.
@@ -41,21 +37,7 @@ impl InstanceHandle {
         if let Repair::Migrate(migration) = &repair {
             self.engine.check_deployed(migration.to).await?;
         }
-        let goes_in_lots = matches!(repair, Repair::SkipFailed(_));
-        let command = Command::Repair(self.id, Box::new(repair));
-        let (root, apply) = (self.id.root(), Apply { by: self.engine.1.clone(), ..command.into() });
-        let all = async move |actors| {
-            let mut reached = ask(&actors, root, apply.clone()).await?;
-            while goes_in_lots && reached >= LOT / 2 {
-                match ask(&actors, root, apply.clone()).await {
-                    Ok(more @ 1..) => reached += more,
-                    Err(error) if !error.is_gone() => return Err(error),
-                    _ => break,
-                }
-            }
-            Ok(reached)
-        };
-        self.engine.uncancellable(all).await
+        self.apply_in_lots(Command::Repair(self.id, Box::new(repair))).await
     }
 
     /// The call tree's timer events that are set.

@@ -60,7 +60,7 @@ impl Engine {
     pub async fn launch(&self, Launch(mut start): Launch) -> Result<InstanceHandle> {
         check_name("business key", start.business_key.as_deref().unwrap_or_default())?;
         self.check_deployed(start.definition).await?;
-        let by = self.1.clone();
+        let by = self.by.clone();
         let audited = (by.is_some() || !start.points.is_empty()).then(|| {
             let entry = AuditEntry::new(Operation::Start, by, self.clock().now());
             start

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 use thresher_data_plane::{Map, Name};
-use thresher_runtime::{BpmnError, Command, Principal, Task, TaskAction, TaskId, TaskState, User};
+use thresher_runtime::{
+    BpmnError, Candidate, Command, Principal, Task, TaskAction, TaskId, TaskState, User,
+};
 
 use super::{Engine, check_name};
 use crate::error::{ErrorKind, Result, found};
@@ -51,7 +53,8 @@ impl TaskHandle {
     /// Where it stands, open or not.
     pub async fn get(&self) -> Result<Task> {
         let stored = self.engine.storage().find::<Tasks>(self.id.numbers()).await?;
-        found(stored.filter(|it| self.id.refers_to(it.id)), "task", self.id)
+        let is_known = self.engine.knows_tree(self.id.root()).await?;
+        found(stored.filter(|it| is_known && self.id.refers_to(it.id)), "task", self.id)
     }
 
     /// Takes it, if nobody else holds it. Repeating that is fine.
@@ -75,6 +78,38 @@ impl TaskHandle {
         let to = to.into();
         check_name("user's name", &to)?;
         self.act(TaskAction::Assign(to)).await
+    }
+
+    /// Hands it to anyone, who is to [resolve](Self::resolve) it. They cannot complete it unless
+    /// they are eligible.
+    pub async fn delegate(&self, to: impl Into<Name>) -> Result<()> {
+        self.act(TaskAction::Delegate(to.into())).await
+    }
+
+    /// Hands it back to whoever [delegated](Self::delegate) it.
+    pub async fn resolve(&self) -> Result<()> {
+        self.act(TaskAction::Resolve).await
+    }
+
+    /// As an administrator, offers it to one more user or group.
+    pub async fn add_candidate(&self, candidate: Candidate) -> Result<()> {
+        self.act(TaskAction::AddCandidate(candidate)).await
+    }
+
+    /// As an administrator, no longer offers it to a user or a group.
+    pub async fn remove_candidate(&self, candidate: Candidate) -> Result<()> {
+        self.act(TaskAction::RemoveCandidate(candidate)).await
+    }
+
+    /// Adds a remark of up to 16 KiB to the [audit](Engine::audit) of its instance.
+    pub async fn comment(&self, text: impl Into<String>) -> Result<()> {
+        const LONGEST: usize = 16 << 10;
+        let text = text.into();
+        if text.len() > LONGEST {
+            return Err(ErrorKind::Invalid
+                .because(format!("the comment is longer than the limit of {LONGEST} bytes")));
+        }
+        self.act(TaskAction::Comment(text)).await
     }
 
     /// It is done; a user must hold it. The results are a struct, a map or `()`.

@@ -36,10 +36,8 @@ impl Engine {
     /// The topics that have settings, and the fixed topics of the deployed models.
     pub async fn topics(&self) -> Result<BTreeMap<Name, TopicSettings>> {
         let mut topics = self.actors().catalog.topics.refresh().await?;
-        for definition in self.definitions().await? {
-            for (_, node) in definition.process().nodes() {
-                node.fixed_topic().map(|topic| topics.entry(topic).or_default());
-            }
+        for topic in self.actors().catalog.current().await?.topics() {
+            topics.entry(topic.clone()).or_default();
         }
         Ok(topics)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
-use thresher_data_plane::{Name, Timestamp};
+use thresher_data_plane::{Name, Timestamp, json};
 use thresher_import::Import;
 use thresher_import::Options;
 use thresher_model::Work;
@@ -50,10 +50,15 @@ impl Bundle {
         Self::default()
     }
 
-    /// Adds a BPMN or a DMN file. Its name is for diagnostics and listings.
+    /// Adds a BPMN or a DMN file, or a Camunda Form if its name ends in `.form`. Otherwise the name
+    /// is only for diagnostics and listings.
     #[must_use]
     pub fn file(mut self, name: impl Into<Name>, bytes: impl Into<Vec<u8>>) -> Self {
-        self.parts.push(Part::File(name.into(), bytes.into()));
+        let name = name.into();
+        if name.ends_with(".form") {
+            return self.attachment(name, bytes);
+        }
+        self.parts.push(Part::File(name, bytes.into()));
         self
     }
 
@@ -72,7 +77,8 @@ impl Bundle {
         self
     }
 
-    /// Labels the deployment with a tenant. A process id belongs to one tenant, or to none.
+    /// Labels the deployment with a tenant. The id of a process or a decision belongs to one tenant,
+    /// or to none.
     #[must_use]
     pub fn tenant(self, tenant: impl Into<Name>) -> Self {
         Self { tenant: Some(tenant.into()), ..self }
@@ -207,7 +213,15 @@ impl CheckedBundle {
             let twice = self.decisions.ids().find(|id| !seen.insert(*id))?;
             Some(format!("decision `{twice}` is in the deployment twice"))
         };
-        errors.or_else(nothing).or_else(decision_twice).or_else(|| {
+        let broken_form = || {
+            let mut forms = self.attachments.iter().filter(|(name, _)| name.ends_with(".form"));
+            forms.find_map(|(name, content)| {
+                let text = String::from_utf8_lossy(content);
+                let cause = json::parse(text.trim_start_matches('\u{feff}')).err()?;
+                Some(format!("the form `{name}` is not valid JSON: {cause}"))
+            })
+        };
+        errors.or_else(broken_form).or_else(nothing).or_else(decision_twice).or_else(|| {
             let mut seen = BTreeSet::new();
             let twice = self.processes().find(|process| !seen.insert(process.id()))?;
             Some(format!("process `{}` is in the deployment twice", twice.id()))
@@ -232,15 +246,7 @@ impl CheckedBundle {
         catalog: &CatalogSnapshot,
         now: Timestamp,
     ) -> Result<Option<(Deployment, RowChange)>> {
-        let mut latest = self.processes().filter_map(|it| catalog.latest(it.id()));
-        if let Some(taken) = latest.find(|it| it.tenant != self.tenant) {
-            let owner =
-                taken.tenant().map_or("no tenant".to_owned(), |it| format!("the tenant `{it}`"));
-            return Err(ErrorKind::Invalid.because(format!(
-                "process `{}` belongs to {owner}, and tenants cannot share a process id",
-                taken.process.id()
-            )));
-        }
+        self.check_tenant(catalog)?;
         let (mut last, mut resources) = (catalog.last_definition(), Vec::new());
         let kept = self.decisions.deployed(catalog, self.is_at_startup);
         let kept = kept.iter().map(|version| version.is_some() && !self.is_anew);
@@ -290,6 +296,28 @@ impl CheckedBundle {
         Ok(Some((deployment, row)))
     }
 
+    pub(crate) fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    /// Refuses to make a new version of another tenant's process or decision.
+    fn check_tenant(&self, catalog: &CatalogSnapshot) -> Result<()> {
+        let processes = self.processes().filter_map(|it| catalog.latest(it.id()));
+        let processes = processes.map(|it| ("process", it.process_id(), it.tenant()));
+        let decisions = self.decisions.ids().filter_map(|id| {
+            Some(("decision", id, catalog.decision_versions(id).last()?.tenant()))
+        });
+        for (kind, id, owner) in processes.chain(decisions) {
+            if owner != self.tenant() {
+                let owner = owner.map_or("no tenant".to_owned(), |it| format!("the tenant `{it}`"));
+                return Err(ErrorKind::Invalid.because(format!(
+                    "{kind} `{id}` belongs to {owner}, and tenants cannot share the id of a {kind}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn has_new_attachments(&self, catalog: &CatalogSnapshot) -> bool {
         self.attachments.iter().any(|(name, content)| {
             let deployments = catalog.deployments().rev().filter(|it| it.tenant == self.tenant);
@@ -336,7 +364,7 @@ impl CheckedBundle {
             it.is_format_1 || it.allow_dropped(true) == self.options.allow_dropped(true)
         };
         let is_same = |it: &&Definition| {
-            *it.content == *resource.content && (!it.is_file || is_read_alike(it.options))
+            *it.content == *resource.content && (it.source().is_none() || is_read_alike(it.options))
         };
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);

@@ -37,7 +37,17 @@ pub(super) fn outline(process: &Process) -> Outline {
         let key = it.key_in_payload.clone()?;
         Some((name(it)?, key))
     });
+    let declared = process.declared();
+    let is_decision = |node: &&Node| node.job().is_some_and(|job| job.decision.is_some());
     Outline {
+        name: declared.name.clone(),
+        version_tag: declared.version_tag.clone(),
+        documentation: declared.documentation.clone(),
+        history_time_to_live: declared.history_time_to_live,
+        is_hidden_from_task_lists: declared.is_hidden_from_task_lists,
+        topics: nodes()
+            .filter_map(|node| Some((node.fixed_topic()?, is_decision(&node))))
+            .collect(),
         priorities: nodes()
             .filter_map(|node| Some((node.fixed_topic(), node.job()?.priority)))
             .collect(),
@@ -61,6 +71,33 @@ fn compile(kind: ResourceKind, content: &[u8], options: Options) -> Vec<Arc<Proc
             declared.into_iter().flat_map(ProcessBuilder::build).map(Arc::new).collect()
         }
     }
+}
+
+/// A process that is compiled when it is first needed. Those of one source share `compiled`.
+fn on_demand(
+    (kind, source, options): (ResourceKind, &Arc<[u8]>, Options),
+    compiled: &Arc<OnceLock<Vec<Arc<Process>>>>,
+    id: Name,
+    expected_numbering: u32,
+) -> LazyProcess {
+    let (source, compiled, wanted) = (source.clone(), compiled.clone(), id.clone());
+    LazyProcess::new(id, move || {
+        let mut all = compiled.get_or_init(|| compile(kind, &source, options)).iter();
+        let found =
+            all.find(|it| *it.id() == wanted && numbering(it).ok() == Some(expected_numbering));
+        if found.is_none() {
+            tracing::error!(process = %wanted, "its stored source no longer yields it");
+        }
+        found.cloned()
+    })
+}
+
+/// The same definition, without its compiled process.
+pub(super) fn uncompiled(definition: &Definition) -> Definition {
+    let Definition { kind, content, options, numbering, .. } = definition;
+    let id = definition.process_id().clone();
+    let process = on_demand((*kind, content, *options), &Arc::default(), id, *numbering);
+    Definition { process: Arc::new(process), ..definition.clone() }
 }
 
 /// Compiles the latest of these versions of each process, and fails where that cannot be done.
@@ -93,28 +130,17 @@ pub(super) fn assemble<'a>(
     number: u64,
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
-    decisions: Vec<DecisionDefinition>,
+    mut decisions: Vec<DecisionDefinition>,
 ) -> Result<Deployment> {
+    decisions.iter_mut().for_each(|it| it.tenant.clone_from(&tenant));
     let mut definitions = Vec::new();
     for StoredResource { name, kind, content, versions } in resources {
         let content: Arc<[u8]> = content.into();
-        let of_resource = Arc::new(OnceLock::new());
-        for StoredVersion { definition, process: id, version, numbering: expected, outline } in
-            versions
-        {
-            let (source, all, wanted) = (content.clone(), of_resource.clone(), id.clone());
-            let from_source = move || {
-                let mut all = all.get_or_init(|| compile(kind, &source, options)).iter();
-                let found =
-                    all.find(|it| *it.id() == wanted && numbering(it).ok() == Some(expected));
-                if found.is_none() {
-                    tracing::error!(process = %wanted, version, "its stored source no longer yields it");
-                }
-                found.cloned()
-            };
+        let of_resource = Arc::default();
+        for StoredVersion { definition, process: id, version, numbering, outline } in versions {
             let process = Arc::new(match processes.clone().find(|it| *it.id() == id) {
                 Some(process) => process.clone().into(),
-                None => LazyProcess::new(id, from_source),
+                None => on_demand((kind, &content, options), &of_resource, id, numbering),
             });
             let outline = outline
                 .map_or_else(|| compiled(&process, &name).map(|it| self::outline(it)), Ok)?;
@@ -128,7 +154,8 @@ pub(super) fn assemble<'a>(
                 content: content.clone(),
                 options,
                 tenant: tenant.clone(),
-                is_file: kind == ResourceKind::Bpmn,
+                kind,
+                numbering,
             });
         }
     }

@@ -17,6 +17,7 @@ pub struct DecisionDefinition {
     decision: Decision,
     version: u32,
     deployment: u64,
+    pub(super) tenant: Option<Name>,
     file: Arc<DecisionFile>,
     /// Every file that it was compiled with, its own included.
     sources: Arc<[Arc<DecisionFile>]>,
@@ -43,6 +44,11 @@ impl DecisionDefinition {
     /// The [number](crate::Deployment::number) of the deployment that brought it.
     pub fn deployment(&self) -> u64 {
         self.deployment
+    }
+
+    /// That of its deployment.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
     }
 
     /// The name of its file.
@@ -100,6 +106,7 @@ impl DecisionFiles {
             decision: decision.clone(),
             version: 0,
             deployment: 0,
+            tenant: None,
             file: file.clone(),
             sources: sources.clone(),
         })

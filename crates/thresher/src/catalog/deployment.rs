@@ -11,7 +11,7 @@ use thresher_runtime::DefinitionId;
 use thresher_runtime::LazyProcess;
 
 use super::DecisionDefinition;
-use crate::tables::Outline;
+use crate::tables::{Outline, ResourceKind};
 
 /// One version of one process.
 #[derive(Clone, Debug)]
@@ -23,7 +23,8 @@ pub struct Definition {
     pub(super) deployment: u64,
     pub(super) resource: Name,
     pub(super) content: Arc<[u8]>,
-    pub(super) is_file: bool,
+    pub(super) kind: ResourceKind,
+    pub(super) numbering: u32,
     pub(super) options: Options,
     pub(super) tenant: Option<Name>,
 }
@@ -47,6 +48,31 @@ impl Definition {
     /// The id of its process, which needs no compiling.
     pub fn process_id(&self) -> &Name {
         self.process.id()
+    }
+
+    /// The name of its process. Like the four that follow, it needs no compiling.
+    pub fn name(&self) -> Option<&str> {
+        self.outline.name.as_deref()
+    }
+
+    /// The version tag of its process.
+    pub fn version_tag(&self) -> Option<&str> {
+        self.outline.version_tag.as_deref()
+    }
+
+    /// The documentation of its process.
+    pub fn documentation(&self) -> Option<&str> {
+        self.outline.documentation.as_deref()
+    }
+
+    /// The days for which its process asks that ended instances be kept.
+    pub fn history_time_to_live(&self) -> Option<u32> {
+        self.outline.history_time_to_live
+    }
+
+    /// Whether its process asks not to be offered for a start in task lists.
+    pub fn is_hidden_from_task_lists(&self) -> bool {
+        self.outline.is_hidden_from_task_lists
     }
 
     /// A process that shares messages is an audience of its own. All others are one.
@@ -76,7 +102,7 @@ impl Definition {
 
     /// The bytes of its file; `None` for a model built in Rust.
     pub fn source(&self) -> Option<&[u8]> {
-        self.is_file.then_some(&self.content)
+        (self.kind == ResourceKind::Bpmn).then_some(&self.content)
     }
 }
 

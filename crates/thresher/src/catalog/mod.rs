@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use thresher_data_plane::{Map, Name, Source, Value};
-use thresher_runtime::{Detail, Environment};
+use thresher_runtime::{Detail, Environment, InstanceId};
 
 pub use self::bundle::Bundle;
 pub(crate) use self::compile::load;
@@ -20,8 +20,12 @@ pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;
 use crate::storage::Storage;
 use crate::tables::CatalogChanges;
-use crate::tables::{DataStores, Deployments, Table};
+use crate::tables::{DataStores, Deployments, Instances, Table};
+use crate::tenants::Tenants;
 use crate::topics::Topics;
+
+/// In bytes. A compiled process takes some tens of times the memory of its source.
+const MOST_COMPILED_SOURCE: usize = 2 << 20;
 
 pub(crate) struct Catalog {
     storage: Arc<Storage>,
@@ -72,6 +76,19 @@ impl Catalog {
         Ok(self.cached())
     }
 
+    /// Whether a call tree is of one of these tenants. It has the tenant of its root.
+    pub(crate) async fn admits_tree(&self, tenants: &Tenants, root: u64) -> Result<bool> {
+        if tenants.are_all() {
+            return Ok(true);
+        }
+        let stored = self.storage.find::<Instances>(InstanceId::of_root(root).numbers()).await?;
+        let Some(id) = stored.map(|it| it.summary.definition) else { return Ok(false) };
+        if self.cached().definition(id).is_none() {
+            self.refresh_deployments().await?;
+        }
+        Ok(self.cached().is_of(tenants, id))
+    }
+
     /// The cached environment, unless it is this one.
     pub(crate) fn newer_environment(
         &self,
@@ -98,12 +115,21 @@ impl Catalog {
         let rows = self.storage.rows(CatalogChanges::after(self.cached().changes())).await?;
         self.refresh_deployments().await?;
         let mut snapshot = self.snapshot.lock();
-        for row in rows {
-            if row.id() == snapshot.changes() + 1 {
-                *snapshot = Arc::new(snapshot.changed(row.body()?));
-            }
+        let new = rows.iter().filter(|row| row.id() > snapshot.changes());
+        let changes = new.map(|row| row.body()).collect::<Result<Vec<_>>>()?;
+        if !changes.is_empty() {
+            *snapshot = Arc::new(snapshot.changed(&changes));
         }
         Ok(())
+    }
+
+    /// Lets the compiled form of old versions go, if there is much of it. Instances in memory keep
+    /// theirs until their next round, in which what they need is compiled again.
+    pub(crate) fn unload_old_versions(&self) {
+        let mut snapshot = self.snapshot.lock();
+        if snapshot.source_of_compiled_old_versions() > MOST_COMPILED_SOURCE {
+            *snapshot = Arc::new(snapshot.with_old_versions_unloaded());
+        }
     }
 
     pub(crate) async fn refresh_all(&self) -> Result<()> {
@@ -121,6 +147,8 @@ impl Catalog {
         deployments.retain(|deployment| deployment.number() > snapshot.last_number());
         if !deployments.is_empty() {
             *snapshot = Arc::new(snapshot.with(deployments));
+            drop(snapshot);
+            self.unload_old_versions();
         }
     }
 

@@ -7,11 +7,12 @@ use thresher_data_plane::{Map, Name};
 use thresher_model::{Formula, Node, NodeId, Trigger};
 use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
-use super::compile::evaluate_name;
+use super::compile::{evaluate_name, uncompiled};
 use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
 use crate::tables::CatalogChange;
 use crate::tables::Outline;
+use crate::tenants::Tenants;
 
 /// Start events by the name of what they await, in the order of deployment.
 type Starts = BTreeMap<Name, Vec<(DefinitionId, NodeId)>>;
@@ -69,7 +70,13 @@ impl CatalogSnapshot {
                 let (since, logic) = (DefinitionId::new(since), Arc::new(it.clone()));
                 environment.define_decision(
                     id.clone(),
-                    DecisionVersion { version: it.version(), tag, since, logic },
+                    DecisionVersion {
+                        version: it.version(),
+                        tag,
+                        since,
+                        tenant: deployment.tenant.clone(),
+                        logic,
+                    },
                 );
                 next.decisions.entry(id.clone()).or_default().push(it.clone());
             }
@@ -77,22 +84,14 @@ impl CatalogSnapshot {
             environment.end_deployment(DefinitionId::new(since - 1));
         }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
-            if self.is_deleted(definition.deployment) {
-                environment.define_lazily(
-                    definition.id,
-                    definition.version,
-                    definition.process.clone(),
-                );
-                environment.retire(definition.id);
-                next.definitions.push(definition.clone());
-                continue;
+            let Definition { id, version, process, tenant, .. } = definition;
+            environment.define_lazily(*id, *version, process.clone());
+            tenant.iter().for_each(|tenant| environment.set_tenant(*id, tenant.clone()));
+            match self.is_deleted(definition.deployment) {
+                true => environment.retire(*id),
+                false => next.index(definition),
             }
-            environment.define_lazily(
-                definition.id,
-                definition.version,
-                definition.process.clone(),
-            );
-            next.index(definition);
+            next.definitions.push(definition.clone());
         }
         for definition in deployments.iter().flat_map(Deployment::definitions) {
             let id = definition.process.id();
@@ -104,16 +103,40 @@ impl CatalogSnapshot {
         Self { environments: in_each_detail(&environment), ..next }
     }
 
-    pub(super) fn changed(&self, change: CatalogChange) -> Self {
+    pub(super) fn changed(&self, changes: &[CatalogChange]) -> Self {
         let (mut environment, mut deleted) =
             (Environment::clone(&self.empty), self.deleted.clone());
-        match change {
-            CatalogChange::Suspend(id) => environment.suspended.insert(id),
-            CatalogChange::Activate(id) => environment.suspended.remove(&id),
-            CatalogChange::Delete(number) => deleted.insert(number),
-        };
-        Self { deleted, changes: self.changes + 1, ..Self::new(environment) }
+        for change in changes {
+            match *change {
+                CatalogChange::Suspend(id) => environment.suspended.insert(id),
+                CatalogChange::Activate(id) => environment.suspended.remove(&id),
+                CatalogChange::Delete(number) => deleted.insert(number),
+            };
+        }
+        Self { deleted, changes: self.changes + changes.len() as u64, ..Self::new(environment) }
             .with(self.deployments.clone())
+    }
+
+    fn is_old_and_compiled(&self, definition: &Definition) -> bool {
+        definition.process.is_compiled() && !self.is_latest(definition.id)
+    }
+
+    pub(super) fn source_of_compiled_old_versions(&self) -> usize {
+        let old = self.definitions.iter().filter(|it| self.is_old_and_compiled(it));
+        old.map(|it| it.content.len()).sum()
+    }
+
+    pub(super) fn with_old_versions_unloaded(&self) -> Self {
+        let unloaded = |it: &Definition| {
+            if self.is_old_and_compiled(it) { uncompiled(it) } else { it.clone() }
+        };
+        let deployments = self.deployments.iter().map(|it| Deployment {
+            definitions: it.definitions.iter().map(unloaded).collect(),
+            ..it.clone()
+        });
+        let empty = Self::new(Environment::clone(&self.empty));
+        Self { deleted: self.deleted.clone(), changes: self.changes, ..empty }
+            .with(deployments.collect())
     }
 
     pub(crate) fn changes(&self) -> u64 {
@@ -172,7 +195,6 @@ impl CatalogSnapshot {
         for (topic, priority) in priorities {
             self.priorities.entry(topic.clone()).or_default().insert(*priority);
         }
-        self.definitions.push(definition.clone());
     }
 
     pub(crate) fn environment(&self, detail: Detail) -> &Arc<Environment> {
@@ -204,6 +226,20 @@ impl CatalogSnapshot {
         self.definition(self.environment(Detail::Off).find(process, None)?)
     }
 
+    /// The times to live that its processes declare, those of deleted ones too.
+    pub(crate) fn times_to_live(&self) -> BTreeSet<u32> {
+        self.definitions.iter().filter_map(Definition::history_time_to_live).collect()
+    }
+
+    /// The fixed topics of the jobs of all that is deployed.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = &Name> {
+        let all = self.definitions().flat_map(|it| &it.outline.topics);
+        let is_decided =
+            |topic, calls_decision: &bool| *calls_decision && self.decisions.contains_key(topic);
+        all.filter(move |(topic, calls_decision)| !is_decided(topic, calls_decision))
+            .map(|(topic, _)| topic)
+    }
+
     pub(crate) fn decision_versions(&self, id: &str) -> &[DecisionDefinition] {
         self.decisions.get(id).map_or(&[], Vec::as_slice)
     }
@@ -211,6 +247,10 @@ impl CatalogSnapshot {
     pub(super) fn was_at_startup(&self, deployment: u64) -> bool {
         let place = self.deployments.binary_search_by_key(&deployment, Deployment::number);
         place.is_ok_and(|place| self.deployments[place].is_at_startup)
+    }
+
+    pub(crate) fn is_of(&self, tenants: &Tenants, id: DefinitionId) -> bool {
+        self.definition(id).is_some_and(|it| tenants.admit(it.tenant()))
     }
 
     pub(crate) fn is_latest(&self, id: DefinitionId) -> bool {

@@ -18,11 +18,12 @@ use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::tables::StartClaims;
 use crate::tables::{AdoptedLists, LooseLists, Pages};
-use crate::tables::{Attempts, Chain, Terms};
+use crate::tables::{Attempts, Chain, Field, Terms};
 use crate::tables::{
     Audiences, BusinessKeys, DataStores, Ended, FanOuts, History, Incidents, Instances, Iterations,
     OutboxEntry, StoredMessage, Subscriptions, Tasks,
 };
+use crate::tenants::Tenants;
 
 /// Somebody may still be reading a list that an instance has let go of.
 const RELEASED_LIST_LIFETIME: Duration = Duration::from_secs(60);
@@ -45,7 +46,11 @@ pub(crate) struct RoundOutput {
     pub(crate) deletes_lists: Option<Timestamp>,
     /// The topics of which workers now hold another number of jobs.
     pub(crate) recounted_topics: Vec<Name>,
+    /// The rows of history that it deletes.
+    pub(crate) trimmed_history: Vec<(u64, u64)>,
     pub(crate) outcome: Option<Outcome>,
+    /// When its ended instance is to be deleted.
+    pub(crate) expires: Option<Timestamp>,
 }
 
 impl LoadedInstance {
@@ -53,12 +58,12 @@ impl LoadedInstance {
         let written = self.end_round()?;
         let mut output = RoundOutput { facts: self.instance.poll_facts(), ..Default::default() };
         // The records come first, since they give new lists their ids.
-        let changes = self.instance.try_poll_changes()?;
+        let changes = self.instance.poll_changes()?;
         if self.instance.has_pages() {
             self.derived_rows.note_pages();
         }
         self.write_effects(&mut output, written)?;
-        self.write_history(&output.facts)?;
+        output.trimmed_history = self.write_history(&output.facts)?;
         output.offered_topics = self.write_derived_rows();
         output.recounted_topics =
             self.derived_rows.set_locks(self.instance.locks(), &mut self.rows)?;
@@ -88,7 +93,7 @@ impl LoadedInstance {
                 self.search_rows.update(&self.instance, is_at_work, &mut self.rows)?;
             self.derived_rows.set_unindexed(is_unindexed);
         }
-        if self.has_ended() {
+        if !self.view().is_iterating() {
             self.derived_rows.set_repeated_calls(false, &mut self.rows);
         }
         Ok(())
@@ -102,7 +107,7 @@ impl LoadedInstance {
         match effect {
             Effect::Instance { summary, .. } if summary.repeated => {
                 self.derived_rows.set_repeated_calls(true, &mut self.rows);
-                if history == Detail::Full {
+                if is_listed(summary, history) {
                     Terms::of_instance(summary, &mut self.rows);
                 }
             }
@@ -117,6 +122,9 @@ impl LoadedInstance {
                         &mut self.rows,
                     )?;
                 }
+            }
+            Effect::BusinessKey { summary, .. } if is_listed(summary, history) => {
+                Terms::of_instance(summary, &mut self.rows);
             }
             Effect::Task { task, .. } if is_kept(task, history) => {
                 Terms::of_task(task, process_of(&task.place), &mut self.rows)
@@ -140,9 +148,9 @@ impl LoadedInstance {
             }
             match effect {
                 Effect::Instance { summary, variables, .. } if summary.id.is_root() => {
-                    output.outcome = self.write_root(*summary, variables)?;
+                    self.write_root(*summary, variables, output)?;
                 }
-                Effect::Instance { summary, .. } if summary.repeated && history < Detail::Full => {}
+                Effect::Instance { summary, .. } if !is_listed(&summary, history) => {}
                 Effect::Instance { summary, variables, .. } => {
                     let kept = if history == Detail::Off { Map::new() } else { variables };
                     self.rows.extend(BusinessKeys::put(&summary));
@@ -156,8 +164,11 @@ impl LoadedInstance {
                     });
                     Audiences::update(&task, &former, &mut self.rows);
                 }
-                Effect::BusinessKey { summary, .. }
-                    if summary.repeated && history < Detail::Full => {}
+                Effect::BusinessKey { summary, former, .. } if !is_listed(&summary, history) => {
+                    self.rows.extend(former.map(|key| BusinessKeys::delete(summary.id, key)));
+                    self.rows.push(Instances::delete_called(summary.id));
+                    self.rows.push(Field::InstanceProcess.set(summary.id.numbers(), None));
+                }
                 Effect::BusinessKey { summary, former, .. } => {
                     self.rows.extend(former.map(|key| BusinessKeys::delete(summary.id, key)));
                     self.rows.extend(BusinessKeys::put(&summary));
@@ -176,7 +187,11 @@ impl LoadedInstance {
                 }
                 Effect::Unsubscribe(it) => self.rows.push(Subscriptions::delete(&it)),
                 Effect::Publish { name, key, payload, .. } => {
-                    entries.push(OutboxEntry::Message(StoredMessage::new(name, key, payload)));
+                    let message = StoredMessage::new(name, key, payload);
+                    entries.push(OutboxEntry::Message(StoredMessage {
+                        tenants: self.reached_tenants(),
+                        ..message
+                    }));
                 }
                 Effect::Signal(name, payload) => {
                     let from = Some(self.instance.id());
@@ -184,6 +199,7 @@ impl LoadedInstance {
                         name,
                         payload,
                         from,
+                        tenants: self.reached_tenants(),
                         chain: Chain::default(),
                     });
                 }
@@ -230,6 +246,11 @@ impl LoadedInstance {
         Ok(())
     }
 
+    fn reached_tenants(&self) -> Tenants {
+        let root = self.view().summary(self.instance.id());
+        Tenants::reached_by(root.and_then(|it| self.environment.tenant(it.definition)))
+    }
+
     /// The messages that start the root's process.
     fn start_messages(&self) -> Vec<Name> {
         let summary = self.view().summary(self.instance.id());
@@ -270,23 +291,34 @@ impl LoadedInstance {
         Ok(())
     }
 
-    fn write_root(&mut self, summary: Summary, variables: Map) -> Result<Option<Outcome>> {
+    fn write_root(
+        &mut self,
+        summary: Summary,
+        variables: Map,
+        output: &mut RoundOutput,
+    ) -> Result<()> {
         let (root, _) = summary.id.numbers();
         self.rows.push(Instances::put(summary.clone(), Map::new())?);
         if summary.state == InstanceState::Active {
             self.rows.extend(BusinessKeys::put(&summary));
-            return Ok(None);
+            return Ok(());
         }
         let is_large = self.derived_rows.has_pages()
             || self.derived_rows.history_rows() > MOST_ROWS_PURGED_AT_ONCE
             || self.instance.ids_used() > MOST_ROWS_PURGED_AT_ONCE * 4;
-        self.rows
-            .extend((!self.settings.is_volatile).then(|| Ended::put(root, is_large, self.now)));
-        Ok(Some(Outcome { summary, variables }))
+        let process = self.environment.process(summary.definition);
+        let days = process.and_then(|it| it.declared().history_time_to_live);
+        self.rows.extend(
+            (!self.settings.is_volatile).then(|| Ended::put(root, is_large, self.now, days)),
+        );
+        output.expires = self.settings.retention.of(days).map(|kept| later(self.now, kept));
+        output.outcome = Some(Outcome { summary, variables });
+        Ok(())
     }
 
-    fn write_history(&mut self, facts: &[Fact]) -> Result<()> {
-        let level = self.settings.history;
+    /// Returns the rows that it deletes.
+    fn write_history(&mut self, facts: &[Fact]) -> Result<Vec<(u64, u64)>> {
+        let (level, mut trimmed) = (self.settings.history, Vec::new());
         let least = |fact: &Fact| if fact.is_outline() { Detail::Outline } else { Detail::Full };
         let mut kept = facts.iter().filter(|fact| least(fact) <= level).cloned().peekable();
         while kept.peek().is_some() {
@@ -296,9 +328,10 @@ impl LoadedInstance {
             let dropped = number.saturating_sub(self.recent_history_rows());
             if level == Detail::Outline && dropped > EARLIEST_HISTORY_ROWS {
                 self.rows.push(History::delete((root, dropped)));
+                trimmed.push((root, dropped));
             }
         }
-        Ok(())
+        Ok(trimmed)
     }
 
     /// Only a call tree that goes round and round writes more rows than this.
@@ -333,4 +366,9 @@ impl LoadedInstance {
 /// A withdrawn task is kept at every level, so that a latecomer can be told.
 fn is_kept(task: &Task, history: Detail) -> bool {
     task.state != TaskState::Completed || history != Detail::Off
+}
+
+/// A fan-out would write a row for each call, so only those have one that can be found by a key.
+fn is_listed(summary: &Summary, history: Detail) -> bool {
+    !summary.repeated || history == Detail::Full || summary.business_key.is_some()
 }

@@ -98,6 +98,9 @@ fn open_rows(
     let mut rows = Vec::from_iter(
         view.is_iterating().then(|| Field::Iterating.row((root, id), started.as_microsecond())),
     );
+    rows.extend(
+        view.may_have_timers().then(|| Field::Timers.row((root, id), started.as_microsecond())),
+    );
     if is_unindexed {
         for (numbers, started) in starts {
             rows.push(Select::<Unindexed>::row(*numbers, "", *started, &())?);

@@ -52,8 +52,8 @@ pub(super) async fn deliver(
             Ok(storage.store.commit(Batch::of_rows(rows)).await.map(|()| None)?)
         }
         OutboxEntry::Payload(_) | OutboxEntry::Sharing(..) => Ok(deletion),
-        OutboxEntry::Broadcast { name, payload, from, chain } => {
-            signal::broadcast(actors, name, payload, (from, chain), Some(consumed))
+        OutboxEntry::Broadcast { name, payload, from, tenants, chain } => {
+            signal::broadcast(actors, name, payload, (from, &tenants, chain), consumed.changes())
                 .await
                 .map(|()| None)
         }

@@ -53,7 +53,9 @@ async fn with_own_receivers(actors: &Actors, messages: &[&StoredMessage]) -> Res
     }
     let catalog = actors.catalog.current().await?;
     // An instance that one message starts may wait for the next.
-    if catalog.audiences(name).iter().any(Option::is_some) {
+    if catalog.audiences(name).iter().any(Option::is_some)
+        || messages.iter().any(|it| !it.tenants.are_all())
+    {
         return Ok(1);
     }
     let start = catalog.message_start(name, None).filter(|(it, _)| !catalog.is_suspended(*it));

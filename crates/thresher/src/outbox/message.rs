@@ -156,13 +156,14 @@ fn start_event(
     catalog: &CatalogSnapshot,
     message: &StoredMessage,
 ) -> Option<(DefinitionId, NodeId)> {
-    match &message.audience {
+    let start = match &message.audience {
         Audience::Only(audience) => catalog.message_start(&message.name, audience.as_ref()),
         Audience::Undecided => {
             let audiences = catalog.audiences(&message.name);
             audiences.iter().find_map(|it| catalog.message_start(&message.name, it.as_ref()))
         }
-    }
+    };
+    start.filter(|(id, _)| catalog.is_of(&message.tenants, *id))
 }
 
 async fn send_one(
@@ -192,13 +193,16 @@ async fn send_one(
 
 async fn deliver_to_oldest_wait(
     actors: &Arc<Actors>,
-    StoredMessage { name, key, payload, audience, .. }: &StoredMessage,
+    StoredMessage { name, key, payload, audience, tenants, by, .. }: &StoredMessage,
     consumed: Option<&ConsumedRow>,
 ) -> Result<Option<Receiver>> {
     for key in key.iter().map(Some).chain([None]) {
         let mut waits = actors.storage.scan(Subscriptions::with_key(name, key).limit(1));
         while let Some(row) = waits.next().await? {
             let subscription = row.body()?;
+            if !actors.catalog.admits_tree(tenants, row.root()).await? {
+                continue;
+            }
             if let Audience::Only(wanted) = audience {
                 let catalog = actors.catalog.current().await?;
                 if subscription.definition.and_then(|id| catalog.audience(id)) != wanted.as_ref() {
@@ -207,8 +211,12 @@ async fn deliver_to_oldest_wait(
             }
             let receiver @ Receiver { wait, .. } = Receiver::new(subscription);
             let command = Command::Deliver { wait, name: name.clone(), payload: payload.clone() };
-            match ask(actors, wait.root(), Apply { consumed: consumed.cloned(), ..command.into() })
-                .await
+            match ask(
+                actors,
+                wait.root(),
+                Apply { command, consumed: consumed.cloned(), by: by.clone() },
+            )
+            .await
             {
                 Err(error) if error.is_gone() => {}
                 answer => return answer.map(|_| Some(receiver)),
@@ -290,12 +298,12 @@ pub(super) async fn match_buffered(
                 continue;
             }
             match message.audience {
-                Audience::Undecided => break,
+                Audience::Undecided if message.tenants.are_all() => break,
                 // It may have waited for the end of the instance that had its key.
                 Audience::Only(Some(_)) => {
                     start_by_message(actors, &message, Some(consumed)).await?;
                 }
-                Audience::Only(None) => {}
+                Audience::Only(None) | Audience::Undecided => {}
             }
         }
     }

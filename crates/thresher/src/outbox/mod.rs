@@ -26,11 +26,9 @@ use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::peers;
+use crate::storage::Leader;
 use crate::storage::{PAGE, RETRY_PAUSE};
 use crate::tables::{Outbox, OutboxEntry, Row};
-
-/// The node that owns this number, which no instance gets, is the dispatcher of a cluster.
-const LEADER_KEY: u64 = 1 << 62;
 
 pub(crate) struct Dispatcher {
     actors: Arc<Actors>,
@@ -100,7 +98,7 @@ impl Dispatcher {
         if let Some(this_node) = storage.cluster().map(|cluster| cluster.id())
             && leadership.is_none_or(|(_, node)| node != this_node)
         {
-            match storage.elect(LEADER_KEY).await? {
+            match storage.elect(Leader::Outbox).await? {
                 Ok(lease) => *leadership = Some((lease, this_node)),
                 Err(leader) => return Ok(Some(leader)),
             }

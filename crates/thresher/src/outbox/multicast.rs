@@ -21,7 +21,7 @@ pub(super) const SENDERS_TURN: Duration = Duration::from_secs(10);
 pub(crate) async fn send_to_all(
     actors: &Arc<Actors>,
     receivers: Vec<Receiver>,
-    StoredMessage { name, payload, .. }: &StoredMessage,
+    StoredMessage { name, payload, by, .. }: &StoredMessage,
     transient: &Map,
     start: Option<StoredMessage>,
 ) -> Result<Vec<Delivery>> {
@@ -43,7 +43,7 @@ pub(crate) async fn send_to_all(
     for (receiver, number) in receivers.into_iter().zip(first + u64::from(start.is_some())..) {
         let (wait, consumed) = (receiver.wait, Some(ConsumedRow::Outbox(number)));
         let command = Command::Deliver { wait, name: name.clone(), payload: payload.clone() };
-        let apply = Apply { consumed, ..with_transient(command, transient).into() };
+        let apply = Apply { command: with_transient(command, transient), consumed, by: by.clone() };
         match ask(actors, wait.root(), apply).await {
             Err(error) if error.is_gone() => undeliverable.push(Outbox::delete(number)),
             _ => deliveries.push(Delivery::Received(receiver)),

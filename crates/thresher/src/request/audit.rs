@@ -2,7 +2,8 @@
 
 use thresher_data_plane::{Context, Map, Name, Timestamp, Value, to_value};
 use thresher_runtime::{
-    Claimant, Command, InstanceId, JobAction, Principal, Repair, Step, TaskAction, TokenId, View,
+    Candidate, Claimant, Command, InstanceId, JobAction, Principal, Repair, Step, TaskAction,
+    TokenId, View,
 };
 
 use crate::tables::{AuditEntry, Operation};
@@ -165,6 +166,22 @@ impl Recorder<'_> {
             TaskAction::Claim => hand_to(Operation::Claim, principal.name()),
             TaskAction::Reassign(user) => hand_to(Operation::Assign, Some(&user.name)),
             TaskAction::Assign(name) => hand_to(Operation::Assign, Some(name)),
+            TaskAction::Delegate(name) => hand_to(Operation::Delegate, Some(name)),
+            TaskAction::Resolve => hand_to(
+                Operation::Resolve,
+                task.delegation.as_ref().and_then(|it| it.owner.as_ref()),
+            ),
+            TaskAction::AddCandidate(candidate) => {
+                let (kind, name) = candidate_in_words(candidate);
+                begin(Operation::AddCandidate).change(kind, Value::Null, name)
+            }
+            TaskAction::RemoveCandidate(candidate) => {
+                let (kind, name) = candidate_in_words(candidate);
+                begin(Operation::RemoveCandidate).change(kind, name, Value::Null)
+            }
+            TaskAction::Comment(text) => {
+                begin(Operation::Comment).change("comment", Value::Null, text.as_str())
+            }
             TaskAction::Complete(results) => {
                 self.with_variables(begin(Operation::Complete), Some(task.id.into()), results, &[])
             }
@@ -241,6 +258,13 @@ impl Recorder<'_> {
                 .about(self.words(step))
                 .change("ordinal", Value::Null, *ordinal),
         }
+    }
+}
+
+fn candidate_in_words(candidate: &Candidate) -> (&'static str, Name) {
+    match candidate {
+        Candidate::User(name) => ("user", name.clone()),
+        Candidate::Group(name) => ("group", name.clone()),
     }
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod lock_jobs;
 mod read;
+mod repeated_calls;
 mod write;
 
 use serde::de::DeserializeOwned;
@@ -12,6 +13,7 @@ use thresher_store::ClusterNodeId;
 pub use self::lock_jobs::LockedJob;
 pub(crate) use self::lock_jobs::{JobFilter, LockJobs, Locked, OwnPriority};
 pub(crate) use self::read::*;
+pub(crate) use self::repeated_calls::FindRepeatedCalls;
 pub(crate) use self::write::*;
 use crate::error::{Error, Result};
 use crate::loaded::LoadedInstance;
@@ -108,7 +110,7 @@ macro_rules! any_request {
 any_request! {
     Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
     ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
-    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, RetrySome,
+    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, ApplyFirstLot, FindRepeatedCalls,
     ReadFanOutRecords, ReadRows, ReadTimers, ReadUnreadVariables, ReadLocals, ReadStep,
     ReadInventory, ReadVariable
 }

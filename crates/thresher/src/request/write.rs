@@ -12,7 +12,7 @@ use crate::loaded::LoadedInstance;
 use crate::tables::ConsumedRow;
 
 /// An incident takes up to 84 KB in its row, and its job up to 68 KB more.
-const RETRIES_IN_A_COMMIT: usize = 2048;
+const INCIDENTS_IN_A_COMMIT: usize = 2048;
 
 /// One command; it answers with how many things that reached.
 #[derive(Clone, Serialize, Deserialize)]
@@ -120,24 +120,51 @@ impl Request for HandOver {
     }
 }
 
-/// Retries as many of the chosen incidents as surely fit in one commit, oldest first.
+/// Applies a command to as many of its incidents as surely fit in one commit, oldest first.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RetrySome(pub(crate) IncidentChoice, pub(crate) Option<Name>);
+pub(crate) struct ApplyFirstLot(pub(crate) Apply);
 
-impl Request for RetrySome {
-    /// How many it retried, and the choice of the rest, which leaves out what fails from now on.
-    type Answer = (u64, Option<IncidentChoice>);
+fn choice_of(command: &mut Command) -> Option<&mut IncidentChoice> {
+    match command {
+        Command::Retry(choice) => Some(choice),
+        Command::Repair(_, repair) => match &mut **repair {
+            Repair::SkipFailed(choice) => Some(choice),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+impl Request for ApplyFirstLot {
+    /// How many it reached, and the command for the rest, which leaves out what fails from now on.
+    type Answer = (u64, Option<Command>);
 
     const WRITES: bool = true;
 
+    fn when(&self) -> When {
+        self.0.when()
+    }
+
+    fn may_repeat(&self) -> bool {
+        self.0.may_repeat()
+    }
+
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer> {
-        let (mut rest, view) = (self.0, loaded.view());
-        rest.newest = rest.newest.or(view.newest_incident());
-        let last = view.incidents(&rest).nth(RETRIES_IN_A_COMMIT - 1).map(|it| it.id);
-        let mut lot = rest.clone();
-        lot.newest = last.or(rest.newest);
-        let retried = handle(loaded, Command::Retry(lot), self.1)?;
-        let has_more = loaded.view().incidents(&rest).next().is_some();
-        Ok((retried, has_more.then_some(rest)))
+        let Self(mut apply) = self;
+        let (mut rest, view) = (apply.command.clone(), loaded.view());
+        let Some((lot, later)) = choice_of(&mut apply.command).zip(choice_of(&mut rest)) else {
+            return Ok((apply.run(loaded)?, None));
+        };
+        let boundary = view.incidents(lot).skip(INCIDENTS_IN_A_COMMIT - 1).take(2).map(|it| it.id);
+        let [last, _] = boundary.collect::<Vec<_>>()[..] else {
+            return Ok((apply.run(loaded)?, None));
+        };
+        (later.after, later.newest) = (Some(last), lot.newest.or(view.newest_incident()));
+        (lot.newest, apply.consumed) = (Some(last), None);
+        match apply.run(loaded) {
+            // None of these is in an iteration that could be skipped.
+            Err(error) if error.kind() == ErrorKind::Unknown => Ok((0, Some(rest))),
+            reached => Ok((reached?, Some(rest))),
+        }
     }
 }

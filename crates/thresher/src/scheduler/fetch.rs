@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use thresher_data_plane::{Name, Value};
 use thresher_runtime::DefinitionId;
+use thresher_store::Order;
 
 use crate::request::JobFilter;
 
@@ -15,6 +16,7 @@ pub struct Fetch {
     pub(crate) topics: Vec<JobFilter>,
     pub(super) timeout: Duration,
     pub(crate) is_by_priority: bool,
+    pub(super) order: Order,
 }
 
 impl Fetch {
@@ -22,7 +24,14 @@ impl Fetch {
     /// It needs a [topic](Self::topic).
     pub fn new(worker: impl Into<Name>, most: usize) -> Self {
         let (worker, timeout) = (worker.into(), Duration::ZERO);
-        Self { worker, most, topics: Vec::new(), timeout, is_by_priority: false }
+        Self {
+            worker,
+            most,
+            topics: Vec::new(),
+            timeout,
+            is_by_priority: false,
+            order: Order::Time,
+        }
     }
 
     /// Adds a topic.
@@ -36,6 +45,13 @@ impl Fetch {
     #[must_use]
     pub fn wait(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Takes first the jobs of the instance and element that got work last, where by default those
+    /// go first that have waited longest.
+    #[must_use]
+    pub fn newest_first(self) -> Self {
+        Self { order: Order::TimeDescending, ..self }
     }
 
     /// Takes first the jobs with the highest priority: that which was

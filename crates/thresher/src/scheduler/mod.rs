@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use thresher_data_plane::Name;
 use thresher_runtime::InstanceId;
+use thresher_store::Order;
 
 pub use self::fetch::{Fetch, Topic};
 use crate::actor::Actors;
@@ -17,6 +18,7 @@ use crate::routing::ask;
 use crate::search::TreeSelector;
 use crate::storage::Scan;
 use crate::tables::{Jobs, ListedQueue, Row, Select};
+use crate::tenants::Tenants;
 use crate::topics::Refused;
 
 /// How often, and for how long each time, a fetch waits past its deadline for a topic's gate.
@@ -27,7 +29,11 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(1);
 const FETCH_WEIGHT: u64 = 16 << 20;
 const REFUSALS_IN_A_CLUSTER: usize = 8;
 
-pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Result<Vec<LockedJob>> {
+pub(crate) async fn fetch_and_lock(
+    actors: &Arc<Actors>,
+    fetch: &Fetch,
+    tenants: &Tenants,
+) -> Result<Vec<LockedJob>> {
     let deadline = actors.clock.after(fetch.timeout);
     let mut syncs_to_await = SYNCS_AWAITED;
     let subscription = actors.notifier.jobs.subscribe(fetch.topics.iter().map(|it| &it.topic));
@@ -36,11 +42,17 @@ pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Resul
         if actors.shutdown.is_cancelled() {
             return Err(Error::stopped());
         }
-        let mut pass =
-            Pass { actors, fetch, locked: Vec::new(), room: FETCH_WEIGHT, refused: Vec::new() };
+        let mut pass = Pass {
+            actors,
+            fetch,
+            tenants,
+            locked: Vec::new(),
+            room: FETCH_WEIGHT,
+            refused: Vec::new(),
+        };
         let outcome = match fetch.is_by_priority {
             true => pass.lock_by_priority().await,
-            false => pass.lock_oldest(&fetch.topics).await,
+            false => pass.lock_in_turn(&fetch.topics).await,
         };
         // Jobs that are locked already must reach the worker, whatever failed after them.
         if !pass.locked.is_empty() || fetch.most == 0 {
@@ -65,6 +77,7 @@ pub(crate) async fn fetch_and_lock(actors: &Arc<Actors>, fetch: &Fetch) -> Resul
 struct Pass<'a> {
     actors: &'a Arc<Actors>,
     fetch: &'a Fetch,
+    tenants: &'a Tenants,
     locked: Vec<LockedJob>,
     /// The weight of variables that it may still take.
     room: u64,
@@ -111,7 +124,7 @@ impl<'a> Pass<'a> {
                 for root in roots {
                     rows.extend(storage.rows(select.clone().of_root(Some(root))).await?);
                 }
-                rows.sort_by_key(|row| row.0.at);
+                rows.sort_by_key(|row| sign_of(select.0.order) * row.0.at);
                 Scan::of_rows(&*storage.store, rows)
             }
             None => storage.scan(select.limit(self.fetch.most.max(8))),
@@ -136,7 +149,7 @@ impl<'a> Pass<'a> {
             && let Some((priority, filters)) = declared.pop_last()
         {
             self.lock_by_own_priority(&mut own, priority).await?;
-            self.lock_oldest(&filters).await?;
+            self.lock_in_turn(&filters).await?;
         }
         self.lock_by_own_priority(&mut own, i64::MIN).await
     }
@@ -161,14 +174,16 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    async fn lock_oldest(&mut self, filters: &[JobFilter]) -> Result<()> {
-        let mut topics = Vec::new();
+    async fn lock_in_turn(&mut self, filters: &[JobFilter]) -> Result<()> {
+        let (mut topics, sign) = (Vec::new(), sign_of(self.fetch.order));
         for filter in filters {
-            topics.push(self.cursor(Jobs::by_turn(&filter.topic), filter).await?);
+            let rows = Jobs::by_turn(&filter.topic).with(|query| query.order = self.fetch.order);
+            topics.push(self.cursor(rows, filter).await?);
         }
         while self.wants_more()
             && let waiting = topics.iter_mut().filter(|it| it.next.is_some())
-            && let Some(topic) = waiting.min_by_key(|it| it.next.as_ref().map(Row::time))
+            && let Some(topic) =
+                waiting.min_by_key(|it| it.next.as_ref().map(|row| sign * row.0.at))
             && let Some(row) = topic.next.take()
         {
             let catalog = &self.actors.catalog;
@@ -187,7 +202,9 @@ impl<'a> Pass<'a> {
     }
 
     async fn lock_in(&mut self, root: u64, filter: JobFilter) -> Result<()> {
-        if !self.selector(&filter).may_admit(root).await? {
+        if !self.selector(&filter).may_admit(root).await?
+            || !self.actors.catalog.admits_tree(self.tenants, root).await?
+        {
             return Ok(());
         }
         let topic = filter.topic.clone();
@@ -206,4 +223,8 @@ impl<'a> Pass<'a> {
         }
         Ok(())
     }
+}
+
+fn sign_of(order: Order) -> i64 {
+    if order == Order::TimeDescending { -1 } else { 1 }
 }

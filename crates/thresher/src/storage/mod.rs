@@ -26,6 +26,15 @@ use crate::tables::{Outbox, OutboxEntry, Row, Select, Table};
 /// The pause before work that the store refused is tried again.
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
+/// The work that one node does for a whole cluster. Each is the lease of a number that no instance gets.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub(crate) enum Leader {
+    Outbox = 1 << 62,
+    Upgrade,
+    Batches,
+}
+
 pub(crate) struct Storage {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) uncertain_commits: UncertainCommits,
@@ -57,8 +66,9 @@ impl Storage {
         commit.instrument(tracing::debug_span!("commit", records, rows)).await
     }
 
-    /// Takes the lease on a number that no instance has, or else names the node that has it.
-    pub(crate) async fn elect(&self, key: u64) -> Result<Result<Lease, ClusterNodeId>> {
+    /// Takes a leader's lease, or else names the node that has it.
+    pub(crate) async fn elect(&self, leader: Leader) -> Result<Result<Lease, ClusterNodeId>> {
+        let key = leader as u64;
         loop {
             match self.store.acquire(key).await? {
                 Acquired::Owned(lease, _) => return Ok(Ok(lease)),

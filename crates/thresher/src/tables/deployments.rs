@@ -82,6 +82,13 @@ pub(crate) struct StoredVersion {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Outline {
+    pub(crate) name: Option<Name>,
+    pub(crate) version_tag: Option<Name>,
+    pub(crate) documentation: Option<Name>,
+    pub(crate) history_time_to_live: Option<u32>,
+    pub(crate) is_hidden_from_task_lists: bool,
+    /// Its fixed topics, each with whether a decision of that id would take the job's place.
+    pub(crate) topics: BTreeSet<(Name, bool)>,
     /// The priorities that its tasks declare, each with its topic unless that is computed.
     pub(crate) priorities: BTreeSet<(Option<Name>, i64)>,
     /// The messages that it waits for or starts on.

@@ -36,6 +36,10 @@ impl Instances {
         select.with(|query| query.name = (!with_called).then_some(ROOT))
     }
 
+    pub(crate) fn delete_called(id: InstanceId) -> RowChange {
+        RowChange::Delete(key::<Self>(id.numbers()).named(CALLED))
+    }
+
     pub(crate) fn called(state: InstanceState) -> Select<Self> {
         oldest(CALLED, state.as_str())
     }
@@ -61,13 +65,24 @@ impl BusinessKeys {
 }
 
 impl Ended {
-    /// The id is 1 where the call tree may have too many rows for one commit to delete.
-    pub(crate) fn put(root: u64, is_large: bool, ended: Timestamp) -> RowChange {
-        put_key(key::<Self>((root, is_large.into())), ended)
+    /// The id is 1 where the call tree may have too many rows for one commit to delete. `days` is the
+    /// time to live that its process declares.
+    pub(crate) fn put(root: u64, is_large: bool, ended: Timestamp, days: Option<u32>) -> RowChange {
+        let key = key::<Self>((root, is_large.into()));
+        RowChange::Put(thresher_store::Row::new(
+            key,
+            Self::label(days),
+            ended.as_microsecond(),
+            Vec::new(),
+        ))
     }
 
-    pub(crate) fn oldest() -> Select<Self> {
-        oldest("", "")
+    pub(crate) fn oldest(days: Option<u32>) -> Select<Self> {
+        oldest("", Self::label(days))
+    }
+
+    fn label(days: Option<u32>) -> Name {
+        days.map(|days| days.to_string().into()).unwrap_or_default()
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
     BatchItems, Buffer, Outbox, Select, Signals, Subscriptions, key, oldest, put_key, row,
 };
 use crate::error::Result;
+use crate::tenants::Tenants;
 
 const DEFERRED: &str = "deferred";
 const DEFAULT_TIME_TO_LIVE: Duration = Duration::from_secs(3600);
@@ -30,6 +31,11 @@ pub(crate) struct StoredMessage {
     pub(crate) audience: Audience,
     #[serde(default, skip_serializing_if = "Chain::is_empty")]
     pub(crate) chain: Chain,
+    #[serde(default, skip_serializing_if = "Tenants::are_all")]
+    pub(crate) tenants: Tenants,
+    /// Who sent it, for the audit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) by: Option<Name>,
 }
 
 /// Who may take a message.
@@ -118,6 +124,8 @@ impl StoredMessage {
             business_key: None,
             audience: Audience::Undecided,
             chain: Chain::default(),
+            tenants: Tenants::default(),
+            by: None,
         }
     }
 }
@@ -158,6 +166,8 @@ pub(crate) enum OutboxEntry {
         name: Name,
         payload: Map,
         from: Option<InstanceId>,
+        #[serde(default, skip_serializing_if = "Tenants::are_all")]
+        tenants: Tenants,
         #[serde(default, skip_serializing_if = "Chain::is_empty")]
         chain: Chain,
     },

@@ -25,8 +25,10 @@ pub(crate) enum Field {
     InstanceEnd,
     /// A root in which a loop or a fan-out is running.
     Iterating,
-    /// A running root whose iterations have called instances, which are in no index.
+    /// A root in which iterations that have called instances are running.
     RepeatedCalls,
+    /// A root in whose call tree a timer event may be set.
+    Timers,
     TaskProcess,
     TaskElement,
     /// Only of closed tasks. The open ones are in [`Audiences`](super::Audiences).
@@ -47,6 +49,7 @@ impl Field {
             Self::InstanceEnd => "end",
             Self::Iterating => "iterating",
             Self::RepeatedCalls => "calls",
+            Self::Timers => "timers",
             Self::TaskProcess => "t.process",
             Self::TaskElement => "t.element",
             Self::TaskHolder => "t.holder",

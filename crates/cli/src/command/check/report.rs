@@ -337,10 +337,13 @@ impl Report {
         self.names
             .print("Names that nothing sets and that read like a bean: pass them as variables")?;
         self.differences.print("Differences to check")?;
-        output::line(format_args!(
-            "\nNothing to do about {}.",
-            counted(self.harmless, "harmless warning")
-        ))
+        match self.harmless {
+            0 => Ok(()),
+            count => output::line(format_args!(
+                "\nNothing to do about {}.",
+                counted(count, "harmless warning")
+            )),
+        }
     }
 }
 

@@ -1,12 +1,10 @@
 //! One change to all instances of a process.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use thresher::model::Work;
+use thresher::Summary;
 use thresher::{BatchOperation, Engine, InstanceFilter, InstanceId, InstanceState, Paging, Repair};
-use thresher::{Name, Summary};
 
 use super::{Change, Version};
 use crate::output::{counted, one_line};
@@ -55,32 +53,15 @@ async fn select(
     if is_deletion {
         return list(engine, &InstanceFilter::default().process(&version.process), wanted).await;
     }
-    let running = || InstanceFilter::default().state(InstanceState::Active).with_called();
-    let mut instances = list(engine, &running().process(&version.process), wanted).await?;
-    // What a loop or a fan-out has called is in no list, so its caller is asked.
-    for process in callers(engine).await? {
-        for caller in list(engine, &running().process(process), |it| Some(it.id)).await? {
-            let called = engine.instance(caller).repeated_calls(usize::MAX).await?;
-            instances.extend(called.into_iter().filter_map(wanted));
-        }
-    }
+    let running = InstanceFilter::default()
+        .state(InstanceState::Active)
+        .with_called()
+        .process(&version.process);
+    let mut instances = list(engine, &running, wanted).await?;
+    instances
+        .extend(engine.repeated_calls(&running, usize::MAX).await?.into_iter().filter_map(wanted));
     instances.sort();
-    instances.dedup();
     Ok(instances)
-}
-
-/// The processes that have both a call and a loop or a fan-out, in any version.
-async fn callers(engine: &Engine) -> Result<BTreeSet<Name>> {
-    let mut callers = BTreeSet::new();
-    for definition in engine.definitions().await? {
-        let nodes = || definition.process().nodes().map(|(_, node)| node);
-        if nodes().any(|node| matches!(node.work(), Some(Work::Call(_))))
-            && nodes().any(|node| node.activity().is_some_and(|it| it.marker().is_some()))
-        {
-            callers.insert(definition.process().id().clone());
-        }
-    }
-    Ok(callers)
 }
 
 async fn list(

@@ -20,7 +20,7 @@ impl Version {
     }
 
     pub(crate) fn of(definition: &Definition) -> Self {
-        Self { number: Some(definition.version()), ..Self::latest(definition.process().id()) }
+        Self { number: Some(definition.version()), ..Self::latest(definition.process_id()) }
     }
 
     /// The version that it says, or else the latest.
@@ -36,7 +36,7 @@ impl Version {
         let mut all = engine.definitions().await?;
         all.retain(|it| {
             self.number.is_none_or(|number| number == it.version())
-                && *it.process().id() == *self.process
+                && *it.process_id() == *self.process
         });
         Some(all)
             .filter(|it| !it.is_empty())
@@ -70,6 +70,7 @@ pub(crate) enum CatalogOperation {
     Deploy {
         files: Vec<(String, Vec<u8>)>,
         options: thresher::import::Options,
+        tenant: Option<String>,
     },
     Delete {
         deployment: u64,
@@ -87,12 +88,13 @@ pub(crate) enum CatalogOperation {
 impl CatalogOperation {
     pub(super) async fn apply(self, engine: &Engine) -> Result<String> {
         match self {
-            Self::Deploy { files, options } => {
+            Self::Deploy { files, options, tenant } => {
                 let bundle =
                     files.into_iter().fold(Bundle::new().options(options), |all, (name, bytes)| {
                         all.file(name, bytes)
                     });
-                let deployed = engine.deploy(bundle).await?;
+                let deployed =
+                    engine.deploy(tenant.into_iter().fold(bundle, Bundle::tenant)).await?;
                 let versions =
                     deployed.definitions.iter().map(|it| format!("\n  {}", Version::of(it)));
                 let versions = versions.collect::<String>();

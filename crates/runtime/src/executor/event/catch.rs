@@ -117,8 +117,7 @@ impl Executor for CatchEvent {
     }
 
     fn cancel(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-        let count = cx.tree.get(at.id)?.triggers().map_or(0, <[_]>::len);
-        (0..count).try_for_each(|index| set_indexed(cx, at, index, false))
+        set_waiting(cx, at, false)
     }
 }
 
@@ -225,14 +224,20 @@ fn set_indexed(
     Ok(())
 }
 
+/// Subscribes to a wait's triggers, or ends that.
+pub(crate) fn set_waiting(cx: &mut StepContext, at: ExecutionRef, is_waiting: bool) -> StepResult {
+    let count = cx.tree.get(at.id)?.triggers().map_or(0, <[_]>::len);
+    (0..count).try_for_each(|index| set_indexed(cx, at, index, is_waiting))
+}
+
 /// Adds a wait's triggers to this crate's indexes, or removes them. Its subscriptions stand.
 pub(crate) fn set_resident(
     cx: &mut StepContext,
     at: ExecutionRef,
     is_resident: bool,
 ) -> StepResult {
-    let (effects, count) = (cx.outputs.effects.len(), cx.tree.get(at.id)?.triggers()?.len());
-    (0..count).try_for_each(|index| set_indexed(cx, at, index, is_resident))?;
+    let effects = cx.outputs.effects.len();
+    set_waiting(cx, at, is_resident)?;
     cx.outputs.effects.truncate(effects);
     Ok(())
 }

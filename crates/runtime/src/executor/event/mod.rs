@@ -11,6 +11,7 @@ mod trigger;
 pub(crate) use self::catch::{
     CatchEvent, EventGateway, catch_on_boundary, deliver, is_awaited, is_unarmed, listen,
     move_timer, next_timer, on_timer, receive, release_guarded, scope_is_unarmed, set_resident,
+    set_waiting,
 };
 pub(crate) use self::index::{ConditionIndex, SignalIndex, notify_conditions};
 pub(crate) use self::pending_throw::{

@@ -42,6 +42,10 @@ impl ArmedTrigger {
         !self.fired && !matches!(self.on, Awaiting::Condition(_))
     }
 
+    pub(crate) fn has_fired(&self) -> bool {
+        self.fired
+    }
+
     pub(crate) fn signal(&self) -> Option<&Name> {
         if let Awaiting::Signal(name) = &self.on { Some(name) } else { None }
     }

@@ -61,6 +61,9 @@ pub(crate) struct Activation {
     pub(super) last_cause: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) failures: FailureCounts,
+    /// The ordinal from which tolerated failures are still to be reopened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) reopen_from: Option<u64>,
     pub(super) window: Window,
     #[serde(rename = "barrier", default, skip_serializing_if = "CompletionQueue::is_open")]
     pub(super) completions: CompletionQueue,
@@ -289,6 +292,7 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         failed_attempts: 0,
         last_cause: None,
         failures: FailureCounts::new(halt_after),
+        reopen_from: None,
         window,
         completions: CompletionQueue::default(),
         results: StagedResults::default(),

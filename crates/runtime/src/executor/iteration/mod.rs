@@ -49,10 +49,12 @@ impl Executor for Decorator {
         if !throttle::proceed(cx, at)? || !completion::proceed(cx, at)? {
             return Ok(());
         }
-        if !activation(cx.tree, at.id)?.is_closing && !window::fill(cx, at)? {
-            return Ok(());
+        let &Activation { is_closing, reopen_from, .. } = activation(cx.tree, at.id)?;
+        match reopen_from {
+            Some(from) if !is_closing => repair::reopen_next(cx, at, from),
+            _ if is_closing || window::fill(cx, at)? => complete_activity(cx, at),
+            _ => Ok(()),
         }
-        complete_activity(cx, at)
     }
 
     fn awaits(&self) -> TokenState {

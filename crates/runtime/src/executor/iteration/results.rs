@@ -1,7 +1,7 @@
 //! What iterations return, until the activity publishes it.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
@@ -117,7 +117,9 @@ impl StagedResults {
                     ordinals.clone().for_each(|it| slots.set(it as usize, Value::Null));
                 }
                 if let ResultEntry::Terminated(ordinal, Some(cause)) = ended {
-                    self.causes.insert(ordinal, cause);
+                    // Most failures have the cause of the one before, and can share its text.
+                    let same = self.causes.values().next_back().filter(|last| **last == cause);
+                    self.causes.insert(ordinal, same.cloned().unwrap_or(cause));
                 }
                 self.terminated.extend(Some(ordinals).filter(|it| !it.is_empty()));
             }
@@ -151,8 +153,8 @@ impl StagedResults {
     }
 
     /// The iterations that failed within the tolerance.
-    pub(super) fn tolerated(&self) -> impl Iterator<Item = u64> {
-        self.causes.keys().copied()
+    pub(super) fn tolerated(&self, ordinals: RangeInclusive<u64>) -> impl Iterator<Item = u64> {
+        self.causes.range(ordinals).map(|(ordinal, _)| *ordinal)
     }
 
     /// A slot, unless they are in pages.
@@ -313,6 +315,7 @@ pub(super) fn stage(
                     "iterations {first} and {ordinal} both have the key `{key}`"
                 ));
             }
+            check_room_for_keys(cx, at)?;
             ResultEntry::Keyed(ordinal, key, item(Some(name))?)
         }
         Some(Results::Reduce { .. }) | None => ResultEntry::Slot(ordinal, Value::Null),
@@ -333,6 +336,23 @@ pub(super) fn stage(
         rows::emit_record(cx, at)?;
     }
     Ok(())
+}
+
+/// A map has no pages, so it must fit the memory that its instance may have.
+fn check_room_for_keys(cx: &StepContext, at: ExecutionRef) -> StepResult {
+    /// About the bytes of a result's entries in the three maps.
+    const ENTRY_WEIGHT: u64 = 256;
+    let Staged::Keyed(keyed) = &activation(cx.tree, at.id)?.results.staged else { return Ok(()) };
+    let weight =
+        Value::from(keyed.by_key.clone()).weight() + keyed.by_ordinal.len() as u64 * ENTRY_WEIGHT;
+    match cx.env.memory.filter(|most| weight > *most) {
+        Some(most) => failed(format!(
+            "its results by key need more than the {} MiB of memory that one instance may have; \
+             results in a list are kept in the store",
+            most >> 20
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Writes the declared result, and the list of tolerated failures.

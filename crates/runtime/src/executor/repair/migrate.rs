@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
-use thresher_model::{EdgeId, Node, NodeId, Process, Work};
+use thresher_data_plane::Name;
+use thresher_model::{EdgeId, Node, NodeId, Process, Trigger, Work};
 
 use super::select;
 use crate::executor::event::{self, PendingThrow};
@@ -117,6 +118,7 @@ impl<'e> Plan<'e> {
             return false;
         };
         is_same_kind(&self.old[listener.node], &self.new[node])
+            && awaited_names(&self.old[listener.node]) == awaited_names(&self.new[node])
             && guards(self.new, guarded).contains(&node)
     }
 }
@@ -129,6 +131,16 @@ fn is_same_kind(old: &Node, new: &Node) -> bool {
         (work, node.gateway().map(discriminant), position, triggers)
     };
     kind(old) == kind(new)
+}
+
+/// The names and keys of the messages and signals that a node waits for, as they are written.
+fn awaited_names(node: &Node) -> Vec<String> {
+    let messages = node.messages().flat_map(|it| [&it.name].into_iter().chain(&it.key));
+    let signals = node.triggers().iter().filter_map(|trigger| match trigger {
+        Trigger::Signal(name) => Some(name),
+        _ => None,
+    });
+    messages.chain(signals).map(|formula| formula.to_string()).collect()
 }
 
 /// The events that can listen at a node.
@@ -181,7 +193,7 @@ pub(super) fn apply(
         );
     }
     if migration.is_dry_run {
-        return Ok(());
+        return select::check_room_to_wake(cx, &blocks);
     }
     select::wake_blocks(cx, &blocks)?;
     Ok(remap(cx, instance.id, &plan, definition)?)
@@ -203,8 +215,8 @@ fn remap(
         teardown::terminate(cx, id)?;
         event::release_guarded(cx, guarded)?;
     }
-    let all: Vec<_> = executions(cx.tree, instance).map(|(id, _)| id).collect();
-    for &id in &all {
+    let all: Vec<_> = executions(cx.tree, instance).map(|(id, it)| (id, it.node)).collect();
+    for &(id, _) in &all {
         let at = cx.locate(id)?;
         repair::before_migration(cx, at)?;
         set_indexed(cx, at, false)?;
@@ -216,7 +228,7 @@ fn remap(
     cx.indexes.activations.remap_owners(instance, |node| plan.node(node));
     let marks: BTreeMap<_, _> =
         plan.nodes.iter().map(|(old, new)| (old.index(), new.index())).collect();
-    for &id in &all {
+    for &(id, _) in &all {
         remap_execution(cx.tree.edit(id)?, plan, definition)?;
         let marked = cx.tree.get(id)?.frame.slots().iter().filter(|slot| slot.mark.is_some());
         for slot in marked.cloned().collect::<Vec<_>>() {
@@ -224,20 +236,43 @@ fn remap(
             cx.tree.edit_frame(id, &slot.name)?.entry(&slot.name, slot.hold).mark = mark;
         }
     }
-    for &id in &all {
-        let at = cx.locate(id)?;
-        repair::after_migration(cx, at)?;
+    for &(id, old) in &all {
+        let (at, old) = (cx.locate(id)?, &plan.old[old]);
+        repair::after_migration(cx, at, old)?;
+        note_dropped_inputs(cx.tree, at, old)?;
+        rearm_if_renamed(cx, at, old)?;
         set_indexed(cx, at, true)?;
         go_on(cx, at)?;
     }
     emit::summary(cx, cx.locate(instance)?)
 }
 
+/// A step goes on with the inputs that it has. A retry must not see those that are mapped no more.
+fn note_dropped_inputs(tree: &mut Tree, at: ExecutionRef, old: &Node) -> StepResult {
+    let is_dropped = |name: &&Name| at.node.io().inputs.iter().all(|it| it.target != **name);
+    for name in old.io().inputs.iter().map(|it| &it.target).filter(is_dropped) {
+        tree.edit(at.id)?.orders.get_or_insert_default().dropped_inputs.push(name.clone());
+    }
+    Ok(())
+}
+
+/// Has a token wait anew whose message or signal has another name or key now.
+fn rearm_if_renamed(cx: &mut StepContext, at: ExecutionRef, old: &Node) -> StepResult {
+    let waits =
+        cx.tree.get(at.id)?.triggers().is_ok_and(|all| all.iter().all(|it| !it.has_fired()));
+    if !waits || awaited_names(old) == awaited_names(at.node) {
+        return Ok(());
+    }
+    let execution = cx.tree.edit(at.id)?;
+    (execution.state, execution.phase) = (ExecutorState::Idle, Phase::Starting);
+    cx.schedule(at.id, Priority::Normal)
+}
+
 fn set_indexed(cx: &mut StepContext, at: ExecutionRef, is_in: bool) -> StepResult {
     match cx.tree.get(at.id)?.state {
         ExecutorState::Job(_) if is_in => job::index(cx, at)?,
         ExecutorState::Job(_) => drop(job::unindex(cx, at)?),
-        ExecutorState::Wait(_) => event::set_resident(cx, at, is_in)?,
+        ExecutorState::Wait(_) => event::set_waiting(cx, at, is_in)?,
         _ => {}
     }
     if is_in { flow::register_token(cx, at) } else { flow::forget_token(cx, at).map(drop) }

@@ -13,9 +13,6 @@ use crate::machine::output::choice;
 use crate::machine::prelude::*;
 use crate::{Command, Effect, Failure, IncidentChoice, JobAction, RefusalKind, Repair, TaskAction};
 
-/// The most iterations that one command skips, which bounds its commit.
-const SKIPPED_AT_ONCE: usize = 2048;
-
 /// Returns how many things it has reached.
 pub(crate) fn apply(
     cx: &mut StepContext,
@@ -66,7 +63,7 @@ fn skip_failed(
         let around = || iteration::inspect::enclosing_iterations(cx.tree, failed);
         around().find(|(activity, _)| is_named(*activity)).or_else(|| around().next())
     });
-    let mut iterations: Vec<_> = iterations.take(SKIPPED_AT_ONCE).collect();
+    let mut iterations: Vec<_> = iterations.collect();
     // Inner ones go first, while what is around them is still whole.
     iterations.sort_unstable_by_key(|(activity, ordinal)| (std::cmp::Reverse(*activity), *ordinal));
     iterations.dedup();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use thresher_data_plane::Map;
-use thresher_model::{MAX_NAME, NodeId, Process};
+use thresher_model::{EdgeId, MAX_NAME, Node, NodeId, Process};
 
 use super::{locals, select};
 use crate::executor::iteration::{self, inspect};
@@ -41,6 +41,15 @@ pub(crate) fn open_towards(
     scope: ExecutionRef,
     points: Vec<StartPoint>,
 ) -> StepResult {
+    open_in_place_of(cx, scope, points, &BTreeSet::new())
+}
+
+fn open_in_place_of(
+    cx: &mut StepContext,
+    scope: ExecutionRef,
+    points: Vec<StartPoint>,
+    cancelled: &BTreeSet<Id>,
+) -> StepResult {
     let mut tokens = Vec::<(NodeId, bool, Vec<StartPoint>)>::new();
     for point in points {
         let target =
@@ -63,12 +72,45 @@ pub(crate) fn open_towards(
             .map(|it| it.locals.clone())
             .unwrap_or_default();
         let orders = Some(Box::new(OperatorOrders { start_points, ..OperatorOrders::default() }));
-        let token =
-            Execution { orders, ..flow::token(node, Phase::Entering, StepCount::AFTER_WAIT) };
+        let phase = flow_into_join(cx.tree, scope, node, cancelled)
+            .map_or(Phase::Entering, |via| Phase::Joining(Some(via)));
+        let token = Execution { orders, ..flow::token(node, phase, StepCount::AFTER_WAIT) };
         let id = flow::place(cx, scope.id, token)?;
         own.iter().try_for_each(|(name, value)| locals::mend(cx, id, name, Some(value.clone())))?;
     }
     Ok(())
+}
+
+/// The flow by which a token that is put before a joining gateway arrives there: if possible one on
+/// which no other token waits or can still come.
+fn flow_into_join(
+    tree: &Tree,
+    scope: ExecutionRef,
+    join: NodeId,
+    cancelled: &BTreeSet<Id>,
+) -> Option<EdgeId> {
+    let (process, node) = (scope.process, &scope.process[join]);
+    node.gateway().filter(|_| flow::is_join(node))?;
+    let (mut filled, mut awaited, mut unvisited) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for (_, token) in tree.children(scope.id).filter(|(id, _)| !cancelled.contains(id)) {
+        match token.phase {
+            Phase::Joining(via) if token.node == join => filled.extend(via),
+            _ if token.role == Role::Token && token.keeps_parent_open() => {
+                unvisited.push(token.node)
+            }
+            _ => {}
+        }
+    }
+    let mut visited = BTreeSet::from([join]);
+    while let Some(next) = unvisited.pop() {
+        if visited.insert(next) {
+            let Node { outgoing, boundaries, link, .. } = &process[next];
+            awaited.extend(outgoing.iter().copied());
+            unvisited.extend(outgoing.iter().map(|edge| process[*edge].target));
+            unvisited.extend(boundaries.iter().chain(link));
+        }
+    }
+    node.incoming.iter().copied().min_by_key(|it| (filled.contains(it), awaited.contains(it)))
 }
 
 pub(super) fn apply(
@@ -104,10 +146,14 @@ pub(super) fn apply(
             starts.entry(scope).or_default().push(point.clone());
         }
     }
-    let writer = cx.locate(starts.keys().next().copied().unwrap_or(instance.id))?;
-    variables.iter().try_for_each(|(name, value)| write::assign(cx, writer, name, value, false))?;
+    for writer in starts.keys().copied().chain(starts.is_empty().then_some(instance.id)) {
+        let writer = cx.locate(writer)?;
+        variables
+            .iter()
+            .try_for_each(|(name, value)| write::assign(cx, writer, name, value, false))?;
+    }
     for (scope, points) in starts {
-        open_towards(cx, cx.locate(scope)?, points)?;
+        open_in_place_of(cx, cx.locate(scope)?, points, &cancelled)?;
     }
     Ok(cancel_all(cx, instance, cancelled)?)
 }
@@ -130,6 +176,14 @@ fn scopes_for(
     };
     let mut tops = BTreeSet::new();
     for &id in cancelled {
+        let at = cx.locate(id)?;
+        if matches!(at.role, Role::Iteration(_)) && !cancelled.contains(&at.parent()?) {
+            return Err(RefusalKind::Invalid.because(format!(
+                "a move cannot leave an iteration of `{}`; skip or retry the iteration, or move the \
+                 whole activity",
+                at.node.id
+            )));
+        }
         let outer = cx.tree.local_lineage(id).skip(1);
         match outer.into_iter().find(|(_, it)| matches!(it.role, Role::Iteration(_))) {
             Some((iteration, it)) if is_way(iteration, it) => tops.extend([iteration]),

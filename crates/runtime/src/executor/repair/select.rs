@@ -95,8 +95,13 @@ fn wake_those_at(cx: &mut StepContext, instance: ExecutionRef, element: &str) ->
     wake_blocks(cx, &blocks)
 }
 
-/// Refuses where their members would not fit in memory together.
 pub(super) fn wake_blocks(cx: &mut StepContext, blocks: &[Id]) -> CommandResult {
+    check_room_to_wake(cx, blocks)?;
+    Ok(blocks.iter().try_for_each(|id| dormant::wake_all(cx, cx.locate(*id)?).map(drop))?)
+}
+
+/// Refuses blocks whose members would not fit in memory together.
+pub(super) fn check_room_to_wake(cx: &StepContext, blocks: &[Id]) -> CommandResult {
     let counts = blocks.iter().map(|id| Ok(cx.tree.get(*id)?.dormant_block()?.count()));
     let count = counts.sum::<StepResult<u64>>()?;
     if cx.env.memory.is_some_and(|most| count * 3 * lifecycle::EXECUTION_WEIGHT > most) {
@@ -104,5 +109,5 @@ pub(super) fn wake_blocks(cx: &mut StepContext, blocks: &[Id]) -> CommandResult 
             format!("it would bring {count} open iterations into memory, past the engine's budget");
         return Err(RefusalKind::Invalid.because(message));
     }
-    Ok(blocks.iter().try_for_each(|id| dormant::wake_all(cx, cx.locate(*id)?).map(drop))?)
+    Ok(())
 }

@@ -28,7 +28,7 @@ impl Executor for CalloutExecutor {
         if cx.tree.get(at.id)?.job().is_ok() {
             job::withdraw(cx, at)?;
         }
-        if at.role == Role::Notice {
+        if at.role == Role::DetachedCallout {
             return Ok(());
         }
         code::state(cx.tree, at.parent()?)?.is_waiting = false;
@@ -55,7 +55,7 @@ pub(crate) fn give_notice(cx: &mut StepContext, at: ExecutionRef, request: Reque
     spawn(
         cx,
         at.enclosing.instance,
-        Execution::new(at.node_id, Role::Notice, Phase::Starting),
+        Execution::new(at.node_id, Role::DetachedCallout, Phase::Starting),
         request,
     )
 }
@@ -104,7 +104,7 @@ pub(crate) fn read_results(
         execution.frame.get(Subject::Task.name()).and_then(Value::as_map).filter(|_| is_listener);
     let mut task = Vec::new();
     if let Some(given) =
-        given.filter(|_| at.role == Role::Notice || user::current(parent).is_some())
+        given.filter(|_| at.role == Role::DetachedCallout || user::current(parent).is_some())
         && let Some(Value::Map(wanted)) =
             results.remove(Subject::Task.name()).map(Value::into_plain)
         && let Some(mut trial) = user::current(parent).cloned()

@@ -33,6 +33,7 @@ pub(super) fn evaluate(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Opt
     let bound = bind(&evaluator, at, &call.binding, versions)?;
     let bound = bound
         .map_err(|wanted| StepError::Failed(format!("decision `{id}` has no version {wanted}")))?;
+    env.check_tenant(at.enclosing.definition, &id, bound.tenant.as_ref())?;
     let is_reported =
         env.detail >= if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline };
     let mut matched = Vec::new();

@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Map;
 use thresher_data_plane::{Context, Name, Timestamp, Value};
+use thresher_model::expression::TaskChange;
 use thresher_model::{Eligibility, Formula, MAX_NAME, UserTask, Work};
 
 use super::{job_settings, user_listeners};
 use crate::executor::event;
 use crate::machine::prelude::*;
 use crate::types::is_eligible;
-use crate::{Principal, RefusalKind, TaskAction, TaskId, TaskState, User};
+use crate::{Candidate, Delegation, Principal, RefusalKind, TaskAction, TaskId, TaskState, User};
 
 pub(crate) use super::user_listeners::{change, current};
 
@@ -29,6 +30,8 @@ pub(crate) struct UserTaskState {
     /// Set where it was computed or changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) priority: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) delegation: Option<Delegation>,
 }
 
 impl UserTaskState {
@@ -41,6 +44,21 @@ impl UserTaskState {
         let is_named = declared == Eligibility::Undeclared
             && (self.assignee.is_some() || self.has_candidates());
         if is_named { Eligibility::AssigneeAndCandidates } else { declared }
+    }
+
+    fn pending_delegation(&self) -> Option<&Delegation> {
+        self.delegation.as_ref().filter(|it| !it.is_resolved)
+    }
+
+    /// Whether taking a candidate away would leave none, which offers the task to everybody.
+    fn is_opened_without(&self, eligibility: Eligibility, candidate: &Candidate) -> bool {
+        let is_last = match (candidate, &self.users[..], &self.groups[..]) {
+            (Candidate::User(name), [last], []) | (Candidate::Group(name), [], [last]) => {
+                name == last
+            }
+            _ => false,
+        };
+        is_last && eligibility == Eligibility::AssigneeElseCandidates
     }
 
     fn has_candidates(&self) -> bool {
@@ -103,7 +121,17 @@ fn evaluate(cx: &StepContext, at: ExecutionRef, task: &UserTask) -> StepResult<U
         .map(|it| job_settings::priority(&evaluator, it))
         .transpose()?
         .flatten();
-    Ok(UserTaskState { assignee, users, groups, holder, title, due, created: cx.now, priority })
+    Ok(UserTaskState {
+        assignee,
+        users,
+        groups,
+        holder,
+        title,
+        due,
+        created: cx.now,
+        priority,
+        delegation: None,
+    })
 }
 
 pub(super) fn is_blank(value: &Value) -> bool {
@@ -222,7 +250,35 @@ fn perform(
     action: TaskAction,
     has_assignee: bool,
 ) -> CommandResult {
+    if let TaskAction::Unclaim | TaskAction::Reassign(_) | TaskAction::Assign(_) = action {
+        cx.tree.edit(at.id)?.user_task_mut()?.delegation = None;
+    }
     match action {
+        TaskAction::Delegate(to) => {
+            let task = cx.tree.edit(at.id)?.user_task_mut()?;
+            let owner = task.pending_delegation().map_or(&task.holder, |it| &it.owner).clone();
+            task.delegation = Some(Delegation { owner, is_resolved: false });
+            set_holder(cx, at, Some(to), false)?;
+        }
+        TaskAction::Resolve => {
+            let task = cx.tree.edit(at.id)?.user_task_mut()?;
+            let owner = task.delegation.take().and_then(|it| it.owner);
+            task.delegation = Some(Delegation { owner: owner.clone(), is_resolved: true });
+            set_holder(cx, at, owner, false)?;
+        }
+        TaskAction::AddCandidate(Candidate::User(name)) => {
+            change(cx, at, TaskChange::AddUsers, &name.into())?
+        }
+        TaskAction::AddCandidate(Candidate::Group(name)) => {
+            change(cx, at, TaskChange::AddGroups, &name.into())?
+        }
+        TaskAction::RemoveCandidate(Candidate::User(name)) => {
+            change(cx, at, TaskChange::RemoveUsers, &name.into())?
+        }
+        TaskAction::RemoveCandidate(Candidate::Group(name)) => {
+            change(cx, at, TaskChange::RemoveGroups, &name.into())?
+        }
+        TaskAction::Comment(_) => {}
         TaskAction::Claim => set_holder(cx, at, by.name().cloned(), false)?,
         TaskAction::Unclaim => {
             let task = cx.tree.get(at.id)?.user_task()?;
@@ -262,7 +318,10 @@ fn check_action(
         return refuse(RefusalKind::Closed, "is not open");
     };
     let named = match action {
-        TaskAction::Reassign(User { name, .. }) | TaskAction::Assign(name) => Some(name),
+        TaskAction::Reassign(User { name, .. })
+        | TaskAction::Assign(name)
+        | TaskAction::Delegate(name)
+        | TaskAction::AddCandidate(Candidate::User(name) | Candidate::Group(name)) => Some(name),
         _ => by.name(),
     };
     if named.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME) {
@@ -288,13 +347,31 @@ fn check_action(
             not_yours(&format!("is not offered to {}", user.name))
         }
         (TaskAction::Claim, ..) => Ok(offer.assignee.is_some()),
-        (TaskAction::Assign(_), Principal::User(_) | Principal::Delegate { .. }, _) => {
-            not_yours("needs an administrator for that")
+        (TaskAction::Comment(_), Principal::User(user), _) if offer.admits(eligibility, user) => {
+            Ok(false)
+        }
+        (
+            TaskAction::Assign(_) | TaskAction::AddCandidate(_) | TaskAction::RemoveCandidate(_),
+            Principal::User(_) | Principal::Delegate { .. },
+            _,
+        ) => not_yours("needs an administrator for that"),
+        (TaskAction::RemoveCandidate(last), ..) if offer.is_opened_without(eligibility, last) => {
+            refuse(RefusalKind::Invalid, "would be offered to everybody without its last candidate")
         }
         (_, Principal::User(_), Some(holder)) if !holds => {
             not_yours(&format!("is held by {holder}"))
         }
         (_, Principal::User(user), None) => not_yours(&format!("is not claimed by {}", user.name)),
+        (TaskAction::Resolve, ..) if offer.pending_delegation().is_none() => {
+            refuse(RefusalKind::Invalid, "is not delegated")
+        }
+        (TaskAction::Resolve | TaskAction::Comment(_), ..) => Ok(false),
+        // Delegating must not make an approver of someone whom the model does not name.
+        (_, Principal::User(user), _)
+            if offer.pending_delegation().is_some() && !offer.admits(eligibility, user) =>
+        {
+            not_yours(&format!("is only delegated to {}, who can resolve it", user.name))
+        }
         (TaskAction::Reassign(to), ..)
             if offer.assignee.is_none() && !offer.admits(eligibility, to) =>
         {

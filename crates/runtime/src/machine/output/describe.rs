@@ -139,6 +139,7 @@ pub(crate) fn task(
         priority: offer.priority.or(declared.priority),
         eligibility: offer.eligibility(declared.eligibility),
         caller: by.cloned(),
+        delegation: offer.delegation.clone(),
         activity: activity.map(|(local, _)| TokenId(cx.tree.global_id(local))),
     })
 }

@@ -44,8 +44,7 @@ pub(in crate::console) async fn show(
     let source = engine.definition(instance.summary().await?.definition).await?;
     let mut targets = engine.definitions().await?;
     targets.retain(|it| it.id() != source.id());
-    targets
-        .sort_by_key(|it| (it.process().id() != source.process().id(), std::cmp::Reverse(it.id())));
+    targets.sort_by_key(|it| (it.process_id() != source.process_id(), std::cmp::Reverse(it.id())));
     let plan = plan(source.id(), &answers);
     let target = plan.as_ref().and_then(|plan| targets.iter().find(|it| it.id() == plan.to));
     let verdict = match &plan {

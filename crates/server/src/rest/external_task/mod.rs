@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
+use std::cmp::Ordering;
 use thresher::{Definition, InstanceId, Job, JobId, JobStatus};
 use thresher::{IncidentFilter, JobFilter};
 use utoipa::ToSchema;
@@ -51,7 +52,6 @@ pub(super) struct ExternalTask {
 
 impl ExternalTask {
     pub(super) fn new(job: &Job, definition: &Definition) -> Self {
-        let tag = definition.process().declared().version_tag.as_ref();
         Self {
             id: job.id.to_string(),
             topic_name: job.topic.to_string(),
@@ -69,7 +69,7 @@ impl ExternalTask {
             process_instance_id: job.place.instance.to_string(),
             process_definition_id: definition::id_of(definition),
             process_definition_key: definition::key_of(definition),
-            process_definition_version_tag: text(tag),
+            process_definition_version_tag: definition.version_tag().map(Into::into),
             business_key: text(job.business_key.as_ref()),
             suspended: false,
             tenant_id: definition.tenant().map(Into::into),
@@ -99,6 +99,8 @@ impl Listed for ExternalTask {
         ("executionId", Filter::Id(|it| Some(&it.execution_id))),
         ("processInstanceId", Filter::Id(|it| Some(&it.process_instance_id))),
         ("processDefinitionId", Filter::Is(|it| Some(&it.process_definition_id))),
+        ("priorityHigherThanOrEquals", Filter::Number(Ordering::is_ge, |it| it.priority)),
+        ("priorityLowerThanOrEquals", Filter::Number(Ordering::is_le, |it| it.priority)),
         ("locked", Filter::Only(|it| it.lock_expiration_time.is_some())),
         ("notLocked", Filter::Only(|it| it.lock_expiration_time.is_none())),
         ("withRetriesLeft", Filter::Only(|it| it.retries != Some(0))),

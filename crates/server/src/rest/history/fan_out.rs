@@ -27,18 +27,25 @@ pub(in crate::rest) struct HistoricFanOut {
     total: Option<u64>,
     start_time: Stamp,
     end_time: Option<Stamp>,
+    tenant_id: Option<String>,
 }
 
-impl From<FanOutRecord> for HistoricFanOut {
-    fn from(record: FanOutRecord) -> Self {
-        Self {
+impl HistoricFanOut {
+    async fn of(app: &App, record: FanOutRecord) -> Result<Self> {
+        Ok(Self {
+            tenant_id: app
+                .engine
+                .definition(record.place.definition)
+                .await?
+                .tenant()
+                .map(Into::into),
             id: record.token.to_string(),
             activity_id: record.place.element.to_string(),
             process_instance_id: record.place.instance.to_string(),
             total: record.total,
             start_time: Stamp(record.started),
             end_time: record.ended.map(Stamp),
-        }
+        })
     }
 }
 
@@ -53,6 +60,10 @@ impl Listed for HistoricFanOut {
     ];
     const ORDERS: Orders<Self> = &[("startTime", |a, b| a.start_time.cmp(&b.start_time))];
 
+    fn tenant(&self) -> Option<&str> {
+        self.tenant_id.as_deref()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         _: &'a Identity,
@@ -63,7 +74,7 @@ impl Listed for HistoricFanOut {
             Ok(source::all(records.unwrap_or_default()))
         };
         let trees = source::trees(&app.engine, search.instance(), InstanceFilter::default());
-        Ok(source::inside(trees, all_of).try_flatten().map_ok(Self::from).boxed())
+        Ok(source::inside(trees, all_of).try_flatten().and_then(|it| Self::of(app, it)).boxed())
     }
 }
 
@@ -75,6 +86,8 @@ pub(in crate::rest) struct Selection {
     #[param(value_type = Option<String>,
         pattern = "^(queued|waiting|running|completed|failed|skipped|cancelled)$")]
     state: Option<RowState>,
+    /// Only those whose item, result or error contains this, in any case.
+    contains: Option<String>,
     /// Where to begin.
     first_ordinal: Option<u64>,
 }
@@ -107,7 +120,7 @@ pub(in crate::rest) async fn rows(
     app: App,
     Extension(caller): Extension<Identity>,
     Id(id): Id<TokenId>,
-    Params(Selection { state, first_ordinal }): Params<Selection>,
+    Params(Selection { state, contains, first_ordinal }): Params<Selection>,
 ) -> Result<Response> {
     let records = app.engine.instance(id.root()).fan_out_records().await?;
     let record = records.into_iter().rfind(|record| id.refers_to(record.token));
@@ -119,6 +132,7 @@ pub(in crate::rest) async fn rows(
     });
     let selected = pages.map_ok(move |page| {
         let wanted = page.into_iter().filter(|row| state.is_none_or(|state| state == row.state));
+        let wanted = wanted.filter(|row| contains.as_ref().is_none_or(|part| row.contains(part)));
         Vec::from_iter(wanted.map(Row::from))
     });
     Ok(memory::json_lines(&app.engine, selected))

@@ -76,6 +76,12 @@ impl HistoricProcessInstance {
             id: summary.id.to_string(),
             state: match summary.state {
                 InstanceState::Active if summary.is_suspended => SUSPENDED,
+                InstanceState::Active
+                    if !summary.id.is_root()
+                        && super::instance::is_suspended(app, summary.id).await? =>
+                {
+                    SUSPENDED
+                }
                 InstanceState::Active => ACTIVE,
                 InstanceState::Completed | InstanceState::Terminated => COMPLETED,
                 _ if summary.id.is_root() => CANCELLED,
@@ -84,7 +90,7 @@ impl HistoricProcessInstance {
             business_key: text(summary.business_key.as_ref()),
             process_definition_id: definition::id_of(&definition),
             process_definition_key: definition::key_of(&definition),
-            process_definition_name: text(definition.process().declared().name.as_ref()),
+            process_definition_name: definition.name().map(Into::into),
             process_definition_version: definition.version(),
             start_time,
             end_time,
@@ -181,6 +187,9 @@ pub(super) struct HistoricVariable {
     state: &'static str,
     create_time: Null,
     tenant_id: Option<String>,
+    /// A single value as text, for filters.
+    #[serde(skip)]
+    text: Option<String>,
     #[serde(skip)]
     stored: (InstanceId, Value, Style),
 }
@@ -194,6 +203,7 @@ impl Listed for HistoricVariable {
         ("variableName", Filter::Is(|it| Some(&it.name))),
         ("variableNameIn", Filter::In(|it| Some(&it.name))),
         ("variableNameLike", Filter::Like(|it| Some(&it.name))),
+        ("variableValue", Filter::Is(|it| it.text.as_deref())),
         ("deserializeValues", Filter::OwnFlag("With `false`, lists and maps are `Json` strings.")),
     ];
     const ORDERS: Orders<Self> = &[
@@ -219,6 +229,10 @@ impl Listed for HistoricVariable {
                 id: format!("{id}:{name}"),
                 name: name.to_string(),
                 value: style.show(value),
+                text: search
+                    .text("variableValue")
+                    .filter(|_| value.depth() == 0)
+                    .map(|_| value.to_string()),
                 stored: (id, value.clone(), style),
                 process_instance_id: id.to_string(),
                 process_definition_key: process.to_string(),

@@ -54,6 +54,11 @@ fn types(operation: Operation) -> (&'static str, &'static str) {
         Operation::Proceed => ("Proceed", "FanOut"),
         Operation::Claim => ("Claim", "Task"),
         Operation::Assign | Operation::Unclaim => ("Assign", "Task"),
+        Operation::Delegate => ("Delegate", "Task"),
+        Operation::Resolve => ("Resolve", "Task"),
+        Operation::Comment => ("AddComment", "Task"),
+        Operation::AddCandidate => ("AddIdentityLink", "Task"),
+        Operation::RemoveCandidate => ("DeleteIdentityLink", "Task"),
         Operation::Complete => ("Complete", "Task"),
         Operation::ThrowError => ("BpmnError", "Task"),
         Operation::Fail => ("Fail", "ExternalTask"),
@@ -114,6 +119,8 @@ impl Listed for UserOperation {
         ("beforeTimestamp", Filter::Before(|it| Some(it.timestamp))),
     ];
     const ORDERS: Orders<Self> = &[("timestamp", |a, b| a.timestamp.cmp(&b.timestamp))];
+
+    const TENANCY: Filters<Self> = &[];
 
     async fn candidates<'a>(
         app: &'a App,

@@ -1,14 +1,11 @@
-//! The variables of open steps: of a token, a task, an external task or an iteration.
+//! The variables of open steps: of a token, an external task or an iteration.
 
 use std::collections::BTreeMap;
 
-use axum::Extension;
 use axum::http::StatusCode;
-use thresher::{Map, Name, Repair, Step, TaskId, TokenId};
+use thresher::{Map, Name, Repair, Step, TokenId};
 
-use crate::access::Identity;
 use crate::rest::problem::Result;
-use crate::rest::task;
 use crate::rest::variable::{Answer, Modification, Reading, ReadingOne};
 use crate::rest::wire::{At, Body, Given, Id, Params, Shown};
 use crate::state::App;
@@ -89,62 +86,5 @@ pub(in crate::rest) async fn mend_iteration(
         .instance(place.instance)
         .repair(Repair::SetLocal { step, written, removed, is_exact: false })
         .await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-/// The variables of a task's own scope.
-#[utoipa::path(get, path = "/task/{id}/localVariables", params(Reading),
-    responses((status = 200, body = BTreeMap<String, Shown>)))]
-pub(in crate::rest) async fn of_task(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    Id(id): Id<TaskId>,
-    Params(reading): Params<Reading>,
-) -> Result<Answer<BTreeMap<String, Shown>>> {
-    let data = task::TaskData::read(&app, &asker, id).await?;
-    reading.show(&app, &task::route_of(id), data.shown(&app.engine.locals_at(id).await?)).await
-}
-
-/// Writes and removes variables of a task's own scope, within its form's rules.
-#[utoipa::path(post, path = "/task/{id}/localVariables", request_body = Modification, responses((status = 204)))]
-pub(in crate::rest) async fn modify_of_task(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    Id(id): Id<TaskId>,
-    Body(change): Body<Modification>,
-) -> Result<StatusCode> {
-    let (mut written, removed) = change.into_parts();
-    task::check_writer(&app, &asker, id, &mut written, &removed).await?;
-    write(&app, id.into(), (written, removed)).await
-}
-
-/// Writes one variable of a task's own scope, within its form's rules.
-#[utoipa::path(put, path = "/task/{id}/localVariables/{name}", request_body = Given, responses((status = 204)))]
-pub(in crate::rest) async fn put_of_task(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    At((id, name)): At<(TaskId, String)>,
-    Body(Given(value)): Body<Given>,
-) -> Result<StatusCode> {
-    let mut written = Map::from_iter([(name, value)]);
-    task::check_writer(&app, &asker, id, &mut written, &[]).await?;
-    write(&app, id.into(), (written, Vec::new())).await
-}
-
-/// Writes one variable where a task sees it, or else to its instance, within its form's rules.
-#[utoipa::path(put, path = "/task/{id}/variables/{name}", request_body = Given, responses((status = 204)))]
-pub(in crate::rest) async fn put_from_task(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    At((id, name)): At<(TaskId, String)>,
-    Body(Given(value)): Body<Given>,
-) -> Result<StatusCode> {
-    let mut written = Map::from_iter([(&name, value)]);
-    let task = task::check_writer(&app, &asker, id, &mut written, &[]).await?;
-    let instance = app.engine.instance(task.place.instance);
-    match app.engine.paged_variables_at(id).await?.get(&name) {
-        Some(_) => drop(instance.repair(Repair::set_local(id, written)).await?),
-        None => instance.modify(written, Vec::new()).await?,
-    }
     Ok(StatusCode::NO_CONTENT)
 }

@@ -49,6 +49,12 @@ impl Selection {
         if !self.is_given() {
             return Err(Problem::invalid("name instances in `processInstanceIds` or by a query"));
         }
+        let mut queries =
+            self.process_instance_query.iter().chain(&self.historic_process_instance_query);
+        if let Some(filter) = queries.find_map(JsonQuery::empty_list) {
+            let why = "would choose every instance; leave it out if that is meant";
+            return Err(Problem::invalid(format!("the query's empty `{filter}` {why}")));
+        }
         let mut ids = self.process_instance_ids;
         if let Some(query) = self.process_instance_query {
             ids.extend(

@@ -1,5 +1,6 @@
 //! What a list's query parameters mean.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use thresher::TokenId;
@@ -28,6 +29,8 @@ pub(in crate::rest) enum Filter<T> {
     LikeInAnyCase(Text<T>),
     /// With `true`, those for which this holds. With `false`, all, as in Camunda.
     Only(fn(&T) -> bool),
+    /// Those whose number compares so with the given one.
+    Number(fn(Ordering) -> bool, fn(&T) -> i64),
     Before(fn(&T) -> Option<Stamp>),
     After(fn(&T) -> Option<Stamp>),
     /// Conditions on the variables of an instance, which the list applies itself.
@@ -85,6 +88,11 @@ impl<T: 'static> Filter<T> {
                 let Flag(is_on) = value.try_into()?;
                 Box::new(move |item| !is_on || holds(item))
             }
+            Self::Number(holds, field) => {
+                let given: i64 =
+                    value.parse().map_err(|_| format!("`{value}` is no whole number"))?;
+                Box::new(move |item| holds(field(item).cmp(&given)))
+            }
             Self::Before(field) => {
                 let bound = time_in_query(&value)?.timestamp();
                 Box::new(move |item| {
@@ -125,6 +133,7 @@ impl<T: 'static> Filter<T> {
                 of(Type::String, "A pattern: `%` is any text, `_` any character, and `\\` escapes.")
             }
             Self::Only(_) => of(Type::Boolean, "Only such; `false` filters nothing."),
+            Self::Number(..) => of(Type::Integer, "The number to compare with."),
             Self::Before(_) | Self::After(_) => of(Type::String, "An ISO 8601 time."),
             Self::Own(about) | Self::OwnList(about) => of(Type::String, about),
             Self::Variables => {

@@ -55,6 +55,7 @@ pub(super) trait Listed: Serialize + ToSchema + Send + Sync + Sized + 'static {
         ("withoutTenantId", Filter::Only(|it| it.tenant().is_none())),
     ];
 
+    /// The default is for what belongs to the whole server.
     fn tenant(&self) -> Option<&str> {
         None
     }

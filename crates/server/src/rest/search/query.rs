@@ -33,6 +33,17 @@ impl JsonQuery {
     pub(in crate::rest) fn of<const N: usize>(filters: [(&str, &str); N]) -> Self {
         Self(filters.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect())
     }
+
+    /// A filter that is an empty list, which narrows nothing. Generated clients send those, so one
+    /// counts only where it is of ids, or where nothing else narrows.
+    pub(in crate::rest) fn empty_list(&self) -> Option<&str> {
+        let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
+        let mut filters = self.0.iter().filter(|(name, _)| *name != "sorting");
+        let narrows = filters.clone().any(|(_, it)| !it.is_null() && *it != false && !is_empty(it));
+        filters
+            .find(|(name, it)| is_empty(it) && (!narrows || *name == "processInstanceIds"))
+            .map(|(name, _)| &**name)
+    }
 }
 
 pub(in crate::rest) struct Search<T> {

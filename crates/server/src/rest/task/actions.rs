@@ -42,7 +42,7 @@ fn held(error: thresher::Error) -> Problem {
     }
 }
 
-fn forbidden(error: thresher::Error) -> Problem {
+pub(super) fn forbidden(error: thresher::Error) -> Problem {
     if error.kind() == ErrorKind::NotYours { Problem::forbidden(error) } else { error.into() }
 }
 

@@ -37,12 +37,9 @@ pub(in crate::rest) async fn deployed(
 ) -> Result<Response> {
     let place = open(&app, &asker, id).await?.place;
     let definition = app.engine.definition(place.definition).await?;
-    forms::deployed(
-        &app,
-        &definition,
-        form::key_of_task(definition::node_of(&definition, &place.element)),
-    )
-    .await
+    let key = text(form::key_of_task(definition::node_of(&definition, &place.element)));
+    forms::deployed(&app, &definition, filled_in(&app, id, key).await?.map(Into::into).as_ref())
+        .await
 }
 
 /// In HTML, the fields of a task's form.

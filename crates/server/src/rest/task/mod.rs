@@ -1,30 +1,26 @@
 //! User tasks, as far as the one who asks may see them.
 
 pub(super) mod actions;
+pub(super) mod comments;
 pub(super) mod forms;
+pub(super) mod people;
 pub(super) mod search;
+pub(super) mod variables;
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
 use std::future::ready;
 
 use axum::Extension;
-use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt};
-use serde::Deserialize;
 use serde::Serialize;
-use thresher::{Map, Name, TaskId, TaskState, User};
-use utoipa::IntoParams;
+use thresher::{Map, TaskId, TaskState, User};
 use utoipa::ToSchema;
 
-use super::definition;
-use super::instance;
 use super::lists::Loader;
-use super::lists::Offset;
 use super::problem::{Problem, Result};
 use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
-use super::variable::Answer;
-use super::variable::{Reading, ReadingOne, download};
-use super::wire::{At, Id, Null, Params, Shown, Stamp, text};
+use super::wire::{Id, Null, Stamp, text};
+use super::{definition, instance};
 use crate::access::{Identity, Role};
 use crate::form::{self, Form};
 use crate::memory::Json;
@@ -49,10 +45,12 @@ pub(super) struct Task {
     process_definition_id: String,
     suspended: bool,
     task_state: &'static str,
-    owner: Null,
+    /// Who has delegated it.
+    owner: Option<String>,
     follow_up: Null,
     last_updated: Null,
-    delegation_state: Null,
+    /// `PENDING` or `RESOLVED`, once it has been delegated.
+    delegation_state: Option<&'static str>,
     parent_task_id: Null,
     case_definition_id: Null,
     case_execution_id: Null,
@@ -98,10 +96,13 @@ impl Task {
             suspended: false,
             task_id: task.id,
             task_state: "Created",
-            owner: Null,
+            owner: text(task.delegation.as_ref().and_then(|it| it.owner.as_ref())),
             follow_up: Null,
             last_updated: Null,
-            delegation_state: Null,
+            delegation_state: task
+                .delegation
+                .as_ref()
+                .map(|it| if it.is_resolved { "RESOLVED" } else { "PENDING" }),
             parent_task_id: Null,
             case_definition_id: Null,
             case_execution_id: Null,
@@ -138,6 +139,11 @@ impl Listed for Task {
         ("nameLike", Filter::LikeInAnyCase(|it| Some(&it.name))),
         ("assignee", Filter::Is(|it| it.assignee.as_deref())),
         ("assigneeIn", Filter::In(|it| it.assignee.as_deref())),
+        ("owner", Filter::Is(|it| it.owner.as_deref())),
+        ("delegationState", Filter::OneOf(&["PENDING", "RESOLVED"], |it| it.delegation_state)),
+        ("priority", Filter::Number(Ordering::is_eq, |it| it.priority)),
+        ("minPriority", Filter::Number(Ordering::is_ge, |it| it.priority)),
+        ("maxPriority", Filter::Number(Ordering::is_le, |it| it.priority)),
         ("assigned", Filter::Only(|it| it.assignee.is_some())),
         ("unassigned", Filter::Only(|it| it.assignee.is_none())),
         ("candidateUser", Filter::Own("Only those offered to this user or their groups.")),
@@ -240,7 +246,7 @@ async fn open(app: &App, asker: &Identity, id: TaskId) -> Result<thresher::Task>
 }
 
 /// An open task's form, and the variables that it sees.
-pub(super) struct TaskData {
+struct TaskData {
     fields: form::Fields,
     seen: Map,
     is_repeated: bool,
@@ -250,15 +256,17 @@ pub(super) struct TaskData {
 impl TaskData {
     async fn of(app: &App, caller: &Identity, task: &thresher::Task) -> Result<Self> {
         let definition = app.engine.definition(task.place.definition).await?;
+        let seen = app.engine.paged_variables_at(task.id).await?;
         Ok(Self {
-            fields: form::Fields::of_task(&app.engine, &definition, &task.place.element).await?,
-            seen: app.engine.paged_variables_at(task.id).await?,
+            fields: form::Fields::of_task(&app.engine, &definition, &task.place.element, &seen)
+                .await?,
+            seen,
             is_repeated: task.activity.is_some(),
             shows_hidden: caller.has(Role::Administrator),
         })
     }
 
-    pub(super) async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
+    async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
         Self::of(app, caller, &open(app, caller, id).await?).await
     }
 
@@ -267,7 +275,7 @@ impl TaskData {
     }
 
     /// Those of some variables that the caller may see.
-    pub(super) fn shown(&self, variables: &Map) -> Map {
+    fn shown(&self, variables: &Map) -> Map {
         match self.shows_hidden {
             true => variables.clone(),
             false => Form { seen: variables, ..self.form() }.shown(),
@@ -276,29 +284,6 @@ impl TaskData {
 
     fn variables(&self) -> Map {
         self.shown(&self.seen)
-    }
-}
-
-/// A user writes only to the task that they hold, and nobody against its form.
-pub(super) async fn check_writer(
-    app: &App,
-    asker: &Identity,
-    id: TaskId,
-    written: &mut Map,
-    removed: &[Name],
-) -> Result<thresher::Task> {
-    let task = open(app, asker, id).await?;
-    if asker.confined_to().is_some_and(|user| task.holder.as_ref() != Some(&user.name)) {
-        return Err(Problem::forbidden(format!("claim task {id} before you change its variables")));
-    }
-    let data = TaskData::of(app, asker, &task).await?;
-    data.form().check(written)?;
-    // Removing a local variable would uncover an outer one of its name.
-    match data.fields.iter().find(|it| removed.contains(&it.name) && !form::is_editable(it)) {
-        Some(field) => {
-            Err(Problem::invalid(format!("the form's field `{}` cannot be changed", field.name)))
-        }
-        None => Ok(task),
     }
 }
 
@@ -312,114 +297,4 @@ pub(super) async fn get(
     let mut task = Task::of(&app, open(&app, &asker, id).await?).await?;
     task.load(&app, &mut Loader::new(&app.engine)).await?;
     Ok(Json(task))
-}
-
-/// The variables that a task sees.
-#[utoipa::path(get, path = "/task/{id}/variables", params(Reading),
-    responses((status = 200, body = BTreeMap<String, Shown>)))]
-pub(super) async fn variables(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    Id(id): Id<TaskId>,
-    Params(reading): Params<Reading>,
-) -> Result<Answer<BTreeMap<String, Shown>>> {
-    reading.show(&app, &route_of(id), TaskData::read(&app, &asker, id).await?.variables()).await
-}
-
-/// One variable that a task sees.
-#[utoipa::path(get, path = "/task/{id}/variables/{name}", params(ReadingOne),
-    responses((status = 200, body = Shown)))]
-pub(super) async fn variable(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    At((id, name)): At<(TaskId, String)>,
-    Params(reading): Params<ReadingOne>,
-) -> Result<Answer<Shown>> {
-    let variables = TaskData::read(&app, &asker, id).await?.variables();
-    reading.show(&app, &route_of(id), &variables, &name).await
-}
-
-/// The content of a `File` or `Bytes` variable that a task sees.
-#[utoipa::path(get, path = "/task/{id}/variables/{name}/data",
-    responses((status = 200, content_type = "application/octet-stream")))]
-pub(super) async fn data(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    At((id, name)): At<(TaskId, String)>,
-) -> Result<Response> {
-    download(&TaskData::read(&app, &asker, id).await?.variables(), &name)
-}
-
-/// The variables that a task sees, and the defaults of its form's other fields.
-#[utoipa::path(get, path = "/task/{id}/form-variables", params(Reading),
-    responses((status = 200, body = BTreeMap<String, Shown>)))]
-pub(super) async fn form_variables(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    Id(id): Id<TaskId>,
-    Params(reading): Params<Reading>,
-) -> Result<Answer<BTreeMap<String, Shown>>> {
-    let data = TaskData::read(&app, &asker, id).await?;
-    let mut seen = data.seen.clone();
-    for field in data.fields.iter() {
-        if seen.get(&field.name).is_none() {
-            seen.insert(field.name.clone(), form::default_of(field, &seen));
-        }
-    }
-    reading.show(&app, &route_of(id), data.shown(&seen)).await
-}
-
-pub(super) fn route_of(task: TaskId) -> String {
-    format!("/task/{task}/variables")
-}
-
-/// The items of a list that a task sees, one on each line.
-#[utoipa::path(get, path = "/task/{id}/variables/{name}/items", params(Offset),
-    responses((status = 200, content_type = "application/x-ndjson")))]
-pub(super) async fn items(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    At((id, name)): At<(TaskId, String)>,
-    Params(offset): Params<Offset>,
-) -> Result<Response> {
-    offset.stream(&app, &asker, &TaskData::read(&app, &asker, id).await?.variables(), &name)
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct IdentityLink {
-    user_id: Option<String>,
-    group_id: Option<String>,
-    /// `assignee` or `candidate`.
-    r#type: &'static str,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub(super) struct LinkFilter {
-    /// Only those of this type.
-    r#type: Option<String>,
-}
-
-/// Who holds a task, and to whom it is offered.
-#[utoipa::path(get, path = "/task/{id}/identity-links", params(LinkFilter),
-    responses((status = 200, body = Vec<IdentityLink>)))]
-pub(super) async fn identity_links(
-    app: App,
-    Extension(asker): Extension<Identity>,
-    Id(id): Id<TaskId>,
-    Params(filter): Params<LinkFilter>,
-) -> Result<Json<Vec<IdentityLink>>> {
-    let task = open(&app, &asker, id).await?;
-    let link = |r#type, user: Option<&Name>, group: Option<&Name>| IdentityLink {
-        user_id: text(user),
-        group_id: text(group),
-        r#type,
-    };
-    let holder = task.holder.iter().map(|user| link("assignee", Some(user), None));
-    let users = task.users.iter().map(|user| link("candidate", Some(user), None));
-    let groups = task.groups.iter().map(|group| link("candidate", None, Some(group)));
-    let is_wanted = |link: &IdentityLink| filter.r#type.iter().all(|wanted| wanted == link.r#type);
-    Ok(Json(holder.chain(users).chain(groups).filter(is_wanted).collect()))
 }

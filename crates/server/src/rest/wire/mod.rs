@@ -72,7 +72,7 @@ pub(super) fn notes(
 
 /// `key:version:number`, as clients are used to.
 pub(super) fn definition_id(definition: &thresher::Definition) -> String {
-    format!("{}:{}:{}", definition.process().id(), definition.version(), definition.id().number())
+    format!("{}:{}:{}", definition.process_id(), definition.version(), definition.id().number())
 }
 
 /// How many there are.

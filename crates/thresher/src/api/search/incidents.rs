@@ -7,7 +7,7 @@ use thresher_data_plane::{Name, Timestamp};
 use thresher_runtime::{DefinitionId, Incident, IncidentId, IncidentState, InstanceId};
 
 use super::conditions::Period;
-use super::plan::{self, Plan, Search};
+use super::plan::{Plan, Search};
 use super::{is_at, is_in, process_of};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
@@ -129,17 +129,18 @@ impl Engine {
         filter: &IncidentFilter,
         paging: Paging,
     ) -> Result<Page<Incident>> {
-        plan::page(self.actors(), filter, filter.plan(self.actors()).await?, paging).await
+        self.page(filter, filter.plan(self.actors()).await?, paging).await
     }
 
     /// How many incidents [`Self::incidents`] lists.
     pub async fn count_incidents(&self, filter: &IncidentFilter) -> Result<u64> {
-        plan::count(self.actors(), filter, filter.plan(self.actors()).await?).await
+        self.count(filter, filter.plan(self.actors()).await?).await
     }
 
     /// One incident, open or not.
     pub async fn incident(&self, id: IncidentId) -> Result<Incident> {
         let stored = self.storage().find::<Incidents>(id.numbers()).await?;
-        found(stored.filter(|it| id.refers_to(it.id)), "incident", id)
+        let is_known = self.knows_tree(id.root()).await?;
+        found(stored.filter(|it| is_known && id.refers_to(it.id)), "incident", id)
     }
 }

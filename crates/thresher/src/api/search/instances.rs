@@ -3,18 +3,18 @@
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_runtime::{DefinitionId, InstanceId, InstanceState, Summary};
+use thresher_data_plane::{Map, Name, Timestamp, Value};
+use thresher_runtime::{DefinitionId, Detail, InstanceId, InstanceState, Summary};
 use thresher_store::Query;
 
 use super::conditions::{Period, VariableConditions};
-use super::plan::{self, Plan, Search};
-use super::{is_in, process_of};
+use super::plan::{Plan, Search};
+use super::{is_in, process_of, root_number};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
-use crate::error::Result;
-use crate::request::ReadActivations;
-use crate::search::{self, Direction, Position};
+use crate::error::{ErrorKind, Result};
+use crate::request::{FindRepeatedCalls, ReadActivations};
+use crate::search::{self, Direction, Intersection, Position, Sequence};
 use crate::tables::{
     BusinessKeys, Elements, Field, Instances, Select, StoredInstance, Table, Unindexed, Variables,
 };
@@ -37,6 +37,7 @@ pub struct InstanceFilter {
     variables: VariableConditions,
     elements: Option<Vec<Name>>,
     is_iterating: bool,
+    may_have_timers: bool,
     started: Period,
     finished: Period,
     tree: Option<InstanceId>,
@@ -117,6 +118,12 @@ impl InstanceFilter {
         Self { is_iterating: true, ..self }
     }
 
+    /// Only running roots, and of those at least all in whose call trees a timer event is set.
+    #[must_use]
+    pub fn with_timers(self) -> Self {
+        Self { may_have_timers: true, ..self.state(InstanceState::Active) }
+    }
+
     /// Only those that started in this period.
     #[must_use]
     pub fn started(self, period: impl RangeBounds<Timestamp>) -> Self {
@@ -129,8 +136,9 @@ impl InstanceFilter {
         Self { finished: Period::new(period), has_ended: true, ..self }
     }
 
-    /// Called instances too. Those called from inside a loop or a fan-out are listed only where
-    /// the history is kept in full, and never by a variable or an element.
+    /// Called instances too. Of those that were called from inside a loop or a fan-out, the
+    /// indexes have only the ones with a business key of their own, or all with a full history, and
+    /// neither their variables nor their elements. [`Engine::repeated_calls`] finds the others.
     #[must_use]
     pub fn with_called(self) -> Self {
         Self { has_called: true, ..self }
@@ -203,9 +211,49 @@ impl InstanceFilter {
             plan.conditions.push(each.chain([Select::<Unindexed>::named("").0]).collect());
         }
         plan.conditions.extend(self.is_iterating.then(|| vec![Field::Iterating.all().0]));
+        plan.conditions.extend(self.may_have_timers.then(|| vec![Field::Timers.all().0]));
         // The rarest conditions are the likeliest to be empty, and then the others are not read.
         plan.conditions.rotate_left(1);
         Ok(plan)
+    }
+
+    fn tests_contents(&self) -> bool {
+        !self.variables.is_empty() || self.elements.is_some()
+    }
+
+    fn admits_summary(&self, summary: &Summary) -> bool {
+        self.admits_state(summary.state)
+            && (self.has_called || summary.id.is_root())
+            && is_in(self.tree, summary.id)
+            && self.definition.is_none_or(|it| it == summary.definition)
+            && self.process.as_ref().is_none_or(|it| *it == summary.process)
+            && (self.business_key.is_none() || self.business_key == summary.business_key)
+            && self.started.admits(Some(summary.started))
+            && self.finished.admits(summary.ended)
+    }
+
+    /// What to ask a call tree for; `None` where the indexes have all that may match.
+    fn request_for_repeated_calls(
+        &self,
+        history: Detail,
+        limit: usize,
+    ) -> Option<FindRepeatedCalls> {
+        let are_indexed =
+            (history == Detail::Full || self.business_key.is_some()) && !self.tests_contents();
+        let is_for_roots = !self.has_called || self.is_iterating || self.may_have_timers;
+        let is_exact = self.variables.tests.is_empty() && self.started.is_unbounded();
+        (!are_indexed && !is_for_roots && self.admits_state(InstanceState::Active)).then(|| {
+            FindRepeatedCalls {
+                process: self.process.clone(),
+                definition: self.definition,
+                business_key: self.business_key.clone(),
+                only_without_key: !self.tests_contents(),
+                equal: self.variables.equal.clone(),
+                elements: self.elements.clone(),
+                read: self.variables.tests.iter().map(|(name, _)| name.clone()).collect(),
+                limit: if is_exact { limit } else { usize::MAX },
+            }
+        })
     }
 
     fn unless_called(&self, mut query: Query) -> Query {
@@ -268,15 +316,8 @@ impl Search for InstanceFilter {
         actors: &Arc<Actors>,
         StoredInstance { summary, .. }: &StoredInstance,
     ) -> Result<bool> {
-        Ok(self.admits_state(summary.state)
-            && (self.has_called || summary.id.is_root())
-            && is_in(self.tree, summary.id)
-            && self.definition.is_none_or(|it| it == summary.definition)
-            && self.process.as_ref().is_none_or(|it| *it == summary.process)
-            && (self.business_key.is_none() || self.business_key == summary.business_key)
-            && self.started.admits(Some(summary.started))
-            && self.finished.admits(summary.ended)
-            && (self.variables.is_empty() || !summary.repeated)
+        Ok(self.admits_summary(summary)
+            && !(self.tests_contents() && summary.repeated)
             && self.variables.admit(actors, summary.id).await?
             && self.is_at_elements(actors, summary.id).await?
             && self.is_iterating(actors, summary.id).await?)
@@ -295,13 +336,56 @@ impl Engine {
         paging: Paging,
     ) -> Result<Page<Summary>> {
         let actors = self.actors();
-        Ok(plan::page(actors, filter, filter.plan(actors).await?, paging)
-            .await?
-            .map(|it| it.summary))
+        Ok(self.page(filter, filter.plan(actors).await?, paging).await?.map(|it| it.summary))
+    }
+
+    /// Up to `limit` of the running instances that pass a filter, and that [`Self::instances`]
+    /// leaves out because a loop or a fan-out has [called](InstanceFilter::with_called) them. It
+    /// asks each call tree in which such calls are running.
+    pub async fn repeated_calls(
+        &self,
+        filter: &InstanceFilter,
+        limit: usize,
+    ) -> Result<Vec<Summary>> {
+        let (actors, mut found) = (self.actors(), Vec::new());
+        let Some(request) = filter.request_for_repeated_calls(self.history_level(), limit) else {
+            return Ok(found);
+        };
+        let mut trees = match actors.settings.is_volatile {
+            true => Instances::select(Some(InstanceState::Active), false).0,
+            false => Field::RepeatedCalls.all().0,
+        };
+        trees.instance = root_number(filter.tree);
+        let mut trees = Intersection::new(
+            &*actors.storage.store,
+            vec![vec![trees]],
+            Sequence::Time,
+            Direction::Descending,
+            None,
+        );
+        while found.len() < limit
+            && let Some((_, root, _)) = trees.next().await?
+        {
+            let calls = match self.ask(InstanceId::of_root(root), request.clone()).await {
+                Err(error) if error.is_gone() || error.kind() == ErrorKind::Unusable => continue,
+                calls => calls?,
+            };
+            let passes = |own: &Map| {
+                filter
+                    .variables
+                    .tests
+                    .iter()
+                    .all(|(name, test)| own.get(name).is_some_and(|it| test(it)))
+            };
+            let wanted =
+                calls.into_iter().filter(|(it, own)| filter.admits_summary(it) && passes(own));
+            found.extend(wanted.map(|(summary, _)| summary).take(limit - found.len()));
+        }
+        Ok(found)
     }
 
     /// How many instances [`Self::instances`] lists.
     pub async fn count_instances(&self, filter: &InstanceFilter) -> Result<u64> {
-        plan::count(self.actors(), filter, filter.plan(self.actors()).await?).await
+        self.count(filter, filter.plan(self.actors()).await?).await
     }
 }

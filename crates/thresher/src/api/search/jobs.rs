@@ -99,6 +99,14 @@ impl JobFilter {
         Ok(count)
     }
 
+    /// The trees that may have such jobs, from one on.
+    fn roots<'a>(&self, actors: &'a Actors, first: u64) -> Intersection<'a> {
+        let mut any = vec![unindexed(actors, self.tree)];
+        any.extend((self.is_held != Some(true)).then(|| self.rows::<OpenJobs>().0));
+        any.extend((self.is_held != Some(false)).then(|| self.rows::<HeldJobs>().0));
+        roots(actors, any, first)
+    }
+
     /// How many jobs a tree has for this filter. One that is damaged has none.
     async fn count_in(&self, actors: &Arc<Actors>, root: u64) -> Result<u64> {
         Ok(self.count(&sound_inventory(actors, root).await?.jobs))
@@ -139,21 +147,9 @@ impl Engine {
     pub async fn jobs(&self, filter: &JobFilter, paging: Paging) -> Result<Page<Job>> {
         let (actors, mut builder) = (self.actors(), PageBuilder::new(paging));
         let (_, first, seen) = paging.position().unwrap_or_default();
-        let mut any = vec![unindexed(actors, filter.tree)];
-        any.extend((filter.is_held != Some(true)).then(|| filter.rows::<OpenJobs>().0));
-        any.extend((filter.is_held != Some(false)).then(|| filter.rows::<HeldJobs>().0));
-        let mut roots = roots(actors, any, first);
+        let mut roots = filter.roots(actors, first);
         while let Some((_, root, _)) = roots.next().await? {
-            let own = JobFilter { tree: Some(InstanceId::of_root(root)), ..filter.clone() };
-            let is_asked = actors.settings.is_volatile
-                || roots.rows().any(|row| row.key.table == Unindexed::NAME.into());
-            let count = match is_asked {
-                true => own.count_in(actors, root).await?,
-                false => {
-                    own.count_rows::<OpenJobs>(actors).await?
-                        + own.count_rows::<HeldJobs>(actors).await?
-                }
-            };
+            let count = self.count_in_tree(filter, &roots, root).await?;
             let (mut skip, mut limit) =
                 (if root == first { seen as usize } else { 0 }, paging.limit.saturating_add(1));
             let mut has_more = count > 0;
@@ -184,6 +180,27 @@ impl Engine {
         Ok(builder.page)
     }
 
+    /// How many jobs the tree has that `roots` has just found.
+    async fn count_in_tree(
+        &self,
+        filter: &JobFilter,
+        roots: &Intersection<'_>,
+        root: u64,
+    ) -> Result<u64> {
+        let (actors, tree) = (self.actors(), InstanceId::of_root(root));
+        let own = JobFilter { tree: Some(tree), ..filter.clone() };
+        if !self.knows_tree(tree).await? {
+            Ok(0)
+        } else if actors.settings.is_volatile
+            || roots.rows().any(|row| row.key.table == Unindexed::NAME.into())
+        {
+            own.count_in(actors, root).await
+        } else {
+            Ok(own.count_rows::<OpenJobs>(actors).await?
+                + own.count_rows::<HeldJobs>(actors).await?)
+        }
+    }
+
     /// How many jobs [`Self::jobs`] lists.
     pub async fn count_jobs(&self, filter: &JobFilter) -> Result<u64> {
         let actors = self.actors();
@@ -194,6 +211,13 @@ impl Engine {
             }
         }
         let mut count = 0;
+        if !self.tenants.are_all() {
+            let mut roots = filter.roots(actors, 0);
+            while let Some((_, root, _)) = roots.next().await? {
+                count += self.count_in_tree(filter, &roots, root).await?;
+            }
+            return Ok(count);
+        }
         if filter.is_held != Some(true) {
             count += filter.count_rows::<OpenJobs>(actors).await?;
         }

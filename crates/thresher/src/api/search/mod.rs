@@ -42,7 +42,7 @@ async fn process_of(
         return Ok(process.cloned());
     };
     let catalog = actors.catalog.current().await?;
-    Ok(Some(catalog.definition(definition).map(|it| it.process().id().clone()).unwrap_or_default()))
+    Ok(Some(catalog.definition(definition).map(|it| it.process_id().clone()).unwrap_or_default()))
 }
 
 /// Whether a task or an incident is where a filter asks for.

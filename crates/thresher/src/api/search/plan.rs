@@ -11,10 +11,11 @@ use thresher_store::Query;
 use super::conditions::Period;
 use crate::actor::Actors;
 use crate::api::page::PageBuilder;
-use crate::api::{Page, Paging};
+use crate::api::{Engine, Page, Paging};
 use crate::error::{ErrorKind, Result};
 use crate::search::{Conditions, Direction, Intersection, Position, Sequence};
 use crate::tables::{Row, Table};
+use crate::tenants::Tenants;
 
 /// Up to so many candidates are sorted in memory. More are found through the order's own index.
 const MOST_SORTED: usize = 512;
@@ -131,7 +132,43 @@ impl Candidates<'_> {
     }
 }
 
-pub(super) async fn page<S: Search>(
+/// A search among some tenants' call trees.
+struct OfTenants<'a, S>(&'a S, &'a Tenants);
+
+impl<S: Search> Search for OfTenants<'_, S> {
+    type Table = S::Table;
+
+    fn position(item: &Body<S>) -> Position {
+        S::position(item)
+    }
+
+    async fn admits(&self, actors: &Arc<Actors>, item: &Body<S>) -> Result<bool> {
+        let (_, root, _) = S::position(item);
+        Ok(actors.catalog.admits_tree(self.1, root).await? && self.0.admits(actors, item).await?)
+    }
+
+    fn key(&self, item: &Body<S>) -> Option<i64> {
+        self.0.key(item)
+    }
+}
+
+impl Engine {
+    pub(super) async fn page<S: Search>(
+        &self,
+        search: &S,
+        plan: Plan,
+        paging: Paging,
+    ) -> Result<Page<Body<S>>> {
+        page(self.actors(), &OfTenants(search, &self.tenants), plan, paging).await
+    }
+
+    pub(super) async fn count<S: Search>(&self, search: &S, mut plan: Plan) -> Result<u64> {
+        plan.is_exact &= self.tenants.are_all();
+        count(self.actors(), &OfTenants(search, &self.tenants), plan).await
+    }
+}
+
+async fn page<S: Search>(
     actors: &Arc<Actors>,
     search: &S,
     plan: Plan,
@@ -238,7 +275,7 @@ async fn sort<S: Search>(
     Ok(Some(builder.page))
 }
 
-pub(super) async fn count<S: Search>(actors: &Arc<Actors>, search: &S, plan: Plan) -> Result<u64> {
+async fn count<S: Search>(actors: &Arc<Actors>, search: &S, plan: Plan) -> Result<u64> {
     let mut count = 0;
     if let ([any], true) = (&plan.conditions[..], plan.is_exact) {
         for query in any {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use thresher_data_plane::{Map, Name};
 
 use super::conditions::{Period, VariableConditions};
-use super::plan::{self, Plan, Search};
+use super::plan::{Plan, Search};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
 use crate::error::Result;
@@ -60,6 +60,6 @@ impl Engine {
             variables: VariableConditions { equal, tests: Vec::new() },
             business_key,
         };
-        Ok(plan::page(actors, &search, plan, paging).await?.map(Receiver::new))
+        Ok(self.page(&search, plan, paging).await?.map(Receiver::new))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use thresher_runtime::Place;
 use thresher_store::RowChange;
 
-use super::Migration;
+use super::Upgrade;
 use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
 use crate::storage::PAGE;
@@ -13,11 +13,11 @@ use crate::tables::{
     BusinessKeys, Field, Incidents, Instances, Row, Table, Tasks, Terms, Variables,
 };
 
-impl Migration<'_> {
+impl Upgrade<'_> {
     pub(super) async fn index(&self, actors: &Actors) -> Result<()> {
         let catalog = actors.catalog.current().await?;
         let process_of =
-            |place: &Place| catalog.definition(place.definition).map_or("", |it| it.process().id());
+            |place: &Place| catalog.definition(place.definition).map_or("", |it| it.process_id());
         self.derive(|row: Row<BusinessKeys>, rows| {
             rows.extend((row.id() == 0).then_some(RowChange::Delete(row.0.key)));
             Ok(())

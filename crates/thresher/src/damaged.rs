@@ -1,6 +1,4 @@
-//! Ends and deletes call trees by their rows alone, so that it works where their records are damaged.
-
-use std::sync::Arc;
+//! Cancels a call tree whose records are damaged, by its rows alone.
 
 use thresher_data_plane::Name;
 use thresher_runtime::Place;
@@ -9,9 +7,7 @@ use thresher_store::{Acquired, Batch, RowChange};
 
 use crate::actor::Actors;
 use crate::deletion;
-use crate::error::{Error, ErrorKind, Result};
-use crate::request::ReadSummary;
-use crate::routing::ask;
+use crate::error::{Error, Result};
 use crate::storage::{PAGE, Storage};
 use crate::tables::{
     Attempts, AuditEntry, Due, Ended, Incidents, Instances, Operation, Table, Tasks,
@@ -25,7 +21,7 @@ const OPEN_TABLES: [TableName; 9] = {
 };
 
 /// Cancels a root that cannot be loaded. Where it is not one, the error is `refusal`.
-pub(crate) async fn cancel_damaged(
+pub(crate) async fn cancel(
     actors: &Actors,
     id: InstanceId,
     by: Option<Name>,
@@ -46,7 +42,7 @@ pub(crate) async fn cancel_damaged(
     }
     let catalog = actors.catalog.current().await?;
     let process_of =
-        |place: &Place| catalog.definition(place.definition).map_or("", |it| it.process().id());
+        |place: &Place| catalog.definition(place.definition).map_or("", |it| it.process_id());
     rewrite::<Tasks>(storage, root, |mut task, rows| {
         if task.state == TaskState::Open {
             (task.state, task.closed) = (TaskState::Withdrawn, Some(now));
@@ -69,7 +65,8 @@ pub(crate) async fn cancel_damaged(
         Field::Iterating.set(id.numbers(), None),
         Field::RepeatedCalls.set((root, 0), None),
         Attempts::set(root, 0)?,
-        Ended::put(root, true, now),
+        Field::Timers.set(id.numbers(), None),
+        Ended::put(root, true, now, None),
     ]);
     batch.rows.push(storage.audit(&AuditEntry { instance: Some(id), ..entry }).await?);
     for mut row in storage
@@ -104,40 +101,5 @@ async fn rewrite<T: Table>(
         }
         storage.commit(Batch::of_rows(rows)).await?;
     }
-    Ok(())
-}
-
-/// Deletes a call tree that has ended or is damaged. `rows` are written in the last commit.
-pub(crate) async fn delete(
-    actors: &Arc<Actors>,
-    id: InstanceId,
-    by: Option<Name>,
-    mut rows: Vec<RowChange>,
-) -> Result<()> {
-    let (storage, root) = (&*actors.storage, id.numbers().0);
-    if !id.is_root() {
-        return Err(ErrorKind::Invalid
-            .because(format!("instance {id} is deleted with its root, {}", id.root())));
-    }
-    let row = storage.first(Instances::all().of_root(Some(root))).await?;
-    match row.ok_or_else(|| Error::unknown("instance", id))?.body().map(|it| it.summary) {
-        Ok(summary) if !id.refers_to(summary.id) => return Err(Error::unknown("instance", id)),
-        Ok(summary) if summary.state != InstanceState::Active => {}
-        _ => match ask(actors, id, ReadSummary { id }).await {
-            Ok(Some(summary)) if summary.state == InstanceState::Active => {
-                return Err(ErrorKind::Invalid
-                    .because(format!("instance {id} is running; cancel it first")));
-            }
-            Err(error) if error.is_transient() => return Err(error),
-            _ => {}
-        },
-    }
-    deletion::delete_bulk(storage, root).await?;
-    let entry = AuditEntry::new(Operation::Delete, by, actors.clock.now());
-    rows.push(storage.audit(&AuditEntry { instance: Some(id), ..entry }).await?);
-    let mut batch = Batch::of_rows(rows);
-    batch.purged.push(root);
-    storage.commit(batch).await?;
-    actors.registry.evict(root);
     Ok(())
 }

@@ -12,11 +12,9 @@ use thresher_store::{Acquired, Batch, Lease, RowChange};
 use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
 use crate::peers;
+use crate::storage::Leader;
 use crate::storage::Storage;
 use crate::tables::{Buffer, DataStores, Incidents, Instances, Migrations, Outbox, Table};
-
-/// The node that owns this number, which no instance gets, migrates for a cluster.
-const LEADER_KEY: u64 = (1 << 62) + 1;
 
 /// The stages, as [`Migrations`] records them.
 const REWRITTEN: u32 = 1;
@@ -24,7 +22,7 @@ const INDEXED: u32 = 2;
 
 /// Rewrites values and tasks. It comes before the catalog is read.
 pub(crate) async fn run(storage: &Storage) -> Result<()> {
-    while let Some(migration) = Migration::begin(storage, REWRITTEN).await? {
+    while let Some(migration) = Upgrade::begin(storage, REWRITTEN).await? {
         migration.rewrite().await?;
         migration.end(REWRITTEN).await?;
     }
@@ -33,27 +31,27 @@ pub(crate) async fn run(storage: &Storage) -> Result<()> {
 
 /// Writes the indexes of searches, for which instances have to be restored.
 pub(crate) async fn index(actors: &Actors) -> Result<()> {
-    while let Some(migration) = Migration::begin(&actors.storage, INDEXED).await? {
+    while let Some(migration) = Upgrade::begin(&actors.storage, INDEXED).await? {
         migration.index(actors).await?;
         migration.end(INDEXED).await?;
     }
     Ok(())
 }
 
-struct Migration<'a> {
+struct Upgrade<'a> {
     storage: &'a Storage,
     /// In a cluster, it keeps a node that froze while migrating from writing later.
     lease: Option<Lease>,
 }
 
-impl<'a> Migration<'a> {
+impl<'a> Upgrade<'a> {
     /// `None` once the stage is done, by whichever node.
     async fn begin(storage: &'a Storage, stage: u32) -> Result<Option<Self>> {
         let mut lease = None;
         while storage.first(Migrations::of(stage)).await?.is_none() {
             if storage.cluster().is_none() || lease.is_some() {
                 return Ok(Some(Self { storage, lease }));
-            } else if let Ok(won) = storage.elect(LEADER_KEY).await? {
+            } else if let Ok(won) = storage.elect(Leader::Upgrade).await? {
                 lease = Some(won);
             } else {
                 tokio::time::sleep(peers::POLL / 5).await;

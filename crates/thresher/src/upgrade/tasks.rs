@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use thresher_model::{Eligibility, Work};
 use thresher_runtime::TaskState;
 
-use super::Migration;
+use super::Upgrade;
 use crate::catalog;
 use crate::error::Result;
 use crate::storage::PAGE;
 use crate::tables::{Audiences, Deployments, Table, Tasks};
 
-impl Migration<'_> {
+impl Upgrade<'_> {
     pub(super) async fn rewrite_tasks(&self) -> Result<()> {
         let mut declared = HashMap::new();
         let mut deployments = self.storage.scan(Deployments::all());

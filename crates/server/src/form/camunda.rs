@@ -1,0 +1,231 @@
+//! Reads a Camunda Form. Its expressions are evaluated on the variables that its task sees.
+
+use std::collections::BTreeSet;
+
+use regex_automata::meta::Regex;
+use serde_json::Value as Json;
+use thresher::expression::{Expression, Language};
+use thresher::model::{FieldKind, FormField};
+use thresher::{Map, Name, Value};
+
+use super::fields::{Details, Fields, Widget};
+
+const EMAIL: &str = r"^[^@\s]+@[^@\s]+$";
+
+struct Reader<'a> {
+    seen: &'a Map,
+    fields: &'a mut Fields,
+    /// The variables that the form asks for.
+    asked: BTreeSet<Name>,
+}
+
+/// What a component has from the groups around it.
+#[derive(Clone, Default)]
+struct Surroundings {
+    path: Vec<Name>,
+    is_hidden: bool,
+    skipped_if: Vec<Expression>,
+}
+
+pub(super) fn read(form: &Json, seen: &Map, fields: &mut Fields) {
+    let mut asked = BTreeSet::new();
+    collect_variables(form, &mut asked);
+    Reader { seen, fields, asked }.add_all(form, &Surroundings::default());
+}
+
+fn components(container: &Json) -> impl Iterator<Item = &Json> {
+    container["components"].as_array().into_iter().flatten()
+}
+
+fn text(value: &Json) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+fn own_path(component: &Json) -> impl Iterator<Item = Name> {
+    let written = text(&component["key"]).or(text(&component["path"]));
+    written.into_iter().flat_map(|path| path.split('.')).map(Name::from)
+}
+
+fn collect_variables(container: &Json, into: &mut BTreeSet<Name>) {
+    for component in components(container) {
+        match own_path(component).next() {
+            Some(variable) => drop(into.insert(variable)),
+            None => collect_variables(component, into),
+        }
+    }
+}
+
+fn expression(property: &Json) -> Option<Expression> {
+    Expression::parse_as(text(property)?.strip_prefix('=')?, Language::Feel).ok()
+}
+
+impl Reader<'_> {
+    /// A property that restricts the answers: its own value, or that of its expression.
+    fn rule(&mut self, property: &Json) -> Option<Value> {
+        let Some(expression) = expression(property) else {
+            return serde_json::from_value(property.clone()).ok();
+        };
+        self.fields.note_read(&expression);
+        expression.evaluate(self.seen).ok()
+    }
+
+    /// Text with its expression, or each `{{…}}` in it, replaced by the value.
+    fn shown(&self, property: &Json) -> String {
+        let value_of = |source: &str| {
+            let value =
+                Expression::parse_as(source, Language::Feel).ok()?.evaluate(self.seen).ok()?;
+            Some(if value.is_null() { String::new() } else { value.to_string() })
+        };
+        let mut rest = text(property).unwrap_or_default();
+        if let Some(source) = rest.strip_prefix('=') {
+            return value_of(source).unwrap_or_default();
+        }
+        let mut filled = String::new();
+        while let Some((before, (source, after))) =
+            rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
+        {
+            filled.extend([before, &value_of(source).unwrap_or_default()]);
+            rest = after;
+        }
+        filled + rest
+    }
+
+    fn inside(&mut self, component: &Json, around: &Surroundings) -> Surroundings {
+        let mut inside = around.clone();
+        inside.path.extend(own_path(component));
+        let condition = &component["conditional"]["hide"];
+        let reads_answers = |it: &Expression| {
+            it.reads().is_none_or(|names| names.iter().any(|name| self.asked.contains(name)))
+        };
+        match expression(condition).filter(reads_answers) {
+            Some(condition) => {
+                self.fields.note_read(&condition);
+                inside.skipped_if.push(condition);
+            }
+            None => inside.is_hidden |= self.rule(condition) == Some(true.into()),
+        }
+        inside
+    }
+
+    fn add_all(&mut self, container: &Json, around: &Surroundings) {
+        for component in components(container) {
+            let (kind, inside) =
+                (text(&component["type"]).unwrap_or_default(), self.inside(component, around));
+            match kind {
+                "group" => self.add_all(component, &inside),
+                "button" | "spacer" | "separator" => {}
+                _ if inside.path.len() > around.path.len() && kind != "expression" => {
+                    self.add_field(component, kind, inside)
+                }
+                _ if inside.is_hidden => {}
+                "text" => {
+                    self.fields.closing_text += &format!("{}\n", self.shown(&component["text"]))
+                }
+                _ => self
+                    .fields
+                    .lacking
+                    .push(format!("the {kind} `{}`", text(&component["id"]).unwrap_or_default())),
+            }
+        }
+    }
+
+    fn choices(&mut self, component: &Json) -> Vec<(Name, Name)> {
+        let options = match text(&component["valuesKey"]) {
+            Some(variable) => {
+                self.fields.read_by_rules.insert(variable.into());
+                self.seen.get(variable).cloned()
+            }
+            None if text(&component["valuesExpression"]).is_some() => {
+                self.rule(&component["valuesExpression"])
+            }
+            None => self.rule(&component["values"]),
+        };
+        let choice = |option: &Value| {
+            let part = |key| option.as_map().and_then(|it| it.get(key));
+            let value = part("value").unwrap_or(option);
+            (value.to_string().into(), part("label").unwrap_or(value).to_string().into())
+        };
+        options.iter().filter_map(Value::as_list).flat_map(|list| list.iter()).map(choice).collect()
+    }
+
+    /// A component that the console has no input for takes JSON, so that its rules still hold.
+    fn kind(&mut self, component: &Json, kind: &str) -> (FieldKind, Widget) {
+        match (kind, text(&component["subtype"])) {
+            ("textfield", _) => (FieldKind::Text, Widget::Plain),
+            ("textarea", _) => (FieldKind::Text, Widget::Multiline),
+            ("number", _) => (FieldKind::Number, Widget::Plain),
+            ("checkbox", _) => (FieldKind::Boolean, Widget::Checkbox),
+            ("datetime", Some("time")) => (FieldKind::Text, Widget::Example("14:30")),
+            ("datetime", Some("datetime")) => {
+                (FieldKind::Text, Widget::Example("2030-03-01T14:30+01:00"))
+            }
+            ("datetime", _) => (FieldKind::Date, Widget::Plain),
+            ("radio" | "select", _) => (FieldKind::Choice(self.choices(component)), Widget::Plain),
+            ("checklist" | "taglist", _) => {
+                (FieldKind::Any, Widget::Several(self.choices(component)))
+            }
+            _ => {
+                let name = own_path(component).last().unwrap_or_default();
+                self.fields.lacking.push(format!("the {kind} `{name}` but as JSON"));
+                (FieldKind::Any, Widget::Plain)
+            }
+        }
+    }
+
+    fn add_field(
+        &mut self,
+        component: &Json,
+        kind: &str,
+        Surroundings { path, is_hidden, skipped_if }: Surroundings,
+    ) {
+        let (kind, widget) = self.kind(component, kind);
+        let (mut field, rules) = (FormField::new(path.join("."), kind), &component["validate"]);
+        let mut labels =
+            ["label", "dateLabel", "timeLabel"].into_iter().map(|it| self.shown(&component[it]));
+        field.label = labels.find(|label| !label.is_empty()).map(Name::from);
+        field.required = rules["required"] == true;
+        field.default = match &component["defaultValue"] {
+            _ if is_hidden => None,
+            Json::Null => (widget == Widget::Checkbox && !field.required).then(|| "false".into()),
+            value => Some(text(value).map_or_else(|| value.to_string(), str::to_owned).into()),
+        };
+        // A condition that cannot be evaluated must not open the field.
+        let mut is_on =
+            |property| self.rule(&component[property]).is_none_or(|it| it == true.into());
+        (field.rules.read_only, field.rules.hidden) =
+            (is_on("disabled") | is_on("readonly"), is_hidden);
+        field.rules.whole = component["decimalDigits"] == 0;
+        [field.rules.min, field.rules.max, field.rules.min_length, field.rules.max_length] =
+            ["min", "max", "minLength", "maxLength"].map(|rule| {
+                let bound =
+                    self.rule(&rules[rule]).filter(|it| matches!(it.plain(), Value::Number(_)));
+                if bound.is_none() && text(&rules[rule]).is_some() {
+                    self.fields.lacking.push(format!("the `{rule}` of `{}`", field.name));
+                }
+                bound.map(|number| number.to_string().into())
+            });
+        let written =
+            text(&rules["pattern"]).or((rules["validationType"] == "email").then_some(EMAIL));
+        let pattern = written.and_then(|it| Some((it.to_owned(), Regex::new(it).ok()?)));
+        if written.is_some() && pattern.is_none() {
+            self.fields.lacking.push(format!("the pattern of `{}`", field.name));
+        }
+        let details = Details {
+            text_before: if is_hidden {
+                String::new()
+            } else {
+                std::mem::take(&mut self.fields.closing_text)
+            },
+            description: self.shown(&component["description"]),
+            widget,
+            pattern,
+            path: path
+                .split_first()
+                .filter(|(_, keys)| !keys.is_empty())
+                .map(|(it, keys)| (it.clone(), keys.to_vec())),
+            skipped_if,
+        };
+        self.fields.details.insert(field.name.clone(), details);
+        self.fields.list.push(field);
+    }
+}
