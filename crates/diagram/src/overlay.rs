@@ -62,14 +62,27 @@ impl Overlay {
         self.set(element, |state| state.link = address)
     }
 
+    /// Has the badges of an element lead somewhere else than its [link](Self::link) does.
+    #[must_use]
+    pub fn badge_link(self, element: impl Into<String>, address: impl Into<String>) -> Self {
+        let address = Some(address.into()).filter(|address| is_web_address(address));
+        self.set(element, |state| state.badge_link = address)
+    }
+
     fn set(mut self, element: impl Into<String>, change: impl FnOnce(&mut State)) -> Self {
         change(self.states.entry(element.into()).or_default());
         self
     }
 
     pub(crate) fn of(&self, element: &str) -> &State {
-        static IDLE: State =
-            State { tokens: 0, incidents: 0, completed: false, progress: None, link: None };
+        static IDLE: State = State {
+            tokens: 0,
+            incidents: 0,
+            completed: false,
+            progress: None,
+            link: None,
+            badge_link: None,
+        };
         self.states.get(element).unwrap_or(&IDLE)
     }
 }
@@ -88,6 +101,7 @@ pub(crate) struct State {
     pub(crate) completed: bool,
     pub(crate) progress: Option<Progress>,
     pub(crate) link: Option<String>,
+    pub(crate) badge_link: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

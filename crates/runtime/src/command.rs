@@ -1,11 +1,12 @@
 //! What the world can tell an instance, and why the instance may refuse it.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Duration, Map, Name, Timestamp};
+use thresher_data_plane::{Map, Name, Timestamp};
 use thresher_model::NodeId;
 
 use crate::{
-    DefinitionId, IncidentId, InstanceId, JobId, Repair, StartPoint, TaskId, TokenId, WaitId,
+    DefinitionId, Failure, IncidentChoice, InstanceId, JobId, Principal, Repair, StartPoint,
+    TaskId, TokenId, User, WaitId,
 };
 
 /// How to start an instance.
@@ -154,65 +155,6 @@ pub enum JobAction {
     SetPriority(i64),
 }
 
-/// Why an attempt at a job failed, and what should follow.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The cause, in a line.
-    pub message: String,
-    /// More about it, such as a stack trace.
-    pub details: Option<String>,
-    /// The attempts that are left; by default one less than before.
-    pub retries: Option<u32>,
-    /// The pause before the next attempt; by default the model's.
-    pub delay: Option<Duration>,
-    /// Whether a service has asked for that pause. See [`Self::retry_after`].
-    #[serde(default)]
-    pub is_throttled: bool,
-}
-
-impl Failure {
-    /// A failure that is tried again as the model says.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            details: None,
-            retries: None,
-            delay: None,
-            is_throttled: false,
-        }
-    }
-
-    /// A failure that becomes an incident at once.
-    pub fn fatal(message: impl Into<String>) -> Self {
-        Self { retries: Some(0), ..Self::new(message) }
-    }
-
-    /// A service has said when to try again. No job of the topic starts before then, and the
-    /// attempt does not count, up to 100 times for one job.
-    pub fn retry_after(message: impl Into<String>, pause: impl Into<Duration>) -> Self {
-        Self { is_throttled: true, ..Self::new(message).with_delay(pause) }
-    }
-
-    /// Sets the details, such as a stack trace.
-    #[must_use]
-    pub fn with_details(self, details: impl Into<String>) -> Self {
-        Self { details: Some(details.into()), ..self }
-    }
-
-    /// Sets the attempts that are left.
-    #[must_use]
-    pub fn with_retries(self, retries: u32) -> Self {
-        Self { retries: Some(retries), ..self }
-    }
-
-    /// Sets the pause before the next attempt.
-    #[must_use]
-    pub fn with_delay(self, delay: impl Into<Duration>) -> Self {
-        Self { delay: Some(delay.into()), ..self }
-    }
-}
-
 /// An outcome that the model is meant to catch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -241,80 +183,6 @@ impl BpmnError {
     #[must_use]
     pub fn with_variables(self, variables: Map) -> Self {
         Self { variables, ..self }
-    }
-}
-
-/// A person, with the groups that they belong to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct User {
-    /// The name that tasks are assigned to.
-    pub name: Name,
-    /// The groups whose tasks the user may claim.
-    pub groups: Vec<Name>,
-    /// Whether they may take the tasks that [declare nobody](thresher_model::Eligibility).
-    #[serde(default)]
-    pub takes_undeclared_tasks: bool,
-}
-
-impl User {
-    /// A user in no group.
-    pub fn new(name: impl Into<Name>) -> Self {
-        Self { name: name.into(), groups: Vec::new(), takes_undeclared_tasks: false }
-    }
-
-    /// Sets the user's groups.
-    #[must_use]
-    pub fn in_groups(self, groups: impl IntoIterator<Item = impl Into<Name>>) -> Self {
-        Self { groups: groups.into_iter().map(Into::into).collect(), ..self }
-    }
-}
-
-/// Who acts on a user task.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Principal {
-    /// Someone who may act on any task, with the name that is recorded, if any.
-    Administrator(Option<Name>),
-    /// Someone who may act on their own tasks.
-    User(User),
-    /// A program that acts for the holder of a task, as a task list does.
-    Delegate {
-        /// The user who holds the task.
-        holder: Name,
-        /// The program, if it has a name.
-        caller: Option<Name>,
-    },
-}
-
-impl Principal {
-    /// The name that they act under, if there is one.
-    pub fn name(&self) -> Option<&Name> {
-        match self {
-            Self::Administrator(name) => name.as_ref(),
-            Self::User(user) => Some(&user.name),
-            Self::Delegate { holder, .. } => Some(holder),
-        }
-    }
-
-    /// The name of whoever makes the call.
-    pub fn caller(&self) -> Option<&Name> {
-        match self {
-            Self::Delegate { caller, .. } => caller.as_ref(),
-            _ => self.name(),
-        }
-    }
-}
-
-impl From<User> for Principal {
-    fn from(user: User) -> Self {
-        Self::User(user)
-    }
-}
-
-impl From<&str> for Principal {
-    fn from(name: &str) -> Self {
-        Self::User(User::new(name))
     }
 }
 
@@ -353,65 +221,6 @@ pub enum Candidate {
     User(Name),
     /// The members of the group with this name.
     Group(Name),
-}
-
-/// A choice among the open incidents of a call tree. The default is all of them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct IncidentChoice {
-    /// Only this one.
-    pub id: Option<IncidentId>,
-    /// Only those at or inside an element with this id.
-    pub element: Option<Name>,
-    /// Only those at or inside this token's activity.
-    pub token: Option<TokenId>,
-    /// Only those whose ordinals end in these, counted from that element or token outward.
-    pub ordinals: Vec<u64>,
-    /// Only this one and older ones.
-    pub newest: Option<IncidentId>,
-    /// Only those whose message contains this.
-    #[serde(default)]
-    pub cause: Option<String>,
-    /// Only those that are newer than this one.
-    #[serde(default)]
-    pub after: Option<IncidentId>,
-    /// Only those of this instance, and of those that it called.
-    #[serde(default)]
-    pub instance: Option<InstanceId>,
-}
-
-impl IncidentChoice {
-    /// This incident.
-    pub fn one(id: IncidentId) -> Self {
-        Self { id: Some(id), ..Self::default() }
-    }
-
-    /// Those of an instance and of all that it called.
-    pub fn of(instance: InstanceId) -> Self {
-        Self::under(instance.into())
-    }
-
-    /// Those at or inside an element.
-    pub fn at(element: impl Into<Name>) -> Self {
-        Self { element: Some(element.into()), ..Self::default() }
-    }
-
-    /// Those at or inside a token's activity: every failed iteration of a fan-out.
-    pub fn under(token: TokenId) -> Self {
-        Self { token: Some(token), ..Self::default() }
-    }
-
-    /// Narrows it to the incidents whose message contains this.
-    #[must_use]
-    pub fn cause(self, cause: impl Into<String>) -> Self {
-        Self { cause: Some(cause.into()), ..self }
-    }
-
-    /// Narrows it to an iteration. Nested ordinals come outermost first.
-    #[must_use]
-    pub fn ordinals(self, ordinals: impl Into<Vec<u64>>) -> Self {
-        Self { ordinals: ordinals.into(), ..self }
-    }
 }
 
 /// Why a command changed nothing.

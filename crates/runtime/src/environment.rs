@@ -10,7 +10,6 @@ use thresher_data_plane::{Name, Source, Zone};
 use thresher_model::{Process, RetryPolicy, Tolerance};
 
 use crate::lazy_process::LazyProcess;
-use crate::machine::prelude::{StepResult, failed};
 use crate::{DecisionVersion, DefinitionId};
 
 type RetryPolicies = dyn Fn(&Name) -> RetryPolicy + Send + Sync;
@@ -79,10 +78,10 @@ impl Environment {
         caller: DefinitionId,
         called: &str,
         owner: Option<&Name>,
-    ) -> StepResult {
+    ) -> Result<(), String> {
         match owner.is_none_or(|owner| self.tenant(caller) == Some(owner)) {
             true => Ok(()),
-            false => failed(format!("`{called}` belongs to another tenant")),
+            false => Err(format!("`{called}` belongs to another tenant")),
         }
     }
 

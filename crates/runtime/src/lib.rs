@@ -56,8 +56,7 @@ mod types;
 mod view;
 
 pub use command::{
-    BpmnError, Candidate, Claimant, Command, Failure, IncidentChoice, JobAction, Principal,
-    Refusal, RefusalKind, Start, TaskAction, User,
+    BpmnError, Candidate, Claimant, Command, JobAction, Refusal, RefusalKind, Start, TaskAction,
 };
 pub use decision::{Decide, DecisionVersion, MatchedRules};
 #[doc(hidden)]
@@ -78,9 +77,10 @@ pub use repair::{Migration, Repair, StartPoint, Step};
 pub use thresher_data_plane as data;
 pub use thresher_model as model;
 pub use types::{
-    Awaited, Band, Counts, Delegation, Fact, FactKind, FailedAttempts, FailedIteration,
-    FanOutProgress, FanOutRecord, Incident, IncidentState, InstanceState, Iteration, IterationKind,
-    IterationRow, IterationState, Job, JobKind, JobStatus, Occupancy, Place, RowState, RowUpdate,
-    Summary, Task, TaskState, Timer, Token, TokenState, UnreadVariable, Wait,
+    Awaited, Band, Counts, Delegation, Fact, FactKind, FailedAttempts, FailedIteration, Failure,
+    FanOutProgress, FanOutRecord, Incident, IncidentChoice, IncidentState, InstanceState,
+    Iteration, IterationKind, IterationRow, IterationState, Job, JobKind, JobStatus, Occupancy,
+    Place, Principal, RowState, RowUpdate, Summary, Task, TaskState, Timer, Token, TokenState,
+    UnreadVariable, User, Wait,
 };
 pub use view::View;

@@ -8,11 +8,11 @@ use thresher_runtime::InstanceId;
 use thresher_store::{Call, Cluster, Hint};
 
 use crate::actor::Actors;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, RequestError, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::outbox::Dispatcher;
 use crate::peers::{POLL, PeerReply, PeerRequest};
-use crate::request::{Request, RequestError, RequestVisitor};
+use crate::request::{AnyRequest, Request, RequestVisitor};
 use crate::tables::{decode, encode};
 
 /// At every so many polls it also looks for what a node stored, but died before it could tell.
@@ -76,7 +76,9 @@ fn follow_hint(actors: &Actors, hint: Hint) {
 /// The tracked task keeps the store open until the reply is on its way.
 async fn serve(actors: Arc<Actors>, dispatcher: Arc<Dispatcher>, call: Call, _task: TrackedTask) {
     let reply = match decode(&call.request, String::new) {
-        Ok(PeerRequest::Instance(root, request)) => request.accept(Answer(&actors, root)).await,
+        Ok(PeerRequest::Instance(root, request)) => {
+            AnyRequest::accept(request, Answer(&actors, root)).await
+        }
         Ok(PeerRequest::RefreshCatalog) => {
             encode_reply(&actors, actors.catalog.refresh_all().await.map_err(Into::into))
         }

@@ -127,3 +127,29 @@ impl From<ConvertError> for Error {
         ErrorKind::Invalid.because(error.to_string())
     }
 }
+
+/// Why a request has no answer.
+#[derive(Clone, Debug)]
+pub(crate) enum RequestError {
+    /// The actor left before it got to the request.
+    NotAttempted,
+    /// The commit was refused because someone else came first.
+    Conflict,
+    OwnedBy(thresher_store::ClusterNodeId),
+    Failed(Error),
+}
+
+impl From<Error> for RequestError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<thresher_store::Error> for RequestError {
+    fn from(error: thresher_store::Error) -> Self {
+        match error.kind() {
+            thresher_store::ErrorKind::Conflict => Self::Conflict,
+            _ => Self::Failed(error.into()),
+        }
+    }
+}

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use thresher_runtime::InstanceId;
 use thresher_store::ClusterNodeId;
 
-use crate::error::{Error, ErrorKind};
-use crate::request::{AnyRequest, Request, RequestError};
+use crate::error::{Error, ErrorKind, RequestError};
 use crate::storage::Storage;
 use crate::tables::{decode, encode};
 
@@ -20,9 +19,9 @@ pub(crate) const POLL: Duration = Duration::from_millis(500);
 const CATALOG_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum PeerRequest {
+pub(crate) enum PeerRequest<R = ()> {
     /// For an instance that the callee owns.
-    Instance(InstanceId, AnyRequest),
+    Instance(InstanceId, R),
     /// The callee is to read the deployments and data stores again.
     RefreshCatalog,
     /// The callee is the outbox's dispatcher, and is to deliver what is due.
@@ -39,10 +38,10 @@ pub(crate) enum PeerReply<A> {
     Moved,
 }
 
-async fn call<A: DeserializeOwned>(
+pub(crate) async fn call<R: Serialize, A: DeserializeOwned>(
     storage: &Storage,
     node: ClusterNodeId,
-    request: PeerRequest,
+    request: PeerRequest<R>,
 ) -> Result<A, RequestError> {
     let cluster = storage.cluster().ok_or(RequestError::NotAttempted)?;
     let reply = match cluster.call(node, encode(&request)?).await.map_err(RequestError::from) {
@@ -57,20 +56,6 @@ async fn call<A: DeserializeOwned>(
     }
 }
 
-pub(crate) async fn forward<R: Request>(
-    storage: &Storage,
-    owner: ClusterNodeId,
-    root: InstanceId,
-    request: R,
-) -> Result<R::Answer, RequestError> {
-    match call(storage, owner, PeerRequest::Instance(root, request.into())).await {
-        Err(RequestError::Failed(error)) if !R::WRITES && error.kind() == ErrorKind::Uncertain => {
-            Err(RequestError::NotAttempted)
-        }
-        answer => answer,
-    }
-}
-
 /// Has the other nodes read a change of the catalog before anyone is told of it. Their instances
 /// call processes and read data stores without asking the store.
 pub(crate) async fn share_catalog(storage: &Storage) {
@@ -78,13 +63,13 @@ pub(crate) async fn share_catalog(storage: &Storage) {
     // The change is stored, and a node that misses it now finds it at its next poll.
     let peers = cluster.peers().await.unwrap_or_default();
     let calls =
-        peers.into_iter().map(|node| call::<()>(storage, node, PeerRequest::RefreshCatalog));
+        peers.into_iter().map(|node| call::<(), ()>(storage, node, PeerRequest::RefreshCatalog));
     drop(tokio::time::timeout(CATALOG_TIMEOUT, join_all(calls)).await);
 }
 
 /// Returns false where the node is no longer the dispatcher, or has died at it.
 pub(crate) async fn flush_outbox(storage: &Storage, dispatcher: ClusterNodeId) -> bool {
-    match call(storage, dispatcher, PeerRequest::FlushOutbox).await {
+    match call::<(), ()>(storage, dispatcher, PeerRequest::FlushOutbox).await {
         Ok(()) => true,
         Err(RequestError::Failed(error)) => error.kind() != ErrorKind::Uncertain,
         Err(_) => false,

@@ -9,9 +9,9 @@ use thresher_store::ClusterNodeId;
 
 use crate::actor::Actors;
 use crate::catalog::CatalogSnapshot;
-use crate::error::Result;
+use crate::error::{RequestError, Result};
 use crate::handler::Handlers;
-use crate::request::{HandOver, ReadSummary, RequestError};
+use crate::request::{HandOver, ReadSummary};
 use crate::storage::Scan;
 use crate::tables::{Jobs, ListedQueue, Row, Table};
 use crate::{peers, routing};
@@ -53,7 +53,9 @@ impl<'a> Rebalancer<'a> {
 async fn claim(actors: &Arc<Actors>, root: u64, this_node: ClusterNodeId) {
     let id = InstanceId::of_root(root);
     if let Err(RequestError::OwnedBy(owner)) = actors.send(id, ReadSummary { id }).await
-        && peers::forward(&actors.storage, owner, id, HandOver { to: this_node.0 }).await.is_ok()
+        && crate::routing::forward(&actors.storage, owner, id, HandOver { to: this_node.0 })
+            .await
+            .is_ok()
     {
         drop(routing::ask(actors, id, ReadSummary { id }).await);
     }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use thresher_runtime::InstanceId;
+use thresher_store::ClusterNodeId;
 use tracing::Instrument;
 
 use crate::actor::Actors;
-use crate::error::{ErrorKind, Result};
-use crate::peers;
-use crate::request::{Request, RequestError};
+use crate::error::{ErrorKind, RequestError, Result};
+use crate::peers::{self, PeerRequest};
+use crate::request::{AnyRequest, Request};
+use crate::storage::Storage;
 
 /// How often a request is made again after its instance was found to have another owner.
 const ATTEMPTS: usize = 16;
@@ -29,7 +31,7 @@ pub(crate) async fn ask<R: Request>(
     for _ in 0..ATTEMPTS {
         let answer = match actors.send(root, request.clone()).instrument(span.clone()).await {
             Err(RequestError::OwnedBy(owner)) => {
-                let forwarded = peers::forward(&actors.storage, owner, root, request.clone());
+                let forwarded = forward(&actors.storage, owner, root, request.clone());
                 forwarded.instrument(span.clone()).await
             }
             local => local,
@@ -43,4 +45,24 @@ pub(crate) async fn ask<R: Request>(
         }
     }
     Err(ErrorKind::Unavailable.because(format!("instance {root} is changing owners; try again")))
+}
+
+pub(crate) async fn forward<R: Request>(
+    storage: &Storage,
+    owner: ClusterNodeId,
+    root: InstanceId,
+    request: R,
+) -> Result<R::Answer, RequestError> {
+    match peers::call(
+        storage,
+        owner,
+        PeerRequest::Instance(root, Into::<AnyRequest>::into(request)),
+    )
+    .await
+    {
+        Err(RequestError::Failed(error)) if !R::WRITES && error.kind() == ErrorKind::Uncertain => {
+            Err(RequestError::NotAttempted)
+        }
+        answer => answer,
+    }
 }

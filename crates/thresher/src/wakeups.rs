@@ -10,10 +10,10 @@ use rustc_hash::FxHashSet;
 use thresher_runtime::InstanceId;
 
 use crate::actor::Actors;
-use crate::error::Result;
+use crate::error::{RequestError, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::rebalance::{Rebalancer, has_handler};
-use crate::request::{ReadSummary, RequestError};
+use crate::request::ReadSummary;
 use crate::storage::RETRY_PAUSE;
 use crate::tables::{Due, Jobs, Row, Table};
 

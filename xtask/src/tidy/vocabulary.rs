@@ -58,6 +58,7 @@ const EXEMPT: &[&str] = &[
     "record",
     "types",
     "view.rs",
+    "inventory.rs",
     "command.rs",
     "lib.rs",
 ];

@@ -233,6 +233,6 @@ async fn write_the_fixture() -> Checked {
     let file = store::open(&path.to_string_lossy()).await?;
     copy(&content().await?, &*file).await?;
     file.close().await;
-    std::fs::copy(path, fixture())?;
+    std::fs::copy(path, fixture("format-2.db"))?;
     Ok(())
 }

@@ -22,18 +22,18 @@ use thresher::{
 use self::words::Words;
 use crate::support::{list, map};
 
-fn fixture() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1.db")
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
 fn written_at() -> Timestamp {
     "2030-01-01T00:00:00Z".parse().unwrap()
 }
 
-async fn open_a_copy() -> (TempDir, Arc<dyn Store>) {
+async fn open_a_copy(fixture: PathBuf) -> (TempDir, Arc<dyn Store>) {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("copy.db");
-    std::fs::write(&copy, std::fs::read(fixture()).unwrap()).unwrap();
+    std::fs::write(&copy, std::fs::read(fixture).unwrap()).unwrap();
     (folder, store::open(copy.to_str().unwrap()).await.unwrap())
 }
 
@@ -51,7 +51,7 @@ fn rarities() -> Value {
 
 #[tokio::test]
 async fn the_fixture_holds_every_kind_of_record_row_letter_and_model() {
-    let (_folder, store) = open_a_copy().await;
+    let (_folder, store) = open_a_copy(fixture("format-1.db")).await;
     assert_eq!(Words::of(&*store).await.missing_kinds(), [""; 0]);
 }
 
@@ -64,7 +64,7 @@ async fn this_release_still_writes_every_kind_that_the_fixture_holds() {
 
 #[tokio::test]
 async fn a_source_whose_elements_are_numbered_anew_is_refused() {
-    let (_folder, store) = open_a_copy().await;
+    let (_folder, store) = open_a_copy(fixture("format-1.db")).await;
     let (start, task) = (r#"<startEvent id="start"/>"#, r#"<userTask id="approve"/>"#);
     let swapped = models::APPROVAL.replace(task, start).replacen(start, task, 1);
     for mut row in store.rows(&Query::all(TableName::Deployments)).await.unwrap() {
@@ -137,8 +137,34 @@ fn expected(process: &str) -> Map {
 
 #[tokio::test]
 async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> {
-    let (_folder, store) = open_a_copy().await;
+    let (_folder, store) = open_a_copy(fixture("format-1.db")).await;
     finishes_the_fixture(store).await
+}
+
+/// The store has an instance at each wait of `format-1-code.bpmn`.
+#[tokio::test]
+async fn p1_format_1_instances_still_skip_listeners_and_leave_scripts_to_workers()
+-> thresher::Result<()> {
+    let (_folder, store) = open_a_copy(fixture("format-1-code.db")).await;
+    let ran = Log::default();
+    let engine = Engine::builder().store(store).clock(Clock::manual(written_at()));
+    let engine = engine.fallback(handler(ran.clone())).build().await?;
+    engine.settle().await;
+    let tasks = engine.tasks(&TaskFilter::default(), Paging::ALL).await?.items;
+    assert_eq!(tasks.len(), 3);
+    for task in tasks {
+        engine.task(task.id).complete(()).await?;
+        let instance = engine.instance(task.id.root());
+        instance.outcome().await?;
+        let variables = instance.variables().await?;
+        assert!(
+            variables.get("heard").is_none() && variables.get("by") != Some(&"the script".into())
+        );
+    }
+    let mut elements = Vec::from_iter(ran.lock().unwrap().iter().map(|it| it.0.clone()));
+    elements.sort_unstable();
+    assert_eq!(elements, ["prepare", "price", "price"]);
+    Ok(())
 }
 
 async fn finishes_the_fixture(store: Arc<dyn Store>) -> thresher::Result<()> {

@@ -68,3 +68,22 @@ fn what_is_no_bpmn_gets_a_located_error_that_cannot_steer_the_terminal() {
 fn n9_an_endless_file_is_refused() {
     Folder::new().run("yes | thresher check -").exits(1).says("file-too-large");
 }
+
+#[test]
+fn a_report_lists_the_workers_to_write_and_the_forms_to_find() {
+    let Some(shared) = thresher_testkit::shared() else { return };
+    let report = |application: &str| {
+        let folder = shared.join("files/apps").join(application);
+        Folder::new().run(&format!("thresher check --report '{}'", folder.display())).stdout
+    };
+    let invoice = report("camunda-bpm-platform/examples/invoice");
+    for line in [
+        "Topics to write workers for (2)",
+        "[ ] org.camunda.bpm.example.invoice.service.ArchiveInvoiceService",
+        "invoice.v1.bpmn ServiceTask_1, invoice.v2.bpmn ServiceTask_1",
+        "[ ] embedded:app:forms/approve-invoice.html",
+    ] {
+        assert!(invoice.contains(line), "{line}: {invoice}");
+    }
+    assert_eq!(report("hocs-workflow").matches("[ ] bpmnService.createStage").count(), 1);
+}

@@ -176,12 +176,14 @@ impl Painter<'_> {
             write!(canvas, r#" stroke="{}" fill="{}""#, paint.ink, paint.fill);
         }
         write!(canvas, ">");
-        if let Some(address) = &state.link {
+        let is_badges = key == "data-state";
+        let link = state.badge_link.as_ref().filter(|_| is_badges).or(state.link.as_ref());
+        if let Some(address) = link {
             // The element is the stop for the keyboard; its badges would be a second one.
-            let skip = if key == "data-state" { r#" tabindex="-1""# } else { "" };
+            let skip = if is_badges { r#" tabindex="-1""# } else { "" };
             write!(canvas, r#"<a href="{}"{skip}>"#, Escaped(address));
         }
         content(canvas);
-        writeln!(canvas, "{}</g>", if state.link.is_some() { "</a>" } else { "" });
+        writeln!(canvas, "{}</g>", if link.is_some() { "</a>" } else { "" });
     }
 }

@@ -18,7 +18,9 @@ impl Executor for CallActivity {
         let evaluator = cx.evaluator(at.id);
         let name = evaluator.name("called element", &call.process)?;
         let definition = find_called(cx, at, call, &name)?;
-        cx.env.check_tenant(at.enclosing.definition, &name, cx.env.tenant(definition))?;
+        cx.env
+            .check_tenant(at.enclosing.definition, &name, cx.env.tenant(definition))
+            .map_err(StepError::Failed)?;
         let depth = process_state::get(cx.tree, at.enclosing.instance)?.depth.saturating_add(1);
         let limit = cx.env.limits.call_depth;
         if depth > limit {

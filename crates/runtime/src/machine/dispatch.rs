@@ -161,7 +161,32 @@ pub(crate) fn dequeue_job<'e>(
     job::go_by(cx.tree, at.id, &queue.topic).map(|()| at)
 }
 
-/// The places outside the decorator where a dormant execution is met.
-pub(crate) use self::dormant::{
-    on_timer as wake_due, postpone_sweep, sweep, wake_all, wake_by_id, wake_for_teardown,
-};
+/// Lets executions that only wait leave memory.
+pub(crate) fn sweep(cx: &mut StepContext) -> StepResult {
+    dormant::sweep(cx)
+}
+
+/// Keeps what this step has woken in memory for the next.
+pub(crate) fn postpone_sweep(cx: &mut StepContext) {
+    dormant::postpone_sweep(cx);
+}
+
+/// Brings back all that a dormant execution stands for.
+pub(crate) fn wake_all(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    dormant::wake_all(cx, at).map(drop)
+}
+
+/// Brings back those of them that have something due.
+pub(crate) fn wake_due(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    dormant::on_timer(cx, at)
+}
+
+/// Brings back the execution with this id, if it has left memory.
+pub(crate) fn wake_by_id(cx: &mut StepContext, id: Id) -> StepResult {
+    dormant::wake_by_id(cx, id)
+}
+
+/// Brings them back where the host must hear of each one's end, and says whether it did.
+pub(crate) fn wake_for_teardown(cx: &mut StepContext, id: Id) -> StepResult<bool> {
+    dormant::wake_for_teardown(cx, id)
+}

@@ -180,7 +180,8 @@ async fn standing(engine: &Engine, definition: &Definition) -> Result<(Overlay, 
         overlay = overlay
             .tokens(&*element, tokens)
             .incidents(&*element, incidents)
-            .link(&*element, &running);
+            .link(&*element, &running)
+            .badge_link(&*element, if incidents > 0 { &failed } else { &running });
         rows.push(html! {
             tr {
                 td.lead { (element_name(process, &element)) }

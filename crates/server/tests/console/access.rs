@@ -36,6 +36,7 @@ const ROUTES: &[(&str, &str, For)] = &[
     ("/console/processes/{id}/suspension", "POST", For::Operators),
     ("/console/processes/{id}/delete", "POST", For::Operators),
     ("/console/incidents/{id}/mend", "POST", For::Operators),
+    ("/console/tasks/{id}/resolve", "POST", For::People),
     ("/console/batches/{number}", "GET", For::Operators),
     ("/console/decision", "GET", For::Operators),
     ("/console/topics", "GET POST", For::Operators),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::site::Site;
 
-const DISCOUNT: &str = include_str!("../../../../examples/discount.dmn");
+pub(crate) const DISCOUNT: &str = include_str!("../../../../examples/discount.dmn");
 const PROCESS: &str = r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:t="urn:thresher:bpmn:1">
     <process id="p"><businessRuleTask id="decide" t:decision="discount" t:resultVariable="percent"/></process></definitions>"#;
 

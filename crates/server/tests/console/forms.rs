@@ -10,7 +10,11 @@ fn an_upload_is_deployed_once_and_its_warnings_stay_on_its_page() {
     let site = Site::open();
     let client = site.visitor();
     client.get("/console/processes").shows(200, "Nothing is deployed yet");
-    let saved = format!("\u{feff}{}", EXPENSE.replace('\n', "\r\n"));
+    let audited = EXPENSE.replace(
+        "</process>",
+        r#"<serviceTask id="audit" camunda:class="org.example.Audit"/></process>"#,
+    );
+    let saved = format!("\u{feff}{}", audited.replace('\n', "\r\n"));
     client
         .follow(client.upload("expense.bpmn", &saved))
         .shows(200, "Deployed Expense claim (version 1).");

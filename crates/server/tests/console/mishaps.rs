@@ -30,6 +30,8 @@ fn meet_every_mishap(site: &Site) {
     a_form_changes_only_what_was_touched(site, &browser);
     a_late_form_keeps_its_text(site, &browser);
     an_open_task_says_that_it_is_no_longer_needed(site, &browser);
+    a_vote_with_nothing_chosen_is_refused(site, &browser);
+    a_page_of_the_inbox_that_empties_leads_to_the_one_before(site, &browser);
     assert_eq!(browser.complaints(), Vec::<serde_json::Value>::new());
 }
 
@@ -120,6 +122,30 @@ fn an_open_task_says_that_it_is_no_longer_needed(site: &Site, browser: &Browser)
     assert_eq!(browser.evaluate(state), json!([false, "hm"]));
 }
 
+fn a_vote_with_nothing_chosen_is_refused(site: &Site, browser: &Browser) {
+    let optional = VOTE.replace(r#"<camunda:constraint name="required"/>"#, "");
+    let id = site.start(&optional, "v", json!({ "board": BOARD }));
+    browser
+        .open(&format!("/console/tasks/{}", site.tasks(id)[0]))
+        .click("Claim")
+        .sees("The task is yours.");
+    // The server must refuse it too, so the browser's own check is turned off.
+    browser.evaluate("[...document.forms].forEach(form => form.noValidate = true)");
+    browser.click("Complete").sees("“Do you approve?” needs an answer").sees("0 of 5 answered");
+    site.run(site.engine.instance(id).cancel());
+}
+
+fn a_page_of_the_inbox_that_empties_leads_to_the_one_before(site: &Site, browser: &Browser) {
+    let instances =
+        Vec::from_iter((0..26).map(|it| site.start(REQUEST, &format!("r{it}."), json!({}))));
+    let next = browser
+        .open("/console/inbox")
+        .evaluate("document.querySelector('[rel=next]').getAttribute('href')");
+    browser.open(next.as_str().unwrap()).sees("r25.");
+    site.run(site.engine.instance(instances[25]).cancel());
+    browser.sees("r0.").sees("r24.");
+}
+
 #[test]
 fn without_the_script_a_form_that_is_sent_twice_has_its_effect_once() {
     let site = Site::open();
@@ -129,37 +155,6 @@ fn without_the_script_a_form_that_is_sent_twice_has_its_effect_once() {
     let [first, again, second] = ["1", "1", "2"].map(start);
     assert!(first == again && first != second);
     assert_eq!(site.run(site.engine.statistics()).active_instances, 2);
-}
-
-#[test]
-fn a_page_of_the_inbox_that_has_emptied_leads_to_the_one_before() {
-    let site = Site::open();
-    let instances =
-        Vec::from_iter((0..51).map(|it| site.start(REQUEST, &format!("r{it}."), json!({}))));
-    let client = site.visitor();
-    let next = |path: String| {
-        let body = client.get(&path).body;
-        body.split_once(r#"" rel="next""#)
-            .unwrap()
-            .0
-            .rsplit('"')
-            .next()
-            .unwrap()
-            .replace("&amp;", "&")
-    };
-    let last = next(next("/console/inbox".to_owned()));
-    client.get(&last).shows(200, "r50.");
-    site.run(site.engine.instance(instances[50]).cancel());
-    client.follow(client.get(&last)).shows(200, "r25.").shows(200, "r49.");
-}
-
-#[test]
-fn a_vote_with_nothing_chosen_is_refused() {
-    let site = Site::open();
-    let optional = VOTE.replace(r#"<camunda:constraint name="required"/>"#, "");
-    let id = site.start(&optional, "v", json!({ "board": BOARD }));
-    let answer = site.visitor().post(&format!("/console/tasks/{}", site.tasks(id)[0]), &[]);
-    answer.shows(400, "“Do you approve?” needs an answer").shows(400, "0 of 5 answered");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use thresher::Bundle;
 
 use crate::browser::Browser;
+use crate::decisions::DISCOUNT;
 use crate::repair::PRICING;
 use crate::site::{BILLING, BOARD, EXPENSE, Jobs, Site, VOTE};
 
@@ -121,6 +123,11 @@ fn every_page_fits_a_phone_labels_its_inputs_and_keeps_the_policy() {
         "instance-repaired",
     );
     visit("process-running", &site.deploy(BILLING));
+    visit("topics", "/console/topics");
+    visit("start-list", "/console/start");
+    visit("search", "/console/instances?key=office");
+    site.run(site.engine.deploy(Bundle::new().file("discount.dmn", DISCOUNT)));
+    visit("decision", "/console/decision?id=discount");
     visit("not-found", "/console/instances/99");
 
     inspect(browser.click("Sign out").sign_in("cy"), "inbox");

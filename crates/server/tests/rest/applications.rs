@@ -57,20 +57,52 @@ fn a_rejected_and_reviewed_invoice_returns_to_its_first_approver() {
 }
 
 #[test]
-fn a_stage_is_found_by_the_business_key_that_a_bean_gave_it() {
+fn a_case_runs_through_stages_that_are_found_by_the_business_keys_that_a_bean_gave_them() {
     let site = Site::open();
-    let Some(_) = deploy(&site, &["hocs-workflow/processes/STAGE.bpmn"], &[]) else { return };
-    let start = json!({ "businessKey": "case-1", "variables": untyped(json!({ "StageWorkFlow": "review", "StageType": "TRIAGE" })) });
-    let case = id(&site.post("process-definition/key/STAGE/start", start).json());
-    let job = site.fetch("bpmnService.createStage", 1).remove(0);
-    assert_eq!(job["variables"]["arguments"]["value"], r#"["case-1",null,"TRIAGE",null,null]"#);
-    site.complete(&job, json!({ "result": "stage-7" })).done();
+    let files = [
+        "STAGE",
+        "PSU/PSU_COMP_COMPLAINT",
+        "PSU/PSU",
+        "COMP/COMP_PSU_REGISTRATION",
+        "MTS/MTS_ON_HOLD",
+    ]
+    .map(|file| format!("hocs-workflow/processes/{file}.bpmn"));
+    let Some(_) = deploy(&site, &files.each_ref().map(String::as_str), &[]) else { return };
+    let stages = json!({
+        "CaseUUID": "case-1",
+        "STAGE_REGISTRATION": "COMP_PSU_REGISTRATION", "STAGE_TRIAGE": "MTS_ON_HOLD", "STAGE_OUTCOME": "COMP_PSU_REGISTRATION",
+    });
+    let start = json!({ "businessKey": "case-1", "variables": untyped(stages) });
+    let case = id(&site.post("process-definition/key/PSU_COMP_COMPLAINT/start", start).json());
+    let call = |method: &str, result: Value| {
+        let job = site.fetch(method, 1).remove(0);
+        site.complete(&job, json!({ "result": result })).done();
+        serde_json::from_str::<Value>(job["variables"]["arguments"]["value"].as_str().unwrap())
+            .unwrap()
+    };
     assert_eq!(
-        site.get("process-instance?businessKey=stage-7").column("definitionKey"),
-        json!(["review"])
+        call("bpmnService.updateCaseValue", Value::Null),
+        json!(["case-1", "case-1", "CompType", "SeriousMisconduct"])
     );
-    assert_eq!(site.get("process-instance?businessKey=case-1").column("id"), json!([case]));
-    assert_eq!(site.get("task?processInstanceBusinessKey=stage-7").list().len(), 1);
+    for (key, process) in
+        [("s-1", "COMP_PSU_REGISTRATION"), ("s-2", "MTS_ON_HOLD"), ("s-3", "COMP_PSU_REGISTRATION")]
+    {
+        assert_eq!(
+            call("bpmnService.createStage", json!(key)),
+            json!(["case-1", null, process, null, null])
+        );
+        let found = site.get(&format!("process-instance?businessKey={key}"));
+        assert_eq!(found.column("definitionKey"), json!([process]));
+        let tasks = site.get(&format!("task?processInstanceBusinessKey={key}")).list();
+        let answers = json!({ "valid": true, "ReturnCase": false, "PsuTriageOutcome": "Accept" });
+        assert_eq!(tasks.len(), 1);
+        site.post(
+            &format!("task/{}/complete", id(&tasks[0])),
+            json!({ "variables": untyped(answers) }),
+        )
+        .done();
+    }
+    assert_eq!(site.get(&format!("history/process-instance/{case}")).json()["state"], "COMPLETED");
 }
 
 #[test]
@@ -100,72 +132,12 @@ fn a_tenant_labels_a_deployment_and_all_that_comes_of_it() {
     ] {
         let mut fetch = fetching("ORDER_REVIEW_OBLIGATION_CHECK", 1);
         fetch["topics"][0][filter] = value;
-        assert_eq!(site.post("external-task/fetchAndLock", fetch).list().len(), wanted);
+        let jobs = site.post("external-task/fetchAndLock", fetch).list();
+        assert_eq!(jobs.len(), wanted);
+        jobs.iter().for_each(|job| site.complete(job, json!({})).done());
     }
-}
-
-#[test]
-fn a_message_for_a_tenant_reaches_only_its_processes() {
-    let site = Site::open();
-    let model = crate::support::MODELS
-        .replace("<process id=\"", "<process id=\"acme-")
-        .replace("name=\"ordered\"", "name=\"bought\"");
-    site.deploy(&[("file", "all.bpmn", &model), ("tenant-id", "", "acme")]).json();
-    let send = |name, tenant: Value| {
-        let body = json!({ "messageName": name, "tenantId": tenant, "processVariables": untyped(json!({ "number": 1 })) });
-        site.post("message", body)
-    };
-    send("ordered", json!("acme")).refused(400, "nothing that matches");
-    send("ordered", json!(null)).done();
-    send("bought", json!("acme")).done();
-    send("paid", json!(null)).refused(400, "several");
-    send("paid", json!("acme")).done();
     assert_eq!(
-        site.get("process-instance?activityIdIn=release").column("tenantId"),
-        json!(["acme"])
-    );
-}
-
-#[test]
-fn a_deployment_keeps_its_forms_and_their_rules_hold() {
-    let site = Site::open();
-    let model = include_str!("../console/models/purchase.bpmn");
-    let form = include_str!("../console/models/purchase.form");
-    let deploy = |form| {
-        let filtering = ("enable-duplicate-filtering", "", "true");
-        id(&site
-            .deploy(&[("a", "purchase.bpmn", model), ("b", "forms/purchase.form", form), filtering])
-            .json())
-    };
-    let deployment = deploy(form);
-    assert_eq!(deploy(form), deployment);
-    let resources = format!("deployment/{deployment}/resources");
-    assert_eq!(
-        site.get(&resources).column("name"),
-        json!(["forms/purchase.form", "purchase.bpmn"])
-    );
-    assert_eq!(site.get(&format!("{resources}/1/data")).text, model);
-
-    let process = "process-definition/key/purchase";
-    assert_eq!(
-        site.get(&format!("{process}/startForm")).json()["key"],
-        "camunda-forms:deployment:purchase.form"
-    );
-    assert_eq!(site.get(&format!("{process}/form-variables")).json()["count"]["value"], 1);
-    let submit = |answers| {
-        site.post(&format!("{process}/submit-form"), json!({ "variables": untyped(answers) }))
-    };
-    submit(json!({ "article": "x" })).refused(400, "`article` must match");
-    submit(json!({ "article": "A-1", "count": 0 })).refused(400, "at least 1");
-    let instance = id(&submit(json!({ "article": "A-1" })).json());
-    assert_eq!(site.variable(&instance, "count"), 1);
-
-    let changed = form.replace("Article", "Thing");
-    assert_ne!(deploy(&changed), deployment);
-    let task = format!("task/{}", id(&site.get("task").list()[0]));
-    assert_eq!(site.get(&format!("{task}/deployed-form")).text, form);
-    assert_eq!(site.get(&format!("{process}/deployed-start-form")).text, changed);
-    assert!(
-        site.get(&format!("{task}/rendered-form")).text.contains(r#"cam-variable-name="article""#)
+        site.get("history/process-instance?tenantIdIn=civil").column("state"),
+        json!(["COMPLETED"])
     );
 }

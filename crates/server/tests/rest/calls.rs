@@ -50,8 +50,8 @@ fn an_incident_belongs_to_every_caller_above_it() {
     let failure = json!({ "workerId": task["workerId"], "retries": 0 });
     site.post(&format!("external-task/{}/failure", id(task)), failure).done();
     let middle = &task["variables"]["caller"]["value"];
-    let ailing = site.get("process-instance?withIncident=true").column("id");
-    assert_eq!(ailing, json!([task["processInstanceId"], middle, top]));
+    let failing = site.get("process-instance?withIncident=true").column("id");
+    assert_eq!(failing, json!([top, middle, task["processInstanceId"]]));
     let of_middle = format!("incident?processInstanceId={}", middle.as_str().unwrap());
     assert_eq!(site.get(&of_middle).list().len(), 1);
 }

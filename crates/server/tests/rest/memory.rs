@@ -88,11 +88,17 @@ fn j3_lists_name_a_damaged_entry_and_go_on() {
     let instances = [(); 3].map(|()| site.start("review", json!({ "a": 1 })));
     let number = instances[1].parse::<InstanceId>().unwrap().numbers().0;
     site.store.damaged.store(number, SeqCst);
-    for list in ["task", "history/task", "process-instance", "history/variable-instance"] {
+    // A count that an index answers does not read the entry.
+    for (list, count) in [
+        ("task", 3),
+        ("history/task", 3),
+        ("process-instance", 3),
+        ("history/variable-instance", 2),
+    ] {
         let reply = site.get(list);
         assert_eq!(reply.list().len(), 2, "{list}");
         assert!(reply.headers["thresher-damaged"].to_str().unwrap().contains(&number.to_string()));
-        assert_eq!(site.get(&format!("{list}/count")).json()["count"], 2);
+        assert_eq!(site.get(&format!("{list}/count")).json()["count"], count, "{list}");
     }
     for page in ["/console/inbox", "/console/instances"] {
         let reply = site.get(page);

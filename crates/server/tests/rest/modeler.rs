@@ -26,10 +26,7 @@ fn it_connects_deploys_starts_and_links_to_the_instance() {
         reply.text.contains(r#""deployedProcessDefinitions":{"squares:2:7":{"id":"squares:2:7""#)
     );
     let deployed = reply.json();
-    assert_eq!(
-        deployed["warnings"],
-        json!(["approve.form: it is not BPMN or DMN, and was not kept"])
-    );
+    assert_eq!(deployed["warnings"], json!([]));
     let expected = json!({
         "id": "2", "name": "all", "source": "Camunda Modeler", "tenantId": null, "deploymentTime": NOW,
     });

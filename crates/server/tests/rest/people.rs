@@ -179,3 +179,33 @@ fn y7_a_user_downloads_the_files_of_their_own_task() {
     assert_eq!(ann.get(&data).text, "hello");
     eve.get(&data).refused(403, "not offered");
 }
+
+#[test]
+fn a_delegated_task_is_resolved_and_returns_to_its_owner_with_the_comments() {
+    let (_site, [root, ann, bo]) =
+        Site::guarded([("root", Administrator, &[]), ("ann", User, &[]), ("bo", User, &[])]);
+    let instance = root.start("review", json!({}));
+    let task = format!("task/{}", id(&root.get("task").list()[0]));
+    let post = |who: &crate::support::Client, action: &str, body| {
+        who.post(&format!("{task}/{action}"), body)
+    };
+    let offer = json!({ "userId": "ann", "type": "candidate" });
+    assert_eq!(post(&ann, "identity-links", offer.clone()).status, 404);
+    post(&root, "identity-links", offer).done();
+    post(&ann, "claim", json!({ "userId": "ann" })).done();
+    post(&ann, "delegate", json!({ "userId": "bo" })).done();
+    let standing =
+        || ["assignee", "owner", "delegationState"].map(|key| root.get(&task).json()[key].take());
+    assert_eq!(standing(), ["bo", "ann", "PENDING"]);
+
+    assert_eq!(post(&bo, "complete", json!({})).status, 403);
+    post(&bo, "comment/create", json!({ "message": "It adds up." })).json();
+    post(&bo, "resolve", json!({ "variables": untyped(json!({ "checked": true })) })).done();
+    assert_eq!(standing(), ["ann", "ann", "RESOLVED"]);
+    assert_eq!(root.variable(&instance, "checked"), true);
+    let comments = ann.get(&format!("{task}/comment"));
+    assert_eq!(
+        [comments.column("userId"), comments.column("message")],
+        [json!(["bo"]), json!(["It adds up."])]
+    );
+}

@@ -15,22 +15,22 @@ const ROUTES: &str = "
     awusn GET    /ready
     aw--- GET    /metrics
     awus- GET    version
-awus- GET    engine
+    awus- GET    engine
     a---- GET    deployment
     a---- GET    deployment/count
     a---- GET    deployment/{id}
     a---- POST   deployment/create
-a---- GET    deployment/{id}/resources
-a---- GET    deployment/{id}/resources/{resource}/data
-awus- GET    process-definition/{id}/startForm
-awus- GET    process-definition/{id}/deployed-start-form
-awus- GET    process-definition/{id}/rendered-form
-awus- GET    process-definition/key/{key}/startForm
-awus- GET    process-definition/key/{key}/deployed-start-form
-awus- GET    process-definition/key/{key}/rendered-form
-a-us- GET    task/{id}/form
-a-us- GET    task/{id}/deployed-form
-a-us- GET    task/{id}/rendered-form
+    a---- GET    deployment/{id}/resources
+    a---- GET    deployment/{id}/resources/{resource}/data
+    awus- GET    process-definition/{id}/startForm
+    awus- GET    process-definition/{id}/deployed-start-form
+    awus- GET    process-definition/{id}/rendered-form
+    awus- GET    process-definition/key/{key}/startForm
+    awus- GET    process-definition/key/{key}/deployed-start-form
+    awus- GET    process-definition/key/{key}/rendered-form
+    a-us- GET    task/{id}/form
+    a-us- GET    task/{id}/deployed-form
+    a-us- GET    task/{id}/rendered-form
     aw--- GET    decision-definition
     aw--- GET    decision-definition/count
     aw--- GET    decision-definition/{id}
@@ -48,12 +48,12 @@ a-us- GET    task/{id}/rendered-form
     aw--- GET    process-definition/key/{key}/xml
     awus- POST   process-definition/key/{key}/start
     aw--- POST   process-definition/{id}/start-with-items
-aw--- POST   process-definition/key/{key}/start-with-items
-awus- GET    process-definition/{id}/form-variables
-awus- GET    process-definition/key/{key}/form-variables
-awus- POST   process-definition/{id}/submit-form
-awus- POST   process-definition/key/{key}/submit-form
-aw--- GET    process-instance
+    aw--- POST   process-definition/key/{key}/start-with-items
+    awus- GET    process-definition/{id}/form-variables
+    awus- GET    process-definition/key/{key}/form-variables
+    awus- POST   process-definition/{id}/submit-form
+    awus- POST   process-definition/key/{key}/submit-form
+    aw--- GET    process-instance
     aw--- GET    process-instance/count
     aw--- GET    process-instance/{id}
     a---- DELETE process-instance/{id}
@@ -61,9 +61,9 @@ aw--- GET    process-instance
     aw--- POST   process-instance/{id}/variables
     aw--- GET    process-instance/{id}/variables/{name}
     aw--- PUT    process-instance/{id}/variables/{name}
-aw--- GET    process-instance/{id}/variables/{name}/items
-a---- PUT    process-instance/{id}/variables/{name}/items
-aw--- GET    execution/{id}/localVariables/{name}/items
+    aw--- GET    process-instance/{id}/variables/{name}/items
+    a---- PUT    process-instance/{id}/variables/{name}/items
+    aw--- GET    execution/{id}/localVariables/{name}/items
     aw--- GET    process-instance/{id}/variables/{name}/data
     aw--- GET    execution/{id}/localVariables/{name}/data
     aw--- GET    external-task
@@ -88,9 +88,19 @@ aw--- GET    execution/{id}/localVariables/{name}/items
     a-us- GET    task/{id}/variables/{name}/data
     a-us- GET    task/{id}/form-variables
     a-us- GET    task/{id}/variables/{name}/items
-a-us- GET    task/{id}/identity-links
-a-us- POST   task/{id}/bpmnError
-a-us- POST   task/{id}/claim
+    a-us- GET    task/{id}/identity-links
+    a-us- POST   task/{id}/identity-links
+    a-us- POST   task/{id}/identity-links/delete
+    a-us- POST   task/{id}/delegate
+    a-us- POST   task/{id}/resolve
+    a-us- GET    task/{id}/comment
+    a-us- POST   task/{id}/comment/create
+    a-us- GET    task/{id}/localVariables/{name}
+    a-us- DELETE task/{id}/localVariables/{name}
+    a-us- POST   task/{id}/variables
+    a-us- DELETE task/{id}/variables/{name}
+    a-us- POST   task/{id}/bpmnError
+    a-us- POST   task/{id}/claim
     a-us- POST   task/{id}/unclaim
     a-us- POST   task/{id}/assignee
     a-us- POST   task/{id}/complete
@@ -114,14 +124,14 @@ a-us- POST   task/{id}/claim
     a--s- GET    history/task
     a--s- GET    history/task/count
     aw--- GET    process-definition/statistics
-aw--- GET    process-definition/{id}/statistics
-aw--- GET    process-definition/key/{key}/statistics
-aw--- GET    history/incident
-aw--- GET    history/incident/count
-aw--- GET    history/fan-out
-aw--- GET    history/fan-out/count
-aw--- GET    fan-out/{id}/rows
-aw--- GET    fan-out
+    aw--- GET    process-definition/{id}/statistics
+    aw--- GET    process-definition/key/{key}/statistics
+    aw--- GET    history/incident
+    aw--- GET    history/incident/count
+    aw--- GET    history/fan-out
+    aw--- GET    history/fan-out/count
+    aw--- GET    fan-out/{id}/rows
+    aw--- GET    fan-out
     aw--- GET    fan-out/count
     aw--- GET    fan-out/{id}
     aw--- GET    fan-out/{id}/iteration
@@ -134,49 +144,49 @@ aw--- GET    fan-out
     aw--- GET    topic/{name}
     a---- PUT    topic/{name}
     a---- GET    fact
-a---- DELETE process-instance/{id}/variables/{name}
-aw--- GET    execution/{id}/localVariables
-a---- POST   execution/{id}/localVariables
-aw--- GET    execution/{id}/localVariables/{name}
-a---- PUT    execution/{id}/localVariables/{name}
-a---- DELETE execution/{id}/localVariables/{name}
-a-us- GET    task/{id}/localVariables
-a-us- POST   task/{id}/localVariables
-a-us- PUT    task/{id}/localVariables/{name}
-a-us- PUT    task/{id}/variables/{name}
-a---- POST   fan-out/{id}/iteration/{ordinal}/variables
-a---- POST   fan-out/{id}/skip
-a---- POST   fan-out/{id}/retry-tolerated
-a---- POST   job/{id}/execute
-a---- PUT    job/{id}/duedate
-a---- POST   migration/generate
-a---- POST   migration/validate
-a---- POST   migration/execute
-a---- POST   migration/executeAsync
-aw--- GET    process-instance/{id}/activity-instances
-a---- POST   process-instance/{id}/modification
-a---- POST   modification/execute
-a---- POST   modification/executeAsync
-a---- PUT    process-instance/{id}/suspended
-a---- PUT    process-instance/suspended
-a---- POST   process-instance/suspended-async
-a---- PUT    process-definition/{id}/suspended
-a---- PUT    process-definition/key/{key}/suspended
-a---- DELETE history/process-instance/{id}
-a---- DELETE deployment/{id}
-a---- POST   process-instance/delete
-a---- POST   process-instance/variables-async
-a---- POST   process-instance/job-retries
-a---- POST   history/process-instance/delete
-a---- GET    batch
-a---- GET    batch/count
-a---- GET    batch/statistics
-a---- GET    batch/statistics/count
-a---- GET    batch/{id}
-a---- GET    batch/{id}/failures
-a---- GET    history/batch/{id}
-a---- GET    history/user-operation
-a---- GET    history/user-operation/count
+    a---- DELETE process-instance/{id}/variables/{name}
+    aw--- GET    execution/{id}/localVariables
+    a---- POST   execution/{id}/localVariables
+    aw--- GET    execution/{id}/localVariables/{name}
+    a---- PUT    execution/{id}/localVariables/{name}
+    a---- DELETE execution/{id}/localVariables/{name}
+    a-us- GET    task/{id}/localVariables
+    a-us- POST   task/{id}/localVariables
+    a-us- PUT    task/{id}/localVariables/{name}
+    a-us- PUT    task/{id}/variables/{name}
+    a---- POST   fan-out/{id}/iteration/{ordinal}/variables
+    a---- POST   fan-out/{id}/skip
+    a---- POST   fan-out/{id}/retry-tolerated
+    a---- POST   job/{id}/execute
+    a---- PUT    job/{id}/duedate
+    a---- POST   migration/generate
+    a---- POST   migration/validate
+    a---- POST   migration/execute
+    a---- POST   migration/executeAsync
+    aw--- GET    process-instance/{id}/activity-instances
+    a---- POST   process-instance/{id}/modification
+    a---- POST   modification/execute
+    a---- POST   modification/executeAsync
+    a---- PUT    process-instance/{id}/suspended
+    a---- PUT    process-instance/suspended
+    a---- POST   process-instance/suspended-async
+    a---- PUT    process-definition/{id}/suspended
+    a---- PUT    process-definition/key/{key}/suspended
+    a---- DELETE history/process-instance/{id}
+    a---- DELETE deployment/{id}
+    a---- POST   process-instance/delete
+    a---- POST   process-instance/variables-async
+    a---- POST   process-instance/job-retries
+    a---- POST   history/process-instance/delete
+    a---- GET    batch
+    a---- GET    batch/count
+    a---- GET    batch/statistics
+    a---- GET    batch/statistics/count
+    a---- GET    batch/{id}
+    a---- GET    batch/{id}/failures
+    a---- GET    history/batch/{id}
+    a---- GET    history/user-operation
+    a---- GET    history/user-operation/count
 ";
 
 fn routes() -> impl Iterator<Item = [&'static str; 3]> {

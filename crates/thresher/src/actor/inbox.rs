@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use thresher_runtime::InstanceId;
 use tokio::sync::oneshot;
 
+use crate::error::RequestError;
 use crate::loaded::LoadedInstance;
-use crate::request::{Request, RequestError, When};
+use crate::request::{Request, When};
 
 /// Sends an answer once it is committed, or else the reason why it was not.
 pub(super) type Reply = Box<dyn FnOnce(Option<&RequestError>) + Send>;

@@ -2,7 +2,7 @@
 
 use thresher_store::{Batch, Cluster, ClusterNodeId, Lease};
 
-use crate::request::RequestError;
+use crate::error::RequestError;
 use crate::storage::Storage;
 
 pub(super) struct InstanceLease {

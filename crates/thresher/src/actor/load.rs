@@ -16,12 +16,12 @@ use super::lease::{InstanceLease, node_id};
 use super::registry::Mailbox;
 use super::threads::on_blocking_pool;
 use super::{Actor, Actors, OutcomeCell};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, RequestError, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::loaded::{Attention, InstanceHost, Thread};
 use crate::loaded::{DerivedRows, LoadedInstance};
 use crate::memory::Reservation;
-use crate::request::{Request, RequestError};
+use crate::request::Request;
 use crate::tables::AuditEntry;
 use crate::tables::Chain;
 

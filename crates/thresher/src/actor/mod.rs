@@ -35,7 +35,7 @@ use self::registry::Mailbox;
 pub(crate) use self::registry::Registry;
 use crate::catalog::Catalog;
 use crate::clock::{Clock, earlier, later};
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::facts::Broadcaster;
 use crate::handler::Handlers;
 use crate::idle::{IdleTracker, TaskState, TrackedTask};
@@ -44,7 +44,6 @@ use crate::loaded::Thread;
 use crate::memory::{Memory, Reservation};
 use crate::notifier::Notifier;
 use crate::outcome::Outcome;
-use crate::request::RequestError;
 use crate::settings::Settings;
 use crate::storage::{RETRY_PAUSE, Storage};
 

@@ -4,11 +4,10 @@ use thresher_data_plane::Value;
 
 use super::{Actor, Actors};
 use crate::deletion;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::loaded::RoundOutput;
 use crate::loaded::Thread;
 use crate::peers;
-use crate::request::RequestError;
 use crate::tables::Outbox;
 
 impl Actor {

@@ -8,14 +8,13 @@ mod write;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use thresher_store::ClusterNodeId;
 
 pub use self::lock_jobs::LockedJob;
 pub(crate) use self::lock_jobs::{JobFilter, LockJobs, Locked, OwnPriority};
 pub(crate) use self::read::*;
 pub(crate) use self::repeated_calls::FindRepeatedCalls;
 pub(crate) use self::write::*;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::loaded::LoadedInstance;
 
 /// It is plain data, so that it can go to another node, as one of [`AnyRequest`].
@@ -51,32 +50,6 @@ pub(crate) enum When {
     Idle,
     /// Once it has ended, or only incidents are left of it.
     AtTheEnd,
-}
-
-/// Why a request has no answer.
-#[derive(Clone, Debug)]
-pub(crate) enum RequestError {
-    /// The actor left before it got to the request.
-    NotAttempted,
-    /// The commit was refused because someone else came first.
-    Conflict,
-    OwnedBy(ClusterNodeId),
-    Failed(Error),
-}
-
-impl From<Error> for RequestError {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl From<thresher_store::Error> for RequestError {
-    fn from(error: thresher_store::Error) -> Self {
-        match error.kind() {
-            thresher_store::ErrorKind::Conflict => Self::Conflict,
-            _ => Self::Failed(error.into()),
-        }
-    }
 }
 
 /// Does something with a request whose type is known only once it is decoded.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use thresher::model::{Activity, Event, Formula, Timer, TimerKind, Trigger, UserTask};
+use thresher::model::{Activity, Event, Formula, Process, Timer, TimerKind, Trigger, UserTask};
 use thresher::store::{Query, Store};
 use thresher::{
     Detail, Engine, ErrorKind, FactKind, Heard, InstanceFilter, InstanceState, Launch, Map, Paging,
@@ -177,4 +177,25 @@ async fn a_reader_sees_what_a_running_writer_has_committed_and_changes_nothing()
     writer.instance(id).cancel().await.unwrap();
     let outcome = reader.instance(id).outcome().await.unwrap();
     assert_eq!(outcome.summary.state, InstanceState::Cancelled);
+}
+
+#[tokio::test]
+async fn a_model_s_time_to_live_is_its_retention_only_where_that_is_asked_for() {
+    for follows_models in [false, true] {
+        let builder = Site::new().builder();
+        let builder = if follows_models { builder.retention_from_models() } else { builder };
+        let engine = builder.build().await.unwrap();
+        let mut ids = Vec::new();
+        for (name, days) in [("brief", Some(1)), ("long", Some(3)), ("lasting", None)] {
+            let mut process = Process::builder(name).then(Activity::script("s", "x", "1"));
+            process.history_time_to_live = days;
+            engine.deploy(process.build().unwrap()).await.unwrap();
+            let instance = engine.start(name, ()).await.unwrap();
+            ids.push(instance.outcome().await.map(|_| instance.id()).unwrap());
+        }
+        advance(&engine, 2 * 24 * 60 * MINUTE).await;
+        for (id, is_kept) in ids.into_iter().zip([!follows_models, true, true]) {
+            assert_eq!(engine.instance(id).variables().await.is_ok(), is_kept);
+        }
+    }
 }

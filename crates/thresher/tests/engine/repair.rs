@@ -197,3 +197,16 @@ async fn a_batch_goes_on_after_a_restart_and_reports_each_instance_that_it_could
         assert_eq!(engine.audit(Some(*id), Paging::ALL).await.unwrap().items.len(), 1);
     }
 }
+
+#[tokio::test]
+async fn g4_more_failed_iterations_than_fit_in_a_commit_are_all_skipped() {
+    let engine = Site::new().engine().await;
+    let instance = fan_out(&engine, Activity::script("s", "n", r#"n * "x""#), 5000).await;
+    instance.rest().await.unwrap();
+    let mut skipped = 0;
+    while instance.summary().await.unwrap().state == InstanceState::Active {
+        skipped += instance.repair(Repair::SkipFailed(IncidentChoice::default())).await.unwrap();
+        instance.rest().await.unwrap();
+    }
+    assert_eq!((skipped, results(&instance).await), (5000, vec![None; 5000]));
+}

@@ -95,7 +95,7 @@ fn deliver_signal(cx: &mut StepContext, at: ExecutionRef, name: &Name) -> StepRe
     let waits = cx.indexes.signals.of(name).into_iter().flatten().rev().take(WAITS_PER_STEP);
     for id in waits.copied().collect::<Vec<_>>().into_iter().rev() {
         match cx.locate(id)? {
-            block if block.role == Role::Dormant => drop(dispatch::wake_all(cx, block)?),
+            block if block.role == Role::Dormant => dispatch::wake_all(cx, block)?,
             wait => drop(fire_named(cx, wait, NamedEvent::Signal(name), &payload)?),
         }
     }

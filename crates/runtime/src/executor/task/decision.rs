@@ -5,7 +5,7 @@ use thresher_model::{DecisionBinding, DecisionCall};
 
 use super::job;
 use crate::machine::prelude::*;
-use crate::{DecisionVersion, Detail, FactKind};
+use crate::{DecisionVersion, FactKind};
 
 /// The call that a node makes, unless the host has taken the node over.
 fn call_of<'e>(cx: ReadContext, at: ExecutionRef<'e>) -> Option<&'e DecisionCall> {
@@ -33,9 +33,9 @@ pub(super) fn evaluate(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Opt
     let bound = bind(&evaluator, at, &call.binding, versions)?;
     let bound = bound
         .map_err(|wanted| StepError::Failed(format!("decision `{id}` has no version {wanted}")))?;
-    env.check_tenant(at.enclosing.definition, &id, bound.tenant.as_ref())?;
-    let is_reported =
-        env.detail >= if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline };
+    env.check_tenant(at.enclosing.definition, &id, bound.tenant.as_ref())
+        .map_err(StepError::Failed)?;
+    let is_reported = emit::wants_facts(cx, at);
     let mut matched = Vec::new();
     let value = bound.logic.decide(&evaluator, call.mapping, is_reported.then_some(&mut matched));
     let value = value.map_err(StepError::Failed)?;

@@ -6,10 +6,14 @@ use crate::executor::iteration::inspect;
 use crate::machine::prelude::*;
 use crate::{Detail, Effect, Fact, FactKind, IncidentState, InstanceState, TaskState, TokenId};
 
+/// Whether the history keeps what happens here.
+pub(crate) fn wants_facts(cx: &StepContext, at: ExecutionRef) -> bool {
+    cx.env.detail >= if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline }
+}
+
 /// `kind` is only called where the fact is wanted.
 pub(crate) fn fact(cx: &mut StepContext, at: ExecutionRef, kind: impl FnOnce() -> FactKind) {
-    let least = if at.enclosing.in_iteration { Detail::Full } else { Detail::Outline };
-    if cx.env.detail < least {
+    if !wants_facts(cx, at) {
         return;
     }
     let token = |local| TokenId(cx.tree.global_id(local));

@@ -1,0 +1,79 @@
+//! Camunda Forms, and their rules for what a client submits.
+
+use serde_json::json;
+
+use crate::support::{Site, id, untyped};
+
+#[test]
+fn a_deployment_keeps_its_forms_and_their_rules_hold() {
+    let site = Site::open();
+    let model = include_str!("../console/models/purchase.bpmn");
+    let form = include_str!("../console/models/purchase.form");
+    let deploy = |form| {
+        let filtering = ("enable-duplicate-filtering", "", "true");
+        id(&site
+            .deploy(&[("a", "purchase.bpmn", model), ("b", "forms/purchase.form", form), filtering])
+            .json())
+    };
+    let deployment = deploy(form);
+    assert_eq!(deploy(form), deployment);
+    let resources = format!("deployment/{deployment}/resources");
+    assert_eq!(
+        site.get(&resources).column("name"),
+        json!(["forms/purchase.form", "purchase.bpmn"])
+    );
+    assert_eq!(site.get(&format!("{resources}/1/data")).text, model);
+
+    let process = "process-definition/key/purchase";
+    assert_eq!(
+        site.get(&format!("{process}/startForm")).json()["key"],
+        "camunda-forms:deployment:purchase.form"
+    );
+    assert_eq!(site.get(&format!("{process}/form-variables")).json()["count"]["value"], 1);
+    let submit = |answers| {
+        site.post(&format!("{process}/submit-form"), json!({ "variables": untyped(answers) }))
+    };
+    submit(json!({ "article": "x" })).refused(400, "`article` must match");
+    submit(json!({ "article": "A-1", "count": 0 })).refused(400, "at least 1");
+    let instance = id(&submit(json!({ "article": "A-1" })).json());
+    assert_eq!(site.variable(&instance, "count"), 1);
+
+    let changed = form.replace("Article", "Thing");
+    assert_ne!(deploy(&changed), deployment);
+    let task = format!("task/{}", id(&site.get("task").list()[0]));
+    assert_eq!(site.get(&format!("{task}/deployed-form")).text, form);
+    assert_eq!(site.get(&format!("{process}/deployed-start-form")).text, changed);
+    assert!(
+        site.get(&format!("{task}/rendered-form")).text.contains(r#"cam-variable-name="article""#)
+    );
+}
+
+#[test]
+fn a_form_inside_its_model_holds_with_lists_nested_keys_conditions_and_computed_rules() {
+    let form = json!({ "id": "inline", "components": [
+        { "type": "checklist", "key": "extras", "values": [{ "value": "gift" }, { "value": "fast" }] },
+        { "type": "number", "key": "order.count", "validate": { "max": "=stock" } },
+        { "type": "checkbox", "key": "agreed", "validate": { "required": true } },
+        { "type": "textfield", "key": "reason", "validate": { "required": true }, "conditional": { "hide": "=order.count < 3" } },
+    ] });
+    let model = format!(
+        r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:zeebe="http://camunda.org/schema/zeebe/1.0">
+        <process id="inline"><extensionElements><zeebe:userTaskForm id="f"><![CDATA[{form}]]></zeebe:userTaskForm></extensionElements>
+        <userTask id="ask"><extensionElements><zeebe:formDefinition formKey="camunda-forms:bpmn:f"/></extensionElements></userTask>
+        <userTask id="wait"/></process></definitions>"#
+    );
+    let site = Site::open();
+    site.deploy(&[("a", "inline.bpmn", &model)]).json();
+    let instance = site.start("inline", json!({ "stock": 5 }));
+    let task = id(&site.get("task?taskDefinitionKey=ask").list()[0]);
+    let submit = |extra, count, agreed| {
+        let answers = json!({ "extras": [extra], "order": { "count": count }, "agreed": agreed });
+        site.post(&format!("task/{task}/submit-form"), json!({ "variables": untyped(answers) }))
+    };
+    submit("free", 1, true).refused(400, "`extras`");
+    submit("gift", 6, true).refused(400, "at most 5");
+    submit("gift", 1, false).refused(400, "`agreed`");
+    submit("gift", 4, true).refused(400, "`reason` is required");
+    submit("gift", 2, true).done();
+    assert_eq!(site.variable(&instance, "agreed"), true);
+}
