@@ -114,7 +114,7 @@ fn a_tenant_labels_a_deployment_and_all_that_comes_of_it() {
     let start = |tenant| {
         format!("process-definition/key/ORDER_REVIEW_OBLIGATION_CHECK_SCHEDULER/tenant-id/{tenant}")
     };
-    site.get(&start("other")).refused(404, "`other` has no process");
+    site.get(&start("other")).refused(404, "there is no process");
     assert_eq!(site.get(&start("civil")).json()["tenantId"], "civil");
     site.start("chore", json!({}));
     site.advance(2 * 3_600_000);

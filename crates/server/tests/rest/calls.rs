@@ -51,7 +51,7 @@ fn an_incident_belongs_to_every_caller_above_it() {
     site.post(&format!("external-task/{}/failure", id(task)), failure).done();
     let middle = &task["variables"]["caller"]["value"];
     let failing = site.get("process-instance?withIncident=true").column("id");
-    assert_eq!(failing, json!([top, middle, task["processInstanceId"]]));
+    assert_eq!(failing, json!([top, task["processInstanceId"], middle]));
     let of_middle = format!("incident?processInstanceId={}", middle.as_str().unwrap());
     assert_eq!(site.get(&of_middle).list().len(), 1);
 }

@@ -142,8 +142,8 @@ fn with_priority_the_urgent_task_goes_before_older_ones() {
     for priorities in [json!([9]), json!([0]), json!([])] {
         assert_eq!(site.post(FETCH, request.clone()).column("priority"), priorities);
     }
-    request["sorting"] = json!([{ "sortBy": "createTime", "sortOrder": "desc" }]);
-    site.post(FETCH, request).refused(400, "`sorting`");
+    request["sorting"] = json!([{ "sortBy": "topic", "sortOrder": "desc" }]);
+    site.post(FETCH, request).refused(400, "sort");
 }
 
 #[test]

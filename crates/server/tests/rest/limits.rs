@@ -79,7 +79,8 @@ fn what_is_no_route_or_no_id_is_refused_as_json() {
     for path in ["task/x", "task/%ff", "process-instance/1-0", "process-definition/chore:2:2"] {
         site.get(path).refused(404, "");
     }
-    site.get("process-definition/key/chore/tenant-id/acme").refused(404, "`acme` has no process");
+    site.get("process-definition/key/chore/tenant-id/acme")
+        .refused(404, "there is no process `chore`");
     site.get("process-instance/77/variables").refused(500, "no instance 77");
     site.post("process-definition/chore:2:2/start", json!({})).refused(500, "`chore:2:2`");
 }

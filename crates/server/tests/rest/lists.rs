@@ -9,7 +9,7 @@ fn a_parameter_that_cannot_be_honoured_is_refused() {
     let site = Site::open();
     for (path, cause) in [
         ("task?caseInstanceId=1", "`caseInstanceId` is not a filter"),
-        ("task/count?owner=ann", "`owner` is not a filter"),
+        ("task/count?parentTaskId=1", "`parentTaskId` is not a filter"),
         ("task?sortBy=followUpDate", "`followUpDate` is not an order"),
         ("task?sortOrder=asc", "needs `sortBy`"),
         ("task?assignee=a&assignee=b", "twice"),

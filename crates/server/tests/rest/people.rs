@@ -190,7 +190,7 @@ fn a_delegated_task_is_resolved_and_returns_to_its_owner_with_the_comments() {
         who.post(&format!("{task}/{action}"), body)
     };
     let offer = json!({ "userId": "ann", "type": "candidate" });
-    assert_eq!(post(&ann, "identity-links", offer.clone()).status, 404);
+    assert_eq!(post(&ann, "identity-links", offer.clone()).status, 403);
     post(&root, "identity-links", offer).done();
     post(&ann, "claim", json!({ "userId": "ann" })).done();
     post(&ann, "delegate", json!({ "userId": "bo" })).done();
@@ -198,7 +198,10 @@ fn a_delegated_task_is_resolved_and_returns_to_its_owner_with_the_comments() {
         || ["assignee", "owner", "delegationState"].map(|key| root.get(&task).json()[key].take());
     assert_eq!(standing(), ["bo", "ann", "PENDING"]);
 
-    assert_eq!(post(&bo, "complete", json!({})).status, 403);
+    assert_eq!(
+        post(&bo, "complete", json!({ "variables": untyped(json!({ "verdict": "fine" })) })).status,
+        403
+    );
     post(&bo, "comment/create", json!({ "message": "It adds up." })).json();
     post(&bo, "resolve", json!({ "variables": untyped(json!({ "checked": true })) })).done();
     assert_eq!(standing(), ["ann", "ann", "RESOLVED"]);

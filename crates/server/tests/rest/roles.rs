@@ -89,8 +89,8 @@ const ROUTES: &str = "
     a-us- GET    task/{id}/form-variables
     a-us- GET    task/{id}/variables/{name}/items
     a-us- GET    task/{id}/identity-links
-    a-us- POST   task/{id}/identity-links
-    a-us- POST   task/{id}/identity-links/delete
+    a--s- POST   task/{id}/identity-links
+    a--s- POST   task/{id}/identity-links/delete
     a-us- POST   task/{id}/delegate
     a-us- POST   task/{id}/resolve
     a-us- GET    task/{id}/comment

@@ -37,7 +37,7 @@ fn an_account_reaches_nothing_of_another_tenant() {
     let (job, task) = (of_theirs("external-task"), of_theirs("task"));
     for path in [
         format!("process-instance/{theirs}"),
-        format!("process-instance/{theirs}/variables"),
+        format!("process-instance/{theirs}/variables/secret"),
         format!("history/process-instance/{theirs}"),
         format!("external-task/{job}"),
         format!("task/{task}"),
