@@ -39,8 +39,8 @@ where
     callers.join_all().await.into_iter().collect()
 }
 
-pub(crate) async fn many(count: usize) -> Result<Duration> {
-    let engine = engine().build().await?;
+pub(crate) async fn many(store: Option<crate::Store>, count: usize) -> Result<Duration> {
+    let engine = store.into_iter().fold(engine(), thresher::Builder::store).build().await?;
     engine.deploy(small()?).await?;
     let start = Instant::now();
     in_flight(&engine, count, |engine, n| async move { run_small(&engine, n).await }).await?;

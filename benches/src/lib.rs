@@ -68,6 +68,10 @@ pub enum Workload {
     StoredTasks,
     /// Opening a store that has a fan-out of jobs, and fetching one.
     FirstJob,
+    /// The same where each job has an input mapping.
+    FirstMappedJob,
+    /// W4 on SQLite.
+    StoredInstances,
     /// A fold with `append`.
     Append,
     /// Jobs that each have a topic of their own.
@@ -96,7 +100,7 @@ impl Workload {
             Self::W1 => Shape::Parallel.run(None, width).await,
             Self::W2 => Shape::Sequential.run(None, width).await,
             Self::W3 => Shape::SubProcess.run(None, width).await,
-            Self::W4 => instances::many(width).await,
+            Self::W4 => instances::many(None, width).await,
             Self::W5 => {
                 let folder = tempfile::tempdir()?;
                 Shape::Parallel.run(Some(sqlite(&folder).await?), width).await
@@ -117,7 +121,12 @@ impl Workload {
             Self::OpenSubProcesses => paged::opening(paged::Waiting::SubProcess, width).await,
             Self::OpenCalls => paged::opening(paged::Waiting::Call, width).await,
             Self::StoredTasks => paged::tasks(width).await,
-            Self::FirstJob => paged::first_job(width).await,
+            Self::FirstJob => paged::first_job(false, width).await,
+            Self::FirstMappedJob => paged::first_job(true, width).await,
+            Self::StoredInstances => {
+                let folder = tempfile::tempdir()?;
+                instances::many(Some(sqlite(&folder).await?), width).await
+            }
             Self::Migration => migration::half_done(width).await,
             Self::Append => shapes::append(width).await,
             Self::Topics => shapes::topics(width).await,

@@ -112,10 +112,11 @@ pub(crate) async fn opening(waiting: Waiting, width: usize) -> Result<Duration> 
 }
 
 /// The median time from opening the store to holding a job.
-pub(crate) async fn first_job(width: usize) -> Result<Duration> {
+pub(crate) async fn first_job(is_mapped: bool, width: usize) -> Result<Duration> {
     const OPENINGS: usize = 15;
     let folder = tempfile::tempdir()?;
-    let first = deploy(&folder, Waiting::Job.activity()).await?;
+    let job = if is_mapped { mapped_job("work") } else { Activity::job("work", Job::on("work")) };
+    let first = deploy(&folder, job).await?;
     start(&first, width).await?.rest().await?;
     first.shutdown().await;
 
@@ -125,7 +126,9 @@ pub(crate) async fn first_job(width: usize) -> Result<Duration> {
         let engine = open(&folder).await?;
         let jobs = fetch(&engine, "work", 1).await?;
         times.push(began.elapsed());
-        jobs.iter().try_for_each(check_input)?;
+        let item = jobs[0].variables.get("n").and_then(Value::as_i64).map(|it| it as u64);
+        ensure!(item.is_some() && item == jobs[0].job.place.ordinal(), "a job has the wrong item");
+        jobs.iter().filter(|_| is_mapped).try_for_each(check_input)?;
         engine.shutdown().await;
     }
     times.sort();

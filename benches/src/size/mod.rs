@@ -73,12 +73,9 @@ impl Part {
             }
             Self::Tasks => peak(Workload::StoredTasks, setup.size(MILLION), FLAT_MIB)?,
             Self::FirstJob => {
-                growth(
-                    Workload::FirstJob,
-                    [10_000, 10 * MILLION].map(|it| setup.size(it)),
-                    1,
-                    2.0,
-                )?;
+                for workload in [Workload::FirstJob, Workload::FirstMappedJob] {
+                    growth(workload, [10_000, 10 * MILLION].map(|it| setup.size(it)), 1, 2.0)?;
+                }
             }
             Self::Shapes => {
                 use Workload::{Append, FeelGroups, Groups, MapResult, Signals, Topics};

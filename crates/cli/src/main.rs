@@ -27,6 +27,12 @@ use clap::Parser;
 use crate::command::Cli;
 use crate::signals::Signal;
 
+/// The GNU C library keeps what a thread has freed for that thread, so a server would come to hold
+/// its largest request once for each of its threads.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// How a command ends, unless its usage was wrong: the parser exits with 2 for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {

@@ -103,6 +103,19 @@ impl Command {
         }
     }
 
+    /// Whether it concerns only what is waiting already, and so can be given in a
+    /// [pause](crate::Instance::pause).
+    pub fn fits_a_pause(&self) -> bool {
+        matches!(
+            self,
+            Self::Job(..)
+                | Self::Task(..)
+                | Self::Deliver { .. }
+                | Self::Receive(..)
+                | Self::Limit(..)
+        )
+    }
+
     /// The variables that it brings which may be paged lists. Any others must be in memory.
     #[doc(hidden)]
     pub fn variables_mut(&mut self) -> Vec<&mut Map> {

@@ -136,6 +136,23 @@ impl Instance {
         }
     }
 
+    /// Whether it takes any command: it is idle, or a [pause](Self::pause) has brought it to rest.
+    pub fn takes_commands(&self) -> bool {
+        self.is_idle() || self.state.agenda.is_paused()
+    }
+
+    /// Has [`Self::advance`] hold each token before its next element, and each loop and fan-out
+    /// before it starts more, so that a long computation need not keep commands waiting. The steps
+    /// that follow from those commands are taken as usual.
+    pub fn pause(&mut self) {
+        self.state.agenda.begin_pause();
+    }
+
+    /// Lets go on what a [pause](Self::pause) has held.
+    pub fn unpause(&mut self) {
+        self.state.agenda.end_pause();
+    }
+
     /// Whether an operator has stopped it.
     pub fn is_suspended(&self) -> bool {
         self.state.overrides.is_suspended
@@ -145,12 +162,13 @@ impl Instance {
     /// for a signal, else one. The steps that follow from it are taken by [`Self::advance`].
     ///
     /// # Errors
-    /// With the reason, and nothing has changed. Until it [is idle](Self::is_idle), it takes
+    /// With the reason, and nothing has changed. Until it [takes any](Self::takes_commands), it takes
     /// only what [interrupts](Command::interrupts).
     pub fn handle(&mut self, command: Command, now: Timestamp) -> Result<u64, Refusal> {
-        if !self.is_idle() && !command.interrupts() {
+        if !self.takes_commands() && !command.interrupts() {
             return Err(RefusalKind::Busy.because("the instance has steps to take first"));
         }
+        self.state.agenda.stop_holding_more();
         let mut cx = self.begin_step(now);
         let outcome = commands::apply(&mut cx, command);
         if let Err(refusal) = &outcome

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use thresher_data_plane::PageSizes;
 use thresher_data_plane::{Name, Source, Zone};
 use thresher_runtime::{Detail, Environment, HaltPolicy, Limits};
@@ -213,7 +214,18 @@ impl Builder {
     ///
     /// # Errors
     /// Where the store cannot be migrated, or its deployments cannot be read.
-    pub async fn build(mut self) -> Result<Engine> {
+    pub async fn build(self) -> Result<Engine> {
+        self.open_boxed().await
+    }
+
+    /// An `async fn` is compiled again in each crate that awaits it, and this one leads to most of
+    /// the engine.
+    #[inline(never)]
+    fn open_boxed(self) -> BoxFuture<'static, Result<Engine>> {
+        Box::pin(self.open())
+    }
+
+    async fn open(mut self) -> Result<Engine> {
         let store = self.store.unwrap_or_else(|| Arc::new(MemoryStore::volatile()));
         let durability = store.durability();
         let is_volatile = durability == Durability::Volatile;

@@ -10,21 +10,28 @@ use thresher_data_plane::{List, Name, Number, Value};
 
 use super::Evaluator;
 use crate::error::Outcome;
-use crate::library::feel;
+use crate::library::{feel, list};
 use crate::tree::{ITEM, Node, Path, Step};
 
 /// Shorter lists are quicker to filter than to group.
 const SHORTEST: usize = 32;
 
+/// A paged list of more bytes is filtered a page at a time, however often.
+const HEAVIEST: u64 = 64 << 20;
+
 /// The list that each filter met last, by the address of its condition.
 #[derive(Default)]
-pub(super) struct Groups(RefCell<HashMap<usize, (List, Grouping)>>);
+pub(super) struct Groups(RefCell<HashMap<usize, (Value, Grouping)>>);
 
 enum Grouping {
     MetOnce,
     Impossible,
-    /// The groups, and whether the side of the condition that is the same for all is the left one.
-    Made(HashMap<Key, List>, bool),
+    Made {
+        groups: HashMap<Key, List>,
+        /// Whether the side of the condition that is the same for all items is the left one.
+        is_left_fixed: bool,
+        any_item: Value,
+    },
 }
 
 /// The kinds that are equal only to their own.
@@ -65,28 +72,49 @@ fn reads_item(path: &Path, item: &Value) -> bool {
     path.root == ITEM || item.as_map().is_some_and(|map| map.get(&path.root).is_some())
 }
 
+fn is_worth_grouping(value: &Value) -> bool {
+    match value {
+        Value::Paged(list) => list.len() >= SHORTEST as u64 && value.weight() <= HEAVIEST,
+        other => other.as_list().is_some_and(|list| list.len() >= SHORTEST),
+    }
+}
+
+/// It compares no items.
+fn is_same_list(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Paged(one), Value::Paged(other)) => one == other,
+        _ => one
+            .as_list()
+            .zip(other.as_list())
+            .is_some_and(|(one, other)| one.identity() == other.identity()),
+    }
+}
+
 impl Evaluator<'_> {
     /// Items among which are all that meet the condition, or `None` where any may.
     pub(super) fn candidates(&mut self, value: &Value, condition: &Node) -> Outcome<Option<List>> {
-        let list = value.as_list().filter(|list| list.len() >= SHORTEST);
-        let Some((list, sides)) = list.zip(sides(condition)) else { return Ok(None) };
+        let Some(sides) = sides(condition).filter(|_| is_worth_grouping(value)) else {
+            return Ok(None);
+        };
         let place = std::ptr::from_ref(condition).addr();
         let known = self.groups.0.borrow_mut().remove(&place);
-        let grouping = match known.filter(|(met, _)| met.identity() == list.identity()) {
+        let grouping = match known.filter(|(met, _)| is_same_list(met, value)) {
             None => Grouping::MetOnce,
-            Some((_, Grouping::MetOnce)) => self.group(list, sides)?,
+            Some((_, Grouping::MetOnce)) => {
+                self.group(list::items_of(&self.resident(value.clone())?), sides)?
+            }
             Some((_, grouping)) => grouping,
         };
         let mut candidates = None;
-        if let Grouping::Made(groups, is_left_fixed) = &grouping {
-            let wanted = self.for_item(&list[0], sides[usize::from(!is_left_fixed)].0)?;
+        if let Grouping::Made { groups, is_left_fixed, any_item } = &grouping {
+            let wanted = self.for_item(any_item, sides[usize::from(!is_left_fixed)].0)?;
             candidates = Key::of(wanted).map(|key| groups.get(&key).cloned().unwrap_or_default());
         }
-        self.groups.0.borrow_mut().insert(place, (list.clone(), grouping));
+        self.groups.0.borrow_mut().insert(place, (value.clone(), grouping));
         Ok(candidates)
     }
 
-    fn group(&mut self, list: &List, [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {
+    fn group(&mut self, list: &[Value], [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {
         let is_left_fixed = !reads_item(left.1, &list[0]);
         let (varying, fixed) = if is_left_fixed { (right, left) } else { (left, right) };
         let mut groups = HashMap::<Key, List>::new();
@@ -97,6 +125,6 @@ impl Evaluator<'_> {
                 _ => return Ok(Grouping::Impossible),
             }
         }
-        Ok(Grouping::Made(groups, is_left_fixed))
+        Ok(Grouping::Made { groups, is_left_fixed, any_item: list[0].clone() })
     }
 }

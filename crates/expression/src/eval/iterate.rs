@@ -137,14 +137,15 @@ impl<'a> Evaluator<'a> {
         if value.is_null() {
             return Ok(Value::Null);
         }
-        if let Value::Paged(list) = value {
+        let candidates = self.candidates(value, condition)?;
+        if let (Value::Paged(list), None) = (value, &candidates) {
             let pages = Pages { context: self.context, meter: self.meter };
             return pages.filter_map(list, |item| {
                 let is_kept = self.for_item(item, condition)?.as_bool() == Some(true);
                 Ok(is_kept.then(|| item.clone()))
             });
         }
-        let (mut kept, candidates) = (Vec::new(), self.candidates(value, condition)?);
+        let mut kept = Vec::new();
         for item in candidates.as_deref().unwrap_or(list::items_of(value)) {
             if self.for_item(item, condition)?.as_bool() == Some(true) {
                 self.meter.push(&mut kept, item.clone())?;

@@ -33,11 +33,25 @@ pub(crate) struct AgendaEntry {
     rank: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Pause {
+    #[default]
+    None,
+    /// Each token is held as it comes to its next element.
+    Stopping,
+    /// Those stay where they are, and what commands set going runs.
+    Stopped,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Agenda {
     urgent: Vec<(AgendaEntry, Id)>,
     stack: Vec<(AgendaEntry, Id)>,
     deferred: VecDeque<(AgendaEntry, Id)>,
+    /// What a pause has taken off the stack. Each execution still has its entry, so a pause is
+    /// not stored.
+    held: Vec<(AgendaEntry, Id)>,
+    pause: Pause,
     /// The part of the stack that is in order.
     settled: usize,
     step: u64,
@@ -85,7 +99,47 @@ impl Agenda {
         self.stack[self.settled..].sort_unstable();
         let next = self.stack.pop();
         self.settled = self.stack.len();
-        next.or_else(|| self.deferred.pop_front())
+        next.or_else(|| self.held.is_empty().then(|| self.deferred.pop_front())?)
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.pause == Pause::Stopping
+    }
+
+    pub(crate) fn begin_pause(&mut self) {
+        self.pause = Pause::Stopping;
+    }
+
+    pub(crate) fn stop_holding_more(&mut self) {
+        if self.is_stopping() {
+            self.pause = Pause::Stopped;
+        }
+    }
+
+    pub(crate) fn end_pause(&mut self) {
+        self.pause = Pause::None;
+        self.release(|_| true);
+    }
+
+    pub(crate) fn hold(&mut self, scheduled: AgendaEntry, id: Id) {
+        self.held.push((scheduled, id));
+    }
+
+    /// Puts entries back where they were.
+    pub(crate) fn release(&mut self, is_chosen: impl Fn(Id) -> bool) {
+        if self.holds_any() {
+            self.stack.extend(self.held.extract_if(.., |(_, id)| is_chosen(*id)));
+            self.settled = 0;
+        }
+    }
+
+    pub(crate) fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Whether all that is left to do is held, or waits for what is.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.holds_any() && self.urgent.is_empty() && self.stack.is_empty()
     }
 
     pub(crate) fn has_urgent(&self) -> bool {
@@ -93,6 +147,9 @@ impl Agenda {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.urgent.is_empty() && self.stack.is_empty() && self.deferred.is_empty()
+        self.urgent.is_empty()
+            && self.stack.is_empty()
+            && self.deferred.is_empty()
+            && !self.holds_any()
     }
 }

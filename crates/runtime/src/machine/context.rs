@@ -164,6 +164,8 @@ impl<'e> StepContext<'e> {
         let execution = self.tree.edit(id)?;
         if execution.teardown == Teardown::None && execution.scheduled.is_none() {
             execution.scheduled = Some(self.agenda.push(id, priority));
+        } else {
+            self.agenda.release(|held| held == id);
         }
         Ok(())
     }

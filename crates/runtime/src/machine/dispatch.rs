@@ -161,6 +161,11 @@ pub(crate) fn dequeue_job<'e>(
     job::go_by(cx.tree, at.id, &queue.topic).map(|()| at)
 }
 
+/// Whether its next step would do nothing but start more of its own work.
+pub(crate) fn is_only_to_start_more(execution: &Execution) -> bool {
+    matches!(&execution.state, ExecutorState::Activation(it) if execution.phase == Phase::Working && it.is_steady())
+}
+
 /// Lets executions that only wait leave memory.
 pub(crate) fn sweep(cx: &mut StepContext) -> StepResult {
     dormant::sweep(cx)

@@ -5,6 +5,7 @@ use thresher_data_plane::{Map, Timestamp};
 use thresher_model::EdgeId;
 use thresher_model::ListenerEvent;
 
+use super::agenda::AgendaEntry;
 use super::code;
 use super::prelude::*;
 use crate::executor::task::job;
@@ -20,7 +21,10 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
     while spent < budget && (!cx.overrides.is_suspended || cx.agenda.has_urgent()) {
         cx.agenda.begin_step();
         if let Some((scheduled, id)) = cx.agenda.pop() {
-            if cx.tree.find(id).is_some_and(|execution| execution.scheduled == Some(scheduled)) {
+            let execution = cx.tree.find(id).filter(|it| it.scheduled == Some(scheduled));
+            if cx.agenda.is_stopping() && execution.is_some_and(|it| may_be_held(it, scheduled)) {
+                cx.agenda.hold(scheduled, id);
+            } else if execution.is_some() {
                 cx.host.code.begin(Some(id));
                 let outcome = take_step(cx, id);
                 spent = spent.saturating_add(outcome.as_ref().map_or(1, |steps| *steps));
@@ -30,6 +34,7 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
             }
         } else if let Some(&(due, id)) =
             cx.indexes.timers.first().filter(|(due, _)| Some(*due) <= timers_until)
+            && !cx.agenda.holds_any()
         {
             cx.indexes.timers.remove(&(due, id));
             cx.cause = StepCount::AFTER_WAIT;
@@ -48,6 +53,14 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
         }
     }
     spent
+}
+
+/// Whether it stands where it could as well be waiting for a slow predecessor.
+fn may_be_held(execution: &Execution, scheduled: AgendaEntry) -> bool {
+    let is_arriving = execution.role == Role::Token && execution.phase == Phase::Entering;
+    scheduled.priority == Priority::Normal
+        && execution.teardown == Teardown::None
+        && (is_arriving || dispatch::is_only_to_start_more(execution))
 }
 
 fn on_timer(cx: &mut StepContext, id: Id) -> StepResult {

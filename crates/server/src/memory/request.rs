@@ -43,7 +43,9 @@ pub(crate) async fn receive(
     limit: usize,
 ) -> Result<(Request, Vec<Reservation>), BodyError> {
     let size = request.body().size_hint();
-    if size.upper().is_some_and(|most| most <= SMALL as u64) {
+    // A small one is read here too, since the multipart parser can take a body that arrives between
+    // two of its polls for one that is cut short.
+    if size.upper() == Some(0) {
         return Ok((request, Vec::new()));
     }
     let check = |length: u64| match engine.memory_budget() {

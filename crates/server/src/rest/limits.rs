@@ -8,7 +8,7 @@ pub(super) const BODY: usize = 64 << 20;
 pub(super) const DEPLOYMENT: usize = 16 << 20;
 /// Items in one answer.
 pub(super) const PAGE: usize = 10_000;
-/// The timers, fan-outs, calls or facts of one call tree that a list holds, and the receivers of
+/// The timers, fan-outs, calls or visits of one call tree that a list holds, and the receivers of
 /// one message.
 pub(super) const HELD: usize = 100_000;
 /// The items before a page that is sorted in memory.

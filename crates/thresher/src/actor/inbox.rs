@@ -15,6 +15,7 @@ pub(super) type Reply = Box<dyn FnOnce(Option<&RequestError>) + Send>;
 pub(super) trait QueuedRequest: Send {
     fn when(&self) -> When;
 
+    fn fits_a_pause(&self) -> bool;
     fn is_awaited(&self) -> bool;
     /// Whether it is worth interrupting an expression for.
     fn is_urgent(&self) -> bool;
@@ -35,6 +36,10 @@ pub(super) struct Envelope<R: Request> {
 impl<R: Request> QueuedRequest for Envelope<R> {
     fn when(&self) -> When {
         self.request.when()
+    }
+
+    fn fits_a_pause(&self) -> bool {
+        self.request.fits_a_pause()
     }
 
     fn is_awaited(&self) -> bool {

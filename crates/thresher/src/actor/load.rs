@@ -78,7 +78,7 @@ impl Actors {
             self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node), memory);
         actor.replies.push(reply(caller, Ok(())));
         actor.outcome = Some(outcome.clone());
-        self.spawn(mailbox, actor.run(self.idle.track(TaskState::Busy)).boxed());
+        self.spawn_started(mailbox, actor);
         match answer.await {
             Ok(Ok(())) => Ok((id, outcome)),
             Ok(Err(RequestError::Failed(error))) => Err(error),
@@ -97,11 +97,7 @@ impl Actors {
         let (envelope, may_load) = (Envelope { root, request, caller }, !self.settings.is_volatile);
         let is_urgent = envelope.is_urgent();
         if let Some(mailbox) = self.registry.push(root.numbers().0, Box::new(envelope), may_load)? {
-            let task = self.idle.track(TaskState::Busy);
-            self.spawn(
-                mailbox.clone(),
-                self.clone().load_and_run(mailbox, task, is_urgent).boxed(),
-            );
+            self.spawn_loading(mailbox, is_urgent);
         }
         answer.await.unwrap_or_else(|_| Err(Error::stopped().into()))
     }
@@ -143,6 +139,16 @@ impl Actors {
 
     /// A user's source or store may panic in an actor, and then its mailbox must not be left to
     /// swallow requests.
+    /// These two are not generic and not `async`, so that an actor's code is compiled only here.
+    fn spawn_started(self: &Arc<Self>, mailbox: Arc<Mailbox>, actor: Box<Actor>) {
+        self.spawn(mailbox, actor.run(self.idle.track(TaskState::Busy)).boxed());
+    }
+
+    fn spawn_loading(self: &Arc<Self>, mailbox: Arc<Mailbox>, is_urgent: bool) {
+        let task = self.idle.track(TaskState::Busy);
+        self.spawn(mailbox.clone(), self.clone().load_and_run(mailbox, task, is_urgent).boxed());
+    }
+
     fn spawn(self: &Arc<Self>, mailbox: Arc<Mailbox>, actor: BoxFuture<'static, ()>) {
         let actors = self.clone();
         tokio::spawn(AssertUnwindSafe(actor).catch_unwind().map(move |exit| {

@@ -17,6 +17,16 @@ impl Actor {
         let newer = actors.catalog.newer_environment(&loaded.environment, actors.detail());
         loaded.begin_round(actors.clock.now(), newer, thread);
         replies.extend(inbox.now.drain(..).map(|request| request.run(loaded)));
+        if loaded.may_pause() && inbox.when_idle.iter().any(|it| it.fits_a_pause()) {
+            loaded.instance.pause();
+            while loaded.advance()
+                && !loaded.instance.is_idle()
+                && let Some(position) = inbox.when_idle.iter().position(|it| it.fits_a_pause())
+            {
+                replies.extend(inbox.when_idle.remove(position).map(|it| it.run(loaded)));
+            }
+            loaded.instance.unpause();
+        }
         // Callers and handlers take turns, so that neither can starve the other.
         let mut is_callers_turn = true;
         while loaded.advance() {

@@ -18,15 +18,29 @@ use crate::{outbox, peers};
 /// The numbers of deployments' audit entries begin here, past all that the store reserves.
 const DEPLOYMENT_ENTRIES: u64 = 1 << 62;
 
+/// A deployment that needs no more bytes than this is taken under any budget.
+const ALWAYS_COMPILED: u64 = 16 << 20;
+
 impl Engine {
     /// Makes a new version of each process and decision whose source has changed. Running instances keep
     /// theirs.
     ///
     /// # Errors
     /// [`ErrorKind::Model`], with the diagnostics; nothing is then deployed.
+    /// [`ErrorKind::Invalid`] where compiling it would take more than the budget of memory.
     pub async fn deploy(&self, bundle: impl Into<Bundle>) -> Result<Deployed> {
         let Actors { storage, catalog, notifier, clock, .. } = &**self.actors();
-        let bundle = bundle.into().check()?;
+        let bundle = bundle.into();
+        let (needed, budget) = (bundle.compiled_size(), self.memory_budget());
+        if needed > budget.max(ALWAYS_COMPILED) {
+            return Err(ErrorKind::Invalid.because(format!(
+                "compiling these files takes about {} MiB of memory, and the budget is {} MiB",
+                needed >> 20,
+                budget >> 20
+            )));
+        }
+        let _room = self.reserve_memory(needed).await?;
+        let bundle = bundle.check()?;
         if !self.tenants.admit(bundle.tenant()) {
             return Err(ErrorKind::Invalid.because("the deployment is for another tenant"));
         }

@@ -45,6 +45,22 @@ enum Part {
 }
 
 impl Bundle {
+    /// About the bytes that its files take once they are compiled. That follows the number of their
+    /// words and signs, since each may become a node of an expression.
+    pub(crate) fn compiled_size(&self) -> u64 {
+        const BYTES_PER_TOKEN: u64 = 100;
+        let tokens = |text: &[u8]| {
+            let runs = text
+                .chunk_by(|one, next| one.is_ascii_alphanumeric() && next.is_ascii_alphanumeric());
+            runs.filter(|run| run[0].is_ascii_graphic()).count() as u64
+        };
+        let size = |part: &Part| match part {
+            Part::File(_, content) => tokens(content) * BYTES_PER_TOKEN,
+            Part::Model(_) => 0,
+        };
+        self.parts.iter().map(size).sum()
+    }
+
     /// An empty bundle.
     pub fn new() -> Self {
         Self::default()

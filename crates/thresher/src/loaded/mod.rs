@@ -119,6 +119,11 @@ impl LoadedInstance {
         self.busy_rounds >= BUSY_ROUNDS
     }
 
+    /// A simulated instance is never busy, and pauses whenever it has steps left.
+    pub(crate) fn may_pause(&self) -> bool {
+        self.is_busy() || (self.settings.is_simulated && !self.instance.is_idle())
+    }
+
     /// One that is loaded with steps to take has been busy before.
     pub(crate) fn note_loaded(&mut self) {
         if !self.instance.is_idle() && !self.settings.is_simulated {
@@ -202,7 +207,7 @@ impl LoadedInstance {
         if self.instance.is_idle() {
             self.busy_rounds = 0;
         }
-        self.instance.is_idle() && !self.must_change_threads()
+        self.instance.takes_commands() && !self.must_change_threads()
     }
 
     /// Returns false where no handler has answered. An answer for a job that was withdrawn

@@ -28,6 +28,11 @@ pub(crate) trait Request: Clone + Into<AnyRequest> + Send + Sync + 'static {
         if Self::WRITES { When::Idle } else { When::Now }
     }
 
+    /// Whether a busy instance pauses for it, where it would otherwise wait until that is idle.
+    fn fits_a_pause(&self) -> bool {
+        false
+    }
+
     /// False where it may itself have caused a conflict.
     fn may_repeat(&self) -> bool {
         true

@@ -66,6 +66,11 @@ impl Request for Apply {
         if self.command.interrupts() { When::Now } else { When::Idle }
     }
 
+    /// The dispatcher delivers in order, so it must not wait for one receiver.
+    fn fits_a_pause(&self) -> bool {
+        self.command.fits_a_pause() || matches!(self.consumed, Some(ConsumedRow::Outbox(_)))
+    }
+
     fn may_repeat(&self) -> bool {
         self.consumed.is_none()
     }
@@ -91,6 +96,10 @@ impl Request for ApplyEach {
     type Answer = Vec<Result<()>>;
 
     const WRITES: bool = true;
+
+    fn fits_a_pause(&self) -> bool {
+        self.0.iter().all(Command::fits_a_pause)
+    }
 
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer> {
         let mut answers = Vec::new();

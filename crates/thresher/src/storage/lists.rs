@@ -14,6 +14,9 @@ use crate::tables::{AdoptedLists, Fragment, LooseLists, Pages, Table};
 pub(crate) const UPLOAD_LIFETIME: Duration = Duration::from_secs(3600);
 /// The most that one read brings of heavy items, beside the first.
 const HEAVY_WEIGHT_READ: u64 = 1 << 20;
+/// So many pages are read at once where the items weigh no more than this on average.
+const PAGES_READ_AHEAD: u64 = 8;
+const LIGHT_ITEM: u64 = 128;
 const FRAGMENTS_PER_QUERY: usize = 32;
 
 fn missing(index: u64) -> Error {
@@ -45,12 +48,17 @@ impl Storage {
     pub(crate) async fn read_page(&self, list: &PagedList, index: u64) -> Result<(u64, List)> {
         let (id, length) = (list.id().ok_or_else(|| missing(index))?, list.page_length());
         let first = index - index % length;
+        // Whoever asks for the start of a page is likely to be going through the list.
+        let is_light = Value::from(list.clone()).weight() / list.len().max(1) <= LIGHT_ITEM;
+        let pages =
+            if index == first && is_light && !list.is_live() { PAGES_READ_AHEAD } else { 1 };
+        let length = length * pages;
         let mut page =
             Page { first, items: vec![None; length as usize], heavy: Vec::new(), known: 0 };
         let wanted =
             if list.is_sparse() { length } else { length.min(list.len().saturating_sub(first)) };
         // Most pages are one fragment.
-        let (mut from, mut limit) = (first, 1);
+        let (mut from, mut limit) = (first, pages as usize);
         while page.known < wanted {
             let rows = self.rows(Pages::fragments_from(id, from).limit(limit)).await?;
             let own = rows.iter().map_while(|row| Some((row.lowest_index()?, row)));

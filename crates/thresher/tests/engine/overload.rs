@@ -148,3 +148,19 @@ async fn j10_an_instance_that_goes_round_keeps_the_beginning_and_the_end_of_its_
         (&FactKind::InstanceStarted, engine.clock().now())
     );
 }
+
+#[tokio::test]
+async fn j9_a_deployment_that_would_outgrow_the_budget_is_refused() {
+    let engine = Site::new().builder().memory(20 << 20).build().await.unwrap();
+    let file = |terms| {
+        let script =
+            format!("<scriptTask id='s'><script>1{}</script></scriptTask>", "+1".repeat(terms));
+        let model = format!(
+            "<definitions xmlns='http://www.omg.org/spec/BPMN/20100524/MODEL'><process id='p'>{script}</process></definitions>"
+        );
+        thresher::Bundle::new().file("sum.bpmn", model)
+    };
+    let refusal = engine.deploy(file(120_000)).await.unwrap_err();
+    assert!(refusal.to_string().contains("the budget is 20 MiB"), "{refusal}");
+    engine.deploy(file(1000)).await.unwrap();
+}

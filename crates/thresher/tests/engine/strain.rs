@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use thresher::data::{Name, Source};
 use thresher::model::{Activity, Flow, Gateway, Job, MultiInstance, Process, UserTask};
-use thresher::{Handler, HandlerError, IncidentChoice, InstanceState, Timestamp, Value};
+use thresher::{
+    Handler, HandlerError, IncidentChoice, InstanceState, Paging, TaskFilter, TaskState, Timestamp,
+    Value,
+};
 
 use crate::handlers::Number;
 use crate::{MINUTE, Site, deploy, doubled, fan_out, results};
@@ -71,4 +74,29 @@ async fn a_stored_instance_answers_again_after_its_source_panicked() {
     task.complete(()).await.unwrap_err();
     task.complete(()).await.unwrap();
     assert_eq!(instance.summary().await.unwrap().state, InstanceState::Completed);
+}
+
+#[tokio::test]
+async fn j4_a_busy_instance_takes_answers_and_limits_between_its_iterations() {
+    const WIDTH: u64 = 50_000_000;
+    let engine = Site::new().builder().slice(64).build().await.unwrap();
+    let long = Activity::script("long", "x", "1")
+        .multi_instance(MultiInstance::times(&*WIDTH.to_string()));
+    let process = Process::builder("busy")
+        .then(Gateway::parallel("split"))
+        .then(Activity::user("ask", UserTask::default()))
+        .then(Activity::user("next", UserTask::default()))
+        .with(long)
+        .flow(Flow::new("split", "long"));
+    engine.deploy(process.build().unwrap()).await.unwrap();
+    let instance = engine.start("busy", ()).await.unwrap();
+    let open = TaskFilter::default().state(TaskState::Open);
+    let task = async || engine.tasks(&open, Paging::ALL).await.unwrap().items.remove(0);
+    engine.task(task().await.id).complete(()).await.unwrap();
+    assert_eq!(task().await.place.element, "next");
+
+    let fan_out = instance.fan_outs(1).await.unwrap().remove(0);
+    engine.fan_out(fan_out.token).limit(Some(1)).await.unwrap();
+    assert!(instance.counts().await.unwrap()["long"].completed < WIDTH);
+    instance.cancel().await.unwrap();
 }

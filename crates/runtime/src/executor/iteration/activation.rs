@@ -79,6 +79,14 @@ impl Activation {
         self.total.unwrap_or(self.window.next())
     }
 
+    /// Whether no completion is being processed, and it has not decided to end.
+    pub(crate) fn is_steady(&self) -> bool {
+        !self.is_closing
+            && !self.has_ended
+            && self.reopen_from.is_none()
+            && self.completions.is_empty()
+    }
+
     pub(crate) fn has_terminated_any(&self) -> bool {
         self.terminated > 0
     }

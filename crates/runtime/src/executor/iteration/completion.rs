@@ -47,6 +47,10 @@ impl CompletionQueue {
         self.current.is_none() && !self.awaits_throw && !self.may_repeat
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.current.is_none() && !self.awaits_throw && self.waiting.is_empty()
+    }
+
     /// The iteration that counts as completed, and stays until its completion is processed.
     pub(super) fn counted(&self) -> Option<Id> {
         self.current.filter(|(_, step)| *step != Stage::Result).map(|(iteration, _)| iteration)

@@ -72,9 +72,8 @@ impl HistoricActivityInstance {
     }
 
     async fn all_of(app: &App, root: InstanceId) -> Result<Items<'_, Self>> {
-        let facts =
+        let mut facts =
             source::paged(|paging| async move { app.engine.instance(root).history(paging).await });
-        let mut facts = source::bounded(facts, "facts in one instance");
         let (mut visits, mut open) = (Vec::<Self>::new(), HashMap::new());
         while let Some(fact) = facts.try_next().await? {
             let is_end = matches!(
@@ -87,6 +86,7 @@ impl HistoricActivityInstance {
             // A token that leaves a boundary event was never seen to enter it.
             let position = open.remove(&fact.token).filter(|_| is_end).unwrap_or(visits.len());
             if position == visits.len() {
+                source::check_held(position, "visits in one instance")?;
                 let definition = app.engine.definition(fact.definition).await?;
                 visits.push(Self::begun(&fact, &definition, position));
             }

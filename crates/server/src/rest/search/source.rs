@@ -21,13 +21,18 @@ pub(in crate::rest) fn bounded<'a, T: Send + 'a>(
     items: Items<'a, T>,
     what: &'static str,
 ) -> Items<'a, T> {
-    let refusal = move || {
-        Problem::invalid(format!("this has more than the limit of {} {what}", limits::HELD))
-    };
-    items
-        .enumerate()
-        .map(move |(seen, item)| if seen < limits::HELD { item } else { Err(refusal()) })
-        .boxed()
+    items.enumerate().map(move |(held, item)| check_held(held, what).and(item)).boxed()
+}
+
+/// Fails where there is no room for one more.
+pub(in crate::rest) fn check_held(held: usize, what: &str) -> Result<()> {
+    match held < limits::HELD {
+        true => Ok(()),
+        false => Err(Problem::invalid(format!(
+            "this has more than the limit of {} {what}",
+            limits::HELD
+        ))),
+    }
 }
 
 pub(in crate::rest) fn paged<'a, T, F>(read: impl Fn(Paging) -> F + Send + 'a) -> Items<'a, T>
