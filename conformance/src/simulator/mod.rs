@@ -21,6 +21,7 @@ mod fixed_processes;
 mod repairs;
 mod searches;
 mod simulation;
+mod stored_pages;
 mod workload;
 
 use std::collections::BTreeMap;

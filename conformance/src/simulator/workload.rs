@@ -12,6 +12,7 @@ use thresher::{
 use thresher_runtime::{Claimant, Command, DefinitionId, Environment, Instance, JobAction};
 use tokio::sync::oneshot;
 
+use super::stored_pages::StoredPages;
 use super::{Disk, lock};
 use crate::{Answer, Checked, Model, Rng};
 
@@ -162,6 +163,7 @@ impl Workload {
         let mut records = self.disk.records(root);
         records.retain(|(key, _)| key != b"#");
         let mut stored = Instance::restore(self.environment.clone(), root, records)?;
+        stored.set_host(Arc::new(StoredPages::of(&self.disk)));
         let touch = Command::Job(job, Claimant::Administrator, JobAction::SetPriority(0));
         Ok(stored.handle(touch, Timestamp::UNIX_EPOCH).map(drop)?)
     }

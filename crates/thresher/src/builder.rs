@@ -261,6 +261,7 @@ impl Builder {
             facts: Default::default(),
             registry: Default::default(),
             attempts: Default::default(),
+            start_barrier: Default::default(),
             idle: Default::default(),
             shutdown: Default::default(),
         });

@@ -121,8 +121,10 @@ pub(crate) async fn calls_ended_in(
         Err(error) if !error.is_transient() => None,
         facts => facts?,
     };
-    let ended =
-        facts.into_iter().flatten().filter(|it| matches!(it.kind, FactKind::InstanceEnded { .. }));
+    let ended = facts
+        .into_iter()
+        .flat_map(|it| it.0)
+        .filter(|it| matches!(it.kind, FactKind::InstanceEnded { .. }));
     let mut deletions = Vec::new();
     for (root, id) in ended.map(|fact| fact.instance.numbers()) {
         for table in [Instances, BusinessKeys, Terms, Variables] {

@@ -93,7 +93,13 @@ impl Words {
     fn walk(&mut self, path: &str, tree: &Tree<'_>) {
         match tree {
             Tree::Text(text) => drop(self.0.insert(format!("{path}={text}"))),
-            Tree::Bytes(model) => self.add(path, model),
+            Tree::Bytes(nested) => {
+                // Bytes that are no block of a fixture's size claim a greater length.
+                let is_block = nested.get(3) == Some(&0);
+                let content =
+                    is_block.then(|| lz4_flex::block::decompress_size_prepended(nested).ok());
+                self.add(path, content.flatten().as_deref().unwrap_or(nested));
+            }
             Tree::List(items) => items.iter().for_each(|item| self.walk(path, item)),
             Tree::Numbered(items) => items.values().for_each(|item| self.walk(path, item)),
             Tree::Named(fields) => fields.iter().for_each(|(name, field)| {

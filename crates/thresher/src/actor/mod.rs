@@ -11,6 +11,7 @@ mod lease;
 mod load;
 mod registry;
 mod round;
+mod start_barrier;
 mod threads;
 
 use std::future::poll_fn;
@@ -70,6 +71,7 @@ pub(crate) struct Actors {
     pub(crate) facts: Broadcaster,
     pub(crate) registry: Registry,
     pub(crate) attempts: CountedAttempts,
+    pub(crate) start_barrier: start_barrier::StartBarrier,
     pub(crate) idle: Arc<IdleTracker>,
     pub(crate) shutdown: CancellationToken,
 }

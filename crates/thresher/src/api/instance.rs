@@ -234,7 +234,7 @@ impl InstanceHandle {
         let mut scan = self.engine.storage().scan(select.limit(16));
         let mut items = Vec::new();
         while let Some(row) = scan.next().await? {
-            let facts = row.body()?.into_iter();
+            let facts = row.body()?.0.into_iter();
             items.extend(facts.filter(|fact| self.id.root().refers_to(fact.instance.root())));
             if items.len() >= paging.limit {
                 return Ok(Page { items, next: Some(Cursor::at(&row)), damaged: Vec::new() });

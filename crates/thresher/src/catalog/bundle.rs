@@ -17,7 +17,7 @@ use super::decision::DecisionFiles;
 use super::{CatalogSnapshot, Definition, Deployed, Deployment};
 use crate::error::{ErrorKind, Result};
 use crate::tables::{
-    Deployments, ResourceKind, StoredDeployment, StoredResource, StoredVersion, encode,
+    Deployments, ResourceKind, StoredDeployment, StoredResource, StoredVersion, compress, encode,
 };
 
 /// How many errors the message of a refused deployment spells out.
@@ -166,7 +166,10 @@ impl Bundle {
                     (name, ResourceKind::Bpmn, bytes, processes)
                 }
             };
-            sources.push((StoredResource { name, kind, content, versions: Vec::new() }, processes));
+            sources.push((
+                StoredResource { name, kind, content, is_compressed: false, versions: Vec::new() },
+                processes,
+            ));
         }
         let decisions = DecisionFiles::compile(dmn_files);
         files.extend(decisions.files().map(|(name, file)| {
@@ -283,12 +286,18 @@ impl CheckedBundle {
                         process: process.id().clone(),
                         version: catalog.last_version(process.id()) + 1,
                         numbering: numbering(process)?,
-                        outline: Some(super::compile::outline(process)),
+                        outline: Some(compress(&encode(&super::compile::outline(process))?).into()),
                     });
                 }
             }
             if !versions.is_empty() {
-                resources.push(StoredResource { versions, ..resource.clone() });
+                resources.push(StoredResource {
+                    name: resource.name.clone(),
+                    kind: resource.kind,
+                    content: compress(&resource.content),
+                    is_compressed: true,
+                    versions,
+                });
             }
         }
         if resources.is_empty() && made.is_empty() && !has_new_attachments {
@@ -307,7 +316,8 @@ impl CheckedBundle {
             decisions,
         };
         let row = Deployments::insert(number, now, &stored)?;
-        let deployment = assemble(stored, number, now, self.processes(), made)?;
+        let deployment =
+            assemble(stored, number, now, self.processes(), made, &mut Default::default())?;
         catalog.check_message_starts(deployment.definitions())?;
         Ok(Some((deployment, row)))
     }
@@ -380,7 +390,8 @@ impl CheckedBundle {
             it.is_format_1 || it.allow_dropped(true) == self.options.allow_dropped(true)
         };
         let is_same = |it: &&Definition| {
-            *it.content == *resource.content && (it.source().is_none() || is_read_alike(it.options))
+            *it.content.read() == *resource.content
+                && (it.source().is_none() || is_read_alike(it.options))
         };
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);

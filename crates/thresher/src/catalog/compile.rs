@@ -1,6 +1,6 @@
 //! From a stored deployment to its definitions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::OnceLock;
 
@@ -14,11 +14,12 @@ use thresher_model::{Message, Node, Work};
 use thresher_model::{Process, ProcessBuilder};
 use thresher_runtime::LazyProcess;
 
+use super::content::Content;
 use super::{DecisionDefinition, Definition, Deployment, decision};
 use crate::error::{ErrorKind, Result};
 use crate::tables::Outline;
 use crate::tables::{
-    ResourceKind, StoredDeployment, StoredResource, StoredVersion, decode, encode,
+    ResourceKind, StoredDeployment, StoredResource, StoredVersion, decode, decompress, encode,
 };
 
 /// See [`StoredVersion::numbering`].
@@ -75,14 +76,14 @@ fn compile(kind: ResourceKind, content: &[u8], options: Options) -> Vec<Arc<Proc
 
 /// A process that is compiled when it is first needed. Those of one source share `compiled`.
 fn on_demand(
-    (kind, source, options): (ResourceKind, &Arc<[u8]>, Options),
+    (kind, source, options): (ResourceKind, &Arc<Content>, Options),
     compiled: &Arc<OnceLock<Vec<Arc<Process>>>>,
     id: Name,
     expected_numbering: u32,
 ) -> LazyProcess {
     let (source, compiled, wanted) = (source.clone(), compiled.clone(), id.clone());
     LazyProcess::new(id, move || {
-        let mut all = compiled.get_or_init(|| compile(kind, &source, options)).iter();
+        let mut all = compiled.get_or_init(|| compile(kind, &source.read(), options)).iter();
         let found =
             all.find(|it| *it.id() == wanted && numbering(it).ok() == Some(expected_numbering));
         if found.is_none() {
@@ -117,9 +118,28 @@ fn compiled<'p>(process: &'p LazyProcess, resource: &str) -> Result<&'p Arc<Proc
     })
 }
 
-pub(crate) fn load(mut stored: StoredDeployment, number: u64, at: Timestamp) -> Result<Deployment> {
+/// The outlines that have been read. Most versions have that of the one before.
+#[derive(Default)]
+pub(crate) struct Outlines(HashMap<Vec<u8>, Arc<Outline>>);
+
+impl Outlines {
+    fn read(&mut self, stored: Vec<u8>) -> Result<Arc<Outline>> {
+        if let Some(known) = self.0.get(&stored) {
+            return Ok(known.clone());
+        }
+        let outline = decode(&decompress(&stored)?, || "the outline of a process".to_owned())?;
+        Ok(self.0.entry(stored).or_insert(Arc::new(outline)).clone())
+    }
+}
+
+pub(crate) fn load(
+    mut stored: StoredDeployment,
+    number: u64,
+    at: Timestamp,
+    outlines: &mut Outlines,
+) -> Result<Deployment> {
     let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
-    assemble(stored, number, at, [].iter(), decisions)
+    assemble(stored, number, at, [].iter(), decisions, outlines)
 }
 
 /// A version that is not among `processes` is compiled when it is first needed.
@@ -131,24 +151,27 @@ pub(super) fn assemble<'a>(
     at: Timestamp,
     processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
     mut decisions: Vec<DecisionDefinition>,
+    outlines: &mut Outlines,
 ) -> Result<Deployment> {
     decisions.iter_mut().for_each(|it| it.tenant.clone_from(&tenant));
     let mut definitions = Vec::new();
-    for StoredResource { name, kind, content, versions } in resources {
-        let content: Arc<[u8]> = content.into();
+    for StoredResource { name, kind, content, is_compressed, versions } in resources {
+        let content = Arc::new(Content::new(content, is_compressed));
         let of_resource = Arc::default();
         for StoredVersion { definition, process: id, version, numbering, outline } in versions {
             let process = Arc::new(match processes.clone().find(|it| *it.id() == id) {
                 Some(process) => process.clone().into(),
                 None => on_demand((kind, &content, options), &of_resource, id, numbering),
             });
-            let outline = outline
-                .map_or_else(|| compiled(&process, &name).map(|it| self::outline(it)), Ok)?;
+            let outline = match outline {
+                Some(stored) => outlines.read(stored.into_vec())?,
+                None => Arc::new(self::outline(compiled(&process, &name)?)),
+            };
             definitions.push(Definition {
                 id: definition,
                 version,
                 process,
-                outline: Arc::new(outline),
+                outline,
                 deployment: number,
                 resource: name.clone(),
                 content: content.clone(),

@@ -22,7 +22,7 @@ pub struct Definition {
     pub(super) outline: Arc<Outline>,
     pub(super) deployment: u64,
     pub(super) resource: Name,
-    pub(super) content: Arc<[u8]>,
+    pub(super) content: Arc<super::content::Content>,
     pub(super) kind: ResourceKind,
     pub(super) numbering: u32,
     pub(super) options: Options,
@@ -102,7 +102,7 @@ impl Definition {
 
     /// The bytes of its file; `None` for a model built in Rust.
     pub fn source(&self) -> Option<&[u8]> {
-        (self.kind == ResourceKind::Bpmn).then_some(&self.content)
+        (self.kind == ResourceKind::Bpmn).then(|| self.content.keep())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod compile;
+mod content;
 mod decision;
 mod deployment;
 mod snapshot;
@@ -13,7 +14,7 @@ use thresher_data_plane::{Map, Name, Source, Value};
 use thresher_runtime::{Detail, Environment, InstanceId};
 
 pub use self::bundle::Bundle;
-pub(crate) use self::compile::load;
+pub(crate) use self::compile::{Outlines, load};
 pub use self::decision::DecisionDefinition;
 pub use self::deployment::{Definition, Deployed, Deployment};
 pub(crate) use self::snapshot::CatalogSnapshot;
@@ -101,9 +102,9 @@ impl Catalog {
     /// Learns of the deployments that are newer than the newest one known.
     pub(crate) async fn refresh_deployments(&self) -> Result<()> {
         let mut scan = self.storage.scan(Deployments::after(self.cached().last_number()));
-        let mut found = Vec::new();
+        let (mut found, mut outlines) = (Vec::new(), Outlines::default());
         while let Some(row) = scan.next().await? {
-            found.push(compile::load(row.body()?, row.id(), row.time())?);
+            found.push(load(row.body()?, row.id(), row.time(), &mut outlines)?);
         }
         compile::check_latest(&found)?;
         self.extend(found);

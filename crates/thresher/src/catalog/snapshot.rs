@@ -61,6 +61,7 @@ impl CatalogSnapshot {
     pub(super) fn with(&self, deployments: Vec<Deployment>) -> Self {
         let mut next = self.clone();
         let mut environment = Environment::clone(self.environment(Detail::Off));
+        let mut indexed = BTreeSet::new();
         let mut since = self.definitions.len() as u64 + 1;
         for deployment in &deployments {
             for it in
@@ -87,9 +88,10 @@ impl CatalogSnapshot {
             let Definition { id, version, process, tenant, .. } = definition;
             environment.define_lazily(*id, *version, process.clone());
             tenant.iter().for_each(|tenant| environment.set_tenant(*id, tenant.clone()));
-            match self.is_deleted(definition.deployment) {
-                true => environment.retire(*id),
-                false => next.index(definition),
+            if self.is_deleted(definition.deployment) {
+                environment.retire(*id);
+            } else {
+                next.index(definition, indexed.insert(Arc::as_ptr(&definition.outline)));
             }
             next.definitions.push(definition.clone());
         }
@@ -186,13 +188,13 @@ impl CatalogSnapshot {
         }
     }
 
-    fn index(&mut self, definition: &Definition) {
+    fn index(&mut self, definition: &Definition, is_new_outline: bool) {
         let Outline { priorities, messages, keys_in_payloads, .. } = &*definition.outline;
         for name in messages {
             self.audiences.entry(name.clone()).or_default().insert(definition.audience().cloned());
         }
         self.keys_in_payloads.extend(keys_in_payloads.iter().cloned());
-        for (topic, priority) in priorities {
+        for (topic, priority) in priorities.iter().take_while(|_| is_new_outline) {
             self.priorities.entry(topic.clone()).or_default().insert(*priority);
         }
     }
@@ -233,7 +235,10 @@ impl CatalogSnapshot {
 
     /// The fixed topics of the jobs of all that is deployed.
     pub(crate) fn topics(&self) -> impl Iterator<Item = &Name> {
-        let all = self.definitions().flat_map(|it| &it.outline.topics);
+        let mut seen = BTreeSet::new();
+        let outlines = self.definitions().map(|it| &it.outline);
+        let outlines = outlines.filter(move |it| seen.insert(Arc::as_ptr(it).addr()));
+        let all = outlines.flat_map(|it| &it.topics);
         let is_decided =
             |topic, calls_decision: &bool| *calls_decision && self.decisions.contains_key(topic);
         all.filter(move |(topic, calls_decision)| !is_decided(topic, calls_decision))

@@ -1,5 +1,6 @@
 //! Turns what one round changed into a batch, and into what must follow its commit.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -142,6 +143,7 @@ impl LoadedInstance {
     fn write_effects(&mut self, output: &mut RoundOutput, mut written: Vec<ListId>) -> Result<()> {
         let (history, now, mut entries) = (self.settings.history, self.now, Vec::new());
         let mut subscribed = BTreeMap::<Name, BTreeSet<Option<Name>>>::new();
+        let mut ended = BTreeMap::new();
         for effect in self.instance.poll_effects() {
             if !self.settings.is_volatile {
                 self.write_terms(&effect)?;
@@ -217,17 +219,24 @@ impl LoadedInstance {
                     entries.push(OutboxEntry::MatchInstance(self.instance.id()));
                 }
                 Effect::Pages(update) => self.write_pages(update, &mut written, output)?,
-                Effect::Rows(RowUpdate::Ended(number, mut ended)) => {
-                    ended.sort_unstable_by_key(|row| row.ordinal);
-                    let numbers = (self.instance.id().numbers().0, number);
-                    Iterations::put(numbers, ended.into_iter(), &mut self.rows)?;
-                }
+                Effect::Rows(RowUpdate::Ended(number, rows)) => match ended.entry(number) {
+                    Entry::Vacant(place) => drop(place.insert(rows)),
+                    Entry::Occupied(mut earlier) => earlier.get_mut().extend(rows),
+                },
                 Effect::Store(name, value) => {
                     self.rows.push(DataStores::put(&name, &value, now)?);
                     output.data_stores.push((name, value));
                 }
                 _ => {}
             }
+        }
+        for (number, mut rows) in ended {
+            rows.sort_unstable_by_key(|row| row.ordinal);
+            Iterations::put(
+                (self.instance.id().numbers().0, number),
+                rows.into_iter(),
+                &mut self.rows,
+            )?;
         }
         // What is buffered was sent before this round's messages, so it goes first.
         let matches = subscribed.into_iter().map(|(name, keys)| OutboxEntry::Match { name, keys });

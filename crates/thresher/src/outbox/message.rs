@@ -236,6 +236,9 @@ pub(crate) async fn start_by_message(
     let Some((definition, event)) = awaited else { return Ok(None) };
     let mut start = Start::new(definition, message.payload.clone());
     (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
+    if matches!(consumed, Some(ConsumedRow::Outbox(_))) {
+        actors.start_barrier.wait().await;
+    }
     let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
     let Some((process, key)) = catalog.audience(definition).zip(message.key.as_ref()) else {
         return Ok(Some(actors.start(start, rows, Origin::Event(message.chain.next())).await?.0));

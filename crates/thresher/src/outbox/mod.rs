@@ -30,6 +30,9 @@ use crate::storage::Leader;
 use crate::storage::{PAGE, RETRY_PAUSE};
 use crate::tables::{Outbox, OutboxEntry, Row};
 
+/// So many entries of senders with a backlog are delivered in one pass.
+const DEFERRED_PAGE: usize = 1024;
+
 pub(crate) struct Dispatcher {
     actors: Arc<Actors>,
     /// Locked while it dispatches. In a cluster, it holds the leader's lease, and the id under
@@ -113,9 +116,12 @@ impl Dispatcher {
         self.yield_in_virtual_time().await;
         let (now, mut scan) = (clock.now(), storage.scan(Outbox::earliest()));
         let stuck = self.stuck.lock().clone();
-        let mut deferred = storage.rows(Outbox::deferred().limit(PAGE + stuck.len())).await?;
-        let horizon =
-            deferred.last().filter(|_| deferred.len() >= PAGE + stuck.len()).map(Row::time);
+        let mut deferred =
+            storage.rows(Outbox::deferred().limit(DEFERRED_PAGE + stuck.len())).await?;
+        let horizon = deferred
+            .last()
+            .filter(|_| deferred.len() >= DEFERRED_PAGE + stuck.len())
+            .map(Row::time);
         deferred.retain(|row| !stuck.contains(&row.id()));
         if !deferred.is_empty() {
             notifier.outbox.ring();
@@ -152,6 +158,7 @@ impl Dispatcher {
             self.yield_in_virtual_time().await;
             let together;
             (together, rest) = rest.split_at(independent::count(&self.actors, rest).await?);
+            self.actors.start_barrier.expect(together.len());
             let deliveries = together.iter().map(|(number, entry)| self.deliver(*number, entry));
             deletions.extend(try_join_all(deliveries).await?.into_iter().flatten());
         }
@@ -198,6 +205,7 @@ impl Dispatcher {
     /// Returns the entry's deletion, where no commit has taken it.
     async fn deliver(&self, number: u64, entry: &OutboxEntry) -> Result<Option<RowChange>> {
         let outcome = delivery::deliver(&self.actors, number, entry.clone()).await;
+        self.actors.start_barrier.arrive();
         Ok(self.unless_stuck(number, outcome)?.flatten())
     }
 

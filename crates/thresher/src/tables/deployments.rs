@@ -55,6 +55,8 @@ pub(crate) struct StoredResource {
     pub(crate) kind: ResourceKind,
     #[serde(with = "serde_bytes")]
     pub(crate) content: Vec<u8>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_compressed: bool,
     pub(crate) versions: Vec<StoredVersion>,
 }
 
@@ -73,9 +75,9 @@ pub(crate) struct StoredVersion {
     pub(crate) version: u32,
     /// A checksum of the indexes by which stored instances know the elements and flows.
     pub(crate) numbering: u32,
-    /// Without it, the version is compiled when it is loaded.
+    /// A compressed [`Outline`]. Without it, the version is compiled when it is loaded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) outline: Option<Outline>,
+    pub(crate) outline: Option<ByteBuf>,
 }
 
 /// What the catalog must know of a version that is not the latest, so that it need not compile it.

@@ -136,6 +136,6 @@ impl History {
 
     /// A call tree's rows are numbered from 1.
     pub(crate) fn put(numbers: (u64, u64), facts: Vec<Fact>, at: Timestamp) -> Result<RowChange> {
-        row::<Self>(key::<Self>(numbers), "", at, &facts).map(RowChange::Put)
+        row::<Self>(key::<Self>(numbers), "", at, &super::StoredFacts(facts)).map(RowChange::Put)
     }
 }

@@ -6,6 +6,7 @@
 
 mod audit;
 mod batches;
+mod compression;
 mod deployments;
 mod instances;
 mod iterations;
@@ -21,12 +22,13 @@ mod topics;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_runtime::{ElementGroup, Fact, FanOutRecord, Incident, JobGroup, Occupancy, Task};
+use thresher_runtime::{ElementGroup, FanOutRecord, Incident, JobGroup, Occupancy, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
 
 pub use self::audit::{AuditEntry, AuditedChange, Operation};
 pub(crate) use self::batches::StoredBatch;
 pub use self::batches::{BatchFailure, BatchOperation};
+pub(crate) use self::compression::{StoredFacts, compress, decompress, decompressed_length};
 pub(crate) use self::deployments::{
     CatalogChange, Outline, ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource,
     StoredVersion,
@@ -102,7 +104,7 @@ tables! {
     /// Messages that found no receiver, by name and correlation key.
     Buffer = 13, BufferedMessage;
     /// What each element did.
-    History = 14, Vec<Fact>;
+    History = 14, StoredFacts;
     /// The values of data stores.
     DataStores = 15, Value;
     /// The stages of migration that the store's content has been through.

@@ -16,7 +16,10 @@ impl Upgrade<'_> {
         let mut declared = HashMap::new();
         let mut deployments = self.storage.scan(Deployments::all());
         while let Some(row) = deployments.next().await? {
-            for definition in catalog::load(row.body()?, row.id(), row.time())?.definitions() {
+            for definition in
+                catalog::load(row.body()?, row.id(), row.time(), &mut catalog::Outlines::default())?
+                    .definitions()
+            {
                 for (_, node) in definition.process().nodes() {
                     if let Some(Work::User(task)) = node.work() {
                         declared.insert((definition.id(), node.id.clone()), task.eligibility);
