@@ -1,5 +1,6 @@
 //! A page of each search, in a small store and in a large one.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -15,7 +16,7 @@ use crate::Setup;
 use crate::report::at_most;
 
 const PAGE: Paging = Paging::first(20);
-const RUNS: usize = 25;
+const RUNS: usize = 201;
 
 /// A tenth of the instances wait: for a worker, a person or a message. The others have ended.
 async fn fill(engine: &Engine, numbers: std::ops::Range<usize>) -> Result<()> {
@@ -39,20 +40,15 @@ async fn fill(engine: &Engine, numbers: std::ops::Range<usize>) -> Result<()> {
     Ok(starts.join_all().await.into_iter().collect::<Result<(), _>>()?)
 }
 
-/// The median time of a search, which must find so many.
+/// The time of a search, which must find so many.
 async fn time(
     wanted: usize,
     search: impl AsyncFn() -> thresher::Result<usize>,
 ) -> Result<Duration> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let began = Instant::now();
-        let found = search().await?;
-        times.push(began.elapsed());
-        ensure!(found == wanted, "a search found {found}, and not {wanted}");
-    }
-    times.sort_unstable();
-    Ok(times[RUNS / 2])
+    let began = Instant::now();
+    let found = search().await?;
+    ensure!(found == wanted, "a search found {found}, and not {wanted}");
+    Ok(began.elapsed())
 }
 
 async fn measure(engine: &Engine) -> Result<Vec<(&'static str, Duration)>> {
@@ -110,41 +106,58 @@ async fn measure(engine: &Engine) -> Result<Vec<(&'static str, Duration)>> {
     Ok(times)
 }
 
-async fn compare(name: &str, location: &str, large: usize) -> Result<()> {
-    const SMALL: usize = 10_000;
+/// An engine that has just been opened on a store of so many instances.
+async fn filled(location: &str, count: usize) -> Result<Engine> {
     let open =
         async || anyhow::Ok(Engine::builder().store(store::open(location).await?).build().await?);
-    let mut figures = Vec::new();
-    for numbers in [0..SMALL, SMALL..large.max(SMALL)] {
-        let engine = open().await?;
-        let ask = Activity::user("ask", UserTask::default());
-        for step in [
-            Activity::task("pass"),
-            Activity::service("work"),
-            ask,
-            Activity::receive("wait", Message::named("paid")),
-        ] {
-            engine.deploy(Process::builder(step.id.clone()).then(step).build()?).await?;
-        }
-        fill(&engine, numbers).await?;
-        engine.shutdown().await;
-        let engine = open().await?;
-        figures.push(measure(&engine).await?);
-        engine.shutdown().await;
+    let engine = open().await?;
+    for step in [
+        Activity::task("pass"),
+        Activity::service("work"),
+        Activity::user("ask", UserTask::default()),
+        Activity::receive("wait", Message::named("paid")),
+    ] {
+        engine.deploy(Process::builder(step.id.clone()).then(step).build()?).await?;
     }
-    for ((search, small), (_, now)) in figures[0].iter().zip(&figures[1]) {
+    fill(&engine, 0..count).await?;
+    engine.shutdown().await;
+    open().await
+}
+
+/// The two stores take turns, so that the machine's noise falls on both alike.
+async fn compare(name: &str, location: impl Fn(&str) -> String, large: usize) -> Result<()> {
+    const SMALL: usize = 10_000;
+    let engines = [
+        filled(&location("small"), SMALL).await?,
+        filled(&location("large"), large.max(SMALL)).await?,
+    ];
+    let mut figures = BTreeMap::<_, [Vec<Duration>; 2]>::new();
+    for _ in 0..RUNS {
+        for (side, engine) in engines.iter().enumerate() {
+            for (search, time) in measure(engine).await? {
+                figures.entry(search).or_default()[side].push(time);
+            }
+        }
+    }
+    for (search, times) in figures {
+        let [small, now] = times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1);
         let what = format!(
             "{search} on {name}, at {large} against {SMALL} ({:.2} ms)",
             small.as_secs_f64() * 1e3
         );
-        at_most(&what, now.div_duration_f64(*small), 2.0, "×");
+        at_most(&what, now.div_duration_f64(small), 2.0, "×");
+    }
+    for engine in engines {
+        engine.shutdown().await;
     }
     Ok(())
 }
 
 pub(super) async fn run(setup: &Setup) -> Result<()> {
     let (folder, large) = (tempfile::tempdir()?, setup.size(1_000_000));
-    compare("SQLite", &folder.path().join("s.db").display().to_string(), large).await?;
+    compare("SQLite", |name| folder.path().join(name).display().to_string(), large).await?;
     let server = thresher_testkit::Postgres::start()?;
-    compare("PostgreSQL", &server.url(), large).await
+    let url = server.url();
+    let separator = if url.contains('?') { '&' } else { '?' };
+    compare("PostgreSQL", |name| format!("{url}{separator}thresher_schema={name}"), large).await
 }

@@ -143,9 +143,12 @@ impl Instance {
 
     /// Has [`Self::advance`] hold each token before its next element, and each loop and fan-out
     /// before it starts more, so that a long computation need not keep commands waiting. The steps
-    /// that follow from those commands are taken as usual.
+    /// that follow from those commands are taken as usual. Nothing is held while one command's
+    /// transient variables are in force, since the next must not see them.
     pub fn pause(&mut self) {
-        self.state.agenda.begin_pause();
+        if self.state.overrides.transient.is_empty() {
+            self.state.agenda.begin_pause();
+        }
     }
 
     /// Lets go on what a [pause](Self::pause) has held.

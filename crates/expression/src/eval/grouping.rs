@@ -16,8 +16,11 @@ use crate::tree::{ITEM, Node, Path, Step};
 /// Shorter lists are quicker to filter than to group.
 const SHORTEST: usize = 32;
 
-/// A paged list of more bytes is filtered a page at a time, however often.
+/// A longer or heavier paged list is filtered a page at a time, however often.
+const LONGEST: u64 = 1 << 20;
 const HEAVIEST: u64 = 64 << 20;
+/// Each group takes some hundreds of bytes.
+const MOST_GROUPS: usize = 1 << 18;
 
 /// The list that each filter met last, by the address of its condition.
 #[derive(Default)]
@@ -74,7 +77,9 @@ fn reads_item(path: &Path, item: &Value) -> bool {
 
 fn is_worth_grouping(value: &Value) -> bool {
     match value {
-        Value::Paged(list) => list.len() >= SHORTEST as u64 && value.weight() <= HEAVIEST,
+        Value::Paged(list) => {
+            (SHORTEST as u64..=LONGEST).contains(&list.len()) && value.weight() <= HEAVIEST
+        }
         other => other.as_list().is_some_and(|list| list.len() >= SHORTEST),
     }
 }
@@ -121,7 +126,9 @@ impl Evaluator<'_> {
         for item in list {
             let is_apart = reads_item(varying.1, item) && !reads_item(fixed.1, item);
             match Key::of(self.for_item(item, varying.0)?) {
-                Some(key) if is_apart => groups.entry(key).or_default().push(item.clone()),
+                Some(key) if is_apart && groups.len() < MOST_GROUPS => {
+                    groups.entry(key).or_default().push(item.clone())
+                }
                 _ => return Ok(Grouping::Impossible),
             }
         }

@@ -133,7 +133,7 @@ impl Agenda {
         }
     }
 
-    pub(crate) fn holds_any(&self) -> bool {
+    fn holds_any(&self) -> bool {
         !self.held.is_empty()
     }
 

@@ -34,7 +34,6 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
             }
         } else if let Some(&(due, id)) =
             cx.indexes.timers.first().filter(|(due, _)| Some(*due) <= timers_until)
-            && !cx.agenda.holds_any()
         {
             cx.indexes.timers.remove(&(due, id));
             cx.cause = StepCount::AFTER_WAIT;

@@ -2,11 +2,11 @@
 
 use thresher_data_plane::Value;
 
+use super::inbox::{Inbox, Reply};
 use super::{Actor, Actors};
 use crate::deletion;
 use crate::error::{Error, RequestError};
-use crate::loaded::RoundOutput;
-use crate::loaded::Thread;
+use crate::loaded::{LoadedInstance, RoundOutput, Thread};
 use crate::peers;
 use crate::tables::Outbox;
 
@@ -17,15 +17,8 @@ impl Actor {
         let newer = actors.catalog.newer_environment(&loaded.environment, actors.detail());
         loaded.begin_round(actors.clock.now(), newer, thread);
         replies.extend(inbox.now.drain(..).map(|request| request.run(loaded)));
-        if loaded.may_pause() && inbox.when_idle.iter().any(|it| it.fits_a_pause()) {
-            loaded.instance.pause();
-            while loaded.advance()
-                && !loaded.instance.is_idle()
-                && let Some(position) = inbox.when_idle.iter().position(|it| it.fits_a_pause())
-            {
-                replies.extend(inbox.when_idle.remove(position).map(|it| it.run(loaded)));
-            }
-            loaded.instance.unpause();
+        if loaded.may_pause() {
+            take_in_a_pause(loaded, inbox, replies);
         }
         // Callers and handlers take turns, so that neither can starve the other.
         let mut is_callers_turn = true;
@@ -99,4 +92,23 @@ impl Actor {
         replies.drain(..).for_each(|reply| reply(None));
         Ok(())
     }
+}
+
+/// Gives a busy instance what need not wait until it is idle. Handlers' answers go first, so that a
+/// later request cannot withdraw a job that is done.
+fn take_in_a_pause(loaded: &mut LoadedInstance, inbox: &mut Inbox, replies: &mut Vec<Reply>) {
+    let next = |inbox: &Inbox| inbox.when_idle.iter().position(|it| it.fits_a_pause());
+    if !loaded.running.has_answers() && next(inbox).is_none() {
+        return;
+    }
+    loaded.instance.pause();
+    while loaded.advance() && !loaded.instance.is_idle() {
+        if !loaded.apply_next_answer() {
+            let Some(request) = next(inbox).and_then(|it| inbox.when_idle.remove(it)) else {
+                break;
+            };
+            replies.push(request.run(loaded));
+        }
+    }
+    loaded.instance.unpause();
 }

@@ -3,6 +3,7 @@
 //! Each delivery first reads the store, so their starts would come one by one, and each small
 //! transaction would write the last pages of every index again.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -10,27 +11,29 @@ use tokio::sync::watch;
 /// How long a start waits for a neighbour that is held up.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-/// How many deliveries have neither ended nor come to their start.
+/// The numbers of the entries whose deliveries have neither ended nor come to their start.
 #[derive(Default)]
-pub(crate) struct StartBarrier(watch::Sender<usize>);
+pub(crate) struct StartBarrier(watch::Sender<BTreeSet<u64>>);
 
 impl StartBarrier {
-    pub(crate) fn expect(&self, deliveries: usize) {
-        self.0.send_replace(deliveries);
+    pub(crate) fn expect(&self, entries: impl Iterator<Item = u64>) {
+        self.0.send_replace(entries.collect());
     }
 
-    /// Returns whether it was the last.
-    pub(crate) fn arrive(&self) -> bool {
-        self.0.send_if_modified(|left| {
-            *left = left.saturating_sub(1);
-            *left == 0
-        })
+    /// Returns whether it was expected, and others still are.
+    pub(crate) fn arrive(&self, entry: u64) -> bool {
+        let mut was_expected = false;
+        let is_last = self.0.send_if_modified(|left| {
+            was_expected = left.remove(&entry);
+            was_expected && left.is_empty()
+        });
+        was_expected && !is_last
     }
 
-    pub(crate) async fn wait(&self) {
-        if !self.arrive() {
+    pub(crate) async fn wait(&self, entry: u64) {
+        if self.arrive(entry) {
             let mut left = self.0.subscribe();
-            drop(tokio::time::timeout(PATIENCE, left.wait_for(|left| *left == 0)).await);
+            drop(tokio::time::timeout(PATIENCE, left.wait_for(BTreeSet::is_empty)).await);
         }
     }
 }

@@ -236,8 +236,8 @@ pub(crate) async fn start_by_message(
     let Some((definition, event)) = awaited else { return Ok(None) };
     let mut start = Start::new(definition, message.payload.clone());
     (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
-    if matches!(consumed, Some(ConsumedRow::Outbox(_))) {
-        actors.start_barrier.wait().await;
+    if let Some(ConsumedRow::Outbox(number)) = consumed {
+        actors.start_barrier.wait(number).await;
     }
     let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
     let Some((process, key)) = catalog.audience(definition).zip(message.key.as_ref()) else {

@@ -158,7 +158,7 @@ impl Dispatcher {
             self.yield_in_virtual_time().await;
             let together;
             (together, rest) = rest.split_at(independent::count(&self.actors, rest).await?);
-            self.actors.start_barrier.expect(together.len());
+            self.actors.start_barrier.expect(together.iter().map(|(number, _)| *number));
             let deliveries = together.iter().map(|(number, entry)| self.deliver(*number, entry));
             deletions.extend(try_join_all(deliveries).await?.into_iter().flatten());
         }
@@ -205,7 +205,7 @@ impl Dispatcher {
     /// Returns the entry's deletion, where no commit has taken it.
     async fn deliver(&self, number: u64, entry: &OutboxEntry) -> Result<Option<RowChange>> {
         let outcome = delivery::deliver(&self.actors, number, entry.clone()).await;
-        self.actors.start_barrier.arrive();
+        self.actors.start_barrier.arrive(number);
         Ok(self.unless_stuck(number, outcome)?.flatten())
     }
 

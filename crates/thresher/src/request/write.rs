@@ -68,7 +68,9 @@ impl Request for Apply {
 
     /// The dispatcher delivers in order, so it must not wait for one receiver.
     fn fits_a_pause(&self) -> bool {
-        self.command.fits_a_pause() || matches!(self.consumed, Some(ConsumedRow::Outbox(_)))
+        let is_dispatched = matches!(self.consumed, Some(ConsumedRow::Outbox(_)));
+        self.command.fits_a_pause()
+            || (is_dispatched && matches!(self.command, Command::Signal(..)))
     }
 
     fn may_repeat(&self) -> bool {

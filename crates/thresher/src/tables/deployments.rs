@@ -76,7 +76,7 @@ pub(crate) struct StoredVersion {
     /// A checksum of the indexes by which stored instances know the elements and flows.
     pub(crate) numbering: u32,
     /// A compressed [`Outline`]. Without it, the version is compiled when it is loaded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "compressed_outline", default, skip_serializing_if = "Option::is_none")]
     pub(crate) outline: Option<ByteBuf>,
 }
 
