@@ -46,7 +46,9 @@ impl CommitLog {
     }
 
     fn see_facts(&mut self, row: &Row) {
-        for fact in rmp_serde::from_slice::<Vec<Fact>>(&row.body).unwrap_or_default() {
+        let block = rmp_serde::from_slice::<&[u8]>(&row.body).unwrap_or_default();
+        let facts = lz4_flex::block::decompress_size_prepended(block).unwrap_or_default();
+        for fact in rmp_serde::from_slice::<Vec<Fact>>(&facts).unwrap_or_default() {
             *self.facts.entry(row.key.instance).or_default() += 1;
             let ordinal = match fact.kind {
                 FactKind::Incident { message, .. }

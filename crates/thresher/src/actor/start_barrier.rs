@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 /// How long a start waits for a neighbour that is held up.
-const PATIENCE: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The numbers of the entries whose deliveries have neither ended nor come to their start.
 #[derive(Default)]

@@ -101,7 +101,8 @@ impl Catalog {
 
     /// Learns of the deployments that are newer than the newest one known.
     pub(crate) async fn refresh_deployments(&self) -> Result<()> {
-        let mut scan = self.storage.scan(Deployments::after(self.cached().last_number()));
+        // Rows of this table are large.
+        let mut scan = self.storage.scan(Deployments::after(self.cached().last_number()).limit(64));
         let (mut found, mut outlines) = (Vec::new(), Outlines::default());
         while let Some(row) = scan.next().await? {
             found.push(load(row.body()?, row.id(), row.time(), &mut outlines)?);

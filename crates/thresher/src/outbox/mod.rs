@@ -31,7 +31,7 @@ use crate::storage::{PAGE, RETRY_PAUSE};
 use crate::tables::{Outbox, OutboxEntry, Row};
 
 /// So many entries of senders with a backlog are delivered in one pass.
-const DEFERRED_PAGE: usize = 1024;
+const DEFERRED_PAGE: usize = 2048;
 
 pub(crate) struct Dispatcher {
     actors: Arc<Actors>,
