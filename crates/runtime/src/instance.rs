@@ -141,8 +141,8 @@ impl Instance {
         self.is_idle() || self.state.agenda.is_paused()
     }
 
-    /// Has [`Self::advance`] hold each token before its next element, and each loop and fan-out
-    /// before it starts more, so that a long computation need not keep commands waiting. The steps
+    /// Has [`Self::advance`] hold each loop and fan-out before it starts more, so that a long
+    /// computation need not keep commands waiting. The steps
     /// that follow from those commands are taken as usual. Nothing is held while one command's
     /// transient variables are in force, since the next must not see them.
     pub fn pause(&mut self) {

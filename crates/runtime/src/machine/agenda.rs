@@ -37,7 +37,7 @@ pub(crate) struct AgendaEntry {
 enum Pause {
     #[default]
     None,
-    /// Each token is held as it comes to its next element.
+    /// Each loop and fan-out is held as it comes to start more.
     Stopping,
     /// Those stay where they are, and what commands set going runs.
     Stopped,

@@ -54,12 +54,11 @@ pub(crate) fn advance(cx: &mut StepContext, budget: u32, timers_until: Option<Ti
     spent
 }
 
-/// Whether it stands where it could as well be waiting for a slow predecessor.
+/// Tokens are never held, so each reads what a command gave it before the next can overwrite that.
 fn may_be_held(execution: &Execution, scheduled: AgendaEntry) -> bool {
-    let is_arriving = execution.role == Role::Token && execution.phase == Phase::Entering;
     scheduled.priority == Priority::Normal
         && execution.teardown == Teardown::None
-        && (is_arriving || dispatch::is_only_to_start_more(execution))
+        && dispatch::is_only_to_start_more(execution)
 }
 
 fn on_timer(cx: &mut StepContext, id: Id) -> StepResult {

@@ -53,6 +53,8 @@ pub(super) struct Plan {
     pub(super) period: Period,
     /// Where they are sorted by a key: the rows in that order, or none if it has no index.
     pub(super) key_index: Option<Vec<Query>>,
+    /// Whether the conditions leave no fewer candidates than that index has rows.
+    pub(super) is_unselective: bool,
 }
 
 impl Plan {
@@ -64,6 +66,7 @@ impl Plan {
             direction,
             period,
             key_index: None,
+            is_unselective: false,
         }
     }
 
@@ -243,6 +246,9 @@ async fn sort<S: Search>(
         [i128::from(at), root.into(), id.into()].map(|part| sign * part)
     };
     let has_index = plan.key_index.as_ref().is_some_and(|index| !index.is_empty());
+    if has_index && plan.is_unselective {
+        return Ok(None);
+    }
     let mut counted = plan.candidates(actors, Direction::Ascending, None);
     for count in (0..=MOST_SORTED).take_while(|_| has_index) {
         match counted.next().await? {

@@ -199,6 +199,7 @@ impl TaskFilter {
                 None => {}
             }
         }
+        plan.is_unselective = plan.conditions.is_empty() && self.created.is_unbounded();
         // One task may be in several audiences, so their rows are walked and not added up.
         if plan.conditions.is_empty() || !self.audiences.is_empty() {
             plan.conditions.push(states.map(|it| Tasks::select(Some(it), None).0).collect());
