@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thresher_conformance::{Rng, Records};
+use thresher_conformance::{Records, Rng};
 use thresher_data_plane::{Context, Map, Timestamp};
 use thresher_runtime::{
-    Principal, Awaited, BpmnError, Claimant, Command, Detail, Effect, Environment, Failure,
-    IncidentChoice, Instance, JobAction, Subscription, TaskAction, TokenId,
+    Awaited, BpmnError, Claimant, Command, Detail, Effect, Environment, Failure, IncidentChoice,
+    Instance, JobAction, Principal, Subscription, TaskAction, TokenId,
 };
 
 const MOVES: usize = 16;

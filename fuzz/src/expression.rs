@@ -15,7 +15,9 @@ static VARIABLES: LazyLock<Map> = LazyLock::new(|| {
         "e": 9.99e6144, "f": 1e-6176, "g": "ßİ🌾é", "h": [null, 1, "1", [[]], {}, 1e300, -0.0]
     }"#;
     let mut variables: Map = serde_json::from_str(json).expect("it is JSON");
-    for (name, time) in [("t", "999999999-12-31T22:00:00@Pacific/Apia"), ("u", "-999999999-01-01"), ("v", "23:59")] {
+    for (name, time) in
+        [("t", "999999999-12-31T22:00:00@Pacific/Apia"), ("u", "-999999999-01-01"), ("v", "23:59")]
+    {
         variables.insert(name, Value::Time(time.parse().expect("it is a time")));
     }
     for (name, span) in [("p", "P2147483647M"), ("q", "-P731999999268D"), ("r", "PT0.000000001S")] {

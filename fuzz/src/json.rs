@@ -14,7 +14,9 @@ pub fn check(text: &str) {
     match json::parse(text) {
         Ok(value) => {
             // A double ends long before a number does.
-            assert!(other.is_ok() || other.is_err_and(|it| it.to_string().contains("out of range")));
+            assert!(
+                other.is_ok() || other.is_err_and(|it| it.to_string().contains("out of range"))
+            );
             let written = json::to_string(&value);
             assert_eq!(json::parse(&written).map(|it| json::to_string(&it)), Ok(written));
             check_value(&value);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use rmpv::Value;
-use thresher_conformance::{Model, Records, Restarts, Session, ModelKind};
+use thresher_conformance::{Model, ModelKind, Records, Restarts, Session};
 use thresher_runtime::{DefinitionId, Environment, Instance};
 
 use crate::drive::{World, environment};

@@ -5,7 +5,8 @@ use thresher_conformance::simulator::{Statistics, StoreBug, run, run_with_store_
 #[test]
 fn p1_p2_p4_whatever_fails_every_instance_ends_as_it_would_have() {
     let mut statistics = Statistics::default();
-    (0..60).for_each(|seed| statistics.add(run(seed).unwrap()));
+    // In the last three, a job is withdrawn between its handler's answer and a crash.
+    (0..60).chain([3860, 5872, 9722]).for_each(|seed| statistics.add(run(seed).unwrap()));
     let faults = ["Refused", "AppliedUnanswered", "Lost", "Late", "CrashBefore", "CrashAfter"];
     let others = [
         "commits on a full disk",

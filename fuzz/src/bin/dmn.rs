@@ -10,4 +10,7 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     mutate(data, size, max_size, seed).unwrap_or_else(|| fuzzer_mutate(data, size, max_size))
 });
 
-fuzz_crossover!(|xml: &[u8], donor: &[u8], out: &mut [u8], seed: u32| cross(xml, donor, out, seed));
+fuzz_crossover!(|xml: &[u8], donor: &[u8], out: &mut [u8], seed: u32| {
+    // The macro takes only a block, which this comment keeps rustfmt from removing.
+    cross(xml, donor, out, seed)
+});

@@ -34,8 +34,8 @@ const QUICKLY_RESTORED: usize = 256 << 10;
 pub(crate) enum Origin {
     /// A call, with what the audit records of it.
     Caller(Option<Box<AuditEntry>>),
-    /// A message, a signal or a timer.
-    Event(Chain),
+    /// A message, a signal or a timer, with the number of its outbox entry if it has one.
+    Event(Chain, Option<u64>),
 }
 
 impl Actors {
@@ -63,12 +63,13 @@ impl Actors {
         instance.set_host(host.clone());
         let mut loaded = self.loaded((instance, DerivedRows::new(root), host), environment);
         loaded.rows = rows;
+        let entry = if let Origin::Event(_, entry) = origin { entry } else { None };
         match origin {
             Origin::Caller(None) => {}
             Origin::Caller(Some(entry)) => {
                 loaded.audit(&AuditEntry { instance: Some(id), ..*entry })?
             }
-            Origin::Event(chain) => match chain.refusal() {
+            Origin::Event(chain, _) => match chain.refusal() {
                 Some(cause) => drop(loaded.instance.handle(Command::SetAside(cause), loaded.now)?),
                 None => loaded.chain = chain,
             },
@@ -77,7 +78,7 @@ impl Actors {
         let mut actor =
             self.actor(loaded, mailbox.clone(), InstanceLease::of_new(root, node), memory);
         actor.replies.push(reply(caller, Ok(())));
-        actor.outcome = Some(outcome.clone());
+        (actor.outcome, actor.starting_entry) = (Some(outcome.clone()), entry);
         self.spawn_started(mailbox, actor);
         match answer.await {
             Ok(Ok(())) => Ok((id, outcome)),
@@ -278,6 +279,7 @@ impl Actors {
         let (inbox, replies, outcome, awaited_processor) = Default::default();
         let actors = self.clone();
         Box::new(Actor {
+            starting_entry: None,
             actors,
             loaded,
             mailbox,

@@ -111,6 +111,8 @@ struct Actor {
     lease: InstanceLease,
     outcome: Option<OutcomeCell>,
     memory: Reservation,
+    /// The outbox entry that has started it, until its first commit.
+    starting_entry: Option<u64>,
     /// Its place in the queue for a processor.
     awaited_processor: Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>,
 }
@@ -138,6 +140,9 @@ impl Actor {
             // Without a store nothing can leave, so instances take none of the budget.
             if !self.actors.settings.is_volatile {
                 self.memory.resize(self.loaded.instance.weight());
+            }
+            if let Some(entry) = self.starting_entry.take() {
+                Box::pin(self.actors.start_barrier.wait(entry)).await;
             }
             let committed = match output {
                 Ok(output) => self.commit(output).instrument(round).await,

@@ -1,7 +1,7 @@
 //! Lets the instances that neighbouring outbox entries start share their commits.
 //!
-//! Each delivery first reads the store, so their starts would come one by one, and each small
-//! transaction would write the last pages of every index again.
+//! They would come to their first commits one by one, and each small transaction would write the
+//! last pages of every index again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use tokio::sync::watch;
 /// How long a start waits for a neighbour that is held up.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// The numbers of the entries whose deliveries have neither ended nor come to their start.
+/// The numbers of the entries whose deliveries have neither ended nor come to their commit.
 #[derive(Default)]
 pub(crate) struct StartBarrier(watch::Sender<BTreeSet<u64>>);
 

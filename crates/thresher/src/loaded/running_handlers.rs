@@ -148,11 +148,19 @@ impl RunningHandlers {
         Some((id, action, queue))
     }
 
-    /// Stops a handler, and returns its job's queue. An answer that it has given already will be
-    /// refused.
+    /// Stops a handler, and returns its job's queue. An answer that it has given already is
+    /// dropped, or the queue would keep a row that nothing deletes after a crash.
     pub(crate) fn abort(&mut self, id: JobId) -> Option<JobQueue> {
-        let JobInFlight { queue, permit, abort } = self.in_flight.remove(&id)?;
-        abort.abort();
+        let (queue, permit) = match self.in_flight.remove(&id) {
+            Some(JobInFlight { queue, permit, abort }) => {
+                abort.abort();
+                (queue, permit)
+            }
+            None => {
+                let position = self.answers.iter().position(|(answered, ..)| *answered == id)?;
+                self.answers.remove(position).map(|(_, _, queue, permit)| (queue, permit))?
+            }
+        };
         self.finish(&queue, permit);
         Some(queue)
     }

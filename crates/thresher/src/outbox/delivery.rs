@@ -85,7 +85,9 @@ pub(super) async fn deliver(
             start.triggered = Some(event);
             match catalog.cached().is_suspended(definition) {
                 true => storage.commit(Batch::of_rows(rows)).await?,
-                false => drop(actors.start(start, rows, Origin::Event(chain.next())).await?),
+                false => drop(
+                    actors.start(start, rows, Origin::Event(chain.next(), Some(number))).await?,
+                ),
             }
             notifier.outbox.ring();
             Ok(None)

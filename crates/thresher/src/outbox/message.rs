@@ -236,12 +236,14 @@ pub(crate) async fn start_by_message(
     let Some((definition, event)) = awaited else { return Ok(None) };
     let mut start = Start::new(definition, message.payload.clone());
     (start.triggered, start.business_key) = (Some(event), message.business_key.clone());
-    if let Some(ConsumedRow::Outbox(number)) = consumed {
-        actors.start_barrier.wait(number).await;
-    }
+    let entry = match consumed {
+        Some(ConsumedRow::Outbox(number)) => Some(number),
+        _ => None,
+    };
+    let origin = Origin::Event(message.chain.next(), entry);
     let mut rows = consumed.map(ConsumedRow::changes).unwrap_or_default();
     let Some((process, key)) = catalog.audience(definition).zip(message.key.as_ref()) else {
-        return Ok(Some(actors.start(start, rows, Origin::Event(message.chain.next())).await?.0));
+        return Ok(Some(actors.start(start, rows, origin).await?.0));
     };
     let is_claimed = async || {
         Ok::<_, crate::Error>(
@@ -253,7 +255,7 @@ pub(crate) async fn start_by_message(
     }
     start.claim = Some((process.clone(), key.clone()));
     rows.push(StartClaims::insert(process, key, actors.clock.now())?);
-    match actors.start(start, rows, Origin::Event(message.chain.next())).await {
+    match actors.start(start, rows, origin).await {
         Err(error) if error.kind() != ErrorKind::Uncertain && is_claimed().await? => Ok(None),
         outcome => Ok(Some(outcome?.0)),
     }
