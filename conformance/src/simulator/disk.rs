@@ -34,7 +34,7 @@ pub enum CommitFault {
     CrashBefore,
     /// The engine dies just after.
     CrashAfter,
-    /// It is applied, and acknowledged only once it is [let go](Disk::let_go).
+    /// It is applied, and acknowledged only once it is [let go](Disk::release_answers).
     AnswerHeld,
 }
 
@@ -130,12 +130,12 @@ impl Disk {
         self.state().refused_loads += 1;
     }
 
-    /// Lets the commits go on that are [unanswered](Fate::Unanswered).
+    /// Lets the commits go on that are [unanswered](CommitFault::AnswerHeld).
     pub fn release_answers(&self) {
         self.state().is_holding = false;
     }
 
-    /// Applies the commits that are [late](Fate::Late), or whose callers did not wait.
+    /// Applies the commits that are [late](CommitFault::Late), or whose callers did not wait.
     pub fn land(&self) {
         let late = std::mem::take(&mut self.state().late);
         for batch in late {

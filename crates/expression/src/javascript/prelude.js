@@ -1,11 +1,15 @@
 // Gives a script what Camunda 7 gives it. `host` takes a question and gives an answer, both as JSON.
 // It returns the function that encodes the script's value.
-(function (host) {
+/** @typedef {any} Dynamic Whatever a script has made or was given. */
+(function (/** @type {(question: string) => string} */ host) {
   const TAG = "\u0001";
   const { parse, stringify } = JSON;
   const RealDate = Date;
+  /** @type {(message: string) => never} */
   const fail = (message) => { throw new Error(message); };
+  /** @type {(kind: string, value: unknown) => object} */
   const tagged = (kind, value) => ({ [TAG]: kind, value });
+  /** @type {(target: Dynamic, methods: Record<string, Dynamic> & ThisType<Dynamic>) => Dynamic} */
   const extend = (target, methods) => {
     for (const [name, value] of Object.entries(methods)) {
       Object.defineProperty(target, name, { value, writable: true, configurable: true });
@@ -14,36 +18,54 @@
   };
 
   // A value that a script can only pass on, such as a file or a typed value.
-  class Opaque {
+  /** @type {Dynamic} */
+  const Opaque = class {
+    /** @param {number} index @param {object} methods */
     constructor(index, methods) { extend(this, { index, ...methods }); }
-  }
+  };
 
   // Spin's JSON node.
-  class Node {
+  /** @type {Dynamic} */
+  const Node = class {
+    /** @param {unknown} raw */
     constructor(raw) { extend(this, { raw }); }
+    /** @this {Dynamic} */
     toString() { return stringify(this.raw); }
+    /** @this {Dynamic} */
     toJSON() { return this.raw; }
-  }
+  };
+  /** @type {(value: Dynamic) => Dynamic} */
   const unwrap = (value) => (value instanceof Node ? value.raw : value);
+  /** @type {(input: unknown) => Dynamic} */
   const S = (input) => new Node(typeof input === "string" ? parse(input) : unwrap(input));
+  /** @type {(raw: unknown, name: string) => boolean} */
   const has = (raw, name) => raw !== null && typeof raw === "object" && Object.hasOwn(raw, name);
+  /** @type {(kind: string) => (this: unknown) => unknown} */
   const only = (kind) => function () {
     return typeof unwrap(this) === kind ? unwrap(this) : fail(`the JSON node is no ${kind}`);
   };
+  /** @type {(test: (raw: unknown) => boolean) => (this: unknown) => boolean} */
   const is = (test) => function () { return test(unwrap(this)); };
   const spin = {
+    /** @param {string} name @param {unknown[]} value */
     prop(name, ...value) {
       const raw = unwrap(this);
       if (value.length > 0) { raw[name] = unwrap(value[0]); return this; }
       return has(raw, name) ? new Node(raw[name]) : fail(`the JSON node has no property '${name}'`);
     },
+    /** @param {string} name */
     hasProp(name) { return has(unwrap(this), name); },
+    /** @param {Dynamic} names */
     deleteProp(names) { [].concat(names).forEach((name) => delete unwrap(this)[name]); return this; },
     fieldNames() { return Object.keys(unwrap(this)); },
-    elements() { return unwrap(this).map((item) => new Node(item)); },
+    elements() { return unwrap(this).map((/** @type {unknown} */ item) => new Node(item)); },
+    /** @param {unknown} item */
     append(item) { unwrap(this).push(unwrap(item)); return this; },
+    /** @param {number} index @param {unknown} item */
     insertAt(index, item) { unwrap(this).splice(index, 0, unwrap(item)); return this; },
+    /** @param {number} index */
     removeAt(index) { unwrap(this).splice(index, 1); return this; },
+    /** @param {string} path */
     jsonPath(path) {
       if (/[*?:,(]|\.\./.test(path)) fail("jsonPath takes only a path of names and indexes");
       const keys = path.replace(/^\$/, "").split(/[.[\]'"]+/).filter(Boolean);
@@ -71,9 +93,13 @@
   // The methods of Java's maps, lists and strings that scripts rely on.
   const JavaMap = extend({}, {
     ...spin,
+    /** @param {string} key */
     get(key) { return has(this, key) ? this[key] : null; },
+    /** @param {string} key @param {unknown} value */
     put(key, value) { this[key] = value; },
+    /** @param {string} key */
     remove(key) { delete this[key]; },
+    /** @param {string} key */
     containsKey(key) { return has(this, key); },
     keySet() { return Object.keys(this); },
     values() { return Object.values(this); },
@@ -82,22 +108,31 @@
   });
   extend(Array.prototype, {
     elements: spin.elements,
+    /** @param {number} index */
     get(index) { return index in this ? this[index] : fail(`the list has no index ${index}`); },
+    /** @param {unknown} item */
     add(item) { this.push(item); return true; },
+    /** @param {unknown} item */
     contains(item) { return this.includes(item); },
     size() { return this.length; },
     isEmpty() { return this.length === 0; },
   });
   extend(String.prototype, {
+    /** @param {unknown} other */
     equals(other) { return String(this) === other; },
+    /** @param {unknown} other */
     equalsIgnoreCase(other) { return other != null && this.toLowerCase() === String(other).toLowerCase(); },
+    /** @param {string} part */
     contains(part) { return this.includes(part); },
     isEmpty() { return this.length === 0; },
+    /** @param {string} name */
     prop(name) { return S(String(this)).prop(name); },
+    /** @param {string} name */
     hasProp(name) { return S(String(this)).hasProp(name); },
     elements() { return S(String(this)).elements(); },
   });
 
+  /** @this {Dynamic} @param {string} key @param {unknown} value */
   function replace(key, value) {
     const own = this[key];
     if (own instanceof RealDate) return tagged("date", own.getTime());
@@ -108,8 +143,10 @@
     if (typeof own === "bigint") return tagged("big", String(own));
     return value;
   }
+  /** @type {(value: unknown) => string} */
   const encode = (value) => stringify(value, replace) ?? "null";
 
+  /** @param {string} _ @param {Dynamic} value */
   function revive(_, value) {
     if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
     const inner = value.value;
@@ -129,22 +166,27 @@
     return value;
   }
 
+  /** @param {unknown[]} question */
   function ask(...question) {
     const answer = parse(host(encode(question)), revive);
     return has(answer, "error") ? fail(answer.error) : answer.value;
   }
 
+  /** @param {string} name @param {boolean} isLocal */
   function typed(name, isLocal) {
     const found = ask("typed", name, isLocal);
     if (found === null) return null;
     const [value, index, text] = found;
+    /** @type {PropertyDescriptorMap} */
     const details = value instanceof Opaque ? Object.getOwnPropertyDescriptors(value) : {};
     delete details.index;
     const methods = { value, getValue: () => value, getValueSerialized: () => text };
     return Object.defineProperties(new Opaque(index, methods), details);
   }
 
+  /** @param {string} subject @param {string} changes */
   function handle(subject, changes) {
+    /** @type {Record<string, (...values: Dynamic[]) => unknown>} */
     const made = {
       getVariable: (name) => ask("get", name),
       getVariableLocal: (name) => ask("get", name, true),
@@ -166,12 +208,13 @@
       const get = () => ask(subject)[key];
       const word = key.charAt(0).toUpperCase() + key.slice(1);
       made["get" + word] = made["is" + word] = get;
-      Object.defineProperty(made, key, { get, set: (value) => made["set" + word](value) });
+      Object.defineProperty(made, key, { get, set: (value) => void made["set" + word](value) });
     }
     return made;
   }
 
   const [names, now, hasTask] = ask("start");
+  /** @param {[] | [number]} parts */
   function EngineDate(...parts) {
     if (!new.target) return new RealDate(now).toString();
     return parts.length === 0 ? new RealDate(now) : new RealDate(...parts);
@@ -180,6 +223,7 @@
   extend(EngineDate, { now: () => now, parse: RealDate.parse, UTC: RealDate.UTC });
   extend(RealDate.prototype, { constructor: EngineDate });
 
+  /** @type {(...parts: unknown[]) => void} */
   const print = (...parts) => void ask("print", parts.join(" "));
   const execution = handle("execution", "setProcessBusinessKey");
   extend(globalThis, {
@@ -193,7 +237,8 @@
   }
 
   // A variable is fetched when it is first read. Assigning to it changes only the script's copy.
-  for (const name of names.filter((it) => !Object.hasOwn(globalThis, it))) {
+  for (const name of names.filter((/** @type {string} */ it) => !Object.hasOwn(globalThis, it))) {
+    /** @type {(value: unknown) => unknown} */
     const set = (value) => extend(globalThis, { [name]: value })[name];
     Object.defineProperty(globalThis, name, { configurable: true, get: () => set(ask("get", name)), set });
   }
