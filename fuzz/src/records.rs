@@ -33,7 +33,7 @@ fn scene(number: u8) -> &'static Scene {
                 let model = Model::generate(seed, ModelKind::Racy);
                 let session = Session::new(&model, seed, Restarts::Never);
                 let mut host = session.and_then(Session::run_halfway).expect("it runs");
-                host.save();
+                host.save().expect("a real instance can be stored");
                 (!host.has_ended()).then_some((model, host))
             })
             .expect("the seeds do not end");
