@@ -208,7 +208,7 @@
       const get = () => ask(subject)[key];
       const word = key.charAt(0).toUpperCase() + key.slice(1);
       made["get" + word] = made["is" + word] = get;
-      Object.defineProperty(made, key, { get, set: (value) => void made["set" + word](value) });
+      Object.defineProperty(made, key, { get, set: (value) => { made["set" + word](value); } });
     }
     return made;
   }
