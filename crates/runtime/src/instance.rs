@@ -142,9 +142,9 @@ impl Instance {
     }
 
     /// Has [`Self::advance`] hold each loop and fan-out before it starts more, so that a long
-    /// computation need not keep commands waiting. The steps
-    /// that follow from those commands are taken as usual. Nothing is held while one command's
-    /// transient variables are in force, since the next must not see them.
+    /// computation need not keep commands waiting. The steps that follow from those commands are
+    /// taken as usual. Nothing is held while one command's transient variables are in force, since
+    /// the next must not see them.
     pub fn pause(&mut self) {
         if self.state.overrides.transient.is_empty() {
             self.state.agenda.begin_pause();

@@ -15,7 +15,7 @@ use self::rules::Coverage;
 use self::suites::{Mode, Suite};
 
 /// The folders of the outside acceptance cases that must pass.
-const ACCEPTED: &[&str] = &["defaults", "people", "repair"];
+const ACCEPTED: &[&str] = &["defaults", "dialects", "people", "repair"];
 
 pub(crate) fn run() -> Result<()> {
     let binaries = Binaries::build()?;

@@ -99,7 +99,7 @@ impl Agenda {
         self.stack[self.settled..].sort_unstable();
         let next = self.stack.pop();
         self.settled = self.stack.len();
-        next.or_else(|| self.held.is_empty().then(|| self.deferred.pop_front())?)
+        next.or_else(|| if self.holds_any() { None } else { self.deferred.pop_front() })
     }
 
     pub(crate) fn is_stopping(&self) -> bool {

@@ -391,7 +391,7 @@ impl CheckedBundle {
         };
         let is_same = |it: &&Definition| {
             *it.content.read() == *resource.content
-                && (it.source().is_none() || is_read_alike(it.options))
+                && (it.kind == ResourceKind::Model || is_read_alike(it.options))
         };
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);

@@ -1,6 +1,5 @@
 //! Turns what one round changed into a batch, and into what must follow its commit.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -143,7 +142,7 @@ impl LoadedInstance {
     fn write_effects(&mut self, output: &mut RoundOutput, mut written: Vec<ListId>) -> Result<()> {
         let (history, now, mut entries) = (self.settings.history, self.now, Vec::new());
         let mut subscribed = BTreeMap::<Name, BTreeSet<Option<Name>>>::new();
-        let mut ended = BTreeMap::new();
+        let mut ended = BTreeMap::<_, Vec<_>>::new();
         for effect in self.instance.poll_effects() {
             if !self.settings.is_volatile {
                 self.write_terms(&effect)?;
@@ -219,10 +218,9 @@ impl LoadedInstance {
                     entries.push(OutboxEntry::MatchInstance(self.instance.id()));
                 }
                 Effect::Pages(update) => self.write_pages(update, &mut written, output)?,
-                Effect::Rows(RowUpdate::Ended(number, rows)) => match ended.entry(number) {
-                    Entry::Vacant(place) => drop(place.insert(rows)),
-                    Entry::Occupied(mut earlier) => earlier.get_mut().extend(rows),
-                },
+                Effect::Rows(RowUpdate::Ended(number, rows)) => {
+                    ended.entry(number).or_default().extend(rows);
+                }
                 Effect::Store(name, value) => {
                     self.rows.push(DataStores::put(&name, &value, now)?);
                     output.data_stores.push((name, value));

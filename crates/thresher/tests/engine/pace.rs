@@ -189,7 +189,7 @@ async fn is_halted(engine: &Engine, instance: &InstanceHandle) -> bool {
 }
 
 #[tokio::test]
-async fn t4_a_fan_out_halts_until_an_operator_lets_it_proceed() {
+async fn x6_a_fan_out_halts_until_an_operator_lets_it_proceed() {
     // With an input mapping, all iterations have started by the time that it halts.
     for task in [once(), once().input("copy", "n")] {
         let (site, attempts) = (Site::new(), Attempts::default());
@@ -213,7 +213,7 @@ async fn t4_a_fan_out_halts_until_an_operator_lets_it_proceed() {
 }
 
 #[tokio::test]
-async fn t4_first_attempts_that_all_fail_halt_it_unless_a_retry_succeeds() {
+async fn x6_first_attempts_that_all_fail_halt_it_unless_a_retry_succeeds() {
     let never = |_, _| Err(HandlerError::new("down"));
     let second_time =
         |_, attempt| if attempt > 1 { Ok(()) } else { Err(HandlerError::new("cold")) };

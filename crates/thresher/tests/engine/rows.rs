@@ -18,7 +18,7 @@ fn states(rows: &[IterationRow]) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn s6_each_iteration_has_a_row_while_it_runs_and_after_a_cancellation() {
+async fn o4_each_iteration_has_a_row_while_it_runs_and_after_a_cancellation() {
     let site = Site::new();
     let engine = site.engine().await;
     let each =
@@ -59,7 +59,7 @@ async fn s6_each_iteration_has_a_row_while_it_runs_and_after_a_cancellation() {
 }
 
 #[tokio::test]
-async fn s6_a_history_that_is_off_keeps_no_row_past_the_end() {
+async fn o4_a_history_that_is_off_keeps_no_row_past_the_end() {
     let engine = Site::new().builder().history(Detail::Off).build().await.unwrap();
     let instance = fan_out(&engine, Activity::service("work"), 2).await;
     assert_eq!(states(&rows(&engine, instance.id(), 0, 9).await), ["waiting", "waiting"]);
