@@ -310,3 +310,33 @@ async fn u4_a_message_for_all_reaches_all_though_its_sender_leaves_or_crashes() 
         assert_eq!(disk.rows(TableName::Outbox), []);
     }
 }
+
+#[tokio::test]
+async fn j4_a_timer_fires_while_an_interrupted_instance_is_slow_to_come_back() {
+    let disk = Disk::new(Rng::new(0));
+    let stuck = Handler::with_input(|_| std::future::pending::<Result<(), HandlerError>>());
+    let engine = builder(&disk).fallback(stuck).build().await.unwrap();
+    let pause = Event::catch("pause", Trigger::Timer(Timer::after("PT1M")));
+    for process in [
+        Process::builder("works").then(Activity::service("work")),
+        Process::builder("waits").then(pause),
+    ] {
+        let id = process.id.clone();
+        engine.deploy(process.build().unwrap()).await.unwrap();
+        engine.start(&id, ()).await.unwrap();
+    }
+    engine.shutdown().await;
+    assert_eq!(disk.rows(TableName::Jobs), []);
+
+    // This engine has no handler, so its first commit lists the job for workers.
+    disk.inject(TableName::Jobs, CommitFault::AnswerHeld);
+    let engine = builder(&disk).build().await.unwrap();
+    give_turns().await;
+    engine.clock().set(Timestamp::UNIX_EPOCH + Duration::from_secs(60));
+    give_turns().await;
+    assert_eq!(completed(&engine).await, 1);
+
+    disk.release_answers();
+    let fetch = Fetch::new("worker", 9).topic(Topic::new("work", Duration::from_secs(60)));
+    assert_eq!(engine.fetch_and_lock(&fetch).await.unwrap().len(), 1);
+}

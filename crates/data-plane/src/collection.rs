@@ -34,6 +34,7 @@ impl Size {
         Self { weight: 8, depth: 1, has_function: false, has_pages: false, has_time: false };
 
     #[must_use]
+    #[inline]
     pub fn plus(self, key: &str, value: &Value) -> Self {
         let part = value.size();
         Self {
@@ -68,6 +69,7 @@ impl List {
     }
 
     /// Adds a value at the end.
+    #[inline]
     pub fn push(&mut self, value: Value) {
         let list = Arc::make_mut(&mut self.0);
         list.size = list.size.plus("", &value);
@@ -76,8 +78,11 @@ impl List {
 
     /// Puts a value at an index, first growing the list with nulls where it is too short.
     pub fn set(&mut self, index: usize, value: Value) {
-        while self.len() <= index {
+        while self.len() < index {
             self.push(Value::Null);
+        }
+        if index == self.len() {
+            return self.push(value);
         }
         let list = Arc::make_mut(&mut self.0);
         list.size = list.size.minus("", &list.entries[index]).plus("", &value);
@@ -96,6 +101,7 @@ impl List {
         Arc::strong_count(&self.0) > 1
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> Size {
         self.0.size
     }
@@ -110,6 +116,7 @@ impl Default for List {
 impl Deref for List {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
         &self.0.entries
     }
@@ -164,8 +171,24 @@ enum Entries {
 static NO_ENTRIES: Entries = Entries::Sorted(Vec::new());
 const MOST_MOVED_ENTRIES: usize = 256;
 
+#[inline]
 fn position(entries: &[(Name, Value)], name: &str) -> Result<usize, usize> {
     entries.binary_search_by(|(key, _)| key.as_str().cmp(name))
+}
+
+/// The index of a name among sorted entries. Most unequal names differ in length, so among a few it
+/// is quicker to test each for equality than to order them.
+#[inline]
+pub(crate) fn find_by_name<T>(
+    entries: &[T],
+    name: &str,
+    name_of: impl Fn(&T) -> &Name,
+) -> Option<usize> {
+    const FEW: usize = 8;
+    if entries.len() <= FEW {
+        return entries.iter().position(|entry| name_of(entry) == name);
+    }
+    entries.binary_search_by(|entry| name_of(entry).as_str().cmp(name)).ok()
 }
 
 impl Map {
@@ -175,24 +198,30 @@ impl Map {
     }
 
     /// The number of entries.
+    #[inline]
     pub fn len(&self) -> usize {
         self.iter().len()
     }
 
     /// Whether it has no entry.
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.0.is_none() || self.len() == 0
     }
 
     /// The value under a name.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Value> {
         match self.entries() {
-            Entries::Sorted(entries) => position(entries, name).ok().map(|index| &entries[index].1),
+            Entries::Sorted(entries) => {
+                find_by_name(entries, name, |it| &it.0).map(|index| &entries[index].1)
+            }
             Entries::Tree(entries) => entries.get(name),
         }
     }
 
     /// The entries, in the order of their names.
+    #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Name, &Value)> + ExactSizeIterator {
         match self.entries() {
             Entries::Sorted(entries) => Either::Left(entries.iter().map(|(name, it)| (name, it))),
@@ -245,10 +274,12 @@ impl Map {
         self.0.as_ref().is_some_and(|map| Arc::strong_count(map) > 1)
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> Size {
         self.0.as_ref().map_or(Size::EMPTY, |map| map.size)
     }
 
+    #[inline]
     fn entries(&self) -> &Entries {
         self.0.as_ref().map_or(&NO_ENTRIES, |map| &map.entries)
     }
@@ -260,14 +291,16 @@ impl From<Vec<(Name, Value)>> for Map {
         if entries.is_empty() {
             return Self::new();
         }
-        entries.sort_by(|left, right| left.0.cmp(&right.0));
-        entries.dedup_by(|later, kept| {
-            let repeated = later.0 == kept.0;
-            if repeated {
-                std::mem::swap(later, kept);
-            }
-            repeated
-        });
+        if !entries.is_sorted_by(|left, right| left.0 < right.0) {
+            entries.sort_by(|left, right| left.0.cmp(&right.0));
+            entries.dedup_by(|later, kept| {
+                let repeated = later.0 == kept.0;
+                if repeated {
+                    std::mem::swap(later, kept);
+                }
+                repeated
+            });
+        }
         entries.shrink_to_fit();
         let size = entries.iter().fold(Size::EMPTY, |size, (key, value)| size.plus(key, value));
         Self(Some(Arc::new(Measured { entries: Entries::Sorted(entries), size })))

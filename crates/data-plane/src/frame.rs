@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::collection::find_by_name;
 use crate::{Name, Value};
 
 /// Names a group of isolated frames that must not see each other's writes.
@@ -55,18 +56,21 @@ impl Frame {
     }
 
     /// The slot of a name.
+    #[inline]
     pub fn slot(&self, name: &str) -> Option<&Slot> {
-        self.position(name).ok().map(|index| &self.slots[index])
+        self.find(name).map(|index| &self.slots[index])
     }
 
     /// The value of a name in this frame alone.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.slot(name)?.value.as_ref()
     }
 
     /// The slot of a name, made unwritten and with this hold if there was none.
     pub fn entry(&mut self, name: &Name, hold: Hold) -> &mut Slot {
-        let index = self.position(name).unwrap_or_else(|index| {
+        let index = self.find(name).unwrap_or_else(|| {
+            let index = self.slots.partition_point(|slot| slot.name < *name);
             // A million frames can be open at once, and most have one or two names.
             if self.slots.capacity() == 0 {
                 self.slots.reserve_exact(2);
@@ -79,10 +83,11 @@ impl Frame {
 
     /// Removes a name's slot.
     pub fn remove(&mut self, name: &str) -> Option<Slot> {
-        self.position(name).ok().map(|index| self.slots.remove(index))
+        self.find(name).map(|index| self.slots.remove(index))
     }
 
-    fn position(&self, name: &str) -> Result<usize, usize> {
-        self.slots.binary_search_by(|slot| slot.name.as_str().cmp(name))
+    #[inline]
+    fn find(&self, name: &str) -> Option<usize> {
+        find_by_name(&self.slots, name, |slot| &slot.name)
     }
 }

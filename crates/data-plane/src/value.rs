@@ -17,7 +17,9 @@ pub const MAX_WEIGHT: u64 = 1 << 32;
 /// it; match on [`Value::plain`] to do the same.
 ///
 /// In JSON a time or a duration is its ISO 8601 text; binary formats keep the kind.
+// With a tag of one byte, values are moved in misaligned pieces, which stalls the processor.
 #[derive(Clone, Debug, Default)]
+#[repr(u64)]
 pub enum Value {
     /// No value.
     #[default]
@@ -145,6 +147,7 @@ impl Value {
     }
 
     /// The text, if it is text.
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Text(text) = self.plain() { Some(text) } else { None }
     }
@@ -169,6 +172,7 @@ impl Value {
     }
 
     /// The list, if it is one.
+    #[inline]
     pub fn as_list(&self) -> Option<&List> {
         if let Self::List(list) = self.plain() { Some(list) } else { None }
     }
@@ -212,6 +216,7 @@ impl Value {
 
     /// Whether a paged list is inside it, or was before entries were replaced.
     #[doc(hidden)]
+    #[inline]
     pub fn has_nested_pages(&self) -> bool {
         self.size().has_pages && !matches!(self, Self::Paged(_))
     }
@@ -250,6 +255,13 @@ impl Value {
 
     #[inline]
     pub(crate) fn size(&self) -> Size {
+        match self {
+            Self::Null | Self::Bool(_) | Self::Number(_) => Size { depth: 0, ..Size::EMPTY },
+            other => other.size_by_kind(),
+        }
+    }
+
+    fn size_by_kind(&self) -> Size {
         let flat = |weight| Size { weight, depth: 0, ..Size::EMPTY };
         match self {
             Self::Text(text) => flat(text.len() as u64 + 8),

@@ -162,11 +162,13 @@ impl Activity {
     }
 
     /// Its marker, if it has one.
+    #[inline]
     pub fn marker(&self) -> Option<&Marker> {
         self.markers.first()
     }
 
     /// The kind of sub-process, if it is one.
+    #[inline]
     pub fn sub_process_kind(&self) -> Option<&SubProcessKind> {
         if let Work::SubProcess(inner) = &self.work { Some(&inner.kind) } else { None }
     }

@@ -21,6 +21,7 @@ impl NodeId {
     pub const PROCESS: Self = Self(0);
 
     /// Its position among the process's nodes.
+    #[inline]
     pub fn index(self) -> u32 {
         self.0
     }
@@ -114,6 +115,7 @@ impl Process {
     }
 
     /// The process as it was declared.
+    #[inline]
     pub fn declared(&self) -> &ProcessBuilder {
         &self.declared
     }
@@ -124,6 +126,7 @@ impl Process {
     }
 
     /// A node by a number that may be another process's.
+    #[inline]
     pub fn get(&self, id: NodeId) -> Option<&Node> {
         self.nodes.get(id.0 as usize)
     }
@@ -159,6 +162,7 @@ impl Process {
 impl Index<NodeId> for Process {
     type Output = Node;
 
+    #[inline]
     fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id.0 as usize]
     }
@@ -167,6 +171,7 @@ impl Index<NodeId> for Process {
 impl Index<EdgeId> for Process {
     type Output = Edge;
 
+    #[inline]
     fn index(&self, id: EdgeId) -> &Edge {
         &self.edges[id.0 as usize]
     }
@@ -179,16 +184,19 @@ impl Node {
     }
 
     /// The activity, if it is one.
+    #[inline]
     pub fn activity(&self) -> Option<&Activity> {
         if let Some(Element::Activity(activity)) = &self.element { Some(activity) } else { None }
     }
 
     /// The event, if it is one.
+    #[inline]
     pub fn event(&self) -> Option<&Event> {
         if let Some(Element::Event(event)) = &self.element { Some(event) } else { None }
     }
 
     /// The kind of gateway, if it is one.
+    #[inline]
     pub fn gateway(&self) -> Option<&GatewayKind> {
         let Some(Element::Gateway(gateway)) = &self.element else { return None };
         let Gateway { kind, .. } = &**gateway;
@@ -215,6 +223,7 @@ impl Node {
     }
 
     /// Its local variables, and its input and output mappings.
+    #[inline]
     pub fn io(&self) -> &Io {
         match &self.element {
             Some(Element::Activity(activity)) => &activity.io,
@@ -224,16 +233,19 @@ impl Node {
     }
 
     /// The code that runs at its events. A process's own start listeners are its start events' first.
+    #[inline]
     pub fn listeners(&self) -> &[Listener] {
         &self.listeners
     }
 
     /// An activity's work.
+    #[inline]
     pub fn work(&self) -> Option<&Work> {
         self.activity().map(|activity| &activity.work)
     }
 
     /// The job that it declares.
+    #[inline]
     pub fn job(&self) -> Option<&Job> {
         if let Some(Work::Job(job)) = self.work() { Some(job) } else { self.event()?.job.as_ref() }
     }
@@ -265,6 +277,7 @@ impl Node {
     }
 
     /// The kind of sub-process, if it is one.
+    #[inline]
     pub fn sub_process(&self) -> Option<&SubProcessKind> {
         self.activity()?.sub_process_kind()
     }

@@ -19,16 +19,19 @@ pub enum Marker {
 
 impl Marker {
     /// What becomes of the iterations' results.
+    #[inline]
     pub fn results(&self) -> Option<&Results> {
         self.all_results().first()
     }
 
     /// The multi-instance, if it is one.
+    #[inline]
     pub fn multi_instance(&self) -> Option<&MultiInstance> {
         if let Self::MultiInstance(marker) = self { Some(marker) } else { None }
     }
 
     /// Whether its iterations run side by side.
+    #[inline]
     pub fn is_parallel(&self) -> bool {
         self.multi_instance().is_some_and(|marker| !marker.sequential)
     }
@@ -260,6 +263,7 @@ impl Results {
     }
 
     /// The names that each iteration holds for it.
+    #[inline]
     pub fn items(&self) -> &[Name] {
         match self {
             Self::Array { items, .. } => items,

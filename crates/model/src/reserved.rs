@@ -49,6 +49,7 @@ pub const ALIASES: &[(&str, Attribute)] = &[
 
 impl Attribute {
     /// The attribute that a name or an alias reads.
+    #[inline]
     pub fn named(name: &str) -> Option<Self> {
         let found = ATTRIBUTES.iter().chain(ALIASES).find(|(known, _)| *known == name);
         found.map(|(_, attribute)| *attribute)
@@ -56,6 +57,7 @@ impl Attribute {
 }
 
 /// Whether a name is the engine's.
+#[inline]
 pub fn is_reserved(name: &str) -> bool {
     name == RUNTIME || ATTRIBUTES.iter().any(|(known, _)| *known == name)
 }

@@ -121,6 +121,22 @@ impl PageStore for HostAccess {
         Ok((first, items))
     }
 
+    /// A fan-out asks for each of its items, so the usual case shares no page.
+    fn read_item(&self, list: &PagedList, index: u64) -> Result<Value, PageError> {
+        let item =
+            |first: u64, items: &List| items.get(index.wrapping_sub(first) as usize).cloned();
+        let newest = self.cache.lock().back().and_then(|(cached, first, items)| {
+            item(*first, items).filter(|_| Some(*cached) == list.id())
+        });
+        match newest {
+            Some(found) => Ok(found),
+            None => {
+                let (first, items) = self.read(list, index)?;
+                item(first, &items).ok_or_else(|| PageError::missing(index))
+            }
+        }
+    }
+
     fn write(
         &self,
         list: Option<ListId>,

@@ -387,27 +387,15 @@ impl Instance {
         now: Timestamp,
         read: impl Fn(View<'_>) -> T,
     ) -> Result<T, Refusal> {
-        self.state.indexes.activations.dormant.wanted.get_mut().clear();
-        let mut shown = Vec::new();
-        let outcome = 'reading: loop {
+        let mut inspection = dormant::Inspection::begin(self.state.read(&self.env, now));
+        let outcome = loop {
             let answer = read(self.view(now));
-            let wanted = std::mem::take(self.state.indexes.activations.dormant.wanted.get_mut());
-            if wanted.is_empty() {
-                break Ok(answer);
-            }
-            for block in wanted {
-                match dormant::show(&mut self.state.step(&self.env, now), block) {
-                    Ok(executions) => shown.push((block, executions)),
-                    Err(error) => {
-                        shown.push((block, Vec::new()));
-                        break 'reading Err(error);
-                    }
-                }
+            match inspection.show_wanted(&mut self.state.step(&self.env, now)) {
+                Ok(true) => {}
+                shown => break shown.map(|_| answer),
             }
         };
-        shown
-            .into_iter()
-            .try_for_each(|(block, ids)| dormant::hide(&mut self.state.tree, block, ids))?;
+        inspection.end(&mut self.state.tree)?;
         Ok(outcome?)
     }
 }

@@ -80,7 +80,7 @@ pub use types::{
     Awaited, Band, Counts, Delegation, Fact, FactKind, FailedAttempts, FailedIteration, Failure,
     FanOutProgress, FanOutRecord, Incident, IncidentChoice, IncidentState, InstanceState,
     Iteration, IterationKind, IterationRow, IterationState, Job, JobKind, JobStatus, Occupancy,
-    Place, Principal, RowState, RowUpdate, Summary, Task, TaskState, Timer, Token, TokenState,
-    UnreadVariable, User, Wait,
+    Place, Principal, RowRun, RowState, RowUpdate, Summary, Task, TaskState, Timer, Token,
+    TokenState, UnreadVariable, User, Wait,
 };
 pub use view::View;

@@ -250,7 +250,9 @@ impl Builder {
         self.environment.rows = history;
         let topics = Arc::new(Topics::new(storage.clone(), self.clock.clone()));
         let actors = Arc::new(Actors {
-            catalog: Arc::new(Catalog::open(storage.clone(), topics, self.environment).await?),
+            catalog: Arc::new(
+                Catalog::open(storage.clone(), memory.clone(), topics, self.environment).await?,
+            ),
             storage,
             notifier: Arc::new(Notifier::new(store)),
             handlers: Arc::new(self.handlers),

@@ -38,22 +38,36 @@ pub(crate) enum PeerReply<A> {
     Moved,
 }
 
-pub(crate) async fn call<R: Serialize, A: DeserializeOwned>(
+impl<A: DeserializeOwned> PeerReply<A> {
+    pub(crate) fn decode(reply: &[u8]) -> Result<A, RequestError> {
+        match decode(reply, || "another node's reply".to_owned())? {
+            Self::Answered(answer) => Ok(answer),
+            Self::Failed(error) => Err(RequestError::Failed(error)),
+            Self::Conflict => Err(RequestError::Conflict),
+            Self::Moved => Err(RequestError::NotAttempted),
+        }
+    }
+}
+
+/// Sends an encoded [`PeerRequest`], and returns the encoded [`PeerReply`].
+pub(crate) async fn call(
     storage: &Storage,
     node: ClusterNodeId,
-    request: PeerRequest<R>,
-) -> Result<A, RequestError> {
+    request: Vec<u8>,
+) -> Result<Vec<u8>, RequestError> {
     let cluster = storage.cluster().ok_or(RequestError::NotAttempted)?;
-    let reply = match cluster.call(node, encode(&request)?).await.map_err(RequestError::from) {
-        Err(RequestError::Conflict) => return Err(RequestError::NotAttempted),
-        reply => reply?,
-    };
-    match decode(&reply, || "another node's reply".to_owned())? {
-        PeerReply::Answered(answer) => Ok(answer),
-        PeerReply::Failed(error) => Err(RequestError::Failed(error)),
-        PeerReply::Conflict => Err(RequestError::Conflict),
-        PeerReply::Moved => Err(RequestError::NotAttempted),
+    match cluster.call(node, request).await.map_err(RequestError::from) {
+        Err(RequestError::Conflict) => Err(RequestError::NotAttempted),
+        reply => reply,
     }
+}
+
+async fn tell(
+    storage: &Storage,
+    node: ClusterNodeId,
+    request: PeerRequest,
+) -> Result<(), RequestError> {
+    PeerReply::decode(&call(storage, node, encode(&request)?).await?)
 }
 
 /// Has the other nodes read a change of the catalog before anyone is told of it. Their instances
@@ -62,14 +76,13 @@ pub(crate) async fn share_catalog(storage: &Storage) {
     let Some(cluster) = storage.cluster() else { return };
     // The change is stored, and a node that misses it now finds it at its next poll.
     let peers = cluster.peers().await.unwrap_or_default();
-    let calls =
-        peers.into_iter().map(|node| call::<(), ()>(storage, node, PeerRequest::RefreshCatalog));
+    let calls = peers.into_iter().map(|node| tell(storage, node, PeerRequest::RefreshCatalog));
     drop(tokio::time::timeout(CATALOG_TIMEOUT, join_all(calls)).await);
 }
 
 /// Returns false where the node is no longer the dispatcher, or has died at it.
 pub(crate) async fn flush_outbox(storage: &Storage, dispatcher: ClusterNodeId) -> bool {
-    match call::<(), ()>(storage, dispatcher, PeerRequest::FlushOutbox).await {
+    match tell(storage, dispatcher, PeerRequest::FlushOutbox).await {
         Ok(()) => true,
         Err(RequestError::Failed(error)) => error.kind() != ErrorKind::Uncertain,
         Err(_) => false,

@@ -8,15 +8,15 @@ use tracing::Instrument;
 
 use crate::actor::Actors;
 use crate::error::{ErrorKind, RequestError, Result};
-use crate::peers::{self, PeerRequest};
-use crate::request::{AnyRequest, Request};
+use crate::peers;
+use crate::request::Forwardable;
 use crate::storage::Storage;
 
 /// How often a request is made again after its instance was found to have another owner.
 const ATTEMPTS: usize = 16;
 
 /// Answers once the request's effect is committed.
-pub(crate) async fn ask<R: Request>(
+pub(crate) async fn ask<R: Forwardable>(
     actors: &Arc<Actors>,
     root: InstanceId,
     request: R,
@@ -26,13 +26,13 @@ pub(crate) async fn ask<R: Request>(
         if R::WRITES {
             return Err(ErrorKind::Unusable.because("the store was opened for reading only"));
         }
-        return actors.ask_committed(root, request).instrument(span).await;
+        return Box::pin(actors.ask_committed(root, request).instrument(span)).await;
     }
     for _ in 0..ATTEMPTS {
         let answer = match actors.send(root, request.clone()).instrument(span.clone()).await {
             Err(RequestError::OwnedBy(owner)) => {
                 let forwarded = forward(&actors.storage, owner, root, request.clone());
-                forwarded.instrument(span.clone()).await
+                Box::pin(forwarded.instrument(span.clone())).await
             }
             local => local,
         };
@@ -47,19 +47,14 @@ pub(crate) async fn ask<R: Request>(
     Err(ErrorKind::Unavailable.because(format!("instance {root} is changing owners; try again")))
 }
 
-pub(crate) async fn forward<R: Request>(
+pub(crate) async fn forward<R: Forwardable>(
     storage: &Storage,
     owner: ClusterNodeId,
     root: InstanceId,
     request: R,
 ) -> Result<R::Answer, RequestError> {
-    match peers::call(
-        storage,
-        owner,
-        PeerRequest::Instance(root, Into::<AnyRequest>::into(request)),
-    )
-    .await
-    {
+    let reply = peers::call(storage, owner, request.encode_for(root)?).await;
+    match reply.and_then(|reply| R::decode_reply(&reply)) {
         Err(RequestError::Failed(error)) if !R::WRITES && error.kind() == ErrorKind::Uncertain => {
             Err(RequestError::NotAttempted)
         }

@@ -4,6 +4,7 @@
 //! those of an engine that crashed, and those of a node that died.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use rustc_hash::FxHashSet;
@@ -15,7 +16,10 @@ use crate::idle::{TaskState, TrackedTask};
 use crate::rebalance::{Rebalancer, has_handler};
 use crate::request::ReadSummary;
 use crate::storage::RETRY_PAUSE;
-use crate::tables::{Due, Jobs, Row, Table};
+use crate::tables::{Due, Jobs, Row, Select, Table};
+
+/// How often timers are looked for while a backlog is being loaded.
+const TIMER_POLL: Duration = Duration::from_millis(250);
 
 pub(crate) async fn run(actors: Arc<Actors>, task: TrackedTask) {
     let Actors { notifier, clock, .. } = &*actors;
@@ -52,10 +56,25 @@ async fn wake(actors: &Arc<Actors>, mut roots: Vec<u64>) -> Result<bool> {
     }))
 }
 
-/// A page at a time, so that a backlog does not all come into memory at once. Returns the
-/// instances that were due.
+/// Returns the instances that were due. Those that a crash interrupted come first and can take
+/// long to load, so timers are looked after meanwhile.
 async fn wake_due(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
-    let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(Due::earliest()));
+    let timers = async {
+        loop {
+            actors.clock.sleep_until(Some(actors.clock.after(TIMER_POLL))).await;
+            wake_in_order(actors, Due::deadlines()).await?;
+        }
+    };
+    tokio::select! {
+        biased;
+        roots = wake_in_order(actors, Due::earliest()) => roots,
+        failure = timers => failure,
+    }
+}
+
+/// A page at a time, so that a backlog does not all come into memory at once.
+async fn wake_in_order(actors: &Arc<Actors>, rows: Select<Due>) -> Result<FxHashSet<u64>> {
+    let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(rows));
     loop {
         let (page, now) = (scan.next_page().await?, actors.clock.now());
         let due = page.iter().take_while(|row| row.time() <= now).map(Row::root);

@@ -47,6 +47,7 @@ fn restored<T: ?Sized>(value: &Value) -> Option<Value> {
 type Converted = Result<Value, ConvertError>;
 type Step = Result<(), ConvertError>;
 
+#[inline]
 fn in_variant(variant: Option<&str>, value: Value) -> Converted {
     Ok(match variant {
         Some(variant) => Map::from_iter([(variant, value)]).into(),
@@ -58,6 +59,7 @@ pub(super) struct ToValue;
 
 macro_rules! scalars {
     ($($method:ident($source:ty) as $wide:ty;)+) => {$(
+        #[inline]
         fn $method(self, scalar: $source) -> Converted {
             Ok(<$wide>::from(scalar).into())
         }
@@ -257,8 +259,9 @@ macro_rules! fields {
             type Error = ConvertError;
 
             fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Step {
-                self.entries.push((Name::new_static(key), Value::Null));
-                ser::SerializeMap::serialize_value(self, value)
+                let value = to_value(value).map_err(|error| error.under(format!(".{key}")))?;
+                self.entries.push((Name::new_static(key), value));
+                Ok(())
             }
 
             fn end(self) -> Converted {

@@ -4,6 +4,7 @@
 //! the kind, and then the value. One that has parts is a list that starts with such a letter alone.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::ops::Bound;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -119,15 +120,15 @@ impl Serialize for Tagged<'_> {
     }
 }
 
-fn untagged(bytes: &[u8]) -> Option<Item> {
+fn untagged<T: Found>(bytes: &[u8]) -> Option<T> {
     let (tag, content) = bytes.split_first()?;
     let text = || str::from_utf8(content).ok();
-    Some(Item::Value(match *tag {
+    Some(T::from(match *tag {
         NUMBER => Value::Number(Number::parse(text()?)?),
         TIME => Value::Time(text()?.parse().ok()?),
         DURATION => Value::Duration(text()?.parse().ok()?),
         BYTES => Value::Bytes(content.into()),
-        tag => return content.is_empty().then_some(Item::Tag(tag)),
+        tag => return T::of_tag(tag).filter(|_| content.is_empty()),
     }))
 }
 
@@ -160,6 +161,7 @@ fn assembled(tag: u8, parts: &[Value]) -> Option<Value> {
 }
 
 impl<'de> Deserialize<'de> for Value {
+    #[inline]
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         if peer::is_exactly::<D, FromValue>() {
             from.deserialize_unit_struct(HAND_OVER, de::IgnoredAny)?;
@@ -170,10 +172,7 @@ impl<'de> Deserialize<'de> for Value {
             return json::parse_well_formed(raw.get())
                 .map_err(|it| de::Error::custom(it.message()));
         }
-        match Item::deserialize(from)? {
-            Item::Value(value) => Ok(value),
-            Item::Tag(_) => Err(de::Error::custom(UNKNOWN_KIND)),
-        }
+        from.deserialize_any(AnyOf(PhantomData))
     }
 }
 
@@ -236,69 +235,92 @@ enum Item {
 
 impl<'de> Deserialize<'de> for Item {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(AnyItem)
+        from.deserialize_any(AnyOf(PhantomData))
     }
 }
 
-struct AnyItem;
-
-fn found<E>(value: impl Into<Value>) -> Result<Item, E> {
-    Ok(Item::Value(value.into()))
+/// What is read: a value, or the first item of a list.
+trait Found: From<Value> {
+    fn of_tag(tag: u8) -> Option<Self>;
 }
 
-impl<'de> Visitor<'de> for AnyItem {
-    type Value = Item;
+impl Found for Value {
+    fn of_tag(_: u8) -> Option<Self> {
+        None
+    }
+}
+
+impl Found for Item {
+    fn of_tag(tag: u8) -> Option<Self> {
+        Some(Self::Tag(tag))
+    }
+}
+
+impl From<Value> for Item {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
+
+struct AnyOf<T>(PhantomData<T>);
+
+fn found<T: Found, E>(value: impl Into<Value>) -> Result<T, E> {
+    Ok(value.into().into())
+}
+
+impl<'de, T: Found> Visitor<'de> for AnyOf<T> {
+    type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value")
     }
 
-    fn visit_unit<E>(self) -> Result<Item, E> {
+    fn visit_unit<E>(self) -> Result<T, E> {
         found(Value::Null)
     }
 
-    fn visit_none<E>(self) -> Result<Item, E> {
+    fn visit_none<E>(self) -> Result<T, E> {
         found(Value::Null)
     }
 
-    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Item, D::Error> {
-        Value::deserialize(from).map(Item::Value)
+    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<T, D::Error> {
+        Value::deserialize(from).map(T::from)
     }
 
-    fn visit_bool<E>(self, truth: bool) -> Result<Item, E> {
+    fn visit_bool<E>(self, truth: bool) -> Result<T, E> {
         found(truth)
     }
 
-    fn visit_i64<E>(self, integer: i64) -> Result<Item, E> {
+    fn visit_i64<E>(self, integer: i64) -> Result<T, E> {
         found(integer)
     }
 
-    fn visit_u64<E>(self, integer: u64) -> Result<Item, E> {
+    fn visit_u64<E>(self, integer: u64) -> Result<T, E> {
         found(integer)
     }
 
-    fn visit_i128<E: de::Error>(self, integer: i128) -> Result<Item, E> {
+    fn visit_i128<E: de::Error>(self, integer: i128) -> Result<T, E> {
         found(integer.to_string().parse::<Number>().map_err(E::custom)?)
     }
 
-    fn visit_u128<E: de::Error>(self, integer: u128) -> Result<Item, E> {
+    fn visit_u128<E: de::Error>(self, integer: u128) -> Result<T, E> {
         found(integer.to_string().parse::<Number>().map_err(E::custom)?)
     }
 
-    fn visit_f64<E: de::Error>(self, double: f64) -> Result<Item, E> {
+    fn visit_f64<E: de::Error>(self, double: f64) -> Result<T, E> {
         let infinite = || E::custom(format!("{double} is not a finite number"));
         found(Number::from_f64(double).ok_or_else(infinite)?)
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Item, E> {
+    fn visit_str<E>(self, text: &str) -> Result<T, E> {
         found(text)
     }
 
-    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Item, E> {
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<T, E> {
         untagged(bytes).ok_or_else(|| E::custom(UNKNOWN_KIND))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Item, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<T, A::Error> {
         let (tag, mut list) = match items.next_element()? {
             Some(Item::Tag(tag)) => (Some(tag), Vec::new()),
             Some(Item::Value(first)) => (None, vec![first]),
@@ -316,7 +338,7 @@ impl<'de> Visitor<'de> for AnyItem {
         }
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Item, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<T, A::Error> {
         let mut map: Vec<(Name, Value)> = Vec::new();
         while let Some(entry) = entries.next_entry()? {
             map.push(entry);

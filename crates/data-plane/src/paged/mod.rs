@@ -258,7 +258,10 @@ impl PagedList {
     }
 
     pub fn get(&self, index: u64, store: &dyn PageStore) -> Result<Option<Value>, PageError> {
-        Ok(self.run(index, store)?.first().cloned())
+        match self.resident_run(index) {
+            Ok(run) => Ok(run.first().cloned()),
+            Err(_) => store.read_item(self, index).map(Some),
+        }
     }
 
     /// The items at these indexes, a run at a time.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::PagedList;
-use crate::List;
+use crate::{List, Value};
 
 /// What a store knows a list's pages by.
 #[doc(hidden)]
@@ -64,6 +64,12 @@ pub trait PageStore {
 
     /// Consecutive items that include the one at `index`, after the index of their first.
     fn read(&self, list: &PagedList, index: u64) -> Result<(u64, List), PageError>;
+
+    fn read_item(&self, list: &PagedList, index: u64) -> Result<Value, PageError> {
+        let (first, items) = self.read(list, index)?;
+        let item = items.get(index.wrapping_sub(first) as usize);
+        item.cloned().ok_or_else(|| PageError::missing(index))
+    }
 
     /// Stores items from the index `first` on, of a new list or of one that is being written.
     /// `None` where it takes none, so that they must stay in memory.

@@ -4,6 +4,9 @@ use super::{ListId, PageError, PageSizes, PageStore, PagedList};
 use crate::collection::Size;
 use crate::{List, Value};
 
+/// Once a list is known to be long, it is written in fewer commits: this many times as many items.
+const LOTS_IN_A_WRITE: u64 = 4;
+
 /// The items of a new list that are not written yet. It does no writing itself.
 #[doc(hidden)]
 #[derive(Debug)]
@@ -21,10 +24,12 @@ impl ListBuffer {
     }
 
     /// Returns whether it is time to write.
+    #[inline]
     pub fn push(&mut self, item: Value) -> bool {
         self.size = self.size.plus("", &item);
         self.items.push(item);
-        self.sizes.is_long(self.items.len() as u64, self.items.size().weight)
+        let lots = if self.id.is_some() { LOTS_IN_A_WRITE } else { 1 };
+        self.sizes.is_long((self.items.len() as u64).div_ceil(lots), self.items.size().weight)
     }
 
     pub fn count(&self) -> u64 {

@@ -46,7 +46,7 @@ impl ExecutionArena {
     }
 
     #[inline]
-    fn page_mut(&mut self, number: u64) -> Option<&mut Chunk> {
+    fn chunk_mut(&mut self, number: u64) -> Option<&mut Chunk> {
         if number == 0 {
             Some(&mut self.first)
         } else {
@@ -63,7 +63,7 @@ impl ExecutionArena {
     #[inline]
     pub(super) fn get_mut(&mut self, id: Id) -> Option<&mut Execution> {
         let (number, slot) = locate(id);
-        self.page_mut(number)?.slots[slot].as_deref_mut()
+        self.chunk_mut(number)?.slots[slot].as_deref_mut()
     }
 
     pub(super) fn insert(&mut self, id: Id, execution: Box<Execution>) {
@@ -79,7 +79,7 @@ impl ExecutionArena {
 
     pub(super) fn remove(&mut self, id: Id) -> Option<Box<Execution>> {
         let (number, slot) = locate(id);
-        let chunk = self.page_mut(number)?;
+        let chunk = self.chunk_mut(number)?;
         let execution = chunk.slots[slot].take()?;
         chunk.used -= 1;
         if chunk.used == 0 {

@@ -114,6 +114,16 @@ pub(crate) fn notify(
     Ok(None)
 }
 
+/// Tells only an execution's own parent of an event at it.
+pub(crate) fn notify_parent(
+    cx: &mut StepContext,
+    child: ExecutionRef,
+    kind: EventKind,
+) -> StepResult {
+    let (hooks, at) = parent(cx.read(), child)?;
+    hooks.notify(cx, at, ChildEvent { child: child.id, source: child.id, kind }).map(drop)
+}
+
 /// Whether the node's inputs and outputs are this execution's, and not its children's.
 pub(crate) fn has_frame(at: ExecutionRef) -> bool {
     match at.role {

@@ -37,21 +37,27 @@ pub(crate) fn truncated(mut failure: Failure) -> Failure {
 }
 
 /// Makes an incident of a step of `id` that did not go through.
+#[inline]
 pub(crate) fn on_error(cx: &mut StepContext, id: Id, outcome: StepResult) {
-    if outcome.is_err() {
-        cx.host.code.discard_changes();
+    if let Err(error) = outcome {
+        handle_error(cx, id, error);
     }
-    let outcome = match outcome {
-        Err(StepError::Failed(_)) if cx.host.is_interrupted() => park(cx, id),
-        Err(StepError::Failed(_)) if cx.host.code.wants_answer() => callout::wait(cx, id),
-        Err(StepError::Failed(message)) => {
+}
+
+#[cold]
+fn handle_error(cx: &mut StepContext, id: Id, error: StepError) {
+    cx.host.code.discard_changes();
+    let outcome = match error {
+        StepError::Failed(_) if cx.host.is_interrupted() => park(cx, id),
+        StepError::Failed(_) if cx.host.code.wants_answer() => callout::wait(cx, id),
+        StepError::Failed(message) => {
             // A retry asks workers again, since their answers may be what was wrong.
             if let Some(code) = cx.tree.edit(id).ok().and_then(|it| it.code.as_mut()) {
                 code.answers.clear();
             }
             raise(cx, id, truncated(Failure::new(message)), 1)
         }
-        other => other,
+        other => Err(other),
     };
     match outcome {
         Ok(()) => {}

@@ -95,9 +95,9 @@ fn remove(cx: &mut StepContext, id: Id) -> StepResult {
     }
     flow::unregister_token(cx, at)?;
     let execution = cx.tree.remove(id)?;
-    if !execution.keeps_parent_open() {
-        return Ok(());
-    }
+    let ended = execution.keeps_parent_open().then(|| EndedChild::of(id, &execution));
+    cx.tree.recycle(execution);
+    let Some(ended) = ended else { return Ok(()) };
     let (hooks, parent) = dispatch::parent(cx.read(), at)?;
-    hooks.child_ended(cx, parent, EndedChild::of(id, &execution))
+    hooks.child_ended(cx, parent, ended)
 }

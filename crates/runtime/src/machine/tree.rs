@@ -13,6 +13,8 @@ use crate::InstanceId;
 use crate::id::GlobalId;
 use crate::id::nonce::NonceRanges;
 
+const MOST_SPARE: usize = 1024;
+
 /// An execution's place among its relatives, and in the journal.
 #[derive(Debug, Default)]
 pub(crate) struct Links {
@@ -60,6 +62,9 @@ pub(crate) struct Tree {
     arena: ExecutionArena,
     next_id: Id,
     journal: Option<Journal>,
+    /// The allocations of iterations that have ended, for those that follow them.
+    #[expect(clippy::vec_box, reason = "the boxes are what is kept")]
+    spare: Vec<Box<Execution>>,
 }
 
 impl Tree {
@@ -71,6 +76,7 @@ impl Tree {
             arena: ExecutionArena::default(),
             next_id,
             journal,
+            spare: Vec::new(),
         }
     }
 
@@ -148,7 +154,15 @@ impl Tree {
     }
 
     /// Adds an execution as its parent's last child.
-    pub(crate) fn insert(&mut self, id: Id, mut execution: Execution) -> StepResult {
+    #[inline]
+    pub(crate) fn insert(&mut self, id: Id, execution: Execution) -> StepResult {
+        let mut execution = match self.spare.pop() {
+            Some(mut spare) => {
+                *spare = execution;
+                spare
+            }
+            None => Box::new(execution),
+        };
         if let Some(journal) = &mut self.journal {
             execution.links.is_dirty = true;
             journal.changed.push(id);
@@ -175,11 +189,11 @@ impl Tree {
     /// Adds an execution that was read from its record.
     pub(crate) fn restore(&mut self, id: Id, mut execution: Execution) -> StepResult {
         execution.links.is_stored = true;
-        self.link(id, execution)
+        self.link(id, Box::new(execution))
     }
 
     /// Adds an execution that is only to be looked at, and has no record.
-    pub(crate) fn link(&mut self, id: Id, mut execution: Execution) -> StepResult {
+    pub(crate) fn link(&mut self, id: Id, mut execution: Box<Execution>) -> StepResult {
         // Only damaged records lead here. Linked twice, an id would make a walk endless.
         if self.find(id).is_some() {
             return Err(broken("two executions have the same id"));
@@ -196,7 +210,7 @@ impl Tree {
         }
         execution.enclosing = execution.enclosing.of_child(id, execution.role);
         let (parent, is_listener) = (execution.parent, execution.role == Role::Listener);
-        self.arena.insert(id, Box::new(execution));
+        self.arena.insert(id, execution);
         // Listeners are looked for at the front, also those that a migration adds later.
         let others = parent.filter(|_| is_listener).into_iter().flat_map(|it| self.children(it));
         let first_other =
@@ -224,6 +238,19 @@ impl Tree {
             journal.changed.pop_if(|last| *last == id);
         }
         Ok(execution)
+    }
+
+    /// Drops a removed execution. Handlers end iterations by the thousand, which is more than an
+    /// allocator keeps at hand.
+    pub(crate) fn recycle(&mut self, mut execution: Box<Execution>) {
+        if matches!(execution.role, Role::Iteration(_)) && self.spare.len() < MOST_SPARE {
+            *execution = Execution::new(execution.node, Role::Token, Phase::Completed);
+            self.spare.push(execution);
+        }
+    }
+
+    pub(crate) fn free_spare(&mut self) {
+        self.spare = Vec::new();
     }
 
     /// Changes a phase, and with it whether the parent waits.

@@ -240,7 +240,10 @@ fn commit_results(cx: &mut StepContext, at: ExecutionRef, results: &Map) -> Step
         Some(Hold::Own) => scope::read_for_export(cx.tree, at.id, name).cloned(),
         _ => results.get(name).filter(|_| !io.confined).cloned().or_else(|| evaluator.get(name)),
     };
-    let outputs = evaluate_in_order(evaluator, "output", &io.outputs, results.clone(), old)?;
+    let outputs = match &io.outputs[..] {
+        [] => Map::new(),
+        mappings => evaluate_in_order(evaluator, "output", mappings, results.clone(), old)?,
+    };
     for (name, value) in results.iter() {
         if is_reserved(name) {
             // Only a behavior event's payload gets here with such a name.

@@ -21,4 +21,4 @@ pub use self::iteration::{
     Band, Counts, FailedIteration, FanOutProgress, Iteration, IterationKind, IterationState,
 };
 pub use self::people::{Principal, User};
-pub use self::row::{FanOutRecord, IterationRow, RowState, RowUpdate};
+pub use self::row::{FanOutRecord, IterationRow, RowRun, RowState, RowUpdate};

@@ -36,10 +36,33 @@ pub enum RowUpdate {
     /// An activation has begun, changed or ended. At its end, iterations with no row are cancelled.
     FanOut(Box<FanOutRecord>),
     /// These iterations of the activation with this number have ended.
-    Ended(u64, Vec<IterationRow>),
+    Ended(u64, Vec<RowRun>),
     /// An iteration that was run again has ended. Of its rows, the one with the highest revision,
     /// which is the second number, counts.
     EndedAgain(u64, u64, Box<IterationRow>),
+}
+
+/// The rows of consecutive iterations that differ in nothing but their ordinals. Those whose items
+/// and results are in pages, and that ran in the same rounds, are such.
+#[derive(Clone, Debug)]
+pub struct RowRun {
+    /// The row with the lowest ordinal.
+    pub first: IterationRow,
+    /// How many rows there are.
+    pub length: u64,
+}
+
+impl RowRun {
+    pub(crate) fn is_continued_by(&self, next: &IterationRow) -> bool {
+        let is_bare = |it: &IterationRow| {
+            it.item.is_none() && it.result.is_none() && it.error.is_none() && !it.is_mended
+        };
+        let outline = |it: &IterationRow| (it.state, it.attempts, it.started, it.duration);
+        self.first.ordinal + self.length == next.ordinal
+            && is_bare(&self.first)
+            && is_bare(next)
+            && outline(&self.first) == outline(next)
+    }
 }
 
 /// Where the iteration of an [`IterationRow`] stands.

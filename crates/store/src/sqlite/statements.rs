@@ -1,89 +1,109 @@
 //! The contract's operations on one connection.
 
 use rusqlite::types::Assign;
-use rusqlite::{Connection, OptionalExtension, Params, Result, ToSql, params, params_from_iter};
+use rusqlite::{
+    CachedStatement, Connection, OptionalExtension, Params, Result, ToSql, params, params_from_iter,
+};
 use smol_str::SmolStr;
 
 use crate::sql::{self, Parameter, Select};
 use crate::{Batch, Record, RecordChange, Row, RowChange, RowKey, Table};
 
-/// Applies a batch if its guards hold, and tells whether they did. They are all tested before the
-/// first change, so a conflict has nothing to undo.
-pub(super) fn commit(connection: &Connection, batch: &Batch) -> Result<bool> {
-    if !admits(connection, batch)? {
-        return Ok(false);
-    }
-    if let Some(lease) = batch.lease {
-        let instance = lease.instance.cast_signed();
-        if batch.creates {
-            let values = [instance, lease.fence.cast_signed()];
-            execute(connection, "INSERT INTO instances VALUES (?, ?)", values)?;
-        }
-        change_records(connection, instance, &batch.records)?;
-    }
-    change_rows(connection, &batch.rows)?;
-    batch.purged.iter().try_for_each(|instance| purge(connection, instance.cast_signed()))?;
-    Ok(true)
+/// The statements that nearly every batch needs. Finding one in the connection's cache costs as much
+/// as running it, so a transaction takes them once for all its batches.
+pub(super) struct Committer<'c> {
+    connection: &'c Connection,
+    fence: CachedStatement<'c>,
+    find_row: CachedStatement<'c>,
+    put_record: CachedStatement<'c>,
+    delete_record: CachedStatement<'c>,
+    put_row: CachedStatement<'c>,
+    delete_row: CachedStatement<'c>,
 }
 
-fn admits(connection: &Connection, batch: &Batch) -> Result<bool> {
-    if let Some(lease) = batch.lease {
-        let fence = number(connection, "SELECT fence FROM instances WHERE id = ?", lease.instance)?;
-        if fence != (!batch.creates).then_some(lease.fence) {
-            return Ok(false);
-        }
+impl<'c> Committer<'c> {
+    pub(super) fn new(connection: &'c Connection) -> Result<Self> {
+        let prepare = |text| connection.prepare_cached(text);
+        Ok(Self {
+            connection,
+            fence: prepare("SELECT fence FROM instances WHERE id = ?")?,
+            find_row: prepare(
+                "SELECT 1 FROM list_rows WHERE list = ? AND instance = ? AND id = ? AND name = ?",
+            )?,
+            put_record: prepare(
+                "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes",
+            )?,
+            delete_record: prepare("DELETE FROM records WHERE instance = ? AND key = ?")?,
+            put_row: prepare(
+                "INSERT INTO list_rows VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                 SET label = excluded.label, at = excluded.at, body = excluded.body",
+            )?,
+            delete_row: prepare(
+                "DELETE FROM list_rows WHERE list = ? AND instance = ? AND id = ? AND name = ?",
+            )?,
+        })
     }
-    let mut find = connection.prepare_cached(
-        "SELECT 1 FROM list_rows WHERE list = ? AND instance = ? AND id = ? AND name = ?",
-    )?;
-    for change in &batch.rows {
-        if let Some(must_exist) = change.must_exist()
-            && find.exists(sql::key_columns(change.key()))? != must_exist
-        {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
 
-fn change_records(connection: &Connection, instance: i64, changes: &[RecordChange]) -> Result<()> {
-    let mut put = connection.prepare_cached(
-        "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes",
-    )?;
-    let mut delete =
-        connection.prepare_cached("DELETE FROM records WHERE instance = ? AND key = ?")?;
-    for change in changes {
+    /// Applies a batch if its guards hold, and tells whether they did. They are all tested before
+    /// the first change, so a conflict has nothing to undo.
+    pub(super) fn commit(&mut self, batch: &Batch) -> Result<bool> {
+        if !self.admits(batch)? {
+            return Ok(false);
+        }
+        if let Some(lease) = batch.lease {
+            let instance = lease.instance.cast_signed();
+            if batch.creates {
+                let values = [instance, lease.fence.cast_signed()];
+                execute(self.connection, "INSERT INTO instances VALUES (?, ?)", values)?;
+            }
+            batch.records.iter().try_for_each(|change| self.change_record(instance, change))?;
+        }
+        batch.rows.iter().try_for_each(|change| self.change_row(change))?;
+        batch.purged.iter().try_for_each(|it| purge(self.connection, it.cast_signed()))?;
+        Ok(true)
+    }
+
+    fn admits(&mut self, batch: &Batch) -> Result<bool> {
+        if let Some(lease) = batch.lease {
+            let fence =
+                self.fence.query_one([lease.instance.cast_signed()], |row| unsigned(row, 0));
+            if fence.optional()? != (!batch.creates).then_some(lease.fence) {
+                return Ok(false);
+            }
+        }
+        for change in &batch.rows {
+            if let Some(must_exist) = change.must_exist()
+                && self.find_row.exists(sql::key_columns(change.key()))? != must_exist
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn change_record(&mut self, instance: i64, change: &RecordChange) -> Result<()> {
         match change {
-            RecordChange::Put(key, bytes) => put.execute((instance, key, bytes)),
-            RecordChange::Delete(key) => delete.execute((instance, key)),
+            RecordChange::Put(key, bytes) => self.put_record.execute((instance, key, bytes)),
+            RecordChange::Delete(key) => self.delete_record.execute((instance, key)),
             RecordChange::DeletePrefix(prefix) => execute(
-                connection,
+                self.connection,
                 "DELETE FROM records WHERE instance = ? AND key >= ? AND key < ?",
                 (instance, prefix, sql::prefix_end(prefix)),
             ),
-        }?;
+        }
+        .map(drop)
     }
-    Ok(())
-}
 
-fn change_rows(connection: &Connection, changes: &[RowChange]) -> Result<()> {
-    let mut put = connection.prepare_cached(
-        "INSERT INTO list_rows VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-         SET label = excluded.label, at = excluded.at, body = excluded.body",
-    )?;
-    let mut delete = connection.prepare_cached(
-        "DELETE FROM list_rows WHERE list = ? AND instance = ? AND id = ? AND name = ?",
-    )?;
-    for change in changes {
+    fn change_row(&mut self, change: &RowChange) -> Result<()> {
         let key @ (table, instance, id, name) = sql::key_columns(change.key());
         match change.row() {
             Some(Row { label, at, body, .. }) => {
-                put.execute(params![table, instance, id, name, label.as_bytes(), at, body])
+                self.put_row.execute(params![table, instance, id, name, label.as_bytes(), at, body])
             }
-            None => delete.execute(key),
-        }?;
+            None => self.delete_row.execute(key),
+        }
+        .map(drop)
     }
-    Ok(())
 }
 
 fn purge(connection: &Connection, instance: i64) -> Result<()> {
@@ -164,7 +184,8 @@ mod tests {
         super::super::file::STEPS.iter().for_each(|step| connection.execute_batch(step).unwrap());
         let key = |id| RowKey::new(Table(1), 1, id);
         let row = |id| RowChange::Put(Row { key: key(id), label: "".into(), at: 0, body: vec![] });
-        change_rows(&connection, &(0..length).map(row).collect::<Vec<_>>()).unwrap();
+        let batch = Batch::of_rows((0..length).map(row).collect());
+        Committer::new(&connection).unwrap().commit(&batch).unwrap();
         let page = Query { after: Some((0, key(length / 2))), ..query.clone().limit(10) };
         let select = Select::rows(&page);
         assert_eq!(rows(&connection, Table(1), &select).unwrap().len(), 10);

@@ -60,7 +60,8 @@ impl TemporaryStore {
 impl Store for TemporaryStore {
     async fn commit(&self, batch: Batch) -> Result<(), Error> {
         batch.checked_size()?;
-        let is_applied = self.transact(move |it| statements::commit(it, &batch)).await?;
+        let is_applied =
+            self.transact(move |it| statements::Committer::new(it)?.commit(&batch)).await?;
         is_applied.then_some(()).ok_or_else(Error::conflict)
     }
 

@@ -7,7 +7,7 @@ use rusqlite::{Connection, TransactionBehavior, ffi};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::file::{self, StoreFile};
-use super::statements;
+use super::statements::{self, Committer};
 use crate::{Batch, Error, ErrorKind, sql};
 
 /// Something to write. Its answer is a number, or `None` where its condition does not hold.
@@ -22,9 +22,13 @@ impl Request {
         if let Self::Commit { size, .. } = self { *size } else { 0 }
     }
 
-    fn perform(&self, connection: &Connection) -> rusqlite::Result<Option<u64>> {
+    fn perform(
+        &self,
+        connection: &Connection,
+        committer: &mut Committer<'_>,
+    ) -> rusqlite::Result<Option<u64>> {
         match self {
-            Self::Commit { batch, .. } => Ok(statements::commit(connection, batch)?.then_some(0)),
+            Self::Commit { batch, .. } => Ok(committer.commit(batch)?.then_some(0)),
             Self::RaiseFence(instance) => statements::raise_fence(connection, *instance),
             Self::Reserve(count) => statements::reserve(connection, *count),
         }
@@ -116,8 +120,10 @@ fn transact(
     let failed = |error| file.error(&error);
     let transaction =
         connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-    let answers = requests.iter().map(|request| request.perform(&transaction));
-    let answers = answers.collect::<Result<_, _>>().map_err(failed)?;
+    let answers = Committer::new(&transaction).and_then(|mut committer| {
+        requests.iter().map(|request| request.perform(&transaction, &mut committer)).collect()
+    });
+    let answers = answers.map_err(failed)?;
     transaction.commit().map_err(|error| match error.sqlite_error() {
         // A failed write leaves no commit mark in the log. After later failures, there may be one.
         Some(cause)

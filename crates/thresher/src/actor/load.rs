@@ -230,7 +230,16 @@ impl Actors {
     }
 
     /// Also returns the rows by which it is searched, which the store has already.
-    pub(crate) async fn restore(
+    pub(crate) fn restore(
+        &self,
+        root: u64,
+        records: Vec<Record>,
+        attention: Arc<Attention>,
+    ) -> BoxFuture<'_, Result<(Box<LoadedInstance>, Vec<RowChange>)>> {
+        self.restore_unboxed(root, records, attention).boxed()
+    }
+
+    async fn restore_unboxed(
         &self,
         root: u64,
         mut records: Vec<Record>,

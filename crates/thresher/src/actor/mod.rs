@@ -84,7 +84,7 @@ impl Actors {
 
     pub(crate) async fn reserve_memory(&self, bytes: u64) -> Result<Reservation, Error> {
         let evict = || {
-            self.catalog.unload_old_versions();
+            self.catalog.unload_some();
             self.registry.wake_all();
         };
         self.memory.reserve(bytes, evict).await

@@ -1,7 +1,8 @@
 //! Keeps long work off the threads that serve.
 //!
-//! A round runs on the blocking pool where it may have to wait for pages. A busy instance also
-//! takes turns with the other busy ones, so that no more compute at once than there are processors.
+//! A busy instance runs on the blocking pool, and takes turns with the other busy ones, so that no
+//! more compute at once than there are processors. On a runtime with one thread, so does any round
+//! that may have to wait for pages.
 
 use std::future::poll_fn;
 use std::sync::atomic::Ordering;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use futures_util::future::BoxFuture;
 use thresher_import::MAX_FILE_BYTES;
 use thresher_runtime::DefinitionId;
 use thresher_store::Batch;
@@ -29,8 +30,15 @@ impl Engine {
     /// [`ErrorKind::Model`], with the diagnostics; nothing is then deployed.
     /// [`ErrorKind::Invalid`] where compiling it would take more than the budget of memory.
     pub async fn deploy(&self, bundle: impl Into<Bundle>) -> Result<Deployed> {
-        let Actors { storage, catalog, notifier, clock, .. } = &**self.actors();
-        let bundle = bundle.into();
+        self.deploy_boxed(bundle.into()).await
+    }
+
+    fn deploy_boxed(&self, bundle: Bundle) -> BoxFuture<'_, Result<Deployed>> {
+        Box::pin(self.deploy_bundle(bundle))
+    }
+
+    async fn deploy_bundle(&self, bundle: Bundle) -> Result<Deployed> {
+        let Actors { storage, catalog, notifier, clock, memory, .. } = &**self.actors();
         let (needed, budget) = (bundle.compiled_size(), self.memory_budget());
         if needed > budget.max(ALWAYS_COMPILED) {
             return Err(ErrorKind::Invalid.because(format!(
@@ -48,7 +56,7 @@ impl Engine {
         loop {
             catalog.refresh_deployments().await?;
             let (snapshot, now) = (catalog.cached(), clock.now());
-            let Some((deployment, row)) = bundle.plan(&snapshot, now)? else {
+            let Some((deployment, row)) = bundle.plan(&snapshot, memory, now)? else {
                 return Ok(bundle.outcome(&snapshot, None));
             };
             // Before the commit, so that no job of the new models starts without them.

@@ -17,9 +17,9 @@ use crate::lots;
 use crate::outcome::Outcome;
 use crate::peers;
 use crate::request::{
-    Apply, AwaitIdle, ReadActivations, ReadCounts, ReadIncidents, ReadJobs, ReadOccupancy,
-    ReadOutcome, ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits,
-    Request,
+    Apply, AwaitIdle, Forwardable, ReadActivations, ReadCounts, ReadIncidents, ReadJobs,
+    ReadOccupancy, ReadOutcome, ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables,
+    ReadWaiting, ReadWaits,
 };
 use crate::tables::{History, Instances, StoredInstance, Table};
 use crate::variables::variables;
@@ -60,7 +60,7 @@ impl InstanceHandle {
         if self.is_paged { Ok(variables) } else { self.engine.load_lists(variables).await }
     }
 
-    pub(super) async fn ask<R: Request>(&self, request: R) -> Result<R::Answer> {
+    pub(super) async fn ask<R: Forwardable>(&self, request: R) -> Result<R::Answer> {
         self.engine.ask(self.id.root(), request).await
     }
 

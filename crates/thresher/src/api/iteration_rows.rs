@@ -81,7 +81,7 @@ impl Engine {
         let mut scan = storage.scan(Iterations::from_page_of(fan_out, from).limit(PAGE));
         while let Some(stored) = scan.next().await?.filter(|it| it.lowest_ordinal() < ordinals.end)
         {
-            let ended = stored.body()?.into_iter().map(IterationRow::from);
+            let ended = stored.body()?.into_iter().flat_map(|run| run.rows(ordinals.clone()));
             // One that is open has been run again since it left a row.
             for row in ended {
                 rows.entry(row.ordinal).and_modify(|known| {

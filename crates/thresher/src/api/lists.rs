@@ -50,6 +50,7 @@ impl ListUpload {
     }
 
     /// Returns whether it is time to write.
+    #[inline]
     fn add(&mut self, item: Value) -> Result<bool> {
         let is_nested = matches!(item, Value::Paged(_)) || item.has_nested_pages();
         if item.depth() >= MAX_DEPTH || item.check_size().is_err() || is_nested {

@@ -48,7 +48,7 @@ use crate::error::{Error, ErrorKind, Result, found};
 use crate::facts::Facts;
 use crate::memory::Reservation;
 use crate::outbox::Dispatcher;
-use crate::request::{Apply, ReadVariables, Request, with_transient};
+use crate::request::{Apply, Forwardable, ReadVariables, with_transient};
 use crate::storage::Storage;
 use crate::tables::{Buffer, Due, Incidents, Instances, Table, Tasks};
 use crate::tenants::Tenants;
@@ -125,7 +125,7 @@ impl Engine {
         &self.actors().storage
     }
 
-    async fn ask<R: Request>(&self, root: InstanceId, request: R) -> Result<R::Answer> {
+    async fn ask<R: Forwardable>(&self, root: InstanceId, request: R) -> Result<R::Answer> {
         self.check_tenant(root).await?;
         routing::ask(self.actors(), root, request).await
     }

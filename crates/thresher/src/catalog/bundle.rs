@@ -12,10 +12,12 @@ use thresher_model::{DecisionBinding, Process};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
-use super::compile::{assemble, numbering};
+use super::compile::numbering;
+use super::content::Content;
 use super::decision::DecisionFiles;
-use super::{CatalogSnapshot, Definition, Deployed, Deployment};
+use super::{CatalogSnapshot, Definition, Deployed, Deployment, Loader};
 use crate::error::{ErrorKind, Result};
+use crate::memory::Memory;
 use crate::tables::{
     Deployments, ResourceKind, StoredDeployment, StoredResource, StoredVersion, compress, encode,
 };
@@ -167,7 +169,14 @@ impl Bundle {
                 }
             };
             sources.push((
-                StoredResource { name, kind, content, is_compressed: false, versions: Vec::new() },
+                StoredResource {
+                    name,
+                    kind,
+                    content,
+                    is_compressed: false,
+                    base: None,
+                    versions: Vec::new(),
+                },
                 processes,
             ));
         }
@@ -263,6 +272,7 @@ impl CheckedBundle {
     pub(crate) fn plan(
         &self,
         catalog: &CatalogSnapshot,
+        memory: &Arc<Memory>,
         now: Timestamp,
     ) -> Result<Option<(Deployment, RowChange)>> {
         self.check_tenant(catalog)?;
@@ -290,11 +300,14 @@ impl CheckedBundle {
                     });
                 }
             }
-            if !versions.is_empty() {
+            if let Some(first) = versions.first() {
+                let (content, base) =
+                    Content::compress(&resource.content, catalog.latest(&first.process));
                 resources.push(StoredResource {
                     name: resource.name.clone(),
                     kind: resource.kind,
-                    content: compress(&resource.content),
+                    content,
+                    base,
                     is_compressed: true,
                     versions,
                 });
@@ -316,8 +329,13 @@ impl CheckedBundle {
             decisions,
         };
         let row = Deployments::insert(number, now, &stored)?;
-        let deployment =
-            assemble(stored, number, now, self.processes(), made, &mut Default::default())?;
+        let deployment = Loader::new(Some(catalog), memory).assemble(
+            stored,
+            number,
+            now,
+            self.processes(),
+            made,
+        )?;
         catalog.check_message_starts(deployment.definitions())?;
         Ok(Some((deployment, row)))
     }

@@ -1,28 +1,24 @@
-//! From a stored deployment to its definitions.
+//! From a stored source to its processes.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
-use thresher_data_plane::Map;
-use thresher_data_plane::Timestamp;
-use thresher_data_plane::{Name, Value};
+use thresher_data_plane::{Map, Name, Value};
 use thresher_import::Options;
-use thresher_model::Formula;
-use thresher_model::MAX_NAME;
-use thresher_model::{Message, Node, Work};
-use thresher_model::{Process, ProcessBuilder};
+use thresher_model::{Formula, MAX_NAME, Message, Node, Process, ProcessBuilder, Trigger, Work};
 use thresher_runtime::LazyProcess;
 
 use super::content::Content;
-use super::{DecisionDefinition, Definition, Deployment, decision};
-use crate::error::{ErrorKind, Result};
-use crate::tables::Outline;
-use crate::tables::{
-    ResourceKind, StoredDeployment, StoredResource, StoredVersion, decode, decompress, encode,
-};
+use super::{Definition, Deployment};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::Memory;
+use crate::tables::{Outline, ResourceKind, decode, encode};
 
-/// See [`StoredVersion::numbering`].
+/// About the bytes that a compiled element takes, and those for each byte of an expression.
+const ELEMENT_WEIGHT: u64 = 2048;
+const EXPRESSION_WEIGHT: u64 = 50;
+
+/// See [`StoredVersion::numbering`](crate::tables::StoredVersion::numbering).
 pub(super) fn numbering(process: &Process) -> Result<u32> {
     let nodes: Vec<_> = process.nodes().map(|(_, node)| (&node.id, &node.incoming)).collect();
     Ok(crc32fast::hash(&encode(&nodes)?))
@@ -40,7 +36,19 @@ pub(super) fn outline(process: &Process) -> Outline {
     });
     let declared = process.declared();
     let is_decision = |node: &&Node| node.job().is_some_and(|job| job.decision.is_some());
+    let (mut message_starts, mut signal_starts) = (Vec::new(), Vec::new());
+    for node in process.starts() {
+        message_starts.extend(process[node].messages().filter_map(|it| Some((name(it)?, node))));
+        signal_starts.extend(process[node].triggers().iter().filter_map(|trigger| {
+            let Trigger::Signal(signal) = trigger else { return None };
+            Some((evaluate_name(signal, &Map::new())?, node))
+        }));
+    }
+    let expressions: u64 = process.formulas().map(|it| it.to_string().len() as u64).sum();
     Outline {
+        message_starts,
+        signal_starts,
+        weight: nodes().count() as u64 * ELEMENT_WEIGHT + expressions * EXPRESSION_WEIGHT,
         name: declared.name.clone(),
         version_tag: declared.version_tag.clone(),
         documentation: declared.documentation.clone(),
@@ -74,125 +82,69 @@ fn compile(kind: ResourceKind, content: &[u8], options: Options) -> Vec<Arc<Proc
     }
 }
 
-/// A process that is compiled when it is first needed. Those of one source share `compiled`.
-fn on_demand(
+/// Makes the process of a version when it is first needed. Those of one source share `compiled`.
+pub(super) fn from_source(
     (kind, source, options): (ResourceKind, &Arc<Content>, Options),
     compiled: &Arc<OnceLock<Vec<Arc<Process>>>>,
     id: Name,
     expected_numbering: u32,
-) -> LazyProcess {
-    let (source, compiled, wanted) = (source.clone(), compiled.clone(), id.clone());
-    LazyProcess::new(id, move || {
+) -> impl Fn() -> Option<Arc<Process>> + Send + Sync + use<> {
+    let (source, compiled) = (source.clone(), compiled.clone());
+    move || {
         let mut all = compiled.get_or_init(|| compile(kind, &source.read(), options)).iter();
-        let found =
-            all.find(|it| *it.id() == wanted && numbering(it).ok() == Some(expected_numbering));
+        let found = all.find(|it| *it.id() == id && numbering(it).ok() == Some(expected_numbering));
         if found.is_none() {
-            tracing::error!(process = %wanted, "its stored source no longer yields it");
+            tracing::error!(process = %id, "its stored source no longer yields it");
         }
         found.cloned()
-    })
+    }
+}
+
+/// A process that takes its weight of the budget from when it is made until it is dropped.
+pub(super) fn counted(
+    id: Name,
+    (memory, weight): (&Arc<Memory>, u64),
+    make: impl Fn() -> Option<Arc<Process>> + Send + Sync + 'static,
+) -> Arc<LazyProcess> {
+    let (memory, reservation) = (memory.clone(), OnceLock::new());
+    Arc::new(LazyProcess::new(id, move || {
+        reservation.get_or_init(|| memory.count(weight));
+        make()
+    }))
 }
 
 /// The same definition, without its compiled process.
-pub(super) fn uncompiled(definition: &Definition) -> Definition {
-    let Definition { kind, content, options, numbering, .. } = definition;
-    let id = definition.process_id().clone();
-    let process = on_demand((*kind, content, *options), &Arc::default(), id, *numbering);
-    Definition { process: Arc::new(process), ..definition.clone() }
+pub(super) fn uncompiled(definition: &Definition, memory: &Arc<Memory>) -> Definition {
+    let Definition { kind, content, options, numbering, outline, .. } = definition;
+    let id = definition.process_id();
+    let make = from_source((*kind, content, *options), &Arc::default(), id.clone(), *numbering);
+    let process = counted(id.clone(), (memory, outline.weight), make);
+    Definition { process, ..definition.clone() }
 }
 
-/// Compiles the latest of these versions of each process, and fails where that cannot be done.
-pub(super) fn check_latest(deployments: &[Deployment]) -> Result<()> {
+/// Compiles the latest of these versions of each process, and fails where that cannot be done. Once
+/// those that stay compiled weigh `room`, the others are dropped again.
+pub(super) fn check_latest(
+    deployments: &[Deployment],
+    memory: &Arc<Memory>,
+    mut room: u64,
+) -> Result<()> {
     let mut seen = BTreeSet::new();
     let newest_first = deployments.iter().rev().flat_map(Deployment::definitions);
-    newest_first
-        .filter(|it| seen.insert(it.process.id()))
-        .try_for_each(|it| compiled(&it.process, &it.resource).map(drop))
-}
-
-fn compiled<'p>(process: &'p LazyProcess, resource: &str) -> Result<&'p Arc<Process>> {
-    process.get().ok_or_else(|| {
-        let id = process.id();
-        ErrorKind::Unusable
-            .because(format!("the stored `{resource}` no longer yields process `{id}` as it was"))
-    })
-}
-
-/// The outlines that have been read. Most versions have that of the one before.
-#[derive(Default)]
-pub(crate) struct Outlines(HashMap<Vec<u8>, Arc<Outline>>);
-
-impl Outlines {
-    fn read(&mut self, stored: Vec<u8>) -> Result<Arc<Outline>> {
-        if let Some(known) = self.0.get(&stored) {
-            return Ok(known.clone());
-        }
-        let outline = decode(&decompress(&stored)?, || "the outline of a process".to_owned())?;
-        Ok(self.0.entry(stored).or_insert(Arc::new(outline)).clone())
+    for latest in newest_first.filter(|it| seen.insert(it.process.id())) {
+        room = room.saturating_sub(latest.outline.weight);
+        let tried = if room > 0 { latest.clone() } else { uncompiled(latest, memory) };
+        tried
+            .process
+            .get()
+            .ok_or_else(|| no_longer_yields(&latest.resource, latest.process_id()))?;
     }
+    Ok(())
 }
 
-pub(crate) fn load(
-    mut stored: StoredDeployment,
-    number: u64,
-    at: Timestamp,
-    outlines: &mut Outlines,
-) -> Result<Deployment> {
-    let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
-    assemble(stored, number, at, [].iter(), decisions, outlines)
-}
-
-/// A version that is not among `processes` is compiled when it is first needed.
-pub(super) fn assemble<'a>(
-    StoredDeployment {
-        name, origin, is_at_startup, options, resources, tenant, attachments, ..
-    }: StoredDeployment,
-    number: u64,
-    at: Timestamp,
-    processes: impl Iterator<Item = &'a Arc<Process>> + Clone,
-    mut decisions: Vec<DecisionDefinition>,
-    outlines: &mut Outlines,
-) -> Result<Deployment> {
-    decisions.iter_mut().for_each(|it| it.tenant.clone_from(&tenant));
-    let mut definitions = Vec::new();
-    for StoredResource { name, kind, content, is_compressed, versions } in resources {
-        let content = Arc::new(Content::new(content, is_compressed));
-        let of_resource = Arc::default();
-        for StoredVersion { definition, process: id, version, numbering, outline } in versions {
-            let process = Arc::new(match processes.clone().find(|it| *it.id() == id) {
-                Some(process) => process.clone().into(),
-                None => on_demand((kind, &content, options), &of_resource, id, numbering),
-            });
-            let outline = match outline {
-                Some(stored) => outlines.read(stored.into_vec())?,
-                None => Arc::new(self::outline(compiled(&process, &name)?)),
-            };
-            definitions.push(Definition {
-                id: definition,
-                version,
-                process,
-                outline,
-                deployment: number,
-                resource: name.clone(),
-                content: content.clone(),
-                options,
-                tenant: tenant.clone(),
-                kind,
-                numbering,
-            });
-        }
-    }
-    Ok(Deployment {
-        number,
-        tenant,
-        attachments: attachments.into(),
-        name,
-        origin,
-        is_at_startup,
-        at,
-        definitions: definitions.into(),
-        decisions: decisions.into(),
-    })
+pub(super) fn no_longer_yields(resource: &str, process: &str) -> Error {
+    let message = format!("the stored `{resource}` no longer yields process `{process}` as it was");
+    ErrorKind::Unusable.because(message)
 }
 
 pub(super) fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {

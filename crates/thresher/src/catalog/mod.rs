@@ -5,31 +5,36 @@ mod compile;
 mod content;
 mod decision;
 mod deployment;
+mod loader;
 mod snapshot;
 
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, FutureExt};
 use parking_lot::Mutex;
 use thresher_data_plane::{Map, Name, Source, Value};
 use thresher_runtime::{Detail, Environment, InstanceId};
 
 pub use self::bundle::Bundle;
-pub(crate) use self::compile::{Outlines, load};
 pub use self::decision::DecisionDefinition;
 pub use self::deployment::{Definition, Deployed, Deployment};
+pub(crate) use self::loader::Loader;
 pub(crate) use self::snapshot::CatalogSnapshot;
 use crate::error::Result;
+use crate::memory::Memory;
 use crate::storage::Storage;
-use crate::tables::CatalogChanges;
-use crate::tables::{DataStores, Deployments, Instances, Table};
+use crate::tables::{CatalogChanges, DataStores, Deployments, Instances, Table};
 use crate::tenants::Tenants;
 use crate::topics::Topics;
 
-/// In bytes. A compiled process takes some tens of times the memory of its source.
-const MOST_COMPILED_SOURCE: usize = 2 << 20;
+/// The bytes that the compiled forms of old versions may take.
+const MOST_OF_OLD_VERSIONS: u64 = 32 << 20;
+/// All compiled processes together may take this part of the budget of memory.
+const SHARE_OF_THE_BUDGET: u64 = 4;
 
 pub(crate) struct Catalog {
     storage: Arc<Storage>,
+    memory: Arc<Memory>,
     pub(crate) topics: Arc<Topics>,
     snapshot: Mutex<Arc<CatalogSnapshot>>,
     data_stores: Arc<DataStoreValues>,
@@ -49,6 +54,7 @@ impl Source for DataStoreValues {
 impl Catalog {
     pub(crate) async fn open(
         storage: Arc<Storage>,
+        memory: Arc<Memory>,
         topics: Arc<Topics>,
         mut environment: Environment,
     ) -> Result<Self> {
@@ -57,8 +63,14 @@ impl Catalog {
         let of_topics = topics.clone();
         environment.set_retry_policies(move |topic| of_topics.retry_policy(topic));
         let snapshot = Mutex::new(Arc::new(CatalogSnapshot::new(environment)));
-        let catalog =
-            Self { storage, topics, snapshot, data_stores, data_stores_lock: Default::default() };
+        let catalog = Self {
+            storage,
+            memory,
+            topics,
+            snapshot,
+            data_stores,
+            data_stores_lock: Default::default(),
+        };
         catalog.refresh_all().await.map(|()| catalog)
     }
 
@@ -100,16 +112,24 @@ impl Catalog {
     }
 
     /// Learns of the deployments that are newer than the newest one known.
-    pub(crate) async fn refresh_deployments(&self) -> Result<()> {
-        // Rows of this table are large.
-        let mut scan = self.storage.scan(Deployments::after(self.cached().last_number()).limit(64));
-        let (mut found, mut outlines) = (Vec::new(), Outlines::default());
-        while let Some(row) = scan.next().await? {
-            found.push(load(row.body()?, row.id(), row.time(), &mut outlines)?);
+    pub(crate) fn refresh_deployments(&self) -> BoxFuture<'_, Result<()>> {
+        async {
+            let known = self.cached();
+            // Rows of this table can be large.
+            let mut scan = self.storage.scan(Deployments::after(known.last_number()).limit(64));
+            let (mut found, mut loader) = (Vec::new(), Loader::new(Some(&known), &self.memory));
+            while let Some(row) = scan.next().await? {
+                found.push(loader.load(row.body()?, row.id(), row.time())?);
+            }
+            compile::check_latest(&found, &self.memory, self.most_compiled())?;
+            self.extend(found);
+            Ok(())
         }
-        compile::check_latest(&found)?;
-        self.extend(found);
-        Ok(())
+        .boxed()
+    }
+
+    fn most_compiled(&self) -> u64 {
+        self.memory.budget / SHARE_OF_THE_BUDGET
     }
 
     /// Learns of suspensions and deletions.
@@ -125,23 +145,30 @@ impl Catalog {
         Ok(())
     }
 
-    /// Lets the compiled form of old versions go, if there is much of it. Instances in memory keep
-    /// theirs until their next round, in which what they need is compiled again.
-    pub(crate) fn unload_old_versions(&self) {
+    /// Lets compiled processes go where there are too many: old versions, or else all. Instances in
+    /// memory keep theirs until their next round, in which what they need is compiled again.
+    pub(crate) fn unload_some(&self) {
         let mut snapshot = self.snapshot.lock();
-        if snapshot.source_of_compiled_old_versions() > MOST_COMPILED_SOURCE {
-            *snapshot = Arc::new(snapshot.with_old_versions_unloaded());
+        let is_old = |it: &Definition| !snapshot.is_latest(it.id);
+        let (old, all) = (snapshot.compiled_weight(is_old), snapshot.compiled_weight(|_| true));
+        if all.saturating_sub(old) > self.most_compiled() {
+            *snapshot = Arc::new(snapshot.unloaded(|_| true, &self.memory));
+        } else if old > MOST_OF_OLD_VERSIONS || all > self.most_compiled() {
+            *snapshot = Arc::new(snapshot.unloaded(is_old, &self.memory));
         }
     }
 
-    pub(crate) async fn refresh_all(&self) -> Result<()> {
-        self.refresh_changes().await?;
-        self.topics.refresh().await?;
-        let _lock = self.lock_data_stores().await;
-        for row in self.storage.rows(DataStores::all()).await? {
-            self.set_data_store(row.name().clone(), row.body()?);
+    pub(crate) fn refresh_all(&self) -> BoxFuture<'_, Result<()>> {
+        async {
+            self.refresh_changes().await?;
+            self.topics.refresh().await?;
+            let _lock = self.lock_data_stores().await;
+            for row in self.storage.rows(DataStores::all()).await? {
+                self.set_data_store(row.name().clone(), row.body()?);
+            }
+            Ok(())
         }
-        Ok(())
+        .boxed()
     }
 
     pub(crate) fn extend(&self, mut deployments: Vec<Deployment>) {
@@ -150,7 +177,7 @@ impl Catalog {
         if !deployments.is_empty() {
             *snapshot = Arc::new(snapshot.with(deployments));
             drop(snapshot);
-            self.unload_old_versions();
+            self.unload_some();
         }
     }
 

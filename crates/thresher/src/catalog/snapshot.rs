@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name};
-use thresher_model::{Formula, Node, NodeId, Trigger};
+use thresher_model::{Formula, Node, NodeId};
 use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
 use super::compile::{evaluate_name, uncompiled};
 use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
-use crate::tables::CatalogChange;
-use crate::tables::Outline;
+use crate::memory::Memory;
+use crate::tables::{CatalogChange, Outline};
 use crate::tenants::Tenants;
 
 /// Start events by the name of what they await, in the order of deployment.
@@ -119,18 +119,20 @@ impl CatalogSnapshot {
             .with(self.deployments.clone())
     }
 
-    fn is_old_and_compiled(&self, definition: &Definition) -> bool {
-        definition.process.is_compiled() && !self.is_latest(definition.id)
+    /// The weight of the chosen definitions that are compiled.
+    pub(super) fn compiled_weight(&self, is_chosen: impl Fn(&Definition) -> bool) -> u64 {
+        let compiled = self.definitions.iter().filter(|it| it.process.is_compiled());
+        compiled.filter(|it| is_chosen(it)).map(|it| it.outline.weight).sum()
     }
 
-    pub(super) fn source_of_compiled_old_versions(&self) -> usize {
-        let old = self.definitions.iter().filter(|it| self.is_old_and_compiled(it));
-        old.map(|it| it.content.len()).sum()
-    }
-
-    pub(super) fn with_old_versions_unloaded(&self) -> Self {
-        let unloaded = |it: &Definition| {
-            if self.is_old_and_compiled(it) { uncompiled(it) } else { it.clone() }
+    pub(super) fn unloaded(
+        &self,
+        is_chosen: impl Fn(&Definition) -> bool,
+        memory: &Arc<Memory>,
+    ) -> Self {
+        let unloaded = |it: &Definition| match it.process.is_compiled() && is_chosen(it) {
+            true => uncompiled(it, memory),
+            false => it.clone(),
         };
         let deployments = self.deployments.iter().map(|it| Deployment {
             definitions: it.definitions.iter().map(unloaded).collect(),
@@ -170,20 +172,12 @@ impl CatalogSnapshot {
         for starts in self.message_starts.values_mut().chain(self.signal_starts.values_mut()) {
             starts.retain(|(id, _)| Some(*id) != replaced);
         }
-        let process = definition.process();
-        let add = |starts: &mut Starts, name: &Formula, node: NodeId| {
-            if let Some(name) = evaluate_name(name, &Map::new()) {
-                starts.entry(name).or_default().push((definition.id, node));
-            }
-        };
-        for node in process.starts() {
-            for message in process[node].messages() {
-                add(&mut self.message_starts, &message.name, node);
-            }
-            for trigger in process[node].triggers() {
-                if let Trigger::Signal(name) = trigger {
-                    add(&mut self.signal_starts, name, node);
-                }
+        let Outline { message_starts, signal_starts, .. } = &*definition.outline;
+        for (all, own) in
+            [(&mut self.message_starts, message_starts), (&mut self.signal_starts, signal_starts)]
+        {
+            for (name, node) in own {
+                all.entry(name.clone()).or_default().push((definition.id, *node));
             }
         }
     }

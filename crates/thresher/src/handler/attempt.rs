@@ -4,26 +4,43 @@
 //! polled in place, and gets a task only if it then has to wait.
 
 use std::any::Any;
-use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use futures_util::future::{BoxFuture, FutureExt};
 use thresher_runtime::{Failure, JobAction};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{Handler, HandlerError, HandlerFuture, Input};
 
 /// A handler that computes for longer than this deserves a thread.
 const QUICK: Duration = Duration::from_micros(50);
+/// Reading the clock costs as much as a quick handler does.
+const POLLS_TO_A_MEASUREMENT: u32 = 8;
 
 pub(crate) enum Attempt {
     Done(JobAction),
-    /// Dropping it stops the handler.
-    Running(BoxFuture<'static, JobAction>),
+    Waiting(WaitingHandler),
+}
+
+/// A handler that has yet to answer. Dropping it stops the handler.
+pub(crate) struct WaitingHandler {
+    work: HandlerFuture,
+    /// Set until its first poll, which is to be measured.
+    first_poll: Option<Arc<FirstPoll>>,
+}
+
+impl Future for WaitingHandler {
+    type Output = JobAction;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<JobAction> {
+        match self.first_poll.take() {
+            Some(first_poll) => first_poll.measure(|| poll(&mut self.work, cx)),
+            None => poll(&mut self.work, cx),
+        }
+    }
 }
 
 /// Whether a handler's latest first poll was quick.
@@ -48,19 +65,22 @@ impl FirstPoll {
 }
 
 impl Handler {
-    /// `in_place` keeps it off other tasks, so that the order of events is the same on each run.
-    pub(crate) fn attempt(&self, input: &Input<'_>, in_place: bool) -> Attempt {
+    /// `in_place` has it polled here, however slow it has been. `earlier` is the number of jobs that
+    /// this round has started.
+    pub(crate) fn attempt(&self, input: &Input<'_>, in_place: bool, earlier: u32) -> Attempt {
         let mut work = match catch_unwind(AssertUnwindSafe(|| (self.begin)(input))) {
             Ok(work) => work,
             Err(panic) => return Attempt::Done(panicked(&*panic)),
         };
         if !in_place && !self.first_poll.is_quick() {
-            return spawn(measured(work, self.first_poll.clone()));
+            let first_poll = Some(self.first_poll.clone());
+            return Attempt::Waiting(WaitingHandler { work, first_poll });
         }
-        match self.first_poll.measure(|| poll(&mut work, &mut Context::from_waker(Waker::noop()))) {
+        let mut first_poll = || poll(&mut work, &mut Context::from_waker(Waker::noop()));
+        let is_measured = earlier.is_multiple_of(POLLS_TO_A_MEASUREMENT);
+        match if is_measured { self.first_poll.measure(first_poll) } else { first_poll() } {
             Poll::Ready(action) => Attempt::Done(action),
-            Poll::Pending if in_place => Attempt::Running(finish(work).boxed()),
-            Poll::Pending => spawn(finish(work)),
+            Poll::Pending => Attempt::Waiting(WaitingHandler { work, first_poll: None }),
         }
     }
 }
@@ -74,29 +94,8 @@ fn poll(work: &mut HandlerFuture, cx: &mut Context<'_>) -> Poll<JobAction> {
     }
 }
 
-fn finish(mut work: HandlerFuture) -> impl Future<Output = JobAction> {
-    poll_fn(move |cx| poll(&mut work, cx))
-}
-
-fn measured(
-    mut work: HandlerFuture,
-    first_poll: Arc<FirstPoll>,
-) -> impl Future<Output = JobAction> {
-    let mut first_poll = Some(first_poll);
-    poll_fn(move |cx| match first_poll.take() {
-        Some(first_poll) => first_poll.measure(|| poll(&mut work, cx)),
-        None => poll(&mut work, cx),
-    })
-}
-
 fn panicked(panic: &(dyn Any + Send)) -> JobAction {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
     JobAction::Fail(Failure::new(format!("the handler panicked: {text}")))
-}
-
-fn spawn(work: impl Future<Output = JobAction> + Send + 'static) -> Attempt {
-    let failed = |cause: tokio::task::JoinError| JobAction::Fail(Failure::new(cause.to_string()));
-    let task = AbortOnDropHandle::new(tokio::spawn(work));
-    Attempt::Running(task.map(move |joined| joined.unwrap_or_else(failed)).boxed())
 }

@@ -16,8 +16,8 @@ use thresher_data_plane::{Map, Name};
 use thresher_model::Node;
 use thresher_runtime::{JobKind, JobQueue};
 
-pub(crate) use self::attempt::Attempt;
 use self::attempt::FirstPoll;
+pub(crate) use self::attempt::{Attempt, WaitingHandler};
 pub use self::error::HandlerError;
 pub use self::input::Input;
 pub use self::limit::Limit;

@@ -33,8 +33,8 @@ pub(crate) struct DerivedRows {
     /// The queues that have rows, and how many queues each row stands for.
     listed: BTreeSet<JobQueue>,
     rows_of_jobs: BTreeMap<JobQueueKey, u32>,
-    /// Listed queues that may have no job, and are looked at in every round.
-    doubtful: BTreeSet<JobQueue>,
+    /// The queues that were taken to have rows at the load, until the first round has looked at them.
+    assumed: Vec<JobQueue>,
     signals: BTreeSet<Name>,
 }
 
@@ -85,16 +85,21 @@ impl DerivedRows {
     }
 
     /// Takes what a restored instance has, or had when it was stored, to have its rows.
-    /// Returns its queues.
-    pub(super) fn assume_rows(&mut self, instance: &mut Instance) -> Vec<JobQueue> {
-        let queues: Vec<_> = instance.poll_queue_changes().collect();
-        for queue in &queues {
-            self.list(queue, &mut |_| {});
-            self.doubtful.extend((!instance.has_job(queue)).then(|| queue.clone()));
+    pub(super) fn assume_rows(&mut self, instance: &mut Instance) {
+        for queue in instance.poll_queue_changes() {
+            self.list(&queue, &mut |_| {});
+            self.assumed.push(queue);
+        }
+        // Handlers' jobs have no rows, and this engine may have other handlers than the last.
+        if self.stored.due == Some(Timestamp::UNIX_EPOCH) {
+            self.rewrite_jobs();
         }
         self.signals =
             instance.poll_signal_changes().chain(self.stored.signals.iter().cloned()).collect();
-        queues
+    }
+
+    pub(super) fn take_assumed(&mut self) -> Vec<JobQueue> {
+        std::mem::take(&mut self.assumed)
     }
 
     pub(crate) fn has_pages(&self) -> bool {
@@ -160,9 +165,13 @@ impl DerivedRows {
         self.served.insert(JobQueueKey::of_element(queue));
     }
 
-    /// One that was loaded while suspended takes its queues to have rows, which they may not.
+    /// Writes the rows of all listed queues in this round, since some may be missing.
     pub(super) fn rewrite_jobs(&mut self) {
         self.served.extend(self.rows_of_jobs.keys().cloned());
+    }
+
+    pub(super) fn is_listed(&self, queue: &JobQueue) -> bool {
+        self.listed.contains(queue)
     }
 
     fn list(&mut self, queue: &JobQueue, new_row: &mut impl FnMut(JobQueueKey)) {
@@ -177,20 +186,21 @@ impl DerivedRows {
         }
     }
 
-    /// Follows the queues that have `changed`. One stays listed while it `has_jobs`, or while a
-    /// handler `is_running` one of its jobs. Returns the topics that waiting workers must hear of.
+    /// Follows the queues that have changed, each with whether it has jobs for workers. Returns the
+    /// topics that waiting workers must hear of.
     pub(super) fn set_jobs(
         &mut self,
-        changed: Vec<JobQueue>,
-        (has_jobs, is_running): (impl Fn(&JobQueue) -> bool, impl Fn(&JobQueue) -> bool),
+        changed: Vec<(JobQueue, bool)>,
         now: Timestamp,
         rows: &mut Vec<RowChange>,
     ) -> Vec<Name> {
+        if changed.is_empty() && self.served.is_empty() {
+            return Vec::new();
+        }
         let mut written = std::mem::take(&mut self.served);
-        for queue in std::mem::take(&mut self.doubtful).into_iter().chain(changed) {
-            if has_jobs(&queue) || is_running(&queue) {
+        for (queue, is_offered) in changed {
+            if is_offered {
                 self.list(&queue, &mut |key| written.extend([key]));
-                self.doubtful.extend((!has_jobs(&queue)).then_some(queue));
             } else if self.listed.remove(&queue) {
                 for key in JobQueueKey::all(&queue) {
                     let others = self.rows_of_jobs.remove(&key).unwrap_or(0).saturating_sub(1);
@@ -245,7 +255,8 @@ impl DerivedRows {
                 rows.push(Signals::put(self.root, &name));
             }
         }
-        if instance.is_idle() || self.stored.signals.len() > MOST_LINGERING_SIGNALS {
+        let lingering = self.stored.signals.len();
+        if lingering > if instance.is_idle() { 0 } else { MOST_LINGERING_SIGNALS } {
             for name in std::mem::take(&mut self.stored.signals) {
                 self.has_changed = true;
                 if !instance.awaits_signal(&name) && self.signals.remove(&name) {

@@ -228,13 +228,8 @@ impl LoadedInstance {
                 _ => {}
             }
         }
-        for (number, mut rows) in ended {
-            rows.sort_unstable_by_key(|row| row.ordinal);
-            Iterations::put(
-                (self.instance.id().numbers().0, number),
-                rows.into_iter(),
-                &mut self.rows,
-            )?;
+        for (number, runs) in ended {
+            Iterations::put((self.instance.id().numbers().0, number), runs, &mut self.rows)?;
         }
         // What is buffered was sent before this round's messages, so it goes first.
         let matches = subscribed.into_iter().map(|(name, keys)| OutboxEntry::Match { name, keys });
@@ -352,21 +347,25 @@ impl LoadedInstance {
 
     /// Returns the topics that have new jobs for workers.
     fn write_derived_rows(&mut self) -> Vec<Name> {
-        let mut changed: Vec<_> = self.instance.poll_queue_changes().collect();
-        changed.append(&mut self.moved_queues);
+        let mut changed = Vec::new();
+        for queue in
+            self.derived_rows.take_assumed().into_iter().chain(self.instance.poll_queue_changes())
+        {
+            let is_offered = self.instance.has_job(&queue) && !self.note_if_handled(&queue);
+            changed.extend(
+                (is_offered || self.derived_rows.is_listed(&queue)).then_some((queue, is_offered)),
+            );
+        }
         let is_volatile = self.settings.is_volatile;
-        changed.retain(|queue| !self.note_if_handled(queue) || !is_volatile);
         let is_due_now = !is_volatile && self.has_local_work();
-        let Self { instance, running, derived_rows, rows, now, .. } = self;
+        let Self { instance, derived_rows, rows, now, .. } = self;
         derived_rows.set_signals(instance, rows);
         if !is_volatile {
             let due =
                 if is_due_now { Some(Timestamp::UNIX_EPOCH) } else { instance.next_deadline() };
             derived_rows.set_due(due, rows);
         }
-        // After a crash the handlers' jobs are ready again, so their queues stay listed.
-        let tests = (|queue: &_| instance.has_job(queue), |queue: &_| running.jobs_from(queue) > 0);
-        derived_rows.set_jobs(changed, tests, *now, rows)
+        derived_rows.set_jobs(changed, *now, rows)
     }
 }
 

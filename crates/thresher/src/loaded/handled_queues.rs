@@ -2,6 +2,7 @@
 //! choosing the next looks at only a few.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use thresher_runtime::{Instance, JobQueue};
 
@@ -13,7 +14,7 @@ const COMPARED: usize = 16;
 #[derive(Default)]
 pub(super) struct HandledQueues {
     /// In the order in which they got jobs. Some may have none any more.
-    by_limit: Vec<(Limit, VecDeque<JobQueue>)>,
+    by_limit: Vec<(Limit, VecDeque<Arc<JobQueue>>)>,
     known: BTreeSet<JobQueue>,
 }
 
@@ -21,8 +22,8 @@ impl HandledQueues {
     pub(super) fn add(&mut self, queue: &JobQueue, limit: &Limit) {
         if self.known.insert(queue.clone()) {
             match self.by_limit.iter_mut().find(|(it, _)| it.is(limit)) {
-                Some((_, queues)) => queues.push_back(queue.clone()),
-                None => self.by_limit.push((limit.clone(), [queue.clone()].into())),
+                Some((_, queues)) => queues.push_back(Arc::new(queue.clone())),
+                None => self.by_limit.push((limit.clone(), [Arc::new(queue.clone())].into())),
             }
         }
     }
@@ -37,15 +38,15 @@ impl HandledQueues {
         instance: &Instance,
         has_room: impl Fn(&Limit) -> bool,
         may_start: impl Fn(&JobQueue) -> bool,
-    ) -> Option<(JobQueue, u64)> {
-        let (mut best, mut runner_up) = (None::<(u64, &JobQueue)>, u64::MAX);
+    ) -> Option<(Arc<JobQueue>, u64)> {
+        let (mut best, mut runner_up) = (None::<(u64, &Arc<JobQueue>)>, u64::MAX);
         for (_, queues) in self.by_limit.iter_mut().filter(|(limit, _)| has_room(limit)) {
             let (mut index, mut compared) = (0, 0);
             while let Some(queue) = queues.get(index).filter(|_| compared < COMPARED) {
                 if instance.has_job(queue) {
                     (index, compared) = (index + 1, compared + usize::from(may_start(queue)));
                 } else {
-                    self.known.remove(queue);
+                    self.known.remove(&**queue);
                     queues.remove(index);
                 }
             }

@@ -1,17 +1,21 @@
 //! Gives an instance pages and time in the middle of its steps.
 //!
-//! On a thread that serves, an instance gets no page and about a millisecond for its expressions.
-//! A step that needs more is parked, and its actor takes it again on the blocking pool.
+//! On a thread that serves, an instance gets about a millisecond for its expressions. A step that
+//! needs more is parked, and its actor takes it again on the blocking pool. While it waits for a
+//! page, the thread's other tasks move to another; on a runtime that has no other, it is parked too.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use thresher_data_plane::{List, ListId, PageError, PageSizes, PageStore, PagedList};
 use thresher_runtime::{Host, TimeLeft};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -48,8 +52,16 @@ pub(crate) struct InstanceHost {
     clock: Clock,
     sizes: PageSizes,
     is_simulated: bool,
+    has_other_threads: OnceLock<bool>,
     attention: Arc<Attention>,
     round: Mutex<Round>,
+    next_pages: Mutex<Option<NextPages>>,
+}
+
+/// The pages that follow those last read, which another task is reading meanwhile.
+struct NextPages {
+    from: (Option<ListId>, u64),
+    task: AbortOnDropHandle<Result<(u64, List)>>,
 }
 
 /// What has happened in the present round.
@@ -72,7 +84,17 @@ impl InstanceHost {
         attention: Arc<Attention>,
     ) -> Self {
         let (sizes, is_simulated) = (settings.page_sizes, settings.is_simulated);
-        Self { storage, clock, sizes, is_simulated, attention, round: Mutex::default() }
+        let (has_other_threads, round, next_pages) = Default::default();
+        Self {
+            storage,
+            clock,
+            sizes,
+            is_simulated,
+            has_other_threads,
+            attention,
+            round,
+            next_pages,
+        }
     }
 
     pub(crate) fn set_thread(&self, thread: Thread) {
@@ -80,11 +102,30 @@ impl InstanceHost {
     }
 
     pub(crate) fn may_block(&self) -> bool {
-        self.is_simulated || self.round.lock().thread != Thread::Serving
+        let has_other_threads = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        self.is_simulated
+            || *self.has_other_threads.get_or_init(has_other_threads)
+            || self.round.lock().thread != Thread::Serving
     }
 
     pub(crate) fn end_round(&self) -> Round {
         std::mem::take(&mut *self.round.lock())
+    }
+
+    /// What was read ahead from an index, unless that failed.
+    fn take_next_pages(&self, list: &PagedList, index: u64) -> Option<(u64, List)> {
+        let mut task = self.next_pages.lock().take_if(|it| it.from == (list.id(), index))?.task;
+        let joined = match (&mut task).now_or_never() {
+            None if self.may_block() => self.block_on(task.map(Ok)).ok()?,
+            finished => finished?,
+        };
+        joined.ok()?.ok()
+    }
+
+    fn read_next_pages(&self, list: &PagedList, index: u64) {
+        let (storage, from, list) = (self.storage.clone(), (list.id(), index), list.clone());
+        let task = tokio::spawn(async move { read_as_list(&storage, &list, index).await });
+        *self.next_pages.lock() = Some(NextPages { from, task: AbortOnDropHandle::new(task) });
     }
 
     fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, PageError> {
@@ -97,7 +138,7 @@ impl InstanceHost {
                 }
             }
         } else if self.may_block() {
-            tokio::runtime::Handle::current().block_on(work)
+            tokio::task::block_in_place(|| Handle::current().block_on(work))
         } else {
             self.round.lock().is_parked = true;
             return Err(PageError::Later);
@@ -112,13 +153,30 @@ impl InstanceHost {
     }
 }
 
+async fn read_as_list(storage: &Storage, list: &PagedList, index: u64) -> Result<(u64, List)> {
+    storage.read_page(list, index).await.map(|(first, items)| (first, items.into()))
+}
+
 impl PageStore for InstanceHost {
     fn sizes(&self) -> PageSizes {
         self.sizes
     }
 
     fn read(&self, list: &PagedList, index: u64) -> Result<(u64, List), PageError> {
-        self.block_on(self.storage.read_page(list, index))
+        let (first, items) = match self.take_next_pages(list, index) {
+            Some(pages) => pages,
+            None => self.block_on(read_as_list(&self.storage, list, index))?,
+        };
+        // Only one who goes through a list gets several pages. A sparse list's may yet change.
+        let (length, next) = (items.len() as u64, first + items.len() as u64);
+        if length > list.page_length()
+            && next < list.len()
+            && !list.is_sparse()
+            && !self.is_simulated
+        {
+            self.read_next_pages(list, next);
+        }
+        Ok((first, items))
     }
 
     fn write(

@@ -7,6 +7,7 @@ mod host;
 mod running_handlers;
 mod search_rows;
 mod topic_permits;
+mod waiting_handlers;
 
 use std::sync::Arc;
 use std::task::Context;
@@ -60,8 +61,6 @@ pub(crate) struct LoadedInstance {
     search_rows: SearchRows,
     handlers: Arc<Handlers>,
     handled: HandledQueues,
-    /// The queues that handlers' jobs have been migrated to in this round.
-    moved_queues: Vec<JobQueue>,
     settings: Settings,
     /// The steps that are left of this round's slice.
     budget: u32,
@@ -79,9 +78,9 @@ impl LoadedInstance {
         now: Timestamp,
     ) -> Box<Self> {
         let (rows, running, wanted_by, budget) = Default::default();
-        let queues = derived_rows.assume_rows(&mut instance);
+        derived_rows.assume_rows(&mut instance);
         // It is large, and every future that it passes through would copy it.
-        let mut loaded = Box::new(Self {
+        Box::new(Self {
             instance,
             now,
             rows,
@@ -98,13 +97,8 @@ impl LoadedInstance {
             chain: Chain::default(),
             has_attempts: false,
             search_rows: SearchRows::default(),
-            moved_queues: Vec::new(),
             busy_rounds: 0,
-        });
-        for queue in &queues {
-            loaded.note_if_handled(queue);
-        }
-        loaded
+        })
     }
 
     /// All the rows by which a restored instance is searched. From now on it takes them as stored.
@@ -154,7 +148,7 @@ impl LoadedInstance {
     }
 
     pub(crate) fn note_migrated(&mut self) {
-        self.moved_queues = self.running.follow_jobs(|job| self.instance.queue_of(job));
+        self.running.follow_jobs(|job| self.instance.queue_of(job));
     }
 
     /// Reads a view that has the dormant iterations too.
@@ -279,7 +273,7 @@ impl LoadedInstance {
     }
 
     /// Hands out ready jobs, oldest first, as far as limits allow. Returns how many. `in_place`
-    /// is as for [`Handler::attempt`].
+    /// keeps the handlers on the actor's task.
     pub(crate) fn start_handlers(&mut self, in_place: bool) -> u32 {
         let Self {
             handlers, handled, environment, instance, running, permits, now, settings, ..
@@ -307,8 +301,8 @@ impl LoadedInstance {
                     break 'queues;
                 };
                 let input = Input { view: instance.view(*now), id, node, topic: queue.topic() };
-                let attempt = handler.attempt(&input, in_place);
-                running.add(id, queue.clone(), permit, attempt);
+                let attempt = handler.attempt(&input, in_place, started);
+                running.add(id, queue.clone(), permit, attempt, in_place);
                 started += 1;
                 let is_still_oldest = instance.position(&queue).is_some_and(|it| it <= runner_up);
                 if !is_still_oldest || started == SLICE || !fits_cache(running, &queue) {

@@ -1,14 +1,16 @@
 //! The handlers that work for one instance.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures_util::future::{AbortHandle, Abortable, BoxFuture, FutureExt};
-use futures_util::stream::{FuturesUnordered, StreamExt};
+use futures_util::future::{BoxFuture, FutureExt};
 use rustc_hash::FxHashMap;
 use thresher_runtime::{JobAction, JobId, JobQueue};
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::waiting_handlers::{HandlerGuard, WaitingHandlers};
 use crate::handler::{Attempt, Limit};
 
 /// A job's share of its handler's limit.
@@ -16,32 +18,24 @@ type Permit = OwnedSemaphorePermit;
 
 #[derive(Default)]
 pub(crate) struct RunningHandlers {
-    /// Made on demand, since most instances never have a handler that waits.
-    running: Option<FuturesUnordered<HandlerFuture>>,
+    waiting: WaitingHandlers,
+    /// How many attempts have had to wait.
+    attempts: u64,
     in_flight: FxHashMap<JobId, JobInFlight>,
-    answers: VecDeque<(JobId, JobAction, JobQueue, Permit)>,
+    answers: VecDeque<(JobId, JobAction, Arc<JobQueue>, Permit)>,
     /// The queues that running jobs and unapplied answers came from, with their numbers.
-    busy: Vec<(JobQueue, usize)>,
+    busy: Vec<(Arc<JobQueue>, usize)>,
     /// The permits of applied answers, until those are committed.
     spent: Vec<Permit>,
     wanted: Vec<(Limit, BoxFuture<'static, Option<Permit>>)>,
     granted: Vec<(Limit, Permit)>,
 }
 
-struct HandlerFuture(JobId, Abortable<BoxFuture<'static, JobAction>>);
-
-impl Future for HandlerFuture {
-    type Output = Option<(JobId, JobAction)>;
-
-    fn poll(mut self: std::pin::Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.1.poll_unpin(cx).map(|action| Some((self.0, action.ok()?)))
-    }
-}
-
 struct JobInFlight {
-    queue: JobQueue,
+    queue: Arc<JobQueue>,
     permit: Permit,
-    abort: AbortHandle,
+    attempt: u64,
+    _guard: HandlerGuard,
 }
 
 impl RunningHandlers {
@@ -66,33 +60,28 @@ impl RunningHandlers {
         !self.busy.is_empty()
     }
 
-    /// Moves its jobs to the queues that they have now, and returns those.
-    pub(crate) fn follow_jobs(
-        &mut self,
-        queue_of: impl Fn(JobId) -> Option<JobQueue>,
-    ) -> Vec<JobQueue> {
+    /// Moves its jobs to the queues that they have now.
+    pub(crate) fn follow_jobs(&mut self, queue_of: impl Fn(JobId) -> Option<JobQueue>) {
         let running = self.in_flight.iter_mut().map(|(id, job)| (*id, &mut job.queue));
         self.busy.clear();
         for (id, queue) in
             running.chain(self.answers.iter_mut().map(|(id, _, queue, _)| (*id, queue)))
         {
-            *queue = queue_of(id).unwrap_or_else(|| queue.clone());
+            *queue = queue_of(id).map_or_else(|| queue.clone(), Arc::new);
             match self.busy.iter_mut().find(|(busy, _)| is_same(busy, queue)) {
                 Some((_, jobs)) => *jobs += 1,
                 None => self.busy.push((queue.clone(), 1)),
             }
         }
-        self.busy.iter().map(|(queue, _)| queue.clone()).collect()
     }
 
     /// Returns whether an answer or a permit has come.
     pub(crate) fn collect(&mut self, cx: &mut Context<'_>) -> bool {
-        while let Some(running) = self.running.as_mut().filter(|running| !running.is_empty())
-            && let Poll::Ready(Some(finished)) = running.poll_next_unpin(cx)
-        {
-            if let Some((id, action)) = finished
-                && let Some(JobInFlight { queue, permit, .. }) = self.in_flight.remove(&id)
+        for ((id, attempt), action) in self.waiting.collect(cx) {
+            if let Entry::Occupied(job) = self.in_flight.entry(id)
+                && job.get().attempt == attempt
             {
+                let JobInFlight { queue, permit, .. } = job.remove();
                 self.answers.push_back((id, action, queue, permit));
             }
         }
@@ -126,36 +115,39 @@ impl RunningHandlers {
         self.granted.clear();
     }
 
-    pub(crate) fn add(&mut self, id: JobId, queue: JobQueue, permit: Permit, attempt: Attempt) {
+    pub(crate) fn add(
+        &mut self,
+        id: JobId,
+        queue: Arc<JobQueue>,
+        permit: Permit,
+        attempt: Attempt,
+        in_place: bool,
+    ) {
         match self.busy.iter_mut().find(|(busy, _)| is_same(busy, &queue)) {
             Some((_, jobs)) => *jobs += 1,
             None => self.busy.push((queue.clone(), 1)),
         }
         match attempt {
             Attempt::Done(action) => self.answers.push_back((id, action, queue, permit)),
-            Attempt::Running(work) => {
-                let (abort, registration) = AbortHandle::new_pair();
-                let running = HandlerFuture(id, Abortable::new(work, registration));
-                self.running.get_or_insert_default().push(running);
-                self.in_flight.insert(id, JobInFlight { queue, permit, abort });
+            Attempt::Waiting(handler) => {
+                self.attempts += 1;
+                let attempt = self.attempts;
+                let _guard = self.waiting.add((id, attempt), handler, in_place);
+                self.in_flight.insert(id, JobInFlight { queue, permit, attempt, _guard });
             }
         }
     }
 
-    pub(crate) fn next_answer(&mut self) -> Option<(JobId, JobAction, JobQueue)> {
+    pub(crate) fn next_answer(&mut self) -> Option<(JobId, JobAction, Arc<JobQueue>)> {
         let (id, action, queue, permit) = self.answers.pop_front()?;
         self.finish(&queue, permit);
         Some((id, action, queue))
     }
 
-    /// Stops a handler, and returns its job's queue. An answer that it has given already is
-    /// dropped, or the queue would keep a row that nothing deletes after a crash.
-    pub(crate) fn abort(&mut self, id: JobId) -> Option<JobQueue> {
+    /// Stops a handler, and returns its job's queue. An answer that it has given already is dropped.
+    pub(crate) fn abort(&mut self, id: JobId) -> Option<Arc<JobQueue>> {
         let (queue, permit) = match self.in_flight.remove(&id) {
-            Some(JobInFlight { queue, permit, abort }) => {
-                abort.abort();
-                (queue, permit)
-            }
+            Some(JobInFlight { queue, permit, .. }) => (queue, permit),
             None => {
                 let position = self.answers.iter().position(|(answered, ..)| *answered == id)?;
                 self.answers.remove(position).map(|(_, _, queue, permit)| (queue, permit))?
@@ -172,7 +164,7 @@ impl RunningHandlers {
         });
         match self.spent.last_mut() {
             // Giving back many permits at once takes the limit's lock once.
-            Some(last) if std::sync::Arc::ptr_eq(last.semaphore(), permit.semaphore()) => {
+            Some(last) if Arc::ptr_eq(last.semaphore(), permit.semaphore()) => {
                 last.merge(permit);
             }
             _ => self.spent.push(permit),
@@ -186,5 +178,7 @@ impl RunningHandlers {
 }
 
 fn is_same(one: &JobQueue, other: &JobQueue) -> bool {
-    (one.node(), one.definition(), one.topic()) == (other.node(), other.definition(), other.topic())
+    std::ptr::eq(one, other)
+        || (one.node(), one.definition(), one.topic())
+            == (other.node(), other.definition(), other.topic())
 }

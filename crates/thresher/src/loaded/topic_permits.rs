@@ -30,6 +30,7 @@ impl TopicPermits {
         Self { topics, held: Vec::new() }
     }
 
+    #[inline]
     fn of(&mut self, topic: &Name) -> &mut Held {
         let position = self.held.iter().position(|held| held.gate.topic == *topic);
         let position = position.unwrap_or_else(|| {

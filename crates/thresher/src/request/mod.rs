@@ -8,17 +8,20 @@ mod write;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use thresher_runtime::InstanceId;
 
 pub use self::lock_jobs::LockedJob;
 pub(crate) use self::lock_jobs::{JobFilter, LockJobs, Locked, OwnPriority};
 pub(crate) use self::read::*;
 pub(crate) use self::repeated_calls::FindRepeatedCalls;
 pub(crate) use self::write::*;
-use crate::error::Result;
+use crate::error::{RequestError, Result};
 use crate::loaded::LoadedInstance;
+use crate::peers::{PeerReply, PeerRequest};
+use crate::tables::encode;
 
-/// It is plain data, so that it can go to another node, as one of [`AnyRequest`].
-pub(crate) trait Request: Clone + Into<AnyRequest> + Send + Sync + 'static {
+/// It is plain data, so that it can go to another node, where it is [`Forwardable`].
+pub(crate) trait Request: Clone + Send + Sync + 'static {
     type Answer: Serialize + DeserializeOwned + Send + 'static;
 
     /// Whether it changes the instance.
@@ -57,6 +60,14 @@ pub(crate) enum When {
     AtTheEnd,
 }
 
+/// A request that is one of [`AnyRequest`]. Its methods are not generic, so that the crates which use
+/// the engine do not compile every request's encoding again.
+pub(crate) trait Forwardable: Request {
+    fn encode_for(self, root: InstanceId) -> Result<Vec<u8>>;
+
+    fn decode_reply(reply: &[u8]) -> Result<Self::Answer, RequestError>;
+}
+
 /// Does something with a request whose type is known only once it is decoded.
 pub(crate) trait RequestVisitor<T> {
     fn visit<R: Request>(self, request: R) -> T;
@@ -77,18 +88,22 @@ macro_rules! any_request {
             }
         }
 
-        $(impl From<$request> for AnyRequest {
-            fn from(request: $request) -> Self {
-                Self::$request(Box::new(request))
+        $(impl Forwardable for $request {
+            fn encode_for(self, root: InstanceId) -> Result<Vec<u8>> {
+                encode(&PeerRequest::Instance(root, AnyRequest::$request(Box::new(self))))
+            }
+
+            fn decode_reply(reply: &[u8]) -> Result<Self::Answer, RequestError> {
+                PeerReply::decode(reply)
             }
         })+
     };
 }
 
 any_request! {
-    Apply, ApplyEach, AwaitIdle, HandOver, LockJobs, ReadActivation, ReadActivations, ReadBands,
-    ReadCounts, ReadIncidents, ReadIterations, ReadJob, ReadJobs, ReadOccupancy, ReadOutcome,
-    ReadRepeatedCalls, ReadSummary, ReadTokens, ReadVariables, ReadWaiting, ReadWaits, ApplyFirstLot, FindRepeatedCalls,
-    ReadFanOutRecords, ReadRows, ReadTimers, ReadUnreadVariables, ReadLocals, ReadStep,
-    ReadInventory, ReadVariable
+    Apply, ApplyEach, ApplyFirstLot, AwaitIdle, FindRepeatedCalls, HandOver, LockJobs,
+    ReadActivation, ReadActivations, ReadBands, ReadCounts, ReadFanOutRecords, ReadIncidents,
+    ReadInventory, ReadIterations, ReadJob, ReadJobs, ReadLocals, ReadOccupancy, ReadOutcome,
+    ReadRepeatedCalls, ReadRows, ReadStep, ReadSummary, ReadTimers, ReadTokens,
+    ReadUnreadVariables, ReadVariable, ReadVariables, ReadWaiting, ReadWaits
 }

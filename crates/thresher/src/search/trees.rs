@@ -13,7 +13,7 @@ use thresher_store::Query;
 use super::{Direction, Intersection, Sequence};
 use crate::actor::Actors;
 use crate::error::Result;
-use crate::request::{ReadInventory, ReadVariable, Request};
+use crate::request::{Forwardable, ReadInventory, ReadVariable};
 use crate::routing::ask;
 use crate::tables::{BusinessKeys, Field, Instances, Select, Variables};
 
@@ -21,7 +21,7 @@ use crate::tables::{BusinessKeys, Field, Instances, Select, Variables};
 const MOST_CANDIDATES: usize = 256;
 
 /// Asks a tree that may be gone by now. One that is not in memory is read, and not taken over.
-pub(crate) async fn read<R: Request>(
+pub(crate) async fn read<R: Forwardable>(
     actors: &Arc<Actors>,
     root: InstanceId,
     request: R,

@@ -26,26 +26,58 @@ fn missing(index: u64) -> Error {
 /// One page as it is put together.
 struct Page {
     first: u64,
-    items: Vec<Option<Value>>,
+    /// Null where none is known.
+    items: Vec<Value>,
+    is_known: Vec<bool>,
     heavy: Vec<(u64, u64)>,
     known: u64,
 }
 
 impl Page {
+    fn new(first: u64, length: u64) -> Self {
+        let (items, is_known) = (Vec::with_capacity(length as usize), vec![false; length as usize]);
+        Self { first, items, is_known, heavy: Vec::new(), known: 0 }
+    }
+
+    fn has(&self, index: u64) -> bool {
+        self.is_known.get(index.wrapping_sub(self.first) as usize) == Some(&true)
+    }
+
     fn add(&mut self, Fragment { runs, heavy }: Fragment) {
         self.known += heavy.len() as u64;
         self.heavy.extend(heavy);
-        for (start, run) in runs {
+        for (start, mut run) in runs {
             self.known += run.len() as u64;
-            let slots = self.items.iter_mut().skip(start.wrapping_sub(self.first) as usize);
-            slots.zip(run).for_each(|(slot, item)| *slot = Some(item));
+            let start = start.wrapping_sub(self.first).min(self.is_known.len() as u64) as usize;
+            run.truncate(self.is_known.len() - start);
+            let end = start + run.len();
+            self.is_known[start..end].fill(true);
+            if start == self.items.len() {
+                self.items.append(&mut run);
+            } else {
+                self.items.resize(self.items.len().max(end), Value::Null);
+                self.items[start..end].swap_with_slice(&mut run);
+            }
         }
+    }
+
+    /// The items at these indexes. Unless it is sparse, they end before the first that is unknown.
+    fn into_items(mut self, (start, end): (u64, u64), is_sparse: bool) -> Vec<Value> {
+        let (start, end) = ((start - self.first) as usize, (end - self.first) as usize);
+        let known = self.is_known[start..end].iter().take_while(|it| is_sparse || **it).count();
+        self.items.resize(start + known, Value::Null);
+        self.items.drain(..start);
+        self.items
     }
 }
 
 impl Storage {
     /// Consecutive items that include the one at `index`, after the index of their first.
-    pub(crate) async fn read_page(&self, list: &PagedList, index: u64) -> Result<(u64, List)> {
+    pub(crate) async fn read_page(
+        &self,
+        list: &PagedList,
+        index: u64,
+    ) -> Result<(u64, Vec<Value>)> {
         let (id, length) = (list.id().ok_or_else(|| missing(index))?, list.page_length());
         let first = index - index % length;
         // Whoever asks for the start of a page is likely to be going through the list.
@@ -53,8 +85,7 @@ impl Storage {
         let pages =
             if index == first && is_light && !list.is_live() { PAGES_READ_AHEAD } else { 1 };
         let length = length * pages;
-        let mut page =
-            Page { first, items: vec![None; length as usize], heavy: Vec::new(), known: 0 };
+        let mut page = Page::new(first, length);
         let wanted =
             if list.is_sparse() { length } else { length.min(list.len().saturating_sub(first)) };
         // Most pages are one fragment.
@@ -72,15 +103,13 @@ impl Storage {
             marker.filter(|row| row.name().is_empty()).ok_or_else(|| missing(index))?;
         }
         let (start, end) = self.add_heavy_items(id, &mut page, index).await?;
-        let items = page.items.drain((start - first) as usize..(end - first) as usize);
-        let items: List =
-            items.map_while(|item| item.or(list.is_sparse().then_some(Value::Null))).collect();
+        let items = page.into_items((start, end), list.is_sparse());
         if index - start < items.len() as u64 { Ok((start, items)) } else { Err(missing(index)) }
     }
 
     /// Reads some of a page's heavy items from an index on. Returns the indexes that are then known.
     async fn add_heavy_items(&self, id: ListId, page: &mut Page, index: u64) -> Result<(u64, u64)> {
-        let end = page.first + page.items.len() as u64;
+        let end = page.first + page.is_known.len() as u64;
         if page.heavy.is_empty() {
             return Ok((page.first, end));
         }
@@ -92,10 +121,7 @@ impl Storage {
         for row in self.rows(Pages::heavy_items_from(id, index).limit(count)).await? {
             page.add(row.body()?);
         }
-        match ahead[..count]
-            .iter()
-            .find(|(at, _)| page.items.get((at - page.first) as usize).is_none_or(Option::is_none))
-        {
+        match ahead[..count].iter().find(|(at, _)| !page.has(*at)) {
             Some((at, _)) => Err(missing(*at)),
             None => Ok((index, ahead.get(count).map_or(end, |(at, _)| end.min(*at)))),
         }
@@ -106,8 +132,10 @@ impl Storage {
         match list.resident_run(index) {
             Ok(run) => Ok(run.to_vec()),
             Err(stored) => {
-                let (first, items) = self.read_page(list, index).await?;
-                Ok(thresher_data_plane::Run::new(items, first, stored).to_vec())
+                let (first, mut items) = self.read_page(list, index).await?;
+                items.truncate((stored.end - first).try_into().unwrap_or(usize::MAX));
+                items.drain(..(index - first) as usize);
+                Ok(items)
             }
         }
     }

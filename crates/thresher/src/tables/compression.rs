@@ -16,15 +16,24 @@ pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
     lz4_flex::block::compress_prepend_size(bytes)
 }
 
+/// A block that refers to `base` for what the two have in common.
+pub(crate) fn compress_against(base: &[u8], bytes: &[u8]) -> Vec<u8> {
+    lz4_flex::block::compress_prepend_size_with_dict(bytes, base)
+}
+
 /// The length that a block says it has once it is decompressed.
-pub(crate) fn decompressed_length(block: &[u8]) -> usize {
+fn decompressed_length(block: &[u8]) -> usize {
     lz4_flex::block::uncompressed_size(block).map_or(0, |(length, _)| length)
 }
 
 pub(crate) fn decompress(block: &[u8]) -> Result<Vec<u8>> {
+    decompress_against(&[], block)
+}
+
+pub(crate) fn decompress_against(base: &[u8], block: &[u8]) -> Result<Vec<u8>> {
     let is_plausible = decompressed_length(block) <= block.len().saturating_mul(GREATEST_RATIO);
-    let bytes =
-        is_plausible.then(|| lz4_flex::block::decompress_size_prepended(block).ok()).flatten();
+    let read = || lz4_flex::block::decompress_size_prepended_with_dict(block, base).ok();
+    let bytes = is_plausible.then(read).flatten();
     bytes.ok_or_else(|| ErrorKind::Unusable.because("a compressed block is damaged"))
 }
 

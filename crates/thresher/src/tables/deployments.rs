@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_import::Options;
-use thresher_model::Formula;
+use thresher_model::{Formula, NodeId};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
@@ -57,6 +57,9 @@ pub(crate) struct StoredResource {
     pub(crate) content: Vec<u8>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_compressed: bool,
+    /// The definition against whose source the content is compressed. That has no base itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) base: Option<DefinitionId>,
     pub(crate) versions: Vec<StoredVersion>,
 }
 
@@ -80,7 +83,7 @@ pub(crate) struct StoredVersion {
     pub(crate) outline: Option<ByteBuf>,
 }
 
-/// What the catalog must know of a version that is not the latest, so that it need not compile it.
+/// What the catalog must know of a version, so that it need not compile it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Outline {
@@ -96,6 +99,11 @@ pub(crate) struct Outline {
     /// The messages that it waits for or starts on.
     pub(crate) messages: BTreeSet<Name>,
     pub(crate) shares_messages: bool,
+    /// Its start events, each with the name of the message or the signal that it awaits.
+    pub(crate) message_starts: Vec<(Name, NodeId)>,
+    pub(crate) signal_starts: Vec<(Name, NodeId)>,
+    /// About the bytes that it takes once it is compiled.
+    pub(crate) weight: u64,
     /// How the keys of messages are found in their payloads.
     pub(crate) keys_in_payloads: Vec<(Name, Formula)>,
 }

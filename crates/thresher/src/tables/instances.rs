@@ -95,6 +95,11 @@ impl Due {
     pub(crate) fn earliest() -> Select<Self> {
         oldest("", "")
     }
+
+    /// Leaves out the instances that are due at time 0, because they have work.
+    pub(crate) fn deadlines() -> Select<Self> {
+        Self::earliest().with(|query| query.after = Some((1, key::<Self>((0, 0)))))
+    }
 }
 
 impl Attempts {

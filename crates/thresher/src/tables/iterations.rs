@@ -3,27 +3,28 @@
 //! Ordinals are cut into pages. What one commit ends in one page is one row, named by its lowest
 //! ordinal. So a commit writes only what is new, and a page is a range of keys.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
-use thresher_runtime::{FanOutRecord, IterationRow, RowState};
+use thresher_runtime::{FanOutRecord, IterationRow, RowRun, RowState};
 use thresher_store::RowChange;
 
 use super::{FanOuts, Iterations, Row, Select, Table, key, row};
 use crate::error::Result;
 
-const PAGE: u64 = 256;
+const PAGE: u64 = 1024;
 
 /// The states that a row can end in. Their positions are stored.
 const ENDINGS: [RowState; 4] =
     [RowState::Completed, RowState::Failed, RowState::Skipped, RowState::Cancelled];
 
-/// Ordinal, ending, item, result, error, attempts, the start and the duration in microseconds, and
-/// whether the item was mended.
-/// There are millions of these, so their fields have no names.
+/// A [`RowRun`]: its first ordinal, ending, item, result, error, attempts, the start and the duration
+/// in microseconds, its length, and whether the item was mended. There can be millions of these, so
+/// their fields have no names.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct StoredIteration(
+pub(crate) struct StoredRun(
     u64,
     u8,
     Option<Value>,
@@ -32,48 +33,46 @@ pub(crate) struct StoredIteration(
     u32,
     Option<i64>,
     Option<u64>,
+    u64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")] bool,
 );
 
-impl From<IterationRow> for StoredIteration {
-    fn from(row: IterationRow) -> Self {
-        let ending = ENDINGS.iter().position(|it| *it == row.state).unwrap_or(ENDINGS.len()) as u8;
+impl StoredRun {
+    fn new(row: IterationRow, length: u64) -> Self {
+        let IterationRow { ordinal, state, item, result, error, attempts, is_mended, .. } = row;
+        let ending = ENDINGS.iter().position(|it| *it == state).unwrap_or(ENDINGS.len()) as u8;
         let started = row.started.map(|it| it.as_microsecond());
-        let duration = row.duration.map(|it| it.as_micros() as u64);
-        Self(
-            row.ordinal,
-            ending,
-            row.item,
-            row.result,
-            row.error,
-            row.attempts,
-            started,
-            duration,
-            row.is_mended,
-        )
+        let micros = row.duration.map(|it| it.as_micros() as u64);
+        Self(ordinal, ending, item, result, error, attempts, started, micros, length, is_mended)
+    }
+
+    /// Its rows that have one of these ordinals.
+    pub(crate) fn rows(self, ordinals: Range<u64>) -> impl Iterator<Item = IterationRow> {
+        let Self(first, ending, item, result, error, attempts, started, micros, length, is_mended) =
+            self;
+        let state = ENDINGS.get(usize::from(ending)).copied().unwrap_or(RowState::Cancelled);
+        let mut row = IterationRow::untried(first, state, item);
+        (row.result, row.error, row.attempts, row.is_mended) = (result, error, attempts, is_mended);
+        row.started = started.and_then(|it| Timestamp::from_microsecond(it).ok());
+        row.duration = micros.map(Duration::from_micros);
+        let own = first.max(ordinals.start)..first.saturating_add(length).min(ordinals.end);
+        own.map(move |ordinal| with_ordinal(row.clone(), ordinal))
     }
 }
 
-impl From<StoredIteration> for IterationRow {
-    fn from(stored: StoredIteration) -> Self {
-        let StoredIteration(
-            ordinal,
-            ending,
-            item,
-            result,
-            error,
-            attempts,
-            started,
-            duration,
-            is_mended,
-        ) = stored;
-        let state = ENDINGS.get(usize::from(ending)).copied().unwrap_or(RowState::Cancelled);
-        let mut row = Self::untried(ordinal, state, item);
-        (row.result, row.error, row.attempts, row.is_mended) = (result, error, attempts, is_mended);
-        row.started = started.and_then(|it| Timestamp::from_microsecond(it).ok());
-        row.duration = duration.map(Duration::from_micros);
-        row
-    }
+fn with_ordinal(mut row: IterationRow, ordinal: u64) -> IterationRow {
+    row.ordinal = ordinal;
+    row
+}
+
+/// A run in parts, none of which crosses the end of a page.
+fn by_page(RowRun { first, length }: RowRun) -> impl Iterator<Item = StoredRun> {
+    let (mut next, end) = (first.ordinal, first.ordinal + length);
+    std::iter::from_fn(move || {
+        let start = Some(next).filter(|start| *start < end)?;
+        next = end.min(start - start % PAGE + PAGE);
+        Some(StoredRun::new(with_ordinal(first.clone(), start), next - start))
+    })
 }
 
 impl FanOuts {
@@ -92,12 +91,13 @@ impl Iterations {
     /// `numbers` are those of the root instance and of the activation.
     pub(crate) fn put(
         numbers: (u64, u64),
-        ended: impl Iterator<Item = IterationRow>,
+        mut ended: Vec<RowRun>,
         into: &mut Vec<RowChange>,
     ) -> Result<()> {
-        let mut ended = ended.map(StoredIteration::from).peekable();
+        ended.sort_unstable_by_key(|run| run.first.ordinal);
+        let mut ended = ended.into_iter().flat_map(by_page).peekable();
         while let Some(first) = ended.peek().map(|it| it.0) {
-            let is_in_page = |it: &StoredIteration| it.0 / PAGE == first / PAGE;
+            let is_in_page = |it: &StoredRun| it.0 / PAGE == first / PAGE;
             let page = std::iter::from_fn(|| ended.next_if(is_in_page)).collect();
             let key = key::<Self>(numbers).named(name_of(first));
             into.push(RowChange::Put(row::<Self>(key, "", Timestamp::UNIX_EPOCH, &page)?));
@@ -113,7 +113,8 @@ impl Iterations {
         ended: IterationRow,
     ) -> Result<RowChange> {
         let key = key::<Self>(numbers).named(format!("{}-{revision:016x}", name_of(ended.ordinal)));
-        row::<Self>(key, "", Timestamp::UNIX_EPOCH, &vec![ended.into()]).map(RowChange::Put)
+        let body = vec![StoredRun::new(ended, 1)];
+        row::<Self>(key, "", Timestamp::UNIX_EPOCH, &body).map(RowChange::Put)
     }
 
     /// The rows from the page of an ordinal on.

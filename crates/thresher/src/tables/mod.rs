@@ -20,7 +20,6 @@ mod tasks;
 mod topics;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{ElementGroup, FanOutRecord, Incident, JobGroup, Occupancy, Task};
 use thresher_store::{self as store, Query, RowChange, RowKey};
@@ -28,13 +27,15 @@ use thresher_store::{self as store, Query, RowChange, RowKey};
 pub use self::audit::{AuditEntry, AuditedChange, Operation};
 pub(crate) use self::batches::StoredBatch;
 pub use self::batches::{BatchFailure, BatchOperation};
-pub(crate) use self::compression::{StoredFacts, compress, decompress, decompressed_length};
+pub(crate) use self::compression::{
+    StoredFacts, compress, compress_against, decompress, decompress_against,
+};
 pub(crate) use self::deployments::{
     CatalogChange, Outline, ResourceKind, StoredDecisionFile, StoredDeployment, StoredResource,
     StoredVersion,
 };
 pub(crate) use self::instances::StoredInstance;
-use self::iterations::StoredIteration;
+use self::iterations::StoredRun;
 pub(crate) use self::jobs::{JobQueueKey, ListedQueue, listed_priority};
 pub(crate) use self::messages::{
     Audience, BufferedMessage, Chain, ConsumedRow, OutboxEntry, StoredMessage, StoredSubscription,
@@ -72,6 +73,10 @@ macro_rules! tables {
         impl Table for $table {
             const NAME: TableName = TableName::$table;
             type Body = $body;
+
+            fn decode_body(bytes: &[u8]) -> Result<$body, rmp_serde::decode::Error> {
+                rmp_serde::from_slice(bytes)
+            }
         })+
     };
 }
@@ -111,8 +116,8 @@ tables! {
     Migrations = 16, ();
     /// Sign-ins to a server's console, by user.
     Sessions = 17, Session;
-    /// Their iterations that have ended.
-    Iterations = 18, Vec<StoredIteration>;
+    /// The iterations that have ended.
+    Iterations = 18, Vec<StoredRun>;
     /// The settings of topics, and the nodes' shares of their limits.
     Topics = 19, StoredTopic;
     /// How many jobs the workers hold, by topic.
@@ -135,18 +140,18 @@ tables! {
     CatalogChanges = 28, CatalogChange;
     /// How often an instance has been loaded to take steps, without committing any.
     Attempts = 29, u32;
-/// Instances, tasks and incidents, by the fields that they are searched and sorted by.
-Terms = 30, ();
-/// Instances, by the names and values of their variables.
-Variables = 31, Value;
-/// Running instances, by the elements on which they have tokens or incidents.
-Elements = 32, Vec<(ElementGroup, Occupancy)>;
-/// How many jobs a call tree has that are not held, by topic.
-OpenJobs = 33, Vec<(JobGroup, u64)>;
-/// How many it has that are locked or pause, by topic.
-HeldJobs = 34, Vec<(JobGroup, u64)>;
-/// Running instances that have no rows of elements and jobs, and are asked for them instead.
-Unindexed = 35, ();
+    /// Instances, tasks and incidents, by the fields that they are searched and sorted by.
+    Terms = 30, ();
+    /// Instances, by the names and values of their variables.
+    Variables = 31, Value;
+    /// Running instances, by the elements on which they have tokens or incidents.
+    Elements = 32, Vec<(ElementGroup, Occupancy)>;
+    /// How many jobs a call tree has that are not held, by topic.
+    OpenJobs = 33, Vec<(JobGroup, u64)>;
+    /// How many it has that are locked or pause, by topic.
+    HeldJobs = 34, Vec<(JobGroup, u64)>;
+    /// Running instances that have no rows of elements and jobs, and are asked for them instead.
+    Unindexed = 35, ();
     /// The correlation keys with which a message has started an instance that still runs.
     StartClaims = 40, ();
 }
@@ -161,7 +166,10 @@ impl From<TableName> for store::Table {
 pub(crate) trait Table: Sized {
     const NAME: TableName;
 
-    type Body: Serialize + DeserializeOwned;
+    type Body: Serialize;
+
+    /// It is not generic, so that the crates which use the engine do not compile it again.
+    fn decode_body(bytes: &[u8]) -> Result<Self::Body, rmp_serde::decode::Error>;
 
     /// All its rows, by key.
     fn all() -> Select<Self> {

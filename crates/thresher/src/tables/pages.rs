@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::smol_str::format_smolstr;
 use thresher_data_plane::{List, ListId, Name, Timestamp, Value};
-use thresher_store::{RowChange, RowKey};
+use thresher_store::{self as store, RowChange, RowKey};
 
-use super::{AdoptedLists, LooseLists, Pages, Row, Select, Table, key, oldest, put_key, row};
+use super::{AdoptedLists, LooseLists, Pages, Row, Select, Table, encode, key, oldest, put_key};
 use crate::error::Result;
 
 /// The weight from which an item has a row of its own.
@@ -18,10 +18,11 @@ const HEAVY: u64 = 1024;
 /// It sorts after the digits that name fragments.
 const HEAVY_PREFIX: char = 'v';
 
+/// `R` is a vector of values when it is read, and a slice when it is written.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Fragment {
+pub(crate) struct Fragment<R = Vec<Value>> {
     /// Consecutive items, after the index of their first.
-    pub(crate) runs: Vec<(u64, Vec<Value>)>,
+    pub(crate) runs: Vec<(u64, R)>,
     /// The index and the weight of each item that has a row of its own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) heavy: Vec<(u64, u64)>,
@@ -47,31 +48,31 @@ impl Pages {
         runs: impl IntoIterator<Item = (&'a u64, &'a List)>,
         rows: &mut Vec<RowChange>,
     ) -> Result<()> {
-        let mut put = |name, fragment: &Fragment| {
-            row::<Self>(key_of(list, name), "", Timestamp::UNIX_EPOCH, fragment)
-                .map(|row| rows.push(RowChange::Put(row)))
+        let mut put = |name, fragment: &Fragment<&[Value]>| {
+            let row = store::Row::new(key_of(list, name), "", 0, encode(fragment)?);
+            rows.push(RowChange::Put(row));
+            Ok(())
         };
-        let mut pages = BTreeMap::<u64, (u64, Fragment)>::new();
+        let is_heavy = |item: &Value| item.weight() >= HEAVY;
+        let mut pages = BTreeMap::<u64, (u64, Fragment<&[Value]>)>::new();
         for (first, items) in runs {
             let (mut index, mut rest) = (*first, &items[..]);
-            while !rest.is_empty() {
-                let room = (page_length - index % page_length).min(rest.len() as u64);
+            while let [next, ..] = rest {
+                let room = (page_length - index % page_length).min(rest.len() as u64) as usize;
+                let light = rest[..room].iter().position(is_heavy).unwrap_or(room);
+                let run = rest.split_off(..light.max(1)).unwrap_or_default();
                 let (_, fragment) =
                     pages.entry(index / page_length).or_insert((index, Fragment::default()));
-                for item in rest.split_off(..room as usize).unwrap_or_default() {
-                    match fragment.runs.last_mut() {
-                        _ if item.weight() >= HEAVY => {
-                            fragment.heavy.push((index, item.weight()));
-                            let runs = vec![(index, vec![item.clone()])];
-                            put(heavy_name(index), &Fragment { runs, heavy: Vec::new() })?;
-                        }
-                        Some((start, run)) if *start + run.len() as u64 == index => {
-                            run.push(item.clone())
-                        }
-                        _ => fragment.runs.push((index, vec![item.clone()])),
-                    }
-                    index += 1;
+                if light > 0 {
+                    fragment.runs.push((index, run));
+                } else {
+                    fragment.heavy.push((index, next.weight()));
+                    put(
+                        heavy_name(index),
+                        &Fragment { runs: vec![(index, run)], heavy: Vec::new() },
+                    )?;
                 }
+                index += run.len() as u64;
             }
         }
         pages.values().try_for_each(|(lowest, fragment)| put(fragment_name(*lowest), fragment))

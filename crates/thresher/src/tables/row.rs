@@ -8,7 +8,7 @@ use thresher_data_plane::{Name, Timestamp};
 use thresher_store::{self as store, Query, RowKey};
 
 use super::Table;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Room for most bodies, so that they are written without growing.
 const USUAL_BODY: usize = 256;
@@ -22,8 +22,11 @@ pub(crate) fn encode(body: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: impl Fn() -> String) -> Result<T> {
-    rmp_serde::from_slice(bytes)
-        .map_err(|cause| ErrorKind::Unusable.because(format!("{} is damaged: {cause}", what())))
+    rmp_serde::from_slice(bytes).map_err(|cause| damaged(&what(), &cause))
+}
+
+fn damaged(what: &str, cause: &rmp_serde::decode::Error) -> Error {
+    ErrorKind::Unusable.because(format!("{what} is damaged: {cause}"))
 }
 
 /// A query of one table.
@@ -81,6 +84,7 @@ impl<T: Table> Row<T> {
 
     pub(crate) fn body(&self) -> Result<T::Body> {
         let RowKey { instance, id, .. } = self.0.key;
-        decode(&self.0.body, || format!("row {instance}-{id} of the store's table {:?}", T::NAME))
+        let what = || format!("row {instance}-{id} of the store's table {:?}", T::NAME);
+        T::decode_body(&self.0.body).map_err(|cause| damaged(&what(), &cause))
     }
 }

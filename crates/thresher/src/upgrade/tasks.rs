@@ -6,20 +6,20 @@ use thresher_model::{Eligibility, Work};
 use thresher_runtime::TaskState;
 
 use super::Upgrade;
-use crate::catalog;
+use crate::catalog::Loader;
 use crate::error::Result;
+use crate::memory::Memory;
 use crate::storage::PAGE;
 use crate::tables::{Audiences, Deployments, Table, Tasks};
 
 impl Upgrade<'_> {
     pub(super) async fn rewrite_tasks(&self) -> Result<()> {
         let mut declared = HashMap::new();
+        let uncounted = Memory::new(u64::MAX);
+        let mut loader = Loader::new(None, &uncounted);
         let mut deployments = self.storage.scan(Deployments::all());
         while let Some(row) = deployments.next().await? {
-            for definition in
-                catalog::load(row.body()?, row.id(), row.time(), &mut catalog::Outlines::default())?
-                    .definitions()
-            {
+            for definition in loader.load(row.body()?, row.id(), row.time())?.definitions() {
                 for (_, node) in definition.process().nodes() {
                     if let Some(Work::User(task)) = node.work() {
                         declared.insert((definition.id(), node.id.clone()), task.eligibility);

@@ -164,3 +164,54 @@ async fn j9_a_deployment_that_would_outgrow_the_budget_is_refused() {
     assert!(refusal.to_string().contains("the budget is 20 MiB"), "{refusal}");
     engine.deploy(file(1000)).await.unwrap();
 }
+
+/// A process that starts on a message of its own, with a hundred tasks.
+fn long_process(id: &str, last: &str) -> Process {
+    let start = Event::start("start").with(Trigger::Message(Message::named(id)));
+    let tasks = (0..100u64).map(|n| format!("task{:x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    let process =
+        tasks.fold(Process::builder(id).then(start), |it, task| it.then(Activity::task(task)));
+    process.then(Activity::service(last)).build().unwrap()
+}
+
+#[tokio::test]
+async fn j9_a_version_stores_little_more_than_what_was_changed() {
+    let site = Site::new();
+    let mut waiting = Vec::new();
+    for version in 1..=4 {
+        let engine = site.engine().await;
+        engine.deploy(long_process("p", &format!("last{version}"))).await.unwrap();
+        waiting.push(engine.start("p", ()).await.unwrap().id());
+        engine.shutdown().await;
+    }
+    let rows = site.store.rows(&Query::all(TableName::Deployments)).await.unwrap();
+    let sizes = Vec::from_iter(rows.iter().map(|row| row.body.len()));
+    assert!(sizes[1..].iter().all(|size| *size < sizes[0] / 2), "{sizes:?}");
+    let engine = site.engine().await;
+    for (version, id) in (1..).zip(waiting) {
+        let jobs = engine.instance(id).jobs(0, 1).await.unwrap();
+        assert_eq!(jobs[0].place.element, format!("last{version}"));
+    }
+}
+
+#[tokio::test]
+async fn j1_compiled_processes_count_and_leave_memory_however_many_are_deployed() {
+    const BUDGET: u64 = 4 << 20;
+    let site = Site::new();
+    let open = async || site.builder().memory(BUDGET).build().await.unwrap();
+    let (engine, mut most) = (open().await, 0);
+    for number in 0..30 {
+        engine.deploy(long_process(&format!("p{number}"), "work")).await.unwrap();
+        most = most.max(engine.memory_used());
+    }
+    assert!((BUDGET / 8..=BUDGET / 4).contains(&most), "{most}");
+    engine.shutdown().await;
+
+    let engine = open().await;
+    assert!(engine.memory_used() <= BUDGET / 4);
+    for number in 0..30 {
+        engine.send(thresher::Message::new(format!("p{number}"))).await.unwrap();
+    }
+    engine.settle().await;
+    assert_eq!(engine.count_jobs(&Default::default()).await.unwrap(), 30);
+}

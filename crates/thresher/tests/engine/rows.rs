@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use serde_json::json;
 use thresher::model::{Activity, MultiInstance};
-use thresher::{Detail, Engine, Failure, Fetch, InstanceId, IterationRow, RowState, Topic};
+use thresher::store::{Query, Store};
+use thresher::{
+    Detail, Engine, Failure, Fetch, Handler, InstanceId, IterationRow, RowState, TableName, Topic,
+};
 
-use crate::{MINUTE, Site, advance, deploy, fan_out};
+use crate::handlers::Number;
+use crate::{MINUTE, Site, advance, deploy, doubled, fan_out, results};
 
 async fn rows(engine: &Engine, id: InstanceId, from: u64, limit: usize) -> Vec<IterationRow> {
     let record = engine.instance(id).fan_out_records().await.unwrap().pop().unwrap();
@@ -65,4 +69,21 @@ async fn o4_a_history_that_is_off_keeps_no_row_past_the_end() {
     assert_eq!(states(&rows(&engine, instance.id(), 0, 9).await), ["waiting", "waiting"]);
     instance.cancel().await.unwrap();
     assert_eq!(instance.fan_out_records().await.unwrap(), []);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn o4_iterations_that_end_alike_share_their_storage_and_each_has_its_own_row() {
+    const WIDTH: u64 = 20_000;
+    let site = Site::new();
+    let double = Handler::new(async |Number { n }| Ok(Number { n: n * 2 }));
+    let engine = site.builder().fallback(double).build().await.unwrap();
+    let instance = fan_out(&engine, Activity::service("work"), WIDTH).await;
+    assert_eq!(results(&instance).await, doubled(WIDTH));
+
+    let stored = site.store.rows(&Query::all(TableName::Iterations)).await.unwrap();
+    assert!(stored.iter().map(|row| row.body.len() as u64).sum::<u64>() < WIDTH / 10);
+    let some = rows(&engine, instance.id(), 990, 1100).await;
+    let found = some.into_iter().map(|it| (it.ordinal, it.state, it.item, it.result, it.attempts));
+    let row = |n: u64| (n, RowState::Completed, Some(n.into()), Some((n * 2).into()), 1);
+    assert!(found.eq((990..2090).map(row)));
 }

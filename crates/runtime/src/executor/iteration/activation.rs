@@ -87,6 +87,15 @@ impl Activation {
             && self.completions.is_empty()
     }
 
+    /// Whether a step of its own would find nothing to do: all has started, and some is still open.
+    pub(super) fn only_waits(&self) -> bool {
+        self.total == Some(self.window.next())
+            && self.completed + self.terminated < self.window.next()
+            && self.window.throttle_from.is_none()
+            && self.stopped.is_empty()
+            && self.is_steady()
+    }
+
     pub(crate) fn has_terminated_any(&self) -> bool {
         self.terminated > 0
     }
@@ -109,6 +118,7 @@ pub(super) fn kind(marker: &Marker) -> IterationKind {
     }
 }
 
+#[inline]
 pub(super) fn marker<'e>(at: ExecutionRef<'e>) -> StepResult<&'e Marker> {
     at.node
         .activity()
@@ -116,14 +126,17 @@ pub(super) fn marker<'e>(at: ExecutionRef<'e>) -> StepResult<&'e Marker> {
         .ok_or(broken("a repeating activity has no marker"))
 }
 
+#[inline]
 pub(super) fn activation(tree: &Tree, activity: Id) -> StepResult<&Activation> {
     tree.get(activity)?.activation()
 }
 
+#[inline]
 pub(super) fn activation_mut(tree: &mut Tree, activity: Id) -> StepResult<&mut Activation> {
     tree.edit(activity)?.activation_mut()
 }
 
+#[inline]
 pub(super) fn slot_mut(tree: &mut Tree, iteration: Id) -> StepResult<&mut IterationSlot> {
     match &mut tree.edit(iteration)?.role {
         Role::Iteration(slot) => Ok(slot),
@@ -132,6 +145,7 @@ pub(super) fn slot_mut(tree: &mut Tree, iteration: Id) -> StepResult<&mut Iterat
 }
 
 /// A list, paged or not.
+#[inline]
 pub(super) fn collection(activity: &Execution) -> Option<&Value> {
     activity.payload.get(COLLECTION)
 }
@@ -149,6 +163,7 @@ pub(super) fn element(
 }
 
 /// The execution of the iteration with an ordinal, open or compensable.
+#[inline]
 pub(super) fn find_iteration(tree: &Tree, activity: Id, ordinal: u64) -> Option<(Id, &Execution)> {
     let activation = activation(tree, activity).ok()?;
     let found = match activation.total {

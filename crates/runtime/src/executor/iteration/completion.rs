@@ -12,7 +12,7 @@ use thresher_model::reserved::Attribute;
 use thresher_model::{Behavior, Loop, Marker, Trigger};
 
 use super::activation::{IterationSlot, activation, activation_mut, collection, marker, slot_mut};
-use super::{attributes, halt, results, rows, window};
+use super::{attributes, halt, results, rows};
 use crate::executor::event::{self, NamedEvent};
 use crate::machine::prelude::*;
 use crate::{FactKind, RowState};
@@ -84,7 +84,7 @@ pub(super) fn begin(cx: &mut StepContext, at: ExecutionRef, iteration: Id) -> St
     activation_mut(cx.tree, at.id)?.completions.current = Some((iteration, Stage::Result));
     let outcome = process(cx, at).map(drop);
     incident::on_error(cx, at.id, outcome);
-    cx.schedule(at.id, Priority::Normal)
+    super::schedule_unless_waiting(cx, at)
 }
 
 /// Goes on with the completions that are under way, and says whether none is left.
@@ -141,12 +141,14 @@ fn count(
     results::stage(cx, at, marker, iteration, ordinal)?;
     rows::emit_row(cx, at, (ordinal, Some(slot)), RowState::Completed, None)?;
     halt::on_attempt_succeeded(cx, at)?;
-    window::set_in_window(cx.tree, at.id, iteration, false)?;
     let execution = cx.tree.edit(iteration)?;
     execution.phase = Phase::Completed;
+    execution.role = Role::Iteration(IterationSlot { is_outside_window: true, ..slot });
     let spent = execution.step_count;
-    activation_mut(cx.tree, at.id)?.completed += 1;
     let activity = cx.tree.edit(at.id)?;
+    let state = activity.activation_mut()?;
+    state.window.release(slot);
+    state.completed += 1;
     activity.step_count = match marker {
         Marker::Loop(_) if spent.has_waited => spent,
         Marker::Loop(_) => activity.step_count.plus(spent.steps).plus(1),

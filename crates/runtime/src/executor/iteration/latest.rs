@@ -132,6 +132,9 @@ pub(super) fn record_end(
     all.running.remove(&base);
     all.width = all.width.saturating_sub(total.unwrap_or(0));
     all.obsolete_logs.extend(has_log.then_some(at.id));
+    if all.running.is_empty() {
+        cx.tree.free_spare();
+    }
     if is_latest(cx.tree, at) {
         let ended = Some(FinalCounts { total, completed, terminated });
         let latest = LatestActivation { activity: at.id, ended };

@@ -98,7 +98,7 @@ impl Parent for Decorator {
             Role::PendingThrow => activation_mut(cx.tree, at.id)?.completions.awaits_throw = false,
             _ => {}
         }
-        cx.schedule(at.id, Priority::Normal)
+        schedule_unless_waiting(cx, at)
     }
 
     fn notify(
@@ -116,10 +116,7 @@ impl Parent for Decorator {
             EventKind::Incident(change) => {
                 retry::on_incident(cx, at, iteration, event.source, change)?
             }
-            EventKind::AttemptStarted if event.source == event.child => {
-                rows::note_start(cx, at, iteration.id)?;
-            }
-            EventKind::AttemptStarted => {}
+            EventKind::AttemptStarted => rows::note_start(cx, at, iteration.id)?,
             EventKind::AttemptSucceeded => halt::on_attempt_succeeded(cx, at)?,
             EventKind::AttemptFailed { cause, is_excused } => {
                 let state = activation_mut(cx.tree, at.id)?;
@@ -145,6 +142,14 @@ impl Parent for Decorator {
 struct IterationRef {
     id: Id,
     slot: IterationSlot,
+}
+
+/// A wide fan-out spends most of its completions with nothing to start, and saves a step for each.
+fn schedule_unless_waiting(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    match cx.tree.get(at.id)?.activation() {
+        Ok(state) if state.only_waits() => Ok(()),
+        _ => cx.schedule(at.id, Priority::Normal),
+    }
 }
 
 fn report_failure(cx: &mut StepContext, at: ExecutionRef, ordinal: u64, cause: &str) {

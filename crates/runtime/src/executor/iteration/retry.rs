@@ -19,6 +19,10 @@ pub(super) struct StoppedIterations {
 }
 
 impl StoppedIterations {
+    pub(super) fn is_empty(&self) -> bool {
+        self.incidents.is_empty() && self.queue.is_empty() && self.withheld_blocks.is_empty()
+    }
+
     /// The ordinals from one on that wait for a place.
     pub(super) fn queued(&self, from: u64) -> impl Iterator<Item = u64> {
         let mut last = None;

@@ -2,6 +2,7 @@
 //! instance does not grow with them.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use thresher_data_plane::{Timestamp, Value};
 
@@ -9,7 +10,8 @@ use super::activation::{IterationSlot, activation, collection, find_iteration};
 use super::{inspect, results};
 use crate::machine::prelude::*;
 use crate::{
-    Effect, FanOutRecord, Iteration, IterationRow, IterationState, RowState, RowUpdate, TokenId,
+    Effect, FanOutRecord, Iteration, IterationRow, IterationState, RowRun, RowState, RowUpdate,
+    TokenId,
 };
 
 /// Notes that an iteration's work begins, or begins again.
@@ -107,8 +109,16 @@ pub(super) fn emit_row(
             let update = RowUpdate::EndedAgain(number, cx.agenda.step(), Box::new(row));
             cx.outputs.effects.push(Effect::Rows(update));
         }
-        Some(Effect::Rows(RowUpdate::Ended(fan_out, rows))) if *fan_out == number => rows.push(row),
-        _ => cx.outputs.effects.push(Effect::Rows(RowUpdate::Ended(number, vec![row]))),
+        Some(Effect::Rows(RowUpdate::Ended(fan_out, runs))) if *fan_out == number => {
+            match runs.last_mut() {
+                Some(run) if run.is_continued_by(&row) => run.length += 1,
+                _ => runs.push(RowRun { first: row, length: 1 }),
+            }
+        }
+        _ => {
+            let update = RowUpdate::Ended(number, vec![RowRun { first: row, length: 1 }]);
+            cx.outputs.effects.push(Effect::Rows(update));
+        }
     }
     Ok(())
 }
@@ -132,8 +142,9 @@ fn add_attempts(row: &mut IterationRow, slot: IterationSlot, ended: Option<Times
     };
     let started = Some(slot.started_micros).filter(|micros| *micros != 0 && row.attempts > 0);
     row.started = started.and_then(|micros| Timestamp::from_microsecond(micros).ok());
-    let time = row.started.zip(ended).map(|(started, ended)| ended.duration_since(started));
-    row.duration = time.map(|time| time.try_into().unwrap_or_default());
+    let micros =
+        started.zip(ended).map(|(started, ended)| ended.as_microsecond().saturating_sub(started));
+    row.duration = micros.map(|micros| Duration::from_micros(micros.try_into().unwrap_or(0)));
 }
 
 pub(crate) fn running_record(cx: ReadContext, at: ExecutionRef) -> Option<FanOutRecord> {

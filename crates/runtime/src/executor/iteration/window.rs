@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::Frame;
+use thresher_data_plane::{Frame, Name};
 use thresher_model::Marker;
 
 use super::activation::{
@@ -277,8 +277,12 @@ pub(super) fn add_iteration(
     Ok(id)
 }
 
+fn topic(at: ExecutionRef) -> StepResult<Name> {
+    job::fixed_topic(at).ok_or(broken("a lazy job has no fixed topic"))
+}
+
 fn queue(at: ExecutionRef) -> StepResult<QueueKey> {
-    Ok(QueueKey::new(at, job::fixed_topic(at).ok_or(broken("a lazy job has no fixed topic"))?))
+    Ok(QueueKey::new(at, topic(at)?))
 }
 
 fn start_lazy(cx: &mut StepContext, at: ExecutionRef, ordinals: Range<u64>) -> StepResult {
@@ -340,11 +344,14 @@ fn materialize<'e>(
     let frame = opening_frame(cx.read(), at, ordinal)?;
     reduce_lazy(cx, at, 1)?;
     let id = add_iteration(cx.tree, at, (ordinal, frame), Phase::Working, 0)?;
-    keep_in_order(cx.tree, at.id, id, ordinal)?;
-    let iteration = cx.locate(id)?;
+    let window = &activation(cx.tree, at.id)?.window;
     // If it comes back untried, as after a restart, it goes before those that are still lazy.
-    let since = activation(cx.tree, at.id)?.window.since.saturating_sub(1);
-    job::prepare(cx, iteration, queue(at)?.topic, since)?;
+    let since = window.since.saturating_sub(1);
+    if window.is_ahead(ordinal) || !window.out_of_order.is_empty() {
+        keep_in_order(cx.tree, at.id, id, ordinal)?;
+    }
+    let iteration = cx.locate(id)?;
+    job::prepare(cx, iteration, topic(at)?, since)?;
     Ok(iteration)
 }
 
@@ -392,6 +399,9 @@ pub(crate) fn materialize_by_id(
     id: Id,
     check: impl FnOnce() -> CommandResult,
 ) -> CommandResult {
+    if cx.tree.find(id).is_some() {
+        return Ok(());
+    }
     let Some((activity, ordinal)) = find_lazy(cx.read(), id) else { return Ok(()) };
     check()?;
     let iteration = materialize(cx, cx.locate(activity)?, ordinal)?;

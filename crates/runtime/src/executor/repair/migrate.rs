@@ -181,9 +181,11 @@ pub(super) fn apply(
     let blocks = executions(cx.tree, instance.id).filter(|(_, it)| it.role == Role::Dormant);
     let blocks: Vec<_> = blocks.map(|(id, _)| id).collect();
     for &block in &blocks {
-        let shown = dormant::show(cx, block);
-        shown.iter().flatten().filter_map(|id| cx.tree.find(*id)).for_each(&mut check);
-        dormant::hide(cx.tree, block, shown.as_ref().cloned().unwrap_or_default())?;
+        let mut inspection = dormant::Inspection::begin(cx.read());
+        dormant::want_block(cx.read(), block);
+        let shown = inspection.show_wanted(cx);
+        inspection.executions().filter_map(|id| cx.tree.find(id)).for_each(&mut check);
+        inspection.end(cx.tree)?;
         shown?;
     }
     if !faults.is_empty() {

@@ -1,7 +1,8 @@
 //! Work for the host or for a worker: its locks, attempts and outcomes.
 
 use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Duration, Map, Name, Timestamp};
+use thresher_data_plane::{Duration, Map, Name, Timestamp, Value};
+use thresher_model::MAX_NAME;
 use thresher_model::expression::Callee;
 
 use super::backoff;
@@ -177,15 +178,19 @@ pub(super) fn history(tree: &mut Tree, id: Id) -> StepResult<&mut History> {
 /// The topic that the node's jobs have, where that needs no context.
 pub(crate) fn fixed_topic(at: ExecutionRef) -> Option<Name> {
     match at.node.job().and_then(|job| job.topic.as_ref()) {
-        Some(topic) => topic.as_constant()?.as_str().map(Name::from),
+        Some(topic) => match topic.as_constant()?.plain() {
+            Value::Text(topic) => Some(topic.clone()),
+            _ => None,
+        },
         None => Some(at.node.id.clone()),
     }
 }
 
 pub(crate) fn offer(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    let topic = match at.node.job().and_then(|job| job.topic.as_ref()) {
-        Some(topic) => cx.evaluator(at.id).name("topic", topic)?,
-        None => at.node.id.clone(),
+    let fixed = fixed_topic(at).filter(|topic| topic.len() <= MAX_NAME);
+    let topic = match (fixed, at.node.job().and_then(|job| job.topic.as_ref())) {
+        (None, Some(formula)) => cx.evaluator(at.id).name("topic", formula)?,
+        (fixed, _) => fixed.unwrap_or_else(|| at.node.id.clone()),
     };
     let since = cx.tree.get(at.id)?.job().map_or(cx.agenda.step(), |earlier| earlier.since);
     let computed = job_settings::evaluate(cx, at)?;
@@ -334,8 +339,8 @@ pub(crate) fn take(
         Status::Running(declared(at).and_then(|job| job.timeout?.after(cx.now)))
     };
     enter(cx, at, status)?;
-    if cx.env.rows != Detail::Off {
-        dispatch::notify(cx, at.id, at.id, EventKind::AttemptStarted)?;
+    if cx.env.rows != Detail::Off && at.enclosing.in_iteration {
+        dispatch::notify_parent(cx, at, EventKind::AttemptStarted)?;
     }
     Ok(at.id)
 }
@@ -355,10 +360,12 @@ pub(crate) fn act(
     cx: &mut StepContext,
     at: ExecutionRef,
     by: &Claimant,
-    action: JobAction,
+    mut action: JobAction,
 ) -> CommandResult {
     let status = check_action(cx.tree, at, by, &action)?;
-    let action = job_settings::as_error(cx, at, &action)?.map_or(action, JobAction::Throw);
+    if let Some(error) = job_settings::as_error(cx, at, &action)? {
+        action = JobAction::Throw(error);
+    }
     match action {
         JobAction::Complete(results) => complete(cx, at, by, results, &Map::new())?,
         JobAction::CompleteWithLocals(results, locals) => complete(cx, at, by, results, &locals)?,
@@ -411,6 +418,9 @@ pub(crate) fn act(
 }
 
 fn keep_locals(cx: &mut StepContext, at: ExecutionRef, locals: &Map) -> StepResult {
+    if locals.is_empty() {
+        return Ok(());
+    }
     let locals = write::without_reserved_names(cx, at.id, locals.clone());
     locals.iter().try_for_each(|(name, value)| write::hold(cx.tree, at.id, name, value.clone()))
 }

@@ -7,7 +7,7 @@ use thresher_data_plane::{Name, Timestamp};
 use thresher_runtime::{DefinitionId, Incident, IncidentId, IncidentState, InstanceId};
 
 use super::conditions::Period;
-use super::plan::{Plan, Search};
+use super::plan::{Plan, Search, boxed_searches};
 use super::{is_at, is_in, process_of};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
@@ -99,6 +99,8 @@ impl IncidentFilter {
     }
 }
 
+boxed_searches!(IncidentFilter, Incident);
+
 impl Search for IncidentFilter {
     type Table = Incidents;
 
@@ -129,12 +131,12 @@ impl Engine {
         filter: &IncidentFilter,
         paging: Paging,
     ) -> Result<Page<Incident>> {
-        self.page(filter, filter.plan(self.actors()).await?, paging).await
+        filter.page(self, paging).await
     }
 
     /// How many incidents [`Self::incidents`] lists.
     pub async fn count_incidents(&self, filter: &IncidentFilter) -> Result<u64> {
-        self.count(filter, filter.plan(self.actors()).await?).await
+        filter.count(self).await
     }
 
     /// One incident, open or not.

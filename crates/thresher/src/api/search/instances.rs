@@ -8,7 +8,7 @@ use thresher_runtime::{DefinitionId, Detail, InstanceId, InstanceState, Summary}
 use thresher_store::Query;
 
 use super::conditions::{Period, VariableConditions};
-use super::plan::{Plan, Search};
+use super::plan::{Plan, Search, boxed_searches};
 use super::{is_in, process_of, root_number};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
@@ -303,6 +303,8 @@ impl InstanceFilter {
     }
 }
 
+boxed_searches!(InstanceFilter, StoredInstance);
+
 impl Search for InstanceFilter {
     type Table = Instances;
 
@@ -335,8 +337,7 @@ impl Engine {
         filter: &InstanceFilter,
         paging: Paging,
     ) -> Result<Page<Summary>> {
-        let actors = self.actors();
-        Ok(self.page(filter, filter.plan(actors).await?, paging).await?.map(|it| it.summary))
+        Ok(filter.page(self, paging).await?.map(|it| it.summary))
     }
 
     /// Up to `limit` of the running instances that pass a filter, and that [`Self::instances`]
@@ -386,6 +387,6 @@ impl Engine {
 
     /// How many instances [`Self::instances`] lists.
     pub async fn count_instances(&self, filter: &InstanceFilter) -> Result<u64> {
-        self.count(filter, filter.plan(self.actors()).await?).await
+        filter.count(self).await
     }
 }

@@ -171,6 +171,33 @@ impl Engine {
     }
 }
 
+/// Gives a filter its `page` and its `count`. They are boxed and not generic, so that the crates
+/// which use the engine do not compile the search again.
+macro_rules! boxed_searches {
+    ($filter:ty, $item:ty) => {
+        impl $filter {
+            fn page<'a>(
+                &'a self,
+                engine: &'a Engine,
+                paging: Paging,
+            ) -> futures_util::future::BoxFuture<'a, Result<Page<$item>>> {
+                Box::pin(async move {
+                    engine.page(self, self.plan(engine.actors()).await?, paging).await
+                })
+            }
+
+            fn count<'a>(
+                &'a self,
+                engine: &'a Engine,
+            ) -> futures_util::future::BoxFuture<'a, Result<u64>> {
+                Box::pin(async move { engine.count(self, self.plan(engine.actors()).await?).await })
+            }
+        }
+    };
+}
+
+pub(super) use boxed_searches;
+
 async fn page<S: Search>(
     actors: &Arc<Actors>,
     search: &S,

@@ -8,7 +8,7 @@ use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{DefinitionId, InstanceId, Task, TaskState, User};
 
 use super::conditions::{Period, VariableConditions};
-use super::plan::{Plan, Search};
+use super::plan::{Plan, Search, boxed_searches};
 use super::{has_business_key, is_at, is_in, process_of};
 use crate::actor::Actors;
 use crate::api::{Engine, Page, Paging};
@@ -213,6 +213,8 @@ impl TaskFilter {
     }
 }
 
+boxed_searches!(TaskFilter, Task);
+
 impl Search for TaskFilter {
     type Table = Tasks;
 
@@ -252,12 +254,12 @@ impl Search for TaskFilter {
 impl Engine {
     /// Lists user tasks.
     pub async fn tasks(&self, filter: &TaskFilter, paging: Paging) -> Result<Page<Task>> {
-        self.page(filter, filter.plan(self.actors()).await?, paging).await
+        filter.page(self, paging).await
     }
 
     /// How many tasks [`Self::tasks`] lists.
     pub async fn count_tasks(&self, filter: &TaskFilter) -> Result<u64> {
-        self.count(filter, filter.plan(self.actors()).await?).await
+        filter.count(self).await
     }
 
     /// The open tasks that a user holds or may claim, oldest first.

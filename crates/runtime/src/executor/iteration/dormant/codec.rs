@@ -14,6 +14,8 @@ use crate::machine::write_estimate::shared_identity;
 
 /// The key of the list in a block's payload. The other keys are those of shared values.
 const MEMBERS: &str = "members";
+/// Members are mostly read one at a time, and each brings its page with it.
+const MEMBERS_IN_A_PAGE: u64 = 32;
 
 /// For each member, its executions' ids and its first deadline.
 pub(super) type Directory = Vec<(Vec<Id>, Option<Timestamp>)>;
@@ -94,7 +96,8 @@ pub(super) fn payload(
         items.push(encode(&entries)?);
     }
     let shared = shared.into_iter().enumerate().map(|(key, value)| (key.to_string(), value));
-    let list = (MEMBERS.to_owned(), PagedList::of(items, cx.host.sizes().page).into());
+    let page = cx.host.sizes().page.min(MEMBERS_IN_A_PAGE);
+    let list = (MEMBERS.to_owned(), PagedList::of(items, page).into());
     Ok(shared.chain([list]).collect())
 }
 

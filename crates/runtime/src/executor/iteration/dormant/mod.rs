@@ -1,11 +1,13 @@
 //! Iterations that only wait leave memory.
 //!
-//! Up to 128 that wait for the same things are encoded into a paged list, and one execution, a
+//! Some hundreds that wait for the same things are encoded into a paged list, and one execution, a
 //! *block*, takes their place in the tree and in the indexes of jobs, timers and signals. An
 //! iteration is woken when a command, a worker, a timer or a signal comes for it. A block's pages
 //! never change: it only notes who has left.
 
 mod codec;
+mod inspection;
+mod positions;
 mod shape;
 mod sleep;
 mod wake;
@@ -17,19 +19,19 @@ use rangemap::RangeMap;
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp};
 
+pub(crate) use self::inspection::{Inspection, want, want_block};
+use self::positions::Positions;
 pub(crate) use self::shape::Part;
 pub(crate) use self::sleep::{postpone_sweep, sweep};
 pub(super) use self::wake::{admit_next, withhold_or_wake};
-pub(crate) use self::wake::{
-    hide, on_timer, show, wake_all, wake_by_id, wake_for_teardown, wake_next_job,
-};
+pub(crate) use self::wake::{on_timer, wake_all, wake_by_id, wake_for_teardown, wake_next_job};
 use super::activation::activation;
 use super::{results, rows};
 use crate::executor::iteration::ResultEntry;
 use crate::machine::prelude::*;
 use crate::{IterationState, TokenState};
 
-const MOST_MEMBERS: usize = u128::BITS as usize;
+const MOST_MEMBERS: usize = 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct DormantBlock {
@@ -37,8 +39,8 @@ pub(crate) struct DormantBlock {
     ordinals: Vec<Range<u64>>,
     /// They cover the ids of its members' executions, and may cover others.
     ids: Vec<Range<u64>>,
-    /// A bit for each member that has not been woken.
-    asleep: u128,
+    /// The members that have not been woken.
+    asleep: Positions,
     /// What each member has open.
     shape: Vec<Part>,
     /// Its position in the queues of jobs.
@@ -48,9 +50,9 @@ pub(crate) struct DormantBlock {
     /// Its members hold no places in the window, so their jobs are in no queue.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) is_withheld: bool,
-    /// Its members are in the tree for a view.
+    /// How many of its members are in the tree for a view.
     #[serde(skip)]
-    is_shown: bool,
+    shown: u64,
 }
 
 impl DormantBlock {
@@ -61,21 +63,26 @@ impl DormantBlock {
     /// The position and the ordinal of each member that has not been woken.
     pub(super) fn sleepers(&self) -> impl Iterator<Item = (usize, u64)> {
         let members = self.ordinals.iter().cloned().flatten().take(MOST_MEMBERS).enumerate();
-        members.filter(|(position, _)| self.has(*position))
+        members.filter(|(position, _)| self.asleep.contains(*position))
     }
 
-    fn has(&self, position: usize) -> bool {
-        position < MOST_MEMBERS && self.asleep >> position & 1 == 1
+    /// The position of the member with this ordinal, unless it has been woken.
+    fn position_of(&self, ordinal: u64) -> Option<usize> {
+        let run = self.ordinals.iter().position(|it| it.contains(&ordinal))?;
+        let lengths = self.ordinals[..run].iter().map(|it| it.end.saturating_sub(it.start));
+        let position = lengths.fold(ordinal - self.ordinals[run].start, u64::saturating_add);
+        usize::try_from(position).ok().filter(|position| self.asleep.contains(*position))
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.asleep.count_ones().into()
+        self.asleep.len()
     }
 
     /// Each part of its members that a view does not find in the tree, with how many have it.
     pub(crate) fn hidden_parts(&self) -> impl Iterator<Item = (&Part, u64)> {
-        let is_hidden = |part: &&Part| !(self.is_shown || (self.is_withheld && part.is_job()));
-        self.shape.iter().filter(is_hidden).map(|part| (part, self.count()))
+        let hidden = self.count().saturating_sub(self.shown);
+        let is_hidden = move |part: &&Part| hidden > 0 && !(self.is_withheld && part.is_job());
+        self.shape.iter().filter(is_hidden).map(move |part| (part, hidden))
     }
 
     pub(crate) fn waits_for(&self, signal: &Name) -> u64 {
@@ -105,8 +112,9 @@ pub(crate) struct DormantIndex {
     /// The size of the tree at which it is next swept.
     next_sweep: u64,
     least_growth: u64,
-    /// The blocks that a view has met, and needs to see into.
-    pub(crate) wanted: Mutex<Vec<Id>>,
+    /// The blocks that a view needs to see into, each with the execution that it needs, or else with
+    /// its own id for all.
+    wanted: Mutex<Vec<(Id, Id)>>,
 }
 
 impl DormantIndex {
@@ -127,7 +135,19 @@ pub(super) fn of_iteration<'s>(
 ) -> Option<&'s DormantBlock> {
     let (_, execution) = block_with(cx, activation(cx.tree, activity).ok()?.base.plus(ordinal))?;
     let block = execution.dormant_block().ok().filter(|_| execution.parent == Some(activity))?;
-    block.sleepers().any(|(_, it)| it == ordinal).then_some(block)
+    block.position_of(ordinal).map(|_| block)
+}
+
+/// The position of the member of a block that has an execution with this id.
+fn position_with(cx: ReadContext, block: Id, id: Id) -> StepResult<Option<usize>> {
+    let state = cx.tree.get(block)?.dormant_block()?;
+    let activity = activation(cx.tree, cx.locate(block)?.parent()?)?;
+    let ordinal = id.get().checked_sub(activity.base.get()).filter(|it| *it < activity.width());
+    if let Some(ordinal) = ordinal {
+        return Ok(state.position_of(ordinal));
+    }
+    let position = codec::directory(cx, block)?.iter().position(|(ids, _)| ids.contains(&id));
+    Ok(position.filter(|position| state.asleep.contains(*position)))
 }
 
 pub(super) fn blocks_of<'s>(
@@ -152,19 +172,6 @@ pub(super) fn with_dormant_ids<'s>(
         let next = *resident.peek().into_iter().chain(dormant.peek()).min()?;
         resident.next_if_eq(&next).xor(dormant.next_if_eq(&next)).or(Some(next))
     })
-}
-
-/// Notes that a view needs this execution, should it be dormant.
-pub(crate) fn want(cx: ReadContext, id: Id) {
-    if let Some((block, _)) = block_with(cx, id).filter(|_| cx.tree.find(id).is_none()) {
-        want_block(cx, block);
-    }
-}
-
-pub(crate) fn want_block(cx: ReadContext, block: Id) {
-    if cx.tree.find(block).and_then(|it| it.dormant_block().ok()).is_some_and(|it| !it.is_shown) {
-        cx.indexes.activations.dormant.wanted.lock().push(block);
-    }
 }
 
 /// Puts a block in the indexes of jobs, timers and signals, and its members in the window; or

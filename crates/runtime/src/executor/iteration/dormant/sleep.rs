@@ -6,7 +6,7 @@ use std::ops::Range;
 use thresher_data_plane::PageStore;
 
 use super::shape::{self, Part, Sleeper};
-use super::{DormantBlock, MOST_MEMBERS, codec};
+use super::{DormantBlock, MOST_MEMBERS, Positions, codec};
 use crate::executor::iteration::activation::activation;
 use crate::executor::task::job;
 use crate::executor::{event, flow};
@@ -14,6 +14,9 @@ use crate::machine::prelude::*;
 
 /// Ids that are at most this far apart share a range, if no other block has any between them.
 const WIDEST_GAP: u64 = 64;
+const FEWEST_MEMBERS: usize = 128;
+/// Loading an instance reads a record for each block, so blocks grow where there would be more.
+const USUAL_BLOCKS: u64 = 8192;
 /// An execution takes about this many bytes in a page.
 const ENCODED_WEIGHT: u64 = 200;
 
@@ -46,7 +49,8 @@ pub(crate) fn postpone_sweep(cx: &mut StepContext) {
 
 fn sweep_activity(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let (activity, state) = (cx.tree.get(at.id)?, activation(cx.tree, at.id)?);
-    let most = MOST_MEMBERS.min(cx.host.sizes().page as usize);
+    let most = (state.width() / USUAL_BLOCKS).min(MOST_MEMBERS as u64) as usize;
+    let most = most.max(FEWEST_MEMBERS).min(cx.host.sizes().page as usize);
     let is_steady = activity.teardown == Teardown::None
         && !state.is_closing
         && state.window.throttle_from.is_none();
@@ -98,12 +102,12 @@ fn add_block(
     let block = DormantBlock {
         ordinals: ranges(members.iter().map(|it| it.ordinal), |_| false),
         ids: ranges(ids, |gap| gap.end - gap.start <= WIDEST_GAP && !index.may_have_any(gap)),
-        asleep: u128::MAX >> (MOST_MEMBERS - members.len()),
+        asleep: Positions::below(members.len()),
         shape,
         since: members.iter().map(|it| it.since).min().unwrap_or(0),
         due: members.iter().filter_map(|it| it.due).min(),
         is_withheld: false,
-        is_shown: false,
+        shown: 0,
     };
     for &id in members.iter().flat_map(|member| member.ids.iter().rev()) {
         let inner = cx.locate(id)?;

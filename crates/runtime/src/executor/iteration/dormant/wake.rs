@@ -1,6 +1,6 @@
 //! Bringing dormant iterations back into the tree, for good or for one view.
 
-use super::{Part, block_with, change, codec, unindex};
+use super::{Part, block_with, change, codec, position_with, unindex};
 use crate::Detail;
 use crate::executor::iteration::activation::{activation, activation_mut};
 use crate::executor::iteration::throttle;
@@ -25,8 +25,8 @@ fn wake(cx: &mut StepContext, at: ExecutionRef, positions: &[usize]) -> StepResu
     }
     cx.tree.edit_unrecorded(at.parent()?)?.activation_mut()?.window.open_iterations +=
         woken.len() as u64;
-    change(cx, at, |block| positions.iter().for_each(|it| block.asleep &= !(1 << it)))?;
-    if cx.tree.get(at.id)?.dormant_block()?.asleep == 0 {
+    change(cx, at, |block| positions.iter().for_each(|it| block.asleep.remove(*it)))?;
+    if cx.tree.get(at.id)?.dormant_block()?.count() == 0 {
         incident::close(cx, at, crate::IncidentState::Cancelled)?;
         unindex(cx, at)?;
         cx.tree.remove(at.id)?;
@@ -59,13 +59,11 @@ pub(crate) fn wake_all(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Vec
 
 /// Wakes the iteration that has an execution with this id, if a dormant one has.
 pub(crate) fn wake_by_id(cx: &mut StepContext, id: Id) -> StepResult {
-    let Some((block, execution)) = block_with(cx.read(), id).filter(|_| cx.tree.find(id).is_none())
-    else {
+    if cx.tree.find(id).is_some() {
         return Ok(());
-    };
-    let position =
-        codec::directory(cx.read(), block)?.iter().position(|(ids, _)| ids.contains(&id));
-    match position.filter(|it| execution.dormant_block().is_ok_and(|block| block.has(*it))) {
+    }
+    let Some((block, _)) = block_with(cx.read(), id) else { return Ok(()) };
+    match position_with(cx.read(), block, id)? {
         Some(position) => wake_out_of_turn(cx, cx.locate(block)?, &[position]).map(drop),
         None => Ok(()),
     }
@@ -77,8 +75,9 @@ pub(crate) fn wake_next_job<'e>(
     at: ExecutionRef,
     queue: &QueueKey,
 ) -> StepResult<ExecutionRef<'e>> {
-    let first = cx.tree.get(at.id)?.dormant_block()?.asleep.trailing_zeros() as usize;
-    let iteration = wake(cx, at, &[first])?.pop().ok_or(broken("a dormant block is empty"))?;
+    let first = cx.tree.get(at.id)?.dormant_block()?.asleep.first();
+    let iteration =
+        wake(cx, at, first.as_slice())?.pop().ok_or(broken("a dormant block is empty"))?;
     let inside = cx.tree.descendants(iteration, |_| true).map(|(id, _)| id);
     let is_in_queue = |at: &ExecutionRef| {
         let job = cx.tree.find(at.id).and_then(|it| it.job().ok());
@@ -149,33 +148,4 @@ pub(in crate::executor::iteration) fn admit_next(
         wake(cx, at, &waiting)?;
     }
     activation_mut(cx.tree, activity.id).map(|_| true)
-}
-
-/// Puts a block's members in the tree, just before it and in no index or record. Returns their
-/// executions, for [`hide`].
-pub(crate) fn show(cx: &mut StepContext, block: Id) -> StepResult<Vec<Id>> {
-    let (at, mut shown) = (cx.locate(block)?, Vec::new());
-    let state = cx.tree.edit_unrecorded(block)?.dormant_block_mut()?;
-    let is_withheld = state.is_withheld;
-    if std::mem::replace(&mut state.is_shown, true) {
-        return Ok(shown);
-    }
-    let members = positions(cx.tree, block)?.into_iter().map(|it| codec::member(cx.read(), at, it));
-    for (id, mut execution) in members.collect::<StepResult<Vec<_>>>()?.into_iter().flatten() {
-        if let Some(job) = execution.job_mut().ok().filter(|_| is_withheld) {
-            job.status = job::Status::Withheld;
-        }
-        let is_member = execution.parent == at.parent;
-        cx.tree.link(id, execution)?;
-        shown.push(id);
-        if is_member {
-            cx.tree.move_before(id, block)?;
-        }
-    }
-    Ok(shown)
-}
-
-pub(crate) fn hide(tree: &mut Tree, block: Id, shown: Vec<Id>) -> StepResult {
-    tree.edit_unrecorded(block)?.dormant_block_mut()?.is_shown = false;
-    shown.into_iter().rev().try_for_each(|id| tree.remove(id).map(drop))
 }
