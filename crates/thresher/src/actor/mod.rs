@@ -83,11 +83,11 @@ impl Actors {
     }
 
     pub(crate) async fn reserve_memory(&self, bytes: u64) -> Result<Reservation, Error> {
-        let evict = || {
-            self.catalog.unload_some();
+        // Processes go early, since a caller that has to wait may itself be holding them.
+        if self.memory.is_short() && self.catalog.unload_some() {
             self.registry.wake_all();
-        };
-        self.memory.reserve(bytes, evict).await
+        }
+        self.memory.reserve(bytes, || self.registry.wake_all()).await
     }
 
     /// Asks for a wakeup, where that can help.

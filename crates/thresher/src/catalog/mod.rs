@@ -147,7 +147,8 @@ impl Catalog {
 
     /// Lets compiled processes go where there are too many: old versions, or else all. Instances in
     /// memory keep theirs until their next round, in which what they need is compiled again.
-    pub(crate) fn unload_some(&self) {
+    /// Returns whether any went.
+    pub(crate) fn unload_some(&self) -> bool {
         let mut snapshot = self.snapshot.lock();
         let is_old = |it: &Definition| !snapshot.is_latest(it.id);
         let (old, all) = (snapshot.compiled_weight(is_old), snapshot.compiled_weight(|_| true));
@@ -155,7 +156,10 @@ impl Catalog {
             *snapshot = Arc::new(snapshot.unloaded(|_| true, &self.memory));
         } else if old > MOST_OF_OLD_VERSIONS || all > self.most_compiled() {
             *snapshot = Arc::new(snapshot.unloaded(is_old, &self.memory));
+        } else {
+            return false;
         }
+        true
     }
 
     pub(crate) fn refresh_all(&self) -> BoxFuture<'_, Result<()>> {
