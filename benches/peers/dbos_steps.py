@@ -5,7 +5,7 @@ import time
 
 from dbos import DBOS
 
-DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{sys.argv[1]}"})
+DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{sys.argv[2]}"})
 
 
 @DBOS.step()
@@ -21,7 +21,7 @@ def double_all(count: int) -> list[int]:
 
 
 DBOS.launch()
-items = int(sys.argv[2])
+items = int(sys.argv[1])
 began = time.perf_counter()
 results = double_all(items)
 seconds = time.perf_counter() - began

@@ -32,22 +32,28 @@ pub(crate) fn report() -> Result<()> {
     row("a bare insert", WIDE, floor);
     row("W5", NARROW, narrow);
     row("W5", WIDE, wide);
-    for (what, load, width) in [
-        ("workers, in hundreds, at the owner", Load::Workers { nodes: 1, lot: 100 }, WIDE),
-        ("workers, in hundreds, at three nodes", Load::Workers { nodes: 3, lot: 100 }, WIDE),
-        ("workers, one by one, at the owner", Load::Workers { nodes: 1, lot: 1 }, NARROW),
-        ("workers, one by one, at three nodes", Load::Workers { nodes: 3, lot: 1 }, NARROW),
-        ("W4, 1,000 in flight", Load::Instances { in_flight: 1000 }, NARROW),
-        ("W4, one at a time", Load::Instances { in_flight: 1 }, 1000),
-    ] {
-        row(what, width, run(load, width)?);
-    }
+    let shown = |what, load, width| run(load, width).inspect(|cost| row(what, width, *cost));
+    shown("workers, in hundreds, at the owner", Load::Workers { nodes: 1, lot: 100 }, WIDE)?;
+    shown("workers, in hundreds, at three nodes", Load::Workers { nodes: 3, lot: 100 }, WIDE)?;
+    let one =
+        shown("workers, one by one, at the owner", Load::Workers { nodes: 1, lot: 1 }, NARROW)?;
+    let three =
+        shown("workers, one by one, at three nodes", Load::Workers { nodes: 3, lot: 1 }, NARROW)?;
+    let small = shown("W4, 1,000 in flight", Load::Instances { in_flight: 1000 }, NARROW)?;
+    shown("W4, one at a time", Load::Instances { in_flight: 1 }, 1000)?;
 
     println!("\n| what | measured | target | |\n|---|--:|--:|---|");
     let against_floor = format!("W5 on PostgreSQL against a bare insert, at {WIDE}");
     at_most(&against_floor, wide.micros / floor.micros, 10.0, "×");
     let growth = format!("growth of W5 on PostgreSQL from {NARROW} to {WIDE}");
     at_most(&growth, wide.micros / narrow.micros, 1.5, "×");
+    at_most("WAL for an instance of W4", small.wal / 1e3, 5.0, " KB");
+    at_most(
+        "workers one by one at three nodes, against at the owner",
+        three.micros / one.micros,
+        1.5,
+        "×",
+    );
     Ok(())
 }
 

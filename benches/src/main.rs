@@ -6,6 +6,7 @@ mod measure;
 mod overload;
 mod peers;
 mod report;
+mod server;
 mod size;
 
 use std::num::NonZeroUsize;
@@ -21,9 +22,6 @@ use thresher_benches::Workload;
 struct Options {
     #[command(flatten)]
     setup: Setup,
-    /// Where to install the peers, which takes npm and Python. Without it they are left out.
-    #[arg(long)]
-    peers: Option<PathBuf>,
     #[command(subcommand)]
     only: Option<Only>,
 }
@@ -33,6 +31,9 @@ struct Setup {
     /// The binary `thresher` [default: the one beside this program].
     #[arg(long, global = true)]
     command: Option<PathBuf>,
+    /// Where to install the peers, which takes npm and Python. Without it they are left out.
+    #[arg(long, global = true)]
+    peers: Option<PathBuf>,
     /// This program as an earlier commit builds it.
     #[arg(long, global = true)]
     baseline: Option<PathBuf>,
@@ -82,8 +83,10 @@ enum Only {
     },
     /// Runs only the part on PostgreSQL.
     Postgres,
-    /// Runs only the widths, the floors and the peers.
+    /// Runs only the widths and the floors.
     Speed,
+    /// Runs only the comparisons with other programs, or some of them.
+    Peers { parts: Vec<peers::Part> },
     /// Runs only those of wide fan-outs and much data, or some of them.
     Size { parts: Vec<size::Part> },
     /// Runs only those of a server under strain, or some of them.
@@ -93,8 +96,8 @@ enum Only {
 }
 
 fn main() -> Result<()> {
-    let Options { setup, peers, only } = Options::parse();
-    let speed = || report::run(setup.command().ok().as_deref(), peers.as_deref());
+    let Options { setup, only } = Options::parse();
+    let speed = || report::run(setup.command().ok().as_deref());
     match only {
         Some(Only::One { workload, width, runs }) => {
             println!("{}", serde_json::to_string(&measure::here(workload, width, runs)?)?);
@@ -102,12 +105,14 @@ fn main() -> Result<()> {
         }
         Some(Only::Postgres) => cluster::report(),
         Some(Only::Speed) => speed(),
+        Some(Only::Peers { parts }) => setup.run(&parts, peers::Part::run),
         Some(Only::Size { parts }) => setup.run(&parts, size::Part::run),
         Some(Only::Overload { parts }) => setup.run(&parts, overload::Part::run),
         Some(Only::Worker) => size::serve_as_worker(),
         None => {
             speed().and_then(|()| cluster::report())?;
-            setup.run(&[], size::Part::run).and(setup.run(&[], overload::Part::run))
+            let peers = setup.peers.as_ref().map_or(Ok(()), |_| setup.run(&[], peers::Part::run));
+            peers.and(setup.run(&[], size::Part::run)).and(setup.run(&[], overload::Part::run))
         }
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use thresher_benches::Workload::{self, *};
 
+use crate::command;
 use crate::measure::{self, Figure};
-use crate::{command, peers};
 
 const WIDTHS: [usize; 4] = [1_000, 10_000, 100_000, 1_000_000];
 const MILLION: usize = 1_000_000;
@@ -26,7 +26,7 @@ const OTHERS: [(Workload, usize); 8] = [
 ];
 
 /// A shared machine has slow spells, which outlast a process but seldom every pass.
-const PASSES: usize = 3;
+pub(crate) const PASSES: usize = 3;
 
 struct Figures(BTreeMap<(Workload, usize), Figure>);
 
@@ -59,13 +59,12 @@ impl Figures {
     }
 }
 
-pub(crate) fn run(binary: Option<&Path>, peer_folder: Option<&Path>) -> Result<()> {
+pub(crate) fn run(binary: Option<&Path>) -> Result<()> {
     let figures = Figures::take()?;
     costs(&figures)?;
     plot(&figures)?;
-    let best_peer = peer_folder.map(compare).transpose()?;
     begin_targets();
-    speed_targets(&figures, best_peer)?;
+    speed_targets(&figures)?;
     growth_targets(&figures)?;
     memory_targets(&figures, binary)
 }
@@ -101,26 +100,6 @@ fn plot(figures: &Figures) -> Result<()> {
     Ok(())
 }
 
-/// Returns the best peer's cost for W1 at 10,000.
-fn compare(folder: &Path) -> Result<f64> {
-    let cases = [("w1", 10_000), ("w1", 1_000), ("w2", 1_000), ("w3", 300), ("w4", 300)];
-    peers::install(folder)?;
-    let heads = cases.map(|(workload, width)| format!("{} at {width}", workload.to_uppercase()));
-    println!("\n| µs per item | {} |\n|---|{}", heads.join(" | "), "--:|".repeat(cases.len()));
-    let mut compared = Vec::new();
-    for peer in &peers::PEERS {
-        print!("| {} |", peer.name);
-        for (position, (workload, width)) in cases.into_iter().enumerate() {
-            let cost = peer.run(folder, workload, width)?;
-            let late = || format!("over {} s in all", peers::PATIENCE.as_secs());
-            print!(" {} |", cost.map_or_else(late, |cost| format!("{cost:.0}")));
-            compared.extend(cost.filter(|_| position == 0));
-        }
-        println!();
-    }
-    compared.into_iter().reduce(f64::min).context("no peer finished W1")
-}
-
 pub(crate) fn begin_targets() {
     println!("\n| what | measured | target | |\n|---|--:|--:|---|");
 }
@@ -130,23 +109,29 @@ pub(crate) fn at_most(what: &str, measured: f64, target: f64, unit: &str) {
     println!("| {what} | {measured:.2}{unit} | ≤ {target}{unit} | {verdict} |");
 }
 
-fn speed_targets(figures: &Figures, best_peer: Option<f64>) -> Result<()> {
+pub(crate) fn at_least(what: &str, measured: f64, target: f64, unit: &str) {
+    let verdict = if measured >= target { "met" } else { "**missed**" };
+    println!("| {what} | {measured:.2}{unit} | ≥ {target}{unit} | {verdict} |");
+}
+
+/// A row that has no target.
+pub(crate) fn figure(what: &str, measured: f64, unit: &str) {
+    println!("| {what} | {measured:.2}{unit} | | |");
+}
+
+fn speed_targets(figures: &Figures) -> Result<()> {
     for (workload, width, floor, target) in [
-        (W1, MILLION, SpawnFloor, 2.0),
+        (W1, MILLION, SpawnFloor, 1.0),
+        (Waiting, MILLION, SpawnFloor, 2.0),
         (W2, MILLION, SpawnFloor, 3.0),
-        (W3, 100_000, SpawnFloor, 10.0),
-        (W4, 100_000, SpawnFloor, 15.0),
-        (W5, MILLION, RowFloor, 10.0),
+        (W3, 100_000, SpawnFloor, 4.0),
+        (W4, 100_000, SpawnFloor, 7.0),
+        (W5, MILLION, RowFloor, 2.5),
         (Decision, MILLION, W1, 3.0),
         (Cancel, 100_000, Open, 1.0),
     ] {
         let ratio = figures.cost(workload, width)? / figures.cost(floor, width)?;
         at_most(&format!("{workload:?} against {floor:?}, at {width}"), ratio, target, "×");
-    }
-    if let Some(peer) = best_peer {
-        let ratio = peer / figures.cost(W1, 10_000)?;
-        let verdict = if ratio >= 50.0 { "met" } else { "**missed**" };
-        println!("| the best peer against W1, at 10000 | {ratio:.0}× | ≥ 50× | {verdict} |");
     }
     let slowest = figures.get(Neighbour, MILLION)?.seconds * 1e3;
     at_most("99% of small instances beside W1 at 1000000", slowest, 20.0, " ms");

@@ -8,8 +8,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::models;
-use super::server::Client;
 use crate::Setup;
+use crate::server::Client;
 
 /// It returns the connections that are to stay open for a while.
 type Load = fn(&Client, &Setup) -> Result<Vec<TcpStream>>;

@@ -2,7 +2,6 @@
 
 mod loads;
 mod models;
-mod server;
 mod soak;
 
 use std::time::{Duration, Instant};
@@ -10,11 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use self::server::Server;
 use crate::report::at_most;
+use crate::server::{NO_CAP, Server};
 use crate::{Setup, measure};
-
-const NO_CAP: &str = "unlimited";
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Part {

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::loads::{self, LOADS};
-use super::server::{Client, Server};
 use super::{await_that, models};
 use crate::report::at_most;
+use crate::server::{Client, Server};
 use crate::{Setup, measure};
 
 const CAP_KIB: &str = "1000000";

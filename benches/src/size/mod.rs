@@ -40,7 +40,7 @@ pub(crate) enum Part {
     Batch,
     /// A page of each search, among 1,000,000 instances and among 10,000.
     Searches,
-    /// W1 and W5 beside those of `--baseline`.
+    /// W1, W5 and W4 on SQLite, beside those of `--baseline`.
     Baseline,
 }
 
@@ -122,14 +122,19 @@ pub(crate) fn growth(
 /// The two programs take turns, and each keeps its best time.
 fn beside(baseline: &Path, width: usize) -> Result<()> {
     let own = std::env::current_exe().context("cannot find this program")?;
-    for workload in [Workload::W1, Workload::W5] {
+    let cases = [
+        (Workload::W1, width, 1.15),
+        (Workload::W5, width, 1.15),
+        (Workload::StoredInstances, width / 100, 1.3),
+    ];
+    for (workload, width, target) in cases {
         let (mut before, mut now) = (f64::INFINITY, f64::INFINITY);
-        for _ in 0..3 {
-            before = before.min(measure::by(baseline, workload, width, 3)?.micros_per_item);
-            now = now.min(measure::by(&own, workload, width, 3)?.micros_per_item);
+        for _ in 0..7 {
+            before = before.min(measure::by(baseline, workload, width, 1)?.micros_per_item);
+            now = now.min(measure::by(&own, workload, width, 1)?.micros_per_item);
         }
         let what = format!("{workload:?} at {width} against the baseline's {before:.2} µs an item");
-        at_most(&what, now / before, 1.25, "×");
+        at_most(&what, now / before, target, "×");
     }
     Ok(())
 }

@@ -25,20 +25,7 @@ const MOST_SLOWDOWN: f64 = 1.5;
 /// Only a lost job takes this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-const MODEL: &str = r#"
-<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"
-             xmlns:camunda="http://camunda.org/schema/1.0/bpmn" targetNamespace="urn:bench">
-  <process id="wide" isExecutable="true">
-    <startEvent id="start"/>
-    <sequenceFlow id="flow" sourceRef="start" targetRef="double"/>
-    <serviceTask id="double" camunda:type="external" camunda:topic="double">
-      <multiInstanceLoopCharacteristics camunda:collection="${numbers}" camunda:elementVariable="n">
-        <loopDataOutputRef>results</loopDataOutputRef>
-        <outputDataItem id="result" name="result"/>
-      </multiInstanceLoopCharacteristics>
-    </serviceTask>
-  </process>
-</definitions>"#;
+const MODEL: &str = include_str!("../../../benches/workers.bpmn");
 
 /// The server as workers know it. Its origin is `None` once the run is over.
 struct Api {

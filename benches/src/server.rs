@@ -12,18 +12,20 @@ use tempfile::TempDir;
 
 use crate::Setup;
 
+pub(crate) const NO_CAP: &str = "unlimited";
+
 /// It is killed when this is dropped.
-pub(super) struct Server {
+pub(crate) struct Server {
     program: PathBuf,
     folder: TempDir,
     /// The cap on its address space, as `ulimit -v` takes it.
     cap: &'static str,
     process: Option<Child>,
-    pub(super) client: Client,
+    pub(crate) client: Client,
 }
 
 impl Server {
-    pub(super) fn start(setup: &Setup, cap: &'static str) -> Result<Self> {
+    pub(crate) fn start(setup: &Setup, cap: &'static str) -> Result<Self> {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.timeout_global(Some(Duration::from_secs(30))).build().into();
         let client = Client { agent, address: Arc::default() };
@@ -33,7 +35,7 @@ impl Server {
     }
 
     /// Kills it if it runs, and returns once the next one listens.
-    pub(super) fn restart(&mut self) -> Result<()> {
+    pub(crate) fn restart(&mut self) -> Result<()> {
         self.kill();
         let mut shell = Command::new("sh");
         shell.args(["-c", r#"ulimit -v "$1" && exec "$0" serve --listen 127.0.0.1:0"#]);
@@ -60,14 +62,14 @@ impl Server {
     }
 
     /// Fails if it has ended by itself.
-    pub(super) fn id(&mut self) -> Result<u32> {
+    pub(crate) fn id(&mut self) -> Result<u32> {
         let process = self.process.as_mut().context("the server was stopped")?;
         let ending = process.try_wait()?;
         ending.map_or(Ok(process.id()), |status| Err(anyhow::anyhow!("the server ended: {status}")))
     }
 
     /// Sends SIGTERM, and returns how long the server then took to end.
-    pub(super) fn terminate(&mut self) -> Result<Duration> {
+    pub(crate) fn terminate(&mut self) -> Result<Duration> {
         let (id, began) = (self.id()?, Instant::now());
         ensure!(Command::new("sh").args(["-c", &format!("kill -TERM {id}")]).status()?.success());
         while self.id().is_ok() && began.elapsed() < Duration::from_secs(60) {
@@ -79,7 +81,7 @@ impl Server {
     }
 
     /// All that it has passed to the system for writing, as Linux tells it.
-    pub(super) fn bytes_written(&mut self) -> Result<f64> {
+    pub(crate) fn bytes_written(&mut self) -> Result<f64> {
         let counters = std::fs::read_to_string(format!("/proc/{}/io", self.id()?))?;
         let written = counters.lines().find_map(|line| line.strip_prefix("wchar: "));
         Ok(written.context("there is no count of bytes")?.parse()?)
@@ -93,13 +95,13 @@ impl Drop for Server {
 }
 
 #[derive(Clone)]
-pub(super) struct Client {
+pub(crate) struct Client {
     agent: ureq::Agent,
     address: Arc<RwLock<String>>,
 }
 
 impl Client {
-    pub(super) fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         self.address.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -108,25 +110,25 @@ impl Client {
         format!("http://{}{prefix}{path}", self.address())
     }
 
-    pub(super) fn get(&self, path: &str) -> Result<Value> {
+    pub(crate) fn get(&self, path: &str) -> Result<Value> {
         answer(path, self.agent.get(self.url(path)).call()?)
     }
 
-    pub(super) fn post(&self, path: &str, body: &Value) -> Result<Value> {
+    pub(crate) fn post(&self, path: &str, body: &Value) -> Result<Value> {
         let request = self.agent.post(self.url(path)).content_type("application/json");
         answer(path, request.send(body.to_string())?)
     }
 
-    pub(super) fn count(&self, path: &str) -> Result<u64> {
+    pub(crate) fn count(&self, path: &str) -> Result<u64> {
         self.get(path)?["count"].as_u64().context("the answer has no count")
     }
 
-    pub(super) fn cancel(&self, instance: &str) -> Result<()> {
+    pub(crate) fn cancel(&self, instance: &str) -> Result<()> {
         let path = format!("process-instance/{instance}");
         answer(&path, self.agent.delete(self.url(&path)).call()?).map(drop)
     }
 
-    pub(super) fn deploy(&self, model: &str) -> Result<()> {
+    pub(crate) fn deploy(&self, model: &str) -> Result<()> {
         let part = r#"Content-Disposition: form-data; name="model"; filename="model.bpmn""#;
         let request = self.agent.post(self.url("deployment/create"));
         let request = request.content_type("multipart/form-data; boundary=cut");
@@ -135,13 +137,13 @@ impl Client {
     }
 
     /// Starts a process with the variable `n`, and returns the instance's id.
-    pub(super) fn start(&self, process: &str, n: impl Into<Value>) -> Result<String> {
+    pub(crate) fn start(&self, process: &str, n: impl Into<Value>) -> Result<String> {
         let body = json!({ "variables": { "n": { "value": n.into() } } });
         let instance = self.post(&format!("process-definition/key/{process}/start"), &body)?;
         Ok(instance["id"].as_str().context("the instance has no id")?.to_owned())
     }
 
-    pub(super) fn fetch(&self, topic: &str, most: usize, wait_millis: u64) -> Result<Vec<Value>> {
+    pub(crate) fn fetch(&self, topic: &str, most: usize, wait_millis: u64) -> Result<Vec<Value>> {
         let fetch = json!({
             "workerId": "bench", "maxTasks": most, "asyncResponseTimeout": wait_millis,
             "topics": [{ "topicName": topic, "lockDuration": 10_000 }],
