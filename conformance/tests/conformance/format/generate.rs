@@ -1,8 +1,9 @@
-//! How the fixture is made: by an engine whose post is held up, and whose instances are stopped
+//! How the fixture is made: by an engine whose outbox is held up, and whose instances are stopped
 //! wherever they are in a state that the store lacks.
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,8 +19,8 @@ use thresher::{
 use thresher_conformance::Checked;
 
 use super::models::{self, APPROVAL, CHORE};
-use super::words::{Words, roots};
-use super::{fixture, rarities, written_at};
+use super::words::{KINDS, Words, roots};
+use super::{additions, fixture, rarities, written_at};
 use crate::support::{list, map};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -104,11 +105,11 @@ pub(super) async fn content() -> Checked<MemoryStore> {
     deploy(&engine).await?;
     leave_a_batch_halfway(&engine).await?;
     leave_incidents(&engine).await?;
-    leave_letters(&engine).await?;
+    leave_messages(&engine).await?;
     take_the_tour(&engine, 0).await?;
     engine.shutdown().await;
 
-    *store.wanted.lock().unwrap() = Words::of(&store.content).await.missing_kinds();
+    *store.wanted.lock().unwrap() = Words::of(&store.content).await.missing(KINDS);
     let engine = builder(&store).history(Detail::Off).slice(1).build().await?;
     for number in 1.. {
         if !store.has_frozen(take_the_tour(&engine, number).await?.numbers().0) {
@@ -116,6 +117,8 @@ pub(super) async fn content() -> Checked<MemoryStore> {
         }
     }
     engine.shutdown().await;
+    store.wanted.lock().unwrap().clear();
+    additions::add(|| builder(&store)).await?;
     Ok(store.content.clone())
 }
 
@@ -184,7 +187,7 @@ async fn leave_incidents(engine: &Engine) -> Checked {
     Ok(engine.fan_out(narrow.token).skip(2).await?)
 }
 
-async fn leave_letters(engine: &Engine) -> Checked {
+async fn leave_messages(engine: &Engine) -> Checked {
     engine.start("approval", ()).await?.cancel().await?;
     let approval = engine.start("approval", ()).await?.id();
     engine.task(tasks(engine, approval).await?[0].id).complete(()).await?;
@@ -231,8 +234,20 @@ async fn write_the_fixture() -> Checked {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("new.db");
     let file = store::open(&path.to_string_lossy()).await?;
-    copy(&content().await?, &*file).await?;
+    let content = content().await?;
+    copy(&content, &*file).await?;
     file.close().await;
     std::fs::copy(path, fixture("format-2.db"))?;
-    Ok(())
+
+    let server = thresher_testkit::Postgres::start()?;
+    let database = store::open(&server.url()).await?;
+    copy(&content, &*database).await?;
+    database.close().await;
+    let mut dump = Command::new(thresher_testkit::program("pg_dump").unwrap());
+    let dump = dump.args(["--no-owner", "--schema=thresher", &server.url()]).output()?;
+    assert!(dump.status.success());
+    let dump = String::from_utf8(dump.stdout)?;
+    let is_noise = |line: &&str| line.starts_with("--") || line.contains("restrict ");
+    let lines = Vec::from_iter(dump.lines().filter(|line| !is_noise(line)));
+    Ok(std::fs::write(fixture("format-2.sql"), lines.join("\n").trim().to_owned() + "\n")?)
 }

@@ -1,4 +1,4 @@
-//! The migration from format 1: on PostgreSQL, and when it is cut short.
+//! The fixtures on PostgreSQL, and a migration from format 1 that is cut short.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -11,14 +11,21 @@ use thresher::{Clock, Engine, Message, TableName, Value};
 use thresher_conformance::Rng;
 use thresher_conformance::simulator::{CommitFault, Disk};
 
-use super::{finishes_the_fixture, written_at};
+use super::{finishes_the_fixture, fixture, written_at};
 use crate::support::{list, map};
-
-/// What `pg_dump` made of a format 1 schema with the fixture's content.
-const DUMP: &str = include_str!("../../../fixtures/format-1.sql");
 
 #[tokio::test]
 async fn p1_this_release_finishes_what_a_format_1_dump_holds() -> thresher::Result<()> {
+    finishes_the_dump(1).await
+}
+
+#[tokio::test]
+async fn p1_this_release_finishes_what_a_format_2_dump_holds() -> thresher::Result<()> {
+    finishes_the_dump(2).await
+}
+
+/// The dump is what `pg_dump` made of a schema with the fixture's content.
+async fn finishes_the_dump(format: u32) -> thresher::Result<()> {
     let Some((url, psql)) = thresher_testkit::postgres_url().zip(thresher_testkit::program("psql"))
     else {
         return Ok(());
@@ -30,15 +37,16 @@ async fn p1_this_release_finishes_what_a_format_1_dump_holds() -> thresher::Resu
         psql.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
         assert!(psql.wait().unwrap().success());
     };
-    let schema = format!("format_1_{}", std::process::id());
-    let dump = DUMP.replace("SCHEMA thresher;", &format!("SCHEMA {schema};"));
+    let schema = format!("format_{format}_{}", std::process::id());
+    let dump = std::fs::read_to_string(fixture(&format!("format-{format}.sql"))).unwrap();
+    let dump = dump.replace("SCHEMA thresher;", &format!("SCHEMA {schema};"));
     execute(dump.replace("thresher.", &format!("{schema}.")));
 
     let location =
         format!("{url}{}thresher_schema={schema}", if url.contains('?') { '&' } else { '?' });
     let reader = Engine::builder().store(store::open_read_only(&location).await?).build().await?;
     assert!(reader.statistics().await?.active_instances > 10);
-    finishes_the_fixture(store::open(&location).await?).await?;
+    finishes_the_fixture(store::open(&location).await?, format).await?;
     execute(format!("SET client_min_messages = warning; DROP SCHEMA {schema} CASCADE"));
     Ok(())
 }

@@ -1,7 +1,8 @@
-//! The stored format: every later release must open `fixtures/format-1.db`, and finish its work.
+//! The stored format: every later release must open each fixture, and finish its work.
 //!
 //! A release that breaks these tests has broken its users' stores. Mend it, not the fixture.
 
+mod additions;
 mod generate;
 mod migration;
 mod models;
@@ -19,7 +20,7 @@ use thresher::{
     JobId, Map, Paging, TableName, TaskFilter, TaskState, Timestamp, Value,
 };
 
-use self::words::Words;
+use self::words::{ADDED_KINDS, KINDS, Words};
 use crate::support::{list, map};
 
 fn fixture(name: &str) -> PathBuf {
@@ -50,16 +51,21 @@ fn rarities() -> Value {
 }
 
 #[tokio::test]
-async fn the_fixture_holds_every_kind_of_record_row_letter_and_model() {
+async fn the_fixtures_hold_every_kind_of_record_row_entry_and_model() {
     let (_folder, store) = open_a_copy(fixture("format-1.db")).await;
-    assert_eq!(Words::of(&*store).await.missing_kinds(), [""; 0]);
+    assert_eq!(Words::of(&*store).await.missing(KINDS), [""; 0]);
+    let (_folder, store) = open_a_copy(fixture("format-2.db")).await;
+    assert_has_format_2(&Words::of(&*store).await);
+}
+
+fn assert_has_format_2(words: &Words) {
+    // The queues that have rows follow from the instance's state.
+    assert_eq!([words.missing(KINDS), words.missing(ADDED_KINDS)].concat(), ["#.jobs"]);
 }
 
 #[tokio::test]
-async fn this_release_still_writes_every_kind_that_the_fixture_holds() {
-    let written = Words::of(&generate::content().await.unwrap()).await;
-    // The queues that have rows follow from the instance's state.
-    assert_eq!(written.missing_kinds(), ["#.jobs"]);
+async fn this_release_still_writes_every_kind_that_the_fixtures_hold() {
+    assert_has_format_2(&Words::of(&generate::content().await.unwrap()).await);
 }
 
 #[tokio::test]
@@ -90,7 +96,7 @@ fn handler(log: Log) -> Handler {
 }
 
 /// Does what people have to, and lets time pass.
-async fn finish(engine: &Engine) -> thresher::Result<()> {
+async fn finish(engine: &Engine, format: u32) -> thresher::Result<()> {
     engine.settle().await;
     let active = InstanceFilter::default().state(InstanceState::Active);
     let mut retried = 0;
@@ -105,7 +111,7 @@ async fn finish(engine: &Engine) -> thresher::Result<()> {
     let open = TaskFilter::default().state(TaskState::Open);
     for task in engine.tasks(&open, Paging::ALL).await?.items {
         assert_eq!(task.holder.as_deref(), (task.place.element == "review").then_some("bo"));
-        assert!(task.holder.is_none() || task.id == task.id.short());
+        assert!(task.holder.is_none() || (task.id == task.id.short()) == (format == 1));
         engine.task(task.id).complete(map([("verdict", "late".into())])).await?;
     }
     engine.signal("go", ()).await?;
@@ -131,6 +137,8 @@ fn expected(process: &str) -> Map {
             ("trail", list("start adjourn win shop cook lap lap scribble refund".split(' '))),
             ("called", map([("0", 1.into()), ("1", 2.into())]).into()),
         ]),
+        "added_wide" => map([("totals", list((0..additions::WIDTH).map(|item| item * 10)))]),
+        "added_listened" => map([("fee", Value::Number(Number::parse("19.90").unwrap()))]),
         _ => Map::new(),
     }
 }
@@ -138,7 +146,13 @@ fn expected(process: &str) -> Map {
 #[tokio::test]
 async fn p1_this_release_finishes_what_format_1_holds() -> thresher::Result<()> {
     let (_folder, store) = open_a_copy(fixture("format-1.db")).await;
-    finishes_the_fixture(store).await
+    finishes_the_fixture(store, 1).await
+}
+
+#[tokio::test]
+async fn p1_this_release_finishes_what_format_2_holds() -> thresher::Result<()> {
+    let (_folder, store) = open_a_copy(fixture("format-2.db")).await;
+    finishes_the_fixture(store, 2).await
 }
 
 /// The store has an instance at each wait of `format-1-code.bpmn`.
@@ -167,11 +181,14 @@ async fn p1_format_1_instances_still_skip_listeners_and_leave_scripts_to_workers
     Ok(())
 }
 
-async fn finishes_the_fixture(store: Arc<dyn Store>) -> thresher::Result<()> {
+async fn finishes_the_fixture(store: Arc<dyn Store>, format: u32) -> thresher::Result<()> {
     let ran = Log::default();
     let engine = Engine::builder().store(store.clone()).clock(Clock::manual(written_at()));
     let engine = engine.fallback(handler(ran.clone())).build().await?;
-    finish(&engine).await?;
+    if format >= 2 {
+        additions::resume(&engine).await?;
+    }
+    finish(&engine, format).await?;
 
     let instances = async |filter| engine.instances(&filter, Paging::ALL).await.unwrap().items;
     let mut ends = Vec::new();
@@ -186,6 +203,11 @@ async fn finishes_the_fixture(store: Arc<dyn Store>) -> thresher::Result<()> {
     }
     let tours = ends.extract_if(.., |end| end == "completed tour").count();
     assert!(tours > 10, "{tours}");
+    let added = format!("completed {}", additions::PREFIX);
+    assert_eq!(
+        ends.extract_if(.., |end| end.starts_with(&added)).count(),
+        if format == 1 { 0 } else { 3 }
+    );
     ends.sort_unstable();
     assert_eq!(
         ends.join(", ").replace("completed ", ""),
@@ -202,7 +224,10 @@ async fn finishes_the_fixture(store: Arc<dyn Store>) -> thresher::Result<()> {
     // A job that format 1 made keeps its idempotency key, and a later one gets a whole id.
     let whole: Vec<_> =
         ran.lock().unwrap().iter().filter(|it| it.2 != it.2.short()).cloned().collect();
-    assert!(!whole.is_empty() && whole.iter().all(|it| it.0 != "price"), "{whole:?}");
+    assert!(
+        !whole.is_empty() && whole.iter().any(|it| it.0 == "price") == (format > 1),
+        "{whole:?}"
+    );
     assert_eq!(ordinals("price"), [1, 2, 3, 4].map(Some));
     assert_eq!(ordinals("narrow"), [0, 1].map(Some));
     assert_eq!((ordinals("key"), ordinals("unbook")), (vec![], vec![None]));

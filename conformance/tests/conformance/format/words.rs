@@ -1,7 +1,7 @@
 //! What a store holds, read with no knowledge of the engine's types.
 //!
 //! A *word* is the path to a field or a variant, as `x.of.phase.joining`, or to a text, as
-//! `x.of.phase=binding`. It begins with a record's letter or a list's name.
+//! `x.of.phase=binding`. It begins with a record's letter or a table's name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use thresher::TableName;
 use thresher::store::{Query, Store};
 
 /// Every variant of format 1, and every field that may be left out, as the ends of words.
-const KINDS: &[(&str, &str)] = &[
+pub(super) const KINDS: &[(&str, &str)] = &[
     ("", "# b h l o v x #.due #.jobs #.signals h.delegated l.s l.k l.t x.slots x.carried"),
     ("x.slots", ".is .blob =own =pinned =copy"),
     ("x.of", ".effort .incident .held_at .snapshot .fate=clearing .fate=doomed"),
@@ -50,6 +50,16 @@ const KINDS: &[(&str, &str)] = &[
     ("form.kind", "=any =text =number =boolean =date .choice"),
     ("source.language", "=native =juel =feel =xpath"),
     ("formula", ".constant .variable .list .map .or_null .offset .renamed"),
+];
+
+/// What format 2 has added to those.
+pub(super) const ADDED_KINDS: &[(&str, &str)] = &[
+    ("", "n p #.has_pages #.locks #.audit #.is_unindexed h.nonce h.later_nonces h.lists"),
+    ("x.of", ".role=dormant .role=callout .work.dormant .code.is_waiting .work.job.code.callee"),
+    ("", "Migrations Sessions Iterations Topics Locks FanOuts Pages AdoptedLists Audit Batches"),
+    ("", "BatchItems CatalogChanges Terms Variables Elements OpenJobs HeldJobs Unindexed"),
+    ("Deployments", ".decisions .options .resources.base .resources.is_compressed"),
+    ("compressed_outline", ".message_starts .signal_starts .weight"),
 ];
 
 #[derive(Deserialize)]
@@ -117,8 +127,8 @@ impl Words {
         starts.any(|start| start.is_empty() || (start.ends_with('.') && kind.contains(['.', '='])))
     }
 
-    pub(super) fn missing_kinds(&self) -> Vec<String> {
-        let each = KINDS.iter().flat_map(|(at, ends)| ends.split(' ').map(move |it| [*at, it]));
+    pub(super) fn missing(&self, kinds: &[(&str, &str)]) -> Vec<String> {
+        let each = kinds.iter().flat_map(|(at, ends)| ends.split(' ').map(move |it| [*at, it]));
         each.map(|parts| parts.concat()).filter(|kind| !self.has(kind)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Iterations that only wait leave memory.
 //!
-//! Some hundreds that wait for the same things are encoded into a paged list, and one execution, a
+//! Hundreds that wait for the same things are encoded into a paged list, and one execution, a
 //! *block*, takes their place in the tree and in the indexes of jobs, timers and signals. An
 //! iteration is woken when a command, a worker, a timer or a signal comes for it. A block's pages
 //! never change: it only notes who has left.
@@ -31,7 +31,7 @@ use crate::executor::iteration::ResultEntry;
 use crate::machine::prelude::*;
 use crate::{IterationState, TokenState};
 
-const MOST_MEMBERS: usize = 1024;
+const MOST_MEMBERS: usize = 4096;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct DormantBlock {

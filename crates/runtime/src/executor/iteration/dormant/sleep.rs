@@ -16,7 +16,7 @@ use crate::machine::prelude::*;
 const WIDEST_GAP: u64 = 64;
 const FEWEST_MEMBERS: usize = 128;
 /// Loading an instance reads a record for each block, so blocks grow where there would be more.
-const USUAL_BLOCKS: u64 = 8192;
+const USUAL_BLOCKS: u64 = 4096;
 /// An execution takes about this many bytes in a page.
 const ENCODED_WEIGHT: u64 = 200;
 
@@ -47,10 +47,15 @@ pub(crate) fn postpone_sweep(cx: &mut StepContext) {
     cx.indexes.activations.dormant.next_sweep = u64::MAX;
 }
 
+/// Short pages make for small blocks, so that tests meet many.
+fn block_size(width: u64, page: usize) -> usize {
+    let share = (width / USUAL_BLOCKS).min(MOST_MEMBERS as u64) as usize;
+    if page < FEWEST_MEMBERS { page } else { share.max(FEWEST_MEMBERS) }
+}
+
 fn sweep_activity(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let (activity, state) = (cx.tree.get(at.id)?, activation(cx.tree, at.id)?);
-    let most = (state.width() / USUAL_BLOCKS).min(MOST_MEMBERS as u64) as usize;
-    let most = most.max(FEWEST_MEMBERS).min(cx.host.sizes().page as usize);
+    let most = block_size(state.width(), cx.host.sizes().page as usize);
     let is_steady = activity.teardown == Teardown::None
         && !state.is_closing
         && state.window.throttle_from.is_none();
