@@ -81,6 +81,11 @@ impl Frame {
         &mut self.slots[index]
     }
 
+    /// Removes all slots.
+    pub fn clear(&mut self) {
+        self.slots.clear();
+    }
+
     /// Removes a name's slot.
     pub fn remove(&mut self, name: &str) -> Option<Slot> {
         self.find(name).map(|index| self.slots.remove(index))

@@ -6,7 +6,9 @@ mod rules;
 mod suites;
 mod tck;
 
-use anyhow::{Context, Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use thresher_testkit::Postgres;
 
 use self::binaries::Binaries;
@@ -36,29 +38,43 @@ fn check(binaries: &Binaries, own_modes: &[Mode], outside_modes: &[Mode]) -> Res
     let deviations = Deviations::read()?;
     let mut problems = deviations.without_a_rule(&coverage);
 
-    let own =
-        Suite::run(binaries.command(), &crate::root().join("conformance/scenarios"), own_modes)?;
+    // Ours mostly wait for a disk, and the others for a processor.
+    let (own, outside) = std::thread::scope(|scope| {
+        let folder = crate::root().join("conformance/scenarios");
+        let own = scope.spawn(move || Suite::run(binaries.command(), &folder, own_modes));
+        let outside =
+            thresher_testkit::shared().map(|it| run_outside(binaries, &it, outside_modes));
+        (own.join(), outside.transpose())
+    });
+    let own = own.map_err(|_| anyhow!("running the scenarios panicked"))??;
     problems.extend(own.cases().flat_map(|case| coverage.add_scenario(case)));
-    let mut suites = vec![own];
-    if let Some(shared) = thresher_testkit::shared() {
-        for folder in suites::folders(&shared.join("cases"))? {
-            suites.push(Suite::run(binaries.command(), &folder, outside_modes)?);
-        }
-        for name in ACCEPTED {
-            let folder = shared.join("acceptance").join(name);
-            suites.push(Suite::run(binaries.command(), &folder, outside_modes)?);
-        }
-        problems.extend(deviations.without_a_case(&suites));
+    problems.extend(coverage.gaps());
+    let (mut suites, mut kits) = (vec![own], Vec::new());
+    if let Some(Outside { cases, kit, kit_failures }) = outside? {
+        suites.extend(cases);
+        kits.push(kit);
+        problems.extend(deviations.without_a_case(&suites).into_iter().chain(kit_failures));
     }
     problems.extend(suites.iter().flat_map(|suite| deviations.judge(suite)));
-    problems.extend(coverage.gaps());
-    if let Some(shared) = thresher_testkit::shared() {
-        let (kit, failures) = tck::run(binaries.command(), &shared.join("files/dmn-tck"))?;
-        problems.extend(failures);
-        suites.push(kit);
-    }
+    suites.extend(kits);
 
     println!("{coverage}\n{}", suites::table(&suites, own_modes));
     ensure!(problems.is_empty(), "conformance failed:\n{}", problems.join("\n"));
     Ok(())
+}
+
+/// What came of the suites that are not this project's own.
+struct Outside {
+    cases: Vec<Suite>,
+    kit: Suite,
+    kit_failures: Vec<String>,
+}
+
+fn run_outside(binaries: &Binaries, shared: &Path, modes: &[Mode]) -> Result<Outside> {
+    let accepted = ACCEPTED.iter().map(|name| shared.join("acceptance").join(name));
+    let folders = suites::folders(&shared.join("cases"))?.into_iter().chain(accepted);
+    let cases =
+        folders.map(|it| Suite::run(binaries.command(), &it, modes)).collect::<Result<_>>()?;
+    let (kit, kit_failures) = tck::run(binaries.command(), &shared.join("files/dmn-tck"))?;
+    Ok(Outside { cases, kit, kit_failures })
 }

@@ -138,6 +138,11 @@ impl PagedList {
         list
     }
 
+    /// The same items, once they have been written under this id.
+    pub fn written(items: &List, id: ListId, page_length: u64) -> Self {
+        Self::new(Some(id), page_length, false, items.len() as u64, items.size())
+    }
+
     /// A list of nulls, to be [filled](Self::fill) in any order.
     pub fn sparse(page_length: u64) -> Self {
         Self::new(None, page_length, true, 0, Size::EMPTY)

@@ -28,6 +28,18 @@ impl PageSizes {
     /// The most that a list weighs in memory.
     const RESIDENT_WEIGHT: u64 = 4 << 20;
 
+    /// Once a list is known to be long, it is written in fewer commits: this many times as many
+    /// items at once.
+    const LOTS_IN_A_WRITE: u64 = 4;
+
+    /// Whether so many items of a long list are enough for one commit.
+    #[inline]
+    pub fn fills_a_write(self, length: u64, weight: u64) -> bool {
+        self.is_long(length.div_ceil(Self::LOTS_IN_A_WRITE), weight)
+            || weight > Self::RESIDENT_WEIGHT
+    }
+
+    #[inline]
     pub fn is_long(self, length: u64, weight: u64) -> bool {
         length > self.resident || (weight > Self::RESIDENT_WEIGHT && length > 1)
     }

@@ -4,9 +4,6 @@ use super::{ListId, PageError, PageSizes, PageStore, PagedList};
 use crate::collection::Size;
 use crate::{List, Value};
 
-/// Once a list is known to be long, it is written in fewer commits: this many times as many items.
-const LOTS_IN_A_WRITE: u64 = 4;
-
 /// The items of a new list that are not written yet. It does no writing itself.
 #[doc(hidden)]
 #[derive(Debug)]
@@ -28,8 +25,11 @@ impl ListBuffer {
     pub fn push(&mut self, item: Value) -> bool {
         self.size = self.size.plus("", &item);
         self.items.push(item);
-        let lots = if self.id.is_some() { LOTS_IN_A_WRITE } else { 1 };
-        self.sizes.is_long((self.items.len() as u64).div_ceil(lots), self.items.size().weight)
+        let (length, weight) = (self.items.len() as u64, self.items.size().weight);
+        match self.id {
+            Some(_) => self.sizes.fills_a_write(length, weight),
+            None => self.sizes.is_long(length, weight),
+        }
     }
 
     pub fn count(&self) -> u64 {
@@ -37,7 +37,7 @@ impl ListBuffer {
     }
 
     /// The list's id if it has one, the index of the first item that it holds, and those items.
-    pub fn unwritten(&self) -> (Option<ListId>, u64, &List) {
+    pub fn unwritten(&self) -> (Option<ListId>, u64, &[Value]) {
         (self.id, self.written, &self.items)
     }
 
@@ -94,8 +94,8 @@ impl<'a> ListWriter<'a> {
 
     fn write(&mut self) -> Result<(), PageError> {
         let Some(store) = self.store else { return Ok(()) };
-        let (id, first, items) = self.buffer.unwritten();
-        match store.write(id, first, items)? {
+        let ListBuffer { id, written, items, .. } = &self.buffer;
+        match store.write(*id, *written, items)? {
             Some(id) => self.buffer.mark_written(id),
             None => self.store = None,
         }

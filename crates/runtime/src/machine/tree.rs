@@ -244,7 +244,12 @@ impl Tree {
     /// allocator keeps at hand.
     pub(crate) fn recycle(&mut self, mut execution: Box<Execution>) {
         if matches!(execution.role, Role::Iteration(_)) && self.spare.len() < MOST_SPARE {
-            *execution = Execution::new(execution.node, Role::Token, Phase::Completed);
+            let mut frame = std::mem::take(&mut execution.frame);
+            frame.clear();
+            *execution = Execution {
+                frame,
+                ..Execution::new(execution.node, Role::Token, Phase::Completed)
+            };
             self.spare.push(execution);
         }
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use thresher::Bundle;
+use thresher::{BatchOperation, Bundle};
 
 use crate::browser::Browser;
 use crate::decisions::DISCOUNT;
@@ -123,6 +123,10 @@ fn every_page_fits_a_phone_labels_its_inputs_and_keeps_the_policy() {
         "instance-repaired",
     );
     visit("process-running", &site.deploy(BILLING));
+    let ended_and_stuck = vec![done, stuck];
+    let batch = site.run(site.engine.start_batch(BatchOperation::Cancel, ended_and_stuck));
+    site.pass(1);
+    visit("batch", &format!("/console/batches/{batch}"));
     visit("topics", "/console/topics");
     visit("start-list", "/console/start");
     visit("search", "/console/instances?key=office");

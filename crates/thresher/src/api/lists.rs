@@ -1,9 +1,12 @@
 //! Long lists on their way in and out, with no whole list in memory.
 
 use serde::Serialize;
-use thresher_data_plane::{ListBuffer, MAX_DEPTH, Map, Timestamp, Value, to_value};
+use thresher_data_plane::{
+    List, ListBuffer, ListId, MAX_DEPTH, Map, PagedList, Timestamp, Value, to_value,
+};
 
 use super::Engine;
+use crate::actor::Actors;
 use crate::deletion;
 use crate::error::{ErrorKind, Result};
 use crate::storage::UPLOAD_LIFETIME;
@@ -62,10 +65,7 @@ impl ListUpload {
     }
 
     async fn write(&mut self) -> Result<()> {
-        let actors = self.engine.actors();
-        let (page, now) = (actors.settings.page_sizes.page, actors.clock.now());
-        actors.notifier.loose_lists.set(actors.clock.after(UPLOAD_LIFETIME));
-        let id = actors.storage.upload(self.buffer.unwritten(), page, now).await?;
+        let id = self.engine.upload(self.buffer.unwritten()).await?;
         self.buffer.mark_written(id);
         Ok(())
     }
@@ -167,14 +167,35 @@ impl Engine {
                 continue;
             }
             thresher_runtime::check_variables(&Map::from_iter([(name.clone(), value.clone())]))?;
-            let mut upload = self.new_list();
-            for item in value.as_list().into_iter().flatten() {
-                if upload.add(item.clone())? {
-                    upload.write().await?;
-                }
+            if let Value::List(items) = &value {
+                variables.insert(name, self.upload_whole(items).await?);
             }
-            variables.insert(name, upload.finish().await?);
         }
         Ok(())
+    }
+
+    async fn upload(&self, items: (Option<ListId>, u64, &[Value])) -> Result<ListId> {
+        let Actors { storage, notifier, settings, clock, .. } = &**self.actors();
+        notifier.loose_lists.set(clock.after(UPLOAD_LIFETIME));
+        storage.upload(items, settings.page_sizes.page, clock.now()).await
+    }
+
+    /// Writes a list that is in memory, straight from where it is.
+    async fn upload_whole(&self, items: &List) -> Result<Value> {
+        let (sizes, mut id, mut first) = (self.actors().settings.page_sizes, None, 0);
+        while let rest @ [_, ..] = &items[first..] {
+            let mut weight = 0;
+            let full = (1..).zip(rest).position(|(length, item)| {
+                weight += item.weight();
+                sizes.fills_a_write(length, weight)
+            });
+            let lot = full.map_or(rest, |last| &rest[..=last]);
+            id = Some(self.upload((id, first as u64, lot)).await?);
+            first += lot.len();
+        }
+        Ok(id.map_or_else(
+            || items.clone().into(),
+            |id| PagedList::written(items, id, sizes.page).into(),
+        ))
     }
 }

@@ -280,7 +280,8 @@ impl LoadedInstance {
                 id => self.rows.extend(id.filter(|_| list.is_sparse()).map(Pages::put_marker)),
             },
             PageUpdate::Write(list, runs) => {
-                let put = |id| Pages::put(id, list.page_length(), &runs, &mut self.rows);
+                let runs = runs.iter().map(|(first, items)| (*first, &items[..]));
+                let put = |id| Pages::put(id, list.page_length(), runs, &mut self.rows);
                 list.id().map_or(Ok(()), put)?;
             }
             PageUpdate::Release(id) => {

@@ -190,7 +190,7 @@ impl PageStore for InstanceHost {
             return Ok(None);
         }
         let id = self.block_on(self.storage.upload(
-            (list, first, items),
+            (list, first, &items[..]),
             self.sizes.page,
             self.clock.now(),
         ))?;

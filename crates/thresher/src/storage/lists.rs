@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thresher_data_plane::{List, ListId, PagedList, Timestamp, Value};
+use thresher_data_plane::{ListId, PagedList, Timestamp, Value};
 use thresher_store::{self as store, Batch};
 
 use super::Storage;
@@ -143,7 +143,7 @@ impl Storage {
     /// Writes items of a list that no instance holds yet, a new one where there is no id.
     pub(crate) async fn upload(
         &self,
-        (list, first, items): (Option<ListId>, u64, &List),
+        (list, first, items): (Option<ListId>, u64, &[Value]),
         page_length: u64,
         now: Timestamp,
     ) -> Result<ListId> {
@@ -153,7 +153,7 @@ impl Storage {
             None => AdoptedLists::id_for(self.reserve(1).await?),
         };
         rows.push(LooseLists::put_upload(id, later(now, UPLOAD_LIFETIME)));
-        Pages::put(id, page_length, [(&first, items)], &mut rows)?;
+        Pages::put(id, page_length, [(first, items)], &mut rows)?;
         match self.store.commit(Batch::of_rows(rows)).await {
             Err(error) if error.kind() == store::ErrorKind::Conflict => Err(expired()),
             outcome => Ok(outcome.map(|()| id)?),

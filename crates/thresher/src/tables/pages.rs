@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::smol_str::format_smolstr;
-use thresher_data_plane::{List, ListId, Name, Timestamp, Value};
+use thresher_data_plane::{ListId, Name, Timestamp, Value};
 use thresher_store::{self as store, RowChange, RowKey};
 
 use super::{AdoptedLists, LooseLists, Pages, Row, Select, Table, encode, key, oldest, put_key};
@@ -45,7 +45,7 @@ impl Pages {
     pub(crate) fn put<'a>(
         list: ListId,
         page_length: u64,
-        runs: impl IntoIterator<Item = (&'a u64, &'a List)>,
+        runs: impl IntoIterator<Item = (u64, &'a [Value])>,
         rows: &mut Vec<RowChange>,
     ) -> Result<()> {
         let mut put = |name, fragment: &Fragment<&[Value]>| {
@@ -55,8 +55,7 @@ impl Pages {
         };
         let is_heavy = |item: &Value| item.weight() >= HEAVY;
         let mut pages = BTreeMap::<u64, (u64, Fragment<&[Value]>)>::new();
-        for (first, items) in runs {
-            let (mut index, mut rest) = (*first, &items[..]);
+        for (mut index, mut rest) in runs {
             while let [next, ..] = rest {
                 let room = (page_length - index % page_length).min(rest.len() as u64) as usize;
                 let light = rest[..room].iter().position(is_heavy).unwrap_or(room);

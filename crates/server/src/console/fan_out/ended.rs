@@ -34,7 +34,7 @@ fn row(row: &IterationRow) -> Markup {
             td.lead { (row.ordinal) }
             td { (sentence(row.state.as_str()).trim_end_matches('.')) }
             td data-label="Item" { @if let Some(item) = &row.item { code { (abridged(item, BRIEF)) } } }
-            td {
+            td data-label=[row.result.as_ref().map(|_| "Result")] {
                 @if let Some(result) = &row.result { code { (abridged(result, BRIEF)) } }
                 @if let Some(error) = &row.error { (abridged(error, BRIEF)) }
             }
