@@ -81,8 +81,8 @@ enum Only {
         #[arg(default_value_t = 1)]
         runs: usize,
     },
-    /// Runs only the part on PostgreSQL.
-    Postgres,
+    /// Runs only those on PostgreSQL, or some of them.
+    Postgres { parts: Vec<cluster::Part> },
     /// Runs only the widths and the floors.
     Speed,
     /// Runs only the comparisons with other programs, or some of them.
@@ -103,14 +103,14 @@ fn main() -> Result<()> {
             println!("{}", serde_json::to_string(&measure::here(workload, width, runs)?)?);
             Ok(())
         }
-        Some(Only::Postgres) => cluster::report(),
+        Some(Only::Postgres { parts }) => cluster::report(&parts),
         Some(Only::Speed) => speed(),
         Some(Only::Peers { parts }) => setup.run(&parts, peers::Part::run),
         Some(Only::Size { parts }) => setup.run(&parts, size::Part::run),
         Some(Only::Overload { parts }) => setup.run(&parts, overload::Part::run),
         Some(Only::Worker) => size::serve_as_worker(),
         None => {
-            speed().and_then(|()| cluster::report())?;
+            speed().and_then(|()| cluster::report(&[]))?;
             let peers = setup.peers.as_ref().map_or(Ok(()), |_| setup.run(&[], peers::Part::run));
             peers.and(setup.run(&[], size::Part::run)).and(setup.run(&[], overload::Part::run))
         }

@@ -23,9 +23,9 @@ pub(super) fn run(setup: &Setup, folder: &Folder) -> Result<()> {
     let temporal = is_installed("temporal").then(|| best("Temporal", || temporal(folder)));
     let best_peer = temporal.transpose()?.map_or(dbos, |temporal| temporal.min(dbos));
 
-    for (lot, what) in [(1, "one by one"), (100, "in hundreds")] {
+    for (chunk, what) in [(1, "one by one"), (100, "in hundreds")] {
         let what = format!("a Python worker over HTTP that completes jobs {what}");
-        let own = best(&what, || over_http(setup, folder, lot))?;
+        let own = best(&what, || over_http(setup, folder, chunk))?;
         at_least("the best durable peer against that", best_peer / own, 10.0, "×");
     }
     let shell = Shell::new(setup)?;
@@ -74,10 +74,10 @@ fn temporal(folder: &Folder) -> Result<f64> {
     script(folder, "temporal_activities.py", &[&address.to_string()])
 }
 
-fn over_http(setup: &Setup, folder: &Folder, lot: usize) -> Result<f64> {
+fn over_http(setup: &Setup, folder: &Folder, chunk: usize) -> Result<f64> {
     let server = Server::start(setup, NO_CAP)?;
     server.client.deploy(MODEL)?;
-    script(folder, "http_worker.py", &[&server.client.address(), &lot.to_string()])
+    script(folder, "http_worker.py", &[&server.client.address(), &chunk.to_string()])
 }
 
 fn mapped(shell: &Shell, prefetch: usize) -> Result<f64> {

@@ -34,7 +34,7 @@ pub enum Load {
         /// Over how many nodes they are spread, of which one owns the instance.
         nodes: usize,
         /// How many jobs they complete in one call.
-        lot: usize,
+        chunk: usize,
     },
     /// W4.
     Instances {
@@ -69,10 +69,11 @@ impl Load {
         let meter = Meter::start(&session, &stores).await?;
         match self {
             Self::Instances { in_flight } => instances(first, width, in_flight).await?,
-            Self::Workers { lot, .. } => {
+            Self::Workers { chunk, .. } => {
                 let places = engines.iter().cycle().take(WORKERS).enumerate();
-                let mut workers: JoinSet<_> =
-                    places.map(|(number, it)| work(it.clone(), number.to_string(), lot)).collect();
+                let mut workers: JoinSet<_> = places
+                    .map(|(number, it)| work(it.clone(), number.to_string(), chunk))
+                    .collect();
                 tokio::select! {
                     ended = wide(first, width) => ended?,
                     Some(failed) = workers.join_next() => failed??,
@@ -128,15 +129,15 @@ async fn instances(engine: &Engine, count: usize, in_flight: usize) -> Result<()
 }
 
 /// It ends only in an error.
-async fn work(engine: Engine, name: String, lot: usize) -> Result<()> {
+async fn work(engine: Engine, name: String, chunk: usize) -> Result<()> {
     let topic = Topic::new("double", LOCK).variables(["n"]);
-    let fetch = Fetch::new(&name, lot.max(FETCH)).topic(topic).wait(LOCK);
+    let fetch = Fetch::new(&name, chunk.max(FETCH)).topic(topic).wait(LOCK);
     let double = |LockedJob { job, variables, .. }: &LockedJob| {
         let n = variables.get("n").and_then(Value::as_i64).context("a job has no number")?;
         anyhow::Ok((job.id, Map::from_iter([("n", Value::from(n * 2))])))
     };
     loop {
-        for jobs in engine.fetch_and_lock(&fetch).await?.chunks(lot) {
+        for jobs in engine.fetch_and_lock(&fetch).await?.chunks(chunk) {
             let results = jobs.iter().map(double).collect::<Result<_>>()?;
             engine.complete_jobs(&name, results).await.into_iter().collect::<Result<(), _>>()?;
         }

@@ -44,7 +44,11 @@ impl Caller {
             (4, Some(wait), ..) => {
                 let (cancel, start) =
                     (vec![wait.on.into()], vec![StartPoint::before(wait.place.element)]);
-                ("move", wait.place.instance, Repair::Move { cancel, start, variables: Map::new() })
+                (
+                    "move",
+                    wait.place.instance,
+                    Repair::Move { cancel, start, variables: Map::new(), skips_listeners: false },
+                )
             }
             (5, _, Some(timer), _) => {
                 let due = self.rng.one_in(2).then(|| timer.due + Duration::from_secs(2));

@@ -18,7 +18,7 @@ use self::server::Server;
 
 const WORKERS: usize = 8;
 /// The jobs that a worker fetches at once. It completes them one by one, as Camunda's clients do.
-const LOT: usize = 10;
+const CHUNK: usize = 10;
 /// A kill strands the jobs of a fetch whose answer it cuts off, until their locks run out.
 const LOCK_MILLIS: u64 = 1000;
 const MOST_SLOWDOWN: f64 = 1.5;
@@ -83,7 +83,7 @@ fn work(
     done: &Sender<Result<u64>>,
 ) -> Result<u64> {
     let fetch = json!({
-        "workerId": name, "maxTasks": LOT, "asyncResponseTimeout": LOCK_MILLIS,
+        "workerId": name, "maxTasks": CHUNK, "asyncResponseTimeout": LOCK_MILLIS,
         "topics": [{ "topicName": "double", "lockDuration": LOCK_MILLIS }],
     });
     loop {

@@ -119,6 +119,8 @@ pub struct ImportedProcess {
     id: Name,
     executable: bool,
     process: Option<Arc<Process>>,
+    /// Whether it has a fault that only a stored process may have.
+    is_refused_when_new: bool,
 }
 
 impl ImportedProcess {
@@ -134,11 +136,17 @@ impl ImportedProcess {
 
     /// The process, executable or not, unless it has a fault.
     pub fn process(&self) -> Option<&Arc<Process>> {
+        self.stored_process().filter(|_| !self.is_refused_when_new)
+    }
+
+    /// The process of a file that was deployed before its faults were checked.
+    #[doc(hidden)]
+    pub fn stored_process(&self) -> Option<&Arc<Process>> {
         self.process.as_ref()
     }
 
     /// Whether it is executable and has no error.
     pub fn is_deployable(&self) -> bool {
-        self.executable && self.process.is_some()
+        self.executable && self.process().is_some()
     }
 }

@@ -31,11 +31,12 @@ mod graph;
 mod io;
 mod listener;
 mod marker;
-mod pace;
 mod problem;
 mod reach;
 pub mod reserved;
+mod retry;
 mod timer;
+mod topic_limits;
 mod validate;
 mod work;
 
@@ -49,12 +50,13 @@ pub use graph::{Container, Edge, EdgeId, Node, NodeId, Process};
 pub use io::{DataObject, FieldKind, FieldRules, FormField, Io, Mapping};
 pub use listener::{Listener, ListenerEvent};
 pub use marker::{Behavior, ComplexBehavior, Loop, Marker, MultiInstance, Results, Tolerance};
-pub use pace::{ParseRateError, Rate, RetryPolicy, TopicLimits, retry_cycle};
 pub use problem::{BuildError, Problem};
 pub use reach::NodeSet;
+pub use retry::{RetryPolicy, retry_cycle};
 pub use thresher_data_plane as data;
 pub use thresher_expression as expression;
 pub use timer::{Alarm, CronDialect, Timer, TimerKind, due_date};
+pub use topic_limits::{ParseRateError, Rate, TopicLimits};
 pub use work::{
     AdHoc, Call, Eligibility, Job, JobError, Script, SubProcess, SubProcessKind, UserTask, Work,
 };

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use thresher_data_plane::{Map, Name, Timestamp};
 
-use crate::executor::iteration::dormant;
 use crate::executor::process;
 use crate::executor::task::{QueueKey, job};
 use crate::host::Host;
@@ -387,16 +386,7 @@ impl Instance {
         now: Timestamp,
         read: impl Fn(View<'_>) -> T,
     ) -> Result<T, Refusal> {
-        let mut inspection = dormant::Inspection::begin(self.state.read(&self.env, now));
-        let outcome = loop {
-            let answer = read(self.view(now));
-            match inspection.show_wanted(&mut self.state.step(&self.env, now)) {
-                Ok(true) => {}
-                shown => break shown.map(|_| answer),
-            }
-        };
-        inspection.end(&mut self.state.tree)?;
-        Ok(outcome?)
+        Ok(dispatch::inspect(&mut self.state.step(&self.env, now), |cx| read(View(cx)))?)
     }
 }
 

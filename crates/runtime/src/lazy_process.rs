@@ -35,10 +35,6 @@ impl LazyProcess {
         &self.id
     }
 
-    pub fn is_compiled(&self) -> bool {
-        self.compiled.get().is_some()
-    }
-
     /// `None` where its source no longer yields it.
     #[inline]
     pub fn get(&self) -> Option<&Arc<Process>> {

@@ -32,6 +32,8 @@ pub enum Repair {
         start: Vec<StartPoint>,
         /// Variables that are written as the first new token would write them.
         variables: Map,
+        /// Whether what is cancelled ends, and what is started begins, without its listeners.
+        skips_listeners: bool,
     },
     /// Stops the whole call tree. Only a job that was taken can still be answered.
     Suspend,
@@ -111,6 +113,11 @@ impl Migration {
 pub struct StartPoint {
     /// The element's id.
     pub element: Name,
+    /// The element by whose flow it arrives, which matters at a join. Without one, it stands for
+    /// whichever branch is missing.
+    pub after: Option<Name>,
+    /// Whether the element and the scopes around it begin without their listeners.
+    pub skips_listeners: bool,
     /// The iteration to start in, where nothing that is cancelled says so.
     pub ordinals: Vec<u64>,
     /// Variables of the new token alone.

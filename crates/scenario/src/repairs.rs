@@ -65,7 +65,11 @@ pub(crate) async fn move_token(harness: &Harness<'_>, action: &Move) -> StepResu
             vec![Step::at(from.clone(), ordinals)]
         }
     };
-    apply(harness, Repair::Move { cancel, start, variables: (**variables).clone() }).await
+    apply(
+        harness,
+        Repair::Move { cancel, start, variables: (**variables).clone(), skips_listeners: false },
+    )
+    .await
 }
 
 pub(crate) async fn fire(harness: &Harness<'_>, target: Target<'_>) -> StepResult {

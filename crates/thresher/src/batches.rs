@@ -16,7 +16,7 @@ use crate::storage::RETRY_PAUSE;
 use crate::tables::{
     BatchFailure, BatchItems, BatchOperation, Batches, ConsumedRow, Row, StoredBatch,
 };
-use crate::{lots, purge};
+use crate::{chunked_command, delete_instance};
 
 const AT_ONCE: usize = 64;
 
@@ -78,9 +78,14 @@ async fn carry_out(
     let consumed = Some(ConsumedRow::BatchItem(place.0, place.1));
     let outcome = match command {
         Some(command) => {
-            lots::apply(actors, instance.root(), Apply { command, consumed, by }).await.map(drop)
+            chunked_command::apply(actors, instance.root(), Apply { command, consumed, by })
+                .await
+                .map(drop)
         }
-        None => purge::delete(actors, instance, by, vec![BatchItems::take_pending(place)]).await,
+        None => {
+            delete_instance::delete(actors, instance, by, vec![BatchItems::take_pending(place)])
+                .await
+        }
     };
     match outcome {
         Err(error) if !error.is_transient() => {

@@ -260,6 +260,7 @@ impl Builder {
             settings: Settings { is_volatile, history, ..self.settings },
             memory,
             processors: Arc::new(Semaphore::new(processors)),
+            page_waits: Default::default(),
             facts: Default::default(),
             registry: Default::default(),
             attempts: Default::default(),

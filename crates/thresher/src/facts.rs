@@ -6,17 +6,17 @@ use parking_lot::Mutex;
 use thresher_runtime::{Detail, Fact};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-/// How many lots of facts a subscriber may lag behind.
+/// How many chunks of facts a subscriber may lag behind.
 const BACKLOG: usize = 1024;
-/// A commit with more facts is several lots, so the backlog is bounded in bytes.
-const LOT: usize = 256;
+/// A commit with more facts is several chunks, so the backlog is bounded in bytes.
+const CHUNK_LENGTH: usize = 256;
 
-/// A lot of facts, and how many came before them.
-type Lot = (u64, Arc<[Fact]>);
+/// A chunk of facts, and how many came before them.
+type Chunk = (u64, Arc<[Fact]>);
 
 #[derive(Debug)]
 struct Channel {
-    sender: broadcast::Sender<Lot>,
+    sender: broadcast::Sender<Chunk>,
     sent: Mutex<u64>,
     /// Each subscriber has a clone. Counting the sender's receivers would take a lock.
     subscribers: Arc<()>,
@@ -43,7 +43,7 @@ impl Channel {
         }
         let (mut rest, mut sent) = (facts.cloned().peekable(), self.sent.lock());
         while rest.peek().is_some() {
-            let facts: Arc<[Fact]> = rest.by_ref().take(LOT).collect();
+            let facts: Arc<[Fact]> = rest.by_ref().take(CHUNK_LENGTH).collect();
             let before = *sent;
             *sent += facts.len() as u64;
             // It fails only where the last subscriber has just left.
@@ -94,9 +94,9 @@ impl Broadcaster {
 /// A subscription to the facts that this engine commits.
 #[derive(Debug)]
 pub struct Facts {
-    receiver: broadcast::Receiver<Lot>,
+    receiver: broadcast::Receiver<Chunk>,
     _subscribed: Arc<()>,
-    current: Lot,
+    current: Chunk,
     next: u64,
 }
 

@@ -59,7 +59,7 @@ pub(super) const ADDED_KINDS: &[(&str, &str)] = &[
     ("", "Migrations Sessions Iterations Topics Locks FanOuts Pages AdoptedLists Audit Batches"),
     ("", "BatchItems CatalogChanges Terms Variables Elements OpenJobs HeldJobs Unindexed"),
     ("Deployments", ".decisions .options .resources.base .resources.is_compressed"),
-    ("compressed_outline", ".message_starts .signal_starts .weight"),
+    ("compressed_outline", ".message_starts .signal_starts"),
 ];
 
 #[derive(Deserialize)]

@@ -108,7 +108,12 @@ impl Move {
         let ordinals = self.ordinal.unwrap_or_default().0;
         let cancel: Vec<_> = self.from.iter().map(|it| Step::at(it, ordinals.clone())).collect();
         let start = self.arrival.before(&self.to, if cancel.is_empty() { &ordinals } else { &[] });
-        let repair = Repair::Move { cancel, start, variables: self.variables.read()? };
+        let repair = Repair::Move {
+            cancel,
+            start,
+            variables: self.variables.read()?,
+            skips_listeners: false,
+        };
         self.store.operate(self.instances.with(repair.into())).await
     }
 }

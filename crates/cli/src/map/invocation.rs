@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use thresher::{Name, Value};
 use tokio::process::Command;
 
+use super::script;
 use super::template::{Fields, Template, os_string, write_bare};
 use crate::input::{Format, ItemFile};
 
@@ -15,11 +16,6 @@ use crate::input::{Format, ItemFile};
 pub(super) const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
 const KEYS_PER_PASS: u64 = 800_000;
-/// Programs that run the argument after `-c` or `-e` as code.
-const INTERPRETERS: &[&str] = &[
-    "sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "su", "python", "perl", "ruby", "node",
-    "php", "lua", "Rscript",
-];
 
 /// How a command gets an item that none of its arguments has a place for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +51,7 @@ impl Invocation {
         let (program, rest) = words.split_first().context("there is no command")?;
         let mut arguments = Vec::new();
         for (position, word) in rest.iter().enumerate() {
-            let is_code = is_code(&words[..=position]);
+            let is_code = script::is_code(&words[..=position], word);
             let is_strict = !is_code && delivery != Delivery::Worker && file.count > 0;
             let template = match delivery {
                 Delivery::Worker => Template::literal(word),
@@ -66,7 +62,10 @@ impl Invocation {
         if delivery == Delivery::LastArgument
             && arguments.iter().all(|it| it.template.is_constant())
         {
-            arguments.push(Argument { template: Template::whole_item(), is_code: is_code(words) });
+            arguments.push(Argument {
+                template: Template::whole_item(),
+                is_code: script::is_code(words, ""),
+            });
         }
         let is_strict = file.count > 0;
         let key = key.map(|key| Template::parse(key, Fields { known, is_strict })).transpose()?;
@@ -188,20 +187,6 @@ fn refuse_syntax(value: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Whether the word after these is a script.
-fn is_code(before: &[String]) -> bool {
-    let programs = before.iter().filter_map(|word| Path::new(word).file_name()?.to_str());
-    let mut programs =
-        programs.map(|it| it.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'));
-    let takes_script = before.last().and_then(|it| it.strip_prefix('-')).is_some_and(|flags| {
-        flags == "-eval" || (!flags.starts_with('-') && flags.ends_with(['c', 'e', 'E', 'r']))
-    });
-    // `ssh` joins its arguments after the host into a script for the other side.
-    let is_remote = programs.clone().next() == Some("ssh")
-        && before.iter().skip(1).any(|word| !word.starts_with('-'));
-    is_remote || (takes_script && programs.any(|program| INTERPRETERS.contains(&program)))
-}
-
 fn field_names(file: &ItemFile) -> Vec<Name> {
     if !file.columns.is_empty() {
         return file.columns.clone();
@@ -216,8 +201,9 @@ fn find_program(name: &str) -> Result<PathBuf> {
             anyhow!("there is no program `{name}` on the PATH; for the file here, write ./{name}")
         }
         false if name.contains(' ') => anyhow!(
-"there is no program `{name}`; no shell splits it, so give each argument as a word of its own"
-),
-false => anyhow!("there is no program `{name}`"),
+            "there is no program `{name}`; no shell splits it, so give each argument as a word of \
+             its own"
+        ),
+        false => anyhow!("there is no program `{name}`"),
     })
 }

@@ -7,6 +7,7 @@ mod options;
 mod outputs;
 mod positions;
 mod reconcile;
+mod script;
 mod template;
 mod work;
 
@@ -152,7 +153,10 @@ impl MapOptions {
             topic.limits.rate = self.rate.map_or(topic.limits.rate, OrNone::value);
         };
         let started = async {
-            engine.topic(TASK).update(configure).await?;
+            let pause = engine.topic(TASK).update(configure).await?.paused_until;
+            if let Some(until) = pause.filter(|until| *until > engine.clock().now()) {
+                output::note(format_args!("Waiting until {until:.0}, as a failure has asked."));
+            }
             match earlier {
                 None => {
                     let mut all = Positions::default();
@@ -182,15 +186,16 @@ impl MapOptions {
         let map = self.start(engine, runner, signals, input).await?;
         let instances: Vec<_> = map.parts.iter().map(|part| part.instance.clone()).collect();
         let mut printer = self.out.is_none().then(|| Printer::new(&map, self.json));
+        let ending = runner.until_stopped(signals, standstill(engine, &instances));
         let signal = tokio::select! {
-                    biased;
-                    ending = runner.until_stopped(signals, standstill(engine, &instances)) => match ending {
-        Ok(stood) => stood.map(|()| None)?,
-        Err(signal) => Some(signal),
-        },
-                    failed = print_continuously(printer.as_mut()) => match failed? {},
-                    never = progress::show(&instances) => match never {},
-                };
+            biased;
+            ending = ending => match ending {
+                Ok(stood) => stood.map(|()| None)?,
+                Err(signal) => Some(signal),
+            },
+            failed = print_continuously(printer.as_mut()) => match failed? {},
+            never = progress::show(&instances) => match never {},
+        };
         drop(runner.limit.drain());
         if let Some(printer) = &mut printer {
             // Without a store, what is not printed now is lost.
@@ -253,9 +258,9 @@ async fn standstill(engine: &Engine, instances: &[InstanceHandle]) -> Result<()>
         _ => Ok(()),
     });
     tokio::select! {
-    biased;
-    Err(error) = futures_util::future::try_join_all(endings) => Err(error.into()),
-    () = engine.standstill() => Ok(()),
+        biased;
+        Err(error) = futures_util::future::try_join_all(endings) => Err(error.into()),
+        () = engine.standstill() => Ok(()),
     }
 }
 

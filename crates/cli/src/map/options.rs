@@ -114,6 +114,8 @@ impl MapOptions {
             ("--stdin", self.stdin),
             ("--worker", self.worker),
             ("--json", self.json && !self.worker),
+            // What a batch prints freely is not kept item by item, so it cannot become rows later.
+            ("--batch", self.batch_size().get() > 1 && !self.json && self.out.is_none()),
         ];
         let flags =
             flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned());

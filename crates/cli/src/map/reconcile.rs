@@ -58,8 +58,8 @@ pub(super) async fn compare(
                 None => format!("{} lacks item {}, which was done", file.name, position + 1),
             };
             bail!(
-                "{change}. Items are told by their order, so new ones go at the end. \
-                 {ACCEPT} does each changed item again."
+                "{change}. Items are told by their order, so new ones go at the end, and one that \
+                 is not wanted stays where it is, for `thresher skip`. {ACCEPT} does each changed item again."
             );
         }
         changes.finished += u64::from(is_same && row.state == RowState::Completed);

@@ -33,7 +33,7 @@ impl Fields<'_> {
             return Ok(Some(Part::Item));
         } else if self.known.iter().any(|known| known == name) {
             return Ok(Some(Part::Field(name.into())));
-        } else if !self.is_strict || !self.looks_like_field(name) {
+        } else if !(self.is_nearly_known(name) || (self.is_strict && self.looks_like_field(name))) {
             return Ok(None);
         }
         let known = match self.known {
@@ -45,9 +45,14 @@ impl Fields<'_> {
         )
     }
 
+    fn is_nearly_known(self, name: &str) -> bool {
+        self.known.iter().any(|known| known.to_lowercase() == name.trim().to_lowercase())
+    }
+
     fn looks_like_field(self, name: &str) -> bool {
         let is_letter = |it: char| it.is_alphanumeric() || "_-".contains(it);
-        let is_joiner = |it: char| !self.known.is_empty() && " .".contains(it);
+        let is_joiner =
+            |it: char| !self.known.is_empty() && (" .()%/#".contains(it) || !it.is_ascii());
         name.starts_with(|it: char| it.is_alphabetic() || it == '_')
             && name.chars().all(|it| is_letter(it) || is_joiner(it))
     }
@@ -175,6 +180,8 @@ mod tests {
     #[test]
     fn an_unknown_name_is_a_mistake_except_in_a_script() {
         assert!(render("{Id}", true).unwrap_err().to_string().contains("they have `id`"));
-        assert_eq!(render("{Id} ${id}", false).unwrap(), "{Id} ${id}");
+        assert!(render("{Preis ($)} {Preis (£)}", true).is_err());
+        assert!(render("echo {Id}", false).is_err() && render("{ id }", true).is_err());
+        assert_eq!(render("{print} ${id}", false).unwrap(), "{print} ${id}");
     }
 }

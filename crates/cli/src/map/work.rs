@@ -131,18 +131,22 @@ impl Work {
         let stdin = self.invocation.stdin(&values);
         let output = OneShot { command, owner, stdin, timeout: *timeout }.run(supervisor).await;
         output::relay(output.stderr.bytes());
-        match self.error_of(&output) {
+        match self.error_of(&output, items.len()) {
             Some(error) => Err(error),
             None => self.results(&output.stdout, items.len()),
         }
     }
 
-    fn error_of(&self, output: &Output) -> Option<HandlerError> {
+    fn error_of(&self, output: &Output, items: usize) -> Option<HandlerError> {
         let is_permanent = matches!(&output.error, Some(CommandError::Exited(status))
             if status.code().is_some_and(|code| self.permanent_statuses.contains(&code)));
         let failure = output.failure()?;
-        let failure = if is_permanent { Failure::fatal(failure.message) } else { failure };
-        Some(ErrorObject::printed_in(&output.stdout).unwrap_or_default().into_error(failure))
+        let printed = ErrorObject::printed_in(&output.stdout).unwrap_or_default();
+        Some(match (items, is_permanent) {
+            (2.., _) => printed.of_batch().into_error(failure),
+            (_, true) => printed.into_error(Failure::fatal(failure.message)),
+            (_, false) => printed.into_error(failure),
+        })
     }
 
     fn results(&self, printed: &[u8], count: usize) -> Outcome {

@@ -52,6 +52,7 @@ impl Folder {
     }
 
     fn shell(&self, script: &str) -> Command {
+        undo_nohup();
         let binary = Path::new(env!("CARGO_BIN_EXE_thresher")).parent().unwrap();
         let mut shell = Command::new("sh");
         shell.arg("-c").arg(script).current_dir(&self.0);
@@ -207,4 +208,15 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// A child inherits that a signal is ignored, but not that it is caught. So commands get SIGHUP
+/// even where the tests run under `nohup`.
+fn undo_nohup() {
+    use tokio::signal::unix::{SignalKind, signal};
+    static CAUGHT: std::sync::Once = std::sync::Once::new();
+    CAUGHT.call_once(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        drop(runtime.block_on(async { signal(SignalKind::hangup()) }).unwrap());
+    });
 }

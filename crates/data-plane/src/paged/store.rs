@@ -30,12 +30,12 @@ impl PageSizes {
 
     /// Once a list is known to be long, it is written in fewer commits: this many times as many
     /// items at once.
-    const LOTS_IN_A_WRITE: u64 = 4;
+    const WRITE_LENGTH_FACTOR: u64 = 4;
 
     /// Whether so many items of a long list are enough for one commit.
     #[inline]
     pub fn fills_a_write(self, length: u64, weight: u64) -> bool {
-        self.is_long(length.div_ceil(Self::LOTS_IN_A_WRITE), weight)
+        self.is_long(length.div_ceil(Self::WRITE_LENGTH_FACTOR), weight)
             || weight > Self::RESIDENT_WEIGHT
     }
 

@@ -153,6 +153,13 @@ impl Evaluator<'_> {
 
     fn chain(&mut self, first: &Node, steps: &[Step]) -> Outcome {
         let mut value = self.paged_value(first)?;
+        // Null stands for a missing JSON node only where a method has yielded it.
+        if let (Node::Path(_), [Step::Apply(Invocation { function, .. }), ..]) = (first, steps)
+            && value.is_null()
+            && function.reads_a_node()
+        {
+            return Err(EvalError::fatal(format_args!("`{}` is called on null", function.name())));
+        }
         for step in steps {
             self.meter.spend(1)?;
             value = self.step(value, step)?;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use thresher_data_plane::{Context, List, Map, Name, Number, Time, Timestamp, Value, json};
 
 use super::engine::{self, Message, Running};
+use super::numbers::{Originals, as_big_integer};
 use super::{MAX_SCRIPT_MEMORY, MAX_SCRIPT_TIME};
 use crate::host::{Change, Host, Subject};
 use crate::library::json_node::{as_node, is_json};
@@ -21,9 +22,6 @@ const CHECKS_PER_POLL: u32 = 512;
 /// The most changes and printed lines of one run.
 const MAX_CHANGES: u32 = 10_000;
 
-/// The greatest whole number that JavaScript holds exactly.
-const MAX_SAFE: i128 = (1 << 53) - 1;
-
 pub(super) fn check_syntax(text: &str) -> Result<(), String> {
     drive(&engine::start(text, false)?, || true, |_| Err(String::new())).map(drop)
 }
@@ -34,9 +32,10 @@ pub(crate) fn run(text: &str, context: &dyn Context, host: &dyn Host) -> Result<
     if !may_go_on() {
         return Err(INTERRUPTED.to_owned());
     }
-    let mut bridge = Bridge { text, context, host, opaque: Vec::new(), changes: 0, written: 0 };
+    let (opaque, originals, changes, written) = Default::default();
+    let mut bridge = Bridge { text, context, host, opaque, originals, changes, written };
     let result = drive(&engine::start(text, true)?, may_go_on, |question| bridge.answer(question))?;
-    bridge.decode(&json::parse(&result).map_err(|cause| cause.to_string())?)
+    bridge.decode(&Name::default(), &json::parse(&result).map_err(|cause| cause.to_string())?)
 }
 
 const INTERRUPTED: &str = "the script was interrupted";
@@ -82,6 +81,7 @@ struct Bridge<'a> {
     host: &'a dyn Host,
     /// The values that the script can only pass on.
     opaque: Vec<Value>,
+    originals: Originals,
     changes: u32,
     /// The bytes of its changes, which count as its memory.
     written: usize,
@@ -93,7 +93,10 @@ fn tagged(kind: &str, value: impl Into<Value>) -> Value {
 
 impl Bridge<'_> {
     fn answer(&mut self, question: &str) -> Result<Value, String> {
-        let parts = self.decode(&json::parse(question).map_err(|cause| cause.to_string())?)?;
+        let parts = json::parse(question).map_err(|cause| cause.to_string())?;
+        let key =
+            Name::from(parts.as_list().and_then(|it| it.get(1)?.as_str()).unwrap_or_default());
+        let parts = self.decode(&key, &parts)?;
         let Some([operation, arguments @ ..]) = parts.as_list().map(|it| &it[..]) else {
             return Ok(Value::Null);
         };
@@ -118,6 +121,7 @@ impl Bridge<'_> {
                 let text = value.as_typed().and_then(|it| it.json()).map(Value::from);
                 let text =
                     text.or_else(|| value.as_typed().map(|_| json::to_string(&value).into()));
+                self.originals.note(&key, &value);
                 return Ok(vec![self.encode(&value)?, self.keep(&value), text.into()].into());
             }
             "variables" => self.host.variables(is_local).into(),
@@ -125,7 +129,7 @@ impl Bridge<'_> {
             "task" => self.host.properties(Subject::Task).into(),
             method => return self.change(method, arguments, question.len()).map(|()| Value::Null),
         };
-        self.encode(&value)
+        self.encode(&value).inspect(|_| self.originals.note(&key, &value))
     }
 
     fn change(&mut self, method: &str, arguments: &[Value], bytes: usize) -> Result<(), String> {
@@ -169,8 +173,8 @@ impl Bridge<'_> {
                     .map(|(key, it)| Ok((key.clone(), self.encode(it)?)));
                 entries.collect::<Result<Map, String>>()?.into()
             }
-            Value::Number(number) if number.as_i128().is_some_and(|it| it.abs() > MAX_SAFE) => {
-                tagged("big", number.as_i128().unwrap_or_default().to_string())
+            Value::Number(number) if let Some(big) = as_big_integer(*number) => {
+                tagged("big", big.to_string())
             }
             Value::Time(time) => {
                 tagged("date", time.or_in(self.context.zone()).timestamp().as_millisecond())
@@ -189,24 +193,25 @@ impl Bridge<'_> {
         })
     }
 
-    fn decode(&self, value: &Value) -> Result<Value, String> {
+    fn decode(&self, key: &Name, value: &Value) -> Result<Value, String> {
         let map = match value {
             Value::List(items) => {
                 return Ok(items
                     .iter()
-                    .map(|it| self.decode(it))
+                    .map(|it| self.decode(key, it))
                     .collect::<Result<List, _>>()?
                     .into());
             }
             Value::Map(map) => map,
+            Value::Number(number) => return self.originals.restore(key, *number).map(Value::from),
             other => return Ok(other.clone()),
         };
         let Some((kind, inner)) = map.get(TAG).and_then(Value::as_str).zip(map.get("value")) else {
-            let entries = map.iter().map(|(key, it)| Ok((Name::clone(key), self.decode(it)?)));
+            let entries = map.iter().map(|(key, it)| Ok((Name::clone(key), self.decode(key, it)?)));
             return Ok(entries.collect::<Result<Map, String>>()?.into());
         };
         let decoded = match kind {
-            "json" => Some(as_node(self.decode(inner)?)),
+            "json" => Some(as_node(self.decode(key, inner)?)),
             "big" => inner.as_str().and_then(Number::parse).map(Value::from),
             "date" => inner
                 .as_i64()

@@ -4,6 +4,8 @@
 mod bridge;
 #[cfg(feature = "javascript")]
 mod engine;
+#[cfg(feature = "javascript")]
+mod numbers;
 
 use std::time::Duration;
 

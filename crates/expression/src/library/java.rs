@@ -150,6 +150,7 @@ fn get(call: &Call) -> Outcome {
 
 fn contains(call: &Call) -> Outcome {
     match call.value(0) {
+        Value::Text(_) if call.value(1).is_null() => Err(call.needs(1, "text")),
         Value::Text(_) => Ok(call.text(0)?.contains(as_text(call, 1)?.as_str()).into()),
         Value::List(_) => list::contains(call),
         _ => Err(call.needs(0, "text or a list")),

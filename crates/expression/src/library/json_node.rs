@@ -1,5 +1,6 @@
 //! The methods of Spin's and of Jackson's JSON nodes. A node is any value here, and where a method
-//! needs a list or a map, text is read as JSON. A parameter `node` may be null.
+//! needs a list or a map, text is read as JSON. A parameter `node` may be the null that an earlier
+//! method has given for a missing node.
 
 use thresher_data_plane::{Map, Typed, Value, json};
 

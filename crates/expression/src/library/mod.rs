@@ -94,6 +94,12 @@ impl Function {
         self.parameters().next() == Some("this")
     }
 
+    /// Whether it is a method of a JSON node that does more than ask whether there is one.
+    pub(crate) fn reads_a_node(&self) -> bool {
+        self.parameters().next() == Some("node")
+            && !["isNull", "isMissingNode"].contains(&self.name())
+    }
+
     const fn reading(self, access: Access) -> Self {
         Self { access, ..self }
     }

@@ -70,6 +70,9 @@ fn q3_what_a_value_lacks_is_null() {
         ${[order.total, order.total.net, xs[9], xs[-1], nothing[0]]} => [null, null, null, null, null]
         ${[xs['1'], order.lines[loopCounter]['sku'], {'3': 'c'}[x]]} => [2, "A", "c"]
         ${!nothing.contains(name)} => fails: `contains` is called on null
+        ${!nothing.has(name)} => fails: `has` is called on null
+        ${[order.path('none').has(name), nothing.isNull()]} => [false, true]
+        ${name.contains(nothing)} => fails: needs text
         ${nothing.equals('a')} => fails: `equals` is called on null
         ${x.y} => fails: cannot read `y` from a number
     "#,

@@ -101,11 +101,12 @@ fn process(tag: Tag<'_>, diagnostics: &mut Vec<Diagnostic>) -> ImportedProcess {
     }
     let is_fatal = |it: &Diagnostic| it.is_error() && !REFUSED_WHEN_NEW.contains(&it.code);
     let process = built.ok().filter(|_| !findings.iter().any(is_fatal)).map(Arc::new);
+    let is_refused_when_new = findings.iter().any(Diagnostic::is_error);
     if !executable {
         findings
             .iter_mut()
             .for_each(|it| (it.severity, it.effect) = (Severity::Warning, Some(Effect::Harmless)));
     }
     diagnostics.extend(findings);
-    ImportedProcess { id: tag.id(), executable, process }
+    ImportedProcess { id: tag.id(), executable, process, is_refused_when_new }
 }

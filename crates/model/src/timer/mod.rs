@@ -131,7 +131,8 @@ enum Repeat {
 const OUT_OF_RANGE: &str = "it would ring after the year 9999";
 
 impl Alarm {
-    fn once(due: Timestamp) -> Self {
+    /// Rings only at this time.
+    pub fn once(due: Timestamp) -> Self {
         Self { due, repeat: None, end: None }
     }
 

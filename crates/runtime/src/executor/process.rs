@@ -95,7 +95,7 @@ pub(crate) fn open(cx: &mut StepContext, call: Option<Id>, depth: u32, start: St
     emit::instance(cx, at)?;
     event::listen(cx, at, &at.node.container.event_starts)?;
     if !points.is_empty() {
-        cx.tree.edit(id)?.orders.get_or_insert_default().start_points.clone_from(&points);
+        cx.tree.edit(id)?.operator_changes.get_or_insert_default().start_points.clone_from(&points);
         return repair::open_towards(cx, at, points);
     }
     let others = match triggered {

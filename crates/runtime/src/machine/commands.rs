@@ -17,9 +17,9 @@ pub(crate) fn apply(cx: &mut StepContext, command: Command) -> CommandResult<u64
         repair::check_while_suspended(cx, &command)?;
     }
     match command {
-        Command::Repair(id, order) => {
+        Command::Repair(id, change) => {
             let at = active_instance(cx, id)?;
-            return repair::apply(cx, at, *order);
+            return repair::apply(cx, at, *change);
         }
         Command::SetAside(message) => {
             let root = active_instance(cx, cx.tree.instance_id(Id::ROOT))?;
@@ -97,12 +97,13 @@ pub(crate) fn address<'e>(
     what: &str,
     id: GlobalId,
 ) -> CommandResult<ExecutionRef<'e>> {
-    if let Some(local) = cx.tree.local_id(id) {
+    let local = cx.tree.local_id(id);
+    if let Some(local) = local.filter(|local| cx.tree.find(*local).is_none()) {
         dispatch::wake_by_id(cx, local)?;
     }
     let unknown = || RefusalKind::Unknown.because(format!("there is no {what} {id}"));
     match cx.locate(id.local) {
-        Ok(at) if cx.tree.local_id(id).is_some() => Ok(at),
+        Ok(at) if local.is_some() => Ok(at),
         // The nonce of what has closed may be forgotten, so only the root's is compared.
         Err(_)
             if id.root().refers_to(cx.tree.global_id(Id::ROOT)) && id.local < cx.tree.next_id() =>

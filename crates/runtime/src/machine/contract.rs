@@ -99,8 +99,6 @@ pub(crate) struct ChildEvent<'a> {
 pub(crate) enum EventKind<'a> {
     /// A step has failed for good. A parent that takes charge tolerates it: there is no incident.
     Failed(&'a str),
-    /// Its job has been handed out. Only its own parent is told.
-    AttemptStarted,
     AttemptSucceeded,
     /// One that is excused was put off by its service, and does not count against the job.
     AttemptFailed {

@@ -78,6 +78,7 @@ pub(crate) fn executor(cx: ReadContext, at: ExecutionRef) -> &'static dyn Execut
 }
 
 /// An execution's parent, with what that does about its children.
+#[inline]
 pub(crate) fn parent<'e>(
     cx: ReadContext<'e, '_>,
     child: ExecutionRef,
@@ -102,26 +103,34 @@ pub(crate) fn notify(
     source: Id,
     kind: EventKind,
 ) -> StepResult<Option<Id>> {
-    let mut child = cx.locate(from)?;
-    // Outside iterations no parent listens.
-    while child.enclosing.in_iteration {
-        let (hooks, at) = parent(cx.read(), child)?;
-        if hooks.notify(cx, at, ChildEvent { child: child.id, source, kind })? {
-            return Ok(Some(child.id));
+    let mut child = from;
+    // Outside iterations no parent listens, and inside them only the decorator does.
+    while let &Execution { enclosing, parent: Some(id), .. } = cx.tree.get(child)?
+        && enclosing.in_iteration
+    {
+        if let Execution { state: ExecutorState::Activation(_), phase, .. } = cx.tree.get(id)?
+            && !matches!(phase, Phase::Compensating(_))
+            && Decorator.notify(cx, cx.locate(id)?, ChildEvent { child, source, kind })?
+        {
+            return Ok(Some(child));
         }
-        child = at;
+        child = id;
     }
     Ok(None)
 }
 
-/// Tells only an execution's own parent of an event at it.
-pub(crate) fn notify_parent(
-    cx: &mut StepContext,
-    child: ExecutionRef,
-    kind: EventKind,
-) -> StepResult {
-    let (hooks, at) = parent(cx.read(), child)?;
-    hooks.notify(cx, at, ChildEvent { child: child.id, source: child.id, kind }).map(drop)
+/// Whether others like it are likely to follow.
+pub(crate) fn is_one_of_many(at: ExecutionRef) -> bool {
+    at.enclosing.in_iteration
+}
+
+/// A job has been handed out.
+#[inline]
+pub(crate) fn note_attempt(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    match at.role {
+        Role::Iteration(_) => iteration::rows::note_start(cx, cx.locate(at.parent()?)?, at.id),
+        _ => Ok(()),
+    }
 }
 
 /// Whether the node's inputs and outputs are this execution's, and not its children's.
@@ -204,4 +213,17 @@ pub(crate) fn wake_by_id(cx: &mut StepContext, id: Id) -> StepResult {
 /// Brings them back where the host must hear of each one's end, and says whether it did.
 pub(crate) fn wake_for_teardown(cx: &mut StepContext, id: Id) -> StepResult<bool> {
     dormant::wake_for_teardown(cx, id)
+}
+
+/// Reads again and again, until all that has left memory and is wanted has been shown.
+pub(crate) fn inspect<T>(cx: &mut StepContext, read: impl Fn(ReadContext) -> T) -> StepResult<T> {
+    let mut inspection = dormant::Inspection::begin(cx.read());
+    let outcome = loop {
+        let answer = read(cx.read());
+        match inspection.show_wanted(cx) {
+            Ok(true) => {}
+            shown => break shown.map(|_| answer),
+        }
+    };
+    inspection.end(cx.tree).and(outcome)
 }

@@ -44,7 +44,7 @@ pub(crate) struct Execution {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub(crate) snapshot: Map,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) orders: Option<Box<OperatorOrders>>,
+    pub(crate) operator_changes: Option<Box<OperatorChanges>>,
     #[serde(skip)]
     pub(crate) frame: Frame,
     /// Values that no name reads: results before their commit, an event's variables, a frozen list.
@@ -59,13 +59,15 @@ pub(crate) struct Execution {
 /// What an operator has decided for an execution, against its model.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct OperatorOrders {
+pub(crate) struct OperatorChanges {
     /// Variables of its frame that were set or removed, and that no mapping may replace.
     pub(crate) mended: Vec<(Name, Option<Value>)>,
     /// Those at its own element or inside it.
     pub(crate) start_points: Vec<StartPoint>,
     /// Inputs that it has from before a migration, and loses when its inputs are mapped again.
     pub(crate) dropped_inputs: Vec<Name>,
+    /// It and all inside it are cancelled without their listeners.
+    pub(crate) ends_without_listeners: bool,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -87,7 +89,7 @@ impl Execution {
             blocked_at: None,
             code: None,
             snapshot: Map::new(),
-            orders: None,
+            operator_changes: None,
             frame: Frame::default(),
             payload: Map::new(),
             enclosing: Enclosing::default(),
@@ -97,11 +99,18 @@ impl Execution {
 
     /// The operator's value for a name of its frame; that is `None` where the name was removed.
     pub(crate) fn mended(&self, name: &str) -> Option<&Option<Value>> {
-        self.orders.as_ref()?.mended.iter().find(|(mended, _)| mended == name).map(|(_, it)| it)
+        self.operator_changes
+            .as_ref()?
+            .mended
+            .iter()
+            .find(|(mended, _)| mended == name)
+            .map(|(_, it)| it)
     }
 
     pub(crate) fn start_points(&self) -> &[StartPoint] {
-        self.orders.as_ref().map_or(&[], |orders| &orders.start_points)
+        self.operator_changes
+            .as_ref()
+            .map_or(&[], |operator_changes| &operator_changes.start_points)
     }
 
     /// Whether its parent must wait for it.

@@ -140,7 +140,7 @@ fn bind(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 fn bind_frame(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let io = at.node.io();
     let is_empty = io.inputs.is_empty() && io.data.is_empty();
-    if (!is_empty || cx.tree.get(at.id)?.orders.is_some()) && dispatch::has_frame(at) {
+    if (!is_empty || cx.tree.get(at.id)?.operator_changes.is_some()) && dispatch::has_frame(at) {
         write::bind_inputs(cx, at)?;
         code::apply_changes(cx)?;
     }

@@ -96,7 +96,9 @@ fn remove(cx: &mut StepContext, id: Id) -> StepResult {
     flow::unregister_token(cx, at)?;
     let execution = cx.tree.remove(id)?;
     let ended = execution.keeps_parent_open().then(|| EndedChild::of(id, &execution));
-    cx.tree.recycle(execution);
+    if dispatch::is_one_of_many(at) {
+        cx.tree.recycle(execution);
+    }
     let Some(ended) = ended else { return Ok(()) };
     let (hooks, parent) = dispatch::parent(cx.read(), at)?;
     hooks.child_ended(cx, parent, ended)

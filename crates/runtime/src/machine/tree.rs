@@ -241,9 +241,10 @@ impl Tree {
     }
 
     /// Drops a removed execution. Handlers end iterations by the thousand, which is more than an
-    /// allocator keeps at hand.
+    /// allocator keeps at hand. So its box is kept, and the memory of its frame is freed only when
+    /// the box is used again, just before the next frame needs that memory.
     pub(crate) fn recycle(&mut self, mut execution: Box<Execution>) {
-        if matches!(execution.role, Role::Iteration(_)) && self.spare.len() < MOST_SPARE {
+        if self.spare.len() < MOST_SPARE {
             let mut frame = std::mem::take(&mut execution.frame);
             frame.clear();
             *execution = Execution {

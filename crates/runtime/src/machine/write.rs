@@ -176,8 +176,9 @@ pub(crate) fn evaluate_all(
 pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let io = at.node.io();
     let names = io.inputs.iter().map(|it| &it.target).chain(io.data.iter().map(|it| &it.name));
-    let orders = cx.tree.edit(at.id)?.orders.as_mut();
-    let dropped = orders.map(|it| std::mem::take(&mut it.dropped_inputs)).unwrap_or_default();
+    let operator_changes = cx.tree.edit(at.id)?.operator_changes.as_mut();
+    let dropped =
+        operator_changes.map(|it| std::mem::take(&mut it.dropped_inputs)).unwrap_or_default();
     for name in names.chain(&dropped) {
         if cx.tree.get(at.id)?.mended(name).is_some() {
             continue;
@@ -195,7 +196,7 @@ pub(crate) fn bind_inputs(cx: &mut StepContext, at: ExecutionRef) -> StepResult 
     let frame = &cx.tree.get(at.id)?.frame;
     let (evaluator, held) = (cx.evaluator(at.id), |name: &Name| frame.get(name).cloned());
     let execution = cx.tree.get(at.id)?;
-    let unmended: Option<Vec<_>> = execution.orders.as_ref().map(|_| {
+    let unmended: Option<Vec<_>> = execution.operator_changes.as_ref().map(|_| {
         io.inputs.iter().filter(|it| execution.mended(&it.target).is_none()).cloned().collect()
     });
     let inputs = unmended.as_deref().unwrap_or(&io.inputs);

@@ -38,7 +38,8 @@ impl Failure {
     }
 
     /// A service has said when to try again. No job of the topic starts before then, and the
-    /// attempt does not count, up to 100 times for one job.
+    /// attempt does not count, up to 100 times for one job. With a pause of more than a day, it is an
+    /// ordinary failure.
     pub fn retry_after(message: impl Into<String>, pause: impl Into<Duration>) -> Self {
         Self { is_throttled: true, ..Self::new(message).with_delay(pause) }
     }

@@ -154,6 +154,9 @@ pub(super) struct Start {
     with_variables_in_return: Option<bool>,
     /// Where tokens start in place of the start event. It needs the role administrator.
     start_instructions: Option<Vec<Instruction>>,
+    /// Has `startInstructions` start their elements without those elements' listeners.
+    #[serde(default, deserialize_with = "coerced")]
+    skip_custom_listeners: Option<bool>,
     #[schema(ignore)]
     #[serde(default, deserialize_with = "coerced")]
     case_instance_id: Option<String>,
@@ -240,8 +243,10 @@ pub(super) async fn launch(
         .filter(|_| !is_named || (caller.confined_to().is_some() && !caller.has(Role::Worker)));
     form::add_initiator(definition.process(), starter, &mut start.variables.stored);
     let launch = Launch::new(definition.id(), start.variables.stored);
-    let launch =
-        moves.start.into_iter().fold(launch.transient(start.variables.transient), Launch::at);
+    let skips_listeners = start.skip_custom_listeners == Some(true);
+    let points =
+        moves.start.into_iter().map(|point| thresher::StartPoint { skips_listeners, ..point });
+    let launch = points.fold(launch.transient(start.variables.transient), Launch::at);
     let launch = start.business_key.iter().fold(launch, Launch::business_key);
     let instance = app.engine.launch(launch).await?.paged();
     rest(&instance).await;
@@ -274,7 +279,7 @@ pub(super) struct Cancel {
     /// Only `false` is supported.
     #[param(value_type = Option<bool>)]
     skip_subprocesses: Option<Flag>,
-    /// It changes nothing: a cancellation runs no listeners.
+    /// It changes nothing: the listeners of a cancelled instance get no jobs.
     #[serde(rename = "skipCustomListeners")]
     #[param(value_type = Option<bool>)]
     _skip_custom_listeners: Option<Flag>,

@@ -12,4 +12,8 @@ END $$;
 -- Logical replication refuses to update a table that has no primary key.
 ALTER TABLE thresher ADD COLUMN id integer PRIMARY KEY DEFAULT 1 CHECK (id = 1);
 
+-- A record that finds room on its own page needs no new entry in the index, and only the bytes that
+-- have changed are logged.
+ALTER TABLE records SET (fillfactor = 70);
+
 DROP FUNCTION IF EXISTS commit_batches;

@@ -100,7 +100,7 @@ impl Inbox {
     }
 
     /// Answers those who must not wait for a busy instance.
-    pub(super) fn turn_impatient_away(&mut self) {
+    pub(super) fn answer_as_busy(&mut self) {
         self.when_idle = self.when_idle.drain(..).filter_map(|it| it.answer_if_busy()).collect();
     }
 

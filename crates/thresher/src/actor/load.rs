@@ -14,11 +14,10 @@ use super::inbox::QueuedRequest;
 use super::inbox::{Envelope, Inbox, reply};
 use super::lease::{InstanceLease, node_id};
 use super::registry::Mailbox;
-use super::threads::on_blocking_pool;
 use super::{Actor, Actors, OutcomeCell};
 use crate::error::{Error, ErrorKind, RequestError, Result};
 use crate::idle::{TaskState, TrackedTask};
-use crate::loaded::{Attention, InstanceHost, Thread};
+use crate::loaded::{ActorFlags, InstanceHost, Thread};
 use crate::loaded::{DerivedRows, LoadedInstance};
 use crate::memory::Reservation;
 use crate::request::Request;
@@ -59,7 +58,7 @@ impl Actors {
             }
         };
         let (id, root, outcome) = (instance.id(), mailbox.root, OutcomeCell::default());
-        let host = self.host(mailbox.attention.clone());
+        let host = self.host(mailbox.flags.clone());
         instance.set_host(host.clone());
         let mut loaded = self.loaded((instance, DerivedRows::new(root), host), environment);
         loaded.rows = rows;
@@ -119,7 +118,7 @@ impl Actors {
             let answer = request.run(&mut loaded);
             loaded.end_round().and(answer)
         };
-        if is_quick { run() } else { on_blocking_pool(run).await }
+        if is_quick { run() } else { self.page_waits.run(run).await }
     }
 
     async fn reserve_for_instance(&self, bytes: u64) -> Result<Reservation> {
@@ -129,13 +128,8 @@ impl Actors {
         }
     }
 
-    fn host(&self, attention: Arc<Attention>) -> Arc<InstanceHost> {
-        Arc::new(InstanceHost::new(
-            self.storage.clone(),
-            self.clock.clone(),
-            &self.settings,
-            attention,
-        ))
+    fn host(&self, flags: Arc<ActorFlags>) -> Arc<InstanceHost> {
+        Arc::new(InstanceHost::new(self.storage.clone(), self.clock.clone(), &self.settings, flags))
     }
 
     /// A user's source or store may panic in an actor, and then its mailbox must not be left to
@@ -212,7 +206,7 @@ impl Actors {
             Acquired::Owned(lease, records) => {
                 let lease = InstanceLease::acquired(lease, node);
                 match self
-                    .restore(root, records, mailbox.attention.clone())
+                    .restore(root, records, mailbox.flags.clone())
                     .await
                     .map(|(loaded, _)| loaded)
                 {
@@ -234,16 +228,16 @@ impl Actors {
         &self,
         root: u64,
         records: Vec<Record>,
-        attention: Arc<Attention>,
+        flags: Arc<ActorFlags>,
     ) -> BoxFuture<'_, Result<(Box<LoadedInstance>, Vec<RowChange>)>> {
-        self.restore_unboxed(root, records, attention).boxed()
+        self.restore_unboxed(root, records, flags).boxed()
     }
 
     async fn restore_unboxed(
         &self,
         root: u64,
         mut records: Vec<Record>,
-        attention: Arc<Attention>,
+        flags: Arc<ActorFlags>,
     ) -> Result<(Box<LoadedInstance>, Vec<RowChange>)> {
         if records.is_empty() {
             return Err(Error::unknown("instance", root));
@@ -253,7 +247,7 @@ impl Actors {
         let bytes: usize = records.iter().map(|(_, body)| body.len()).sum();
         let is_quick =
             self.settings.is_simulated || (bytes < QUICKLY_RESTORED && !derived_rows.has_pages());
-        let host = self.host(attention);
+        let host = self.host(flags);
         let (own_environment, own_host) = (environment.clone(), host.clone());
         let restore =
             move || Instance::restore_with_host(own_environment, root, records, Some(own_host));
@@ -261,7 +255,7 @@ impl Actors {
             restore()
         } else {
             host.set_thread(Thread::Blocking);
-            on_blocking_pool(restore).await
+            self.page_waits.run(restore).await
         };
         host.end_round().failure.map_or(Ok(()), Err)?;
         let mut loaded = self.loaded((instance?, derived_rows, host), environment);

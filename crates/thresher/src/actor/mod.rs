@@ -68,6 +68,7 @@ pub(crate) struct Actors {
     pub(crate) memory: Arc<Memory>,
     /// A permit for each processor. Busy instances take turns at them.
     pub(crate) processors: Arc<Semaphore>,
+    pub(crate) page_waits: threads::PageWaits,
     pub(crate) facts: Broadcaster,
     pub(crate) registry: Registry,
     pub(crate) attempts: CountedAttempts,

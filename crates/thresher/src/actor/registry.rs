@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::inbox::{Inbox, QueuedRequest};
 use crate::error::{Error, Result};
-use crate::loaded::Attention;
+use crate::loaded::ActorFlags;
 
 /// An engine without a durable store remembers this many ended instances,
 const ENDED_KEPT: usize = 1000;
@@ -34,7 +34,7 @@ struct Residents {
 #[derive(Default)]
 pub(super) struct Mailbox {
     pub(super) root: u64,
-    pub(super) attention: Arc<Attention>,
+    pub(super) flags: Arc<ActorFlags>,
     mail: Mutex<Mail>,
     /// Each actor has its own flag, since asking the engine's token every round would take a lock.
     is_stopped: AtomicBool,
@@ -73,7 +73,7 @@ impl Mailbox {
         let has_mail =
             std::mem::take(&mut mail.needs_round) || !mail.requests.is_empty() || mail.is_evicted;
         if !self.is_stopped() {
-            self.attention.is_interrupted.store(false, Ordering::Relaxed);
+            self.flags.is_interrupted.store(false, Ordering::Relaxed);
         }
         mail.requests.drain(..).for_each(|request| inbox.push(request));
         inbox.is_evicted = mail.is_evicted;
@@ -121,7 +121,7 @@ impl Registry {
         for mailbox in residents.mailboxes.values() {
             mailbox.notify(|_| {
                 mailbox.is_stopped.store(true, Ordering::SeqCst);
-                mailbox.attention.is_interrupted.store(true, Ordering::Relaxed);
+                mailbox.flags.is_interrupted.store(true, Ordering::Relaxed);
             });
         }
     }
@@ -150,13 +150,13 @@ impl Registry {
             (_, Entry::Vacant(entry)) if may_load => (entry.insert(Mailbox::new(root)), true),
             (_, Entry::Vacant(_)) => return Err(Error::unknown("instance", root)),
         };
-        let request = match mailbox.attention.is_busy.load(Ordering::Relaxed) {
+        let request = match mailbox.flags.is_busy.load(Ordering::Relaxed) {
             true => request.answer_if_busy(),
             false => Some(request),
         };
         mailbox.notify(|mail| {
             let is_urgent = request.as_ref().is_some_and(|it| it.is_urgent());
-            mailbox.attention.is_interrupted.fetch_or(is_urgent, Ordering::Relaxed);
+            mailbox.flags.is_interrupted.fetch_or(is_urgent, Ordering::Relaxed);
             mail.requests.extend(request);
         });
         Ok(is_new.then(|| mailbox.clone()))

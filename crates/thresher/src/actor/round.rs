@@ -62,13 +62,13 @@ impl Actor {
         }
         let data_stores_lock = match data_stores.is_empty() {
             true => None,
-            false => Some(catalog.lock_data_stores().await),
+            false => Some(catalog.data_stores.lock().await),
         };
         self.lease.commit(storage, batch, settings.is_volatile).await?;
 
         loaded.release_permits(&recounted_topics);
         if let Some(lock) = data_stores_lock {
-            data_stores.into_iter().for_each(|(name, value)| catalog.set_data_store(name, value));
+            data_stores.into_iter().for_each(|(name, value)| catalog.data_stores.set(name, value));
             drop(lock);
             peers::share_catalog(storage).await;
         }

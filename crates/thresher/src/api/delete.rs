@@ -8,7 +8,7 @@ use crate::catalog::{Definition, Deployment};
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::PAGE;
 use crate::tables::{CatalogChange, Operation, Outbox, OutboxEntry};
-use crate::{outbox, purge};
+use crate::{delete_instance, outbox};
 
 impl InstanceHandle {
     /// Deletes a root that has ended or whose records are damaged, with all that it called.
@@ -19,7 +19,9 @@ impl InstanceHandle {
         self.engine.check_tenant(self.id).await?;
         let (id, by) = (self.id, self.engine.by.clone());
         self.engine
-            .uncancellable(async move |actors| purge::delete(&actors, id, by, Vec::new()).await)
+            .uncancellable(async move |actors| {
+                delete_instance::delete(&actors, id, by, Vec::new()).await
+            })
             .await
     }
 }

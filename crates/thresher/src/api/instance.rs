@@ -11,9 +11,9 @@ use thresher_runtime::{
 
 use super::{Cursor, Engine, Page, Paging, check_name};
 use crate::actor::OutcomeCell;
+use crate::chunked_command;
 use crate::damaged;
 use crate::error::{ErrorKind, Result, found};
-use crate::lots;
 use crate::outcome::Outcome;
 use crate::peers;
 use crate::request::{
@@ -169,14 +169,16 @@ impl InstanceHandle {
     /// # Errors
     /// [`ErrorKind::Unknown`] where no open incident matches.
     pub async fn retry(&self, choice: IncidentChoice) -> Result<u64> {
-        self.apply_in_lots(Command::Retry(choice)).await
+        self.apply_in_chunks(Command::Retry(choice)).await
     }
 
-    pub(super) async fn apply_in_lots(&self, command: Command) -> Result<u64> {
+    pub(super) async fn apply_in_chunks(&self, command: Command) -> Result<u64> {
         let (root, apply) =
             (self.id.root(), Apply { by: self.engine.by.clone(), ..command.into() });
         self.engine.check_tenant(root).await?;
-        self.engine.uncancellable(async move |actors| lots::apply(&actors, root, apply).await).await
+        self.engine
+            .uncancellable(async move |actors| chunked_command::apply(&actors, root, apply).await)
+            .await
     }
 
     /// The call tree's chosen open incidents, oldest first.

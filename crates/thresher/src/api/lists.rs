@@ -1,15 +1,19 @@
 //! Long lists on their way in and out, with no whole list in memory.
 
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use thresher_data_plane::{
     List, ListBuffer, ListId, MAX_DEPTH, Map, PagedList, Timestamp, Value, to_value,
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Engine;
 use crate::actor::Actors;
 use crate::deletion;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::storage::UPLOAD_LIFETIME;
+
+const PARTS_AT_ONCE: usize = 4;
 
 /// A list that is written to the store as it is made.
 ///
@@ -140,14 +144,36 @@ impl Engine {
                     "variable `{name}` is {list}, which is too large to be read whole; read it in pages"
                 )));
             }
-            let (_room, mut items) =
-                (self.reserve_memory(bytes).await?, Vec::with_capacity(length as usize));
-            while (items.len() as u64) < length {
-                items.extend(self.read_list(&list, items.len() as u64).await?);
-            }
-            variables.insert(name, items);
+            let _room = self.reserve_memory(bytes).await?;
+            variables.insert(name, self.read_whole(&list, length).await?);
         }
         Ok(variables)
+    }
+
+    /// Decoding takes most of the time, so a few parts are read side by side.
+    async fn read_whole(&self, list: &Value, length: u64) -> Result<Vec<Value>> {
+        let part = self.actors().settings.page_sizes.resident.max(1);
+        let read = |first: u64| {
+            let (engine, list, wanted) =
+                (self.clone(), list.clone(), part.min(length - first) as usize);
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                let (mut runs, mut count) = (Vec::new(), 0);
+                while count < wanted {
+                    let mut run = engine.read_list(&list, first + count as u64).await?;
+                    run.truncate(wanted - count);
+                    count += run.len();
+                    runs.push(run);
+                }
+                Ok::<_, Error>(runs)
+            }))
+        };
+        let mut parts =
+            stream::iter((0..length).step_by(part as usize)).map(read).buffered(PARTS_AT_ONCE);
+        let mut items = Vec::with_capacity(length as usize);
+        while let Some(runs) = parts.next().await {
+            runs.map_err(|_| Error::stopped())??.iter_mut().for_each(|run| items.append(run));
+        }
+        Ok(items)
     }
 
     /// Writes the long lists among variables ahead, so that no commit grows with them.
@@ -189,9 +215,9 @@ impl Engine {
                 weight += item.weight();
                 sizes.fills_a_write(length, weight)
             });
-            let lot = full.map_or(rest, |last| &rest[..=last]);
-            id = Some(self.upload((id, first as u64, lot)).await?);
-            first += lot.len();
+            let chunk = full.map_or(rest, |last| &rest[..=last]);
+            id = Some(self.upload((id, first as u64, chunk)).await?);
+            first += chunk.len();
         }
         Ok(id.map_or_else(
             || items.clone().into(),

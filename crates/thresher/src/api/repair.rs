@@ -37,7 +37,7 @@ impl InstanceHandle {
         if let Repair::Migrate(migration) = &repair {
             self.engine.check_deployed(migration.to).await?;
         }
-        self.apply_in_lots(Command::Repair(self.id, Box::new(repair))).await
+        self.apply_in_chunks(Command::Repair(self.id, Box::new(repair))).await
     }
 
     /// The call tree's timer events that are set.

@@ -12,9 +12,9 @@ use thresher_model::{DecisionBinding, Process};
 use thresher_runtime::DefinitionId;
 use thresher_store::RowChange;
 
-use super::compile::numbering;
 use super::content::Content;
 use super::decision::DecisionFiles;
+use super::outline::{numbering, outline};
 use super::{CatalogSnapshot, Definition, Deployed, Deployment, Loader};
 use crate::error::{ErrorKind, Result};
 use crate::memory::Memory;
@@ -296,7 +296,7 @@ impl CheckedBundle {
                         process: process.id().clone(),
                         version: catalog.last_version(process.id()) + 1,
                         numbering: numbering(process)?,
-                        outline: Some(compress(&encode(&super::compile::outline(process))?).into()),
+                        outline: Some(compress(&encode(&outline(process))?).into()),
                     });
                 }
             }
@@ -333,7 +333,7 @@ impl CheckedBundle {
             stored,
             number,
             now,
-            self.processes(),
+            &Vec::from_iter(self.processes().cloned()),
             made,
         )?;
         catalog.check_message_starts(deployment.definitions())?;
@@ -408,8 +408,8 @@ impl CheckedBundle {
             it.is_format_1 || it.allow_dropped(true) == self.options.allow_dropped(true)
         };
         let is_same = |it: &&Definition| {
-            *it.content.read() == *resource.content
-                && (it.kind == ResourceKind::Model || is_read_alike(it.options))
+            *it.source.content.read() == *resource.content
+                && (it.source.kind == ResourceKind::Model || is_read_alike(it.source.options))
         };
         if !self.is_at_startup {
             return catalog.latest(process.id()).filter(is_same);

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use thresher_runtime::DefinitionId;
 
 use super::Definition;
-use crate::tables::{compress, compress_against, decompress_against};
+use crate::tables::{compress, compress_against, decompress, decompress_against};
 
 #[derive(Debug)]
 pub(super) struct Content {
@@ -33,7 +33,8 @@ impl Content {
         previous: Option<&Definition>,
     ) -> (Vec<u8>, Option<DefinitionId>) {
         let alone = compress(bytes);
-        let Some(Definition { id, content, .. }) = previous else { return (alone, None) };
+        let Some(Definition { id, source, .. }) = previous else { return (alone, None) };
+        let content = &source.content;
         let (id, base) = content.base.as_ref().map_or((id, content), |(id, base)| (id, base));
         let against = compress_against(&base.read(), bytes);
         if against.len() < alone.len() / 2 { (against, Some(*id)) } else { (alone, None) }
@@ -44,8 +45,10 @@ impl Content {
         if !self.is_compressed {
             return Cow::Borrowed(&self.stored);
         }
-        let base = self.base.as_ref().map(|(_, base)| base.read()).unwrap_or_default();
-        let bytes = decompress_against(&base, &self.stored);
+        let bytes = match &self.base {
+            Some((_, base)) => decompress_against(&base.read(), &self.stored),
+            None => decompress(&self.stored),
+        };
         bytes.inspect_err(|error| tracing::error!("{error}")).unwrap_or_default().into()
     }
 

@@ -11,6 +11,7 @@ use thresher_runtime::DefinitionId;
 use thresher_runtime::LazyProcess;
 
 use super::DecisionDefinition;
+use super::source::Source;
 use crate::tables::{Outline, ResourceKind};
 
 /// One version of one process.
@@ -22,10 +23,7 @@ pub struct Definition {
     pub(super) outline: Arc<Outline>,
     pub(super) deployment: u64,
     pub(super) resource: Name,
-    pub(super) content: Arc<super::content::Content>,
-    pub(super) kind: ResourceKind,
-    pub(super) numbering: u32,
-    pub(super) options: Options,
+    pub(super) source: Arc<Source>,
     pub(super) tenant: Option<Name>,
 }
 
@@ -40,7 +38,7 @@ impl Definition {
         self.version
     }
 
-    /// The compiled model. A version that is not the latest is compiled when this is first called.
+    /// The compiled model. It is compiled now if it is not in memory.
     pub fn process(&self) -> &Arc<Process> {
         self.process.get_or_empty()
     }
@@ -97,12 +95,12 @@ impl Definition {
 
     /// How its file was read.
     pub fn options(&self) -> Options {
-        self.options
+        self.source.options
     }
 
     /// The bytes of its file; `None` for a model built in Rust.
     pub fn source(&self) -> Option<&[u8]> {
-        (self.kind == ResourceKind::Bpmn).then(|| self.content.keep())
+        (self.source.kind == ResourceKind::Bpmn).then(|| self.source.content.keep())
     }
 }
 

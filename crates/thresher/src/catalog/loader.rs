@@ -8,8 +8,9 @@ use thresher_data_plane::Timestamp;
 use thresher_model::Process;
 use thresher_runtime::DefinitionId;
 
-use super::compile::{counted, from_source, no_longer_yields, outline};
 use super::content::{Base, Content};
+use super::outline::outline;
+use super::source::{Source, no_longer_yields};
 use super::{CatalogSnapshot, DecisionDefinition, Definition, Deployment, decision};
 use crate::error::{ErrorKind, Result};
 use crate::memory::Memory;
@@ -37,16 +38,16 @@ impl<'a> Loader<'a> {
         at: Timestamp,
     ) -> Result<Deployment> {
         let decisions = decision::load(std::mem::take(&mut stored.decisions), number)?;
-        self.assemble(stored, number, at, [].iter(), decisions)
+        self.assemble(stored, number, at, &[], decisions)
     }
 
-    /// A version that is not among `processes` is compiled when it is first needed.
-    pub(super) fn assemble<'p>(
+    /// Without `processes`, its versions are compiled when they are first needed.
+    pub(super) fn assemble(
         &mut self,
         stored: StoredDeployment,
         number: u64,
         at: Timestamp,
-        processes: impl Iterator<Item = &'p Arc<Process>> + Clone,
+        processes: &[Arc<Process>],
         mut decisions: Vec<DecisionDefinition>,
     ) -> Result<Deployment> {
         let StoredDeployment { name, origin, is_at_startup, options, tenant, .. } = stored;
@@ -57,26 +58,20 @@ impl<'a> Loader<'a> {
         {
             let content =
                 Content::new(content, is_compressed, base.map(|it| self.base(it)).transpose()?);
-            let (content, of_resource) = (Arc::new(content), Arc::default());
-            for StoredVersion { definition, process: id, version, numbering, outline: stored } in
-                versions
+            let ids = versions.iter().map(|it| (it.process.clone(), it.numbering)).collect();
+            let source = Source::new((kind, Arc::new(content), options), ids, self.memory.clone());
+            if !processes.is_empty() {
+                source.adopt(processes);
+            }
+            for StoredVersion { definition, process: id, version, outline: stored, .. } in versions
             {
-                let given = processes.clone().find(|it| *it.id() == id).cloned();
-                let is_compiled = given.is_some() || stored.is_none();
-                let compile =
-                    from_source((kind, &content, options), &of_resource, id.clone(), numbering);
-                let make = move || given.clone().or_else(&compile);
+                let compile = || source.process(&id).ok_or_else(|| no_longer_yields(&name, &id));
                 let outline = match stored {
                     Some(stored) => self.outline(stored.into_vec())?,
-                    None => {
-                        Arc::new(outline(&*make().ok_or_else(|| no_longer_yields(&name, &id))?))
-                    }
+                    None => Arc::new(outline(&*compile()?)),
                 };
-                let process = counted(id, (self.memory, outline.weight), make);
-                if is_compiled {
-                    process.get();
-                }
-                self.bases.extend(base.is_none().then(|| (definition, content.clone())));
+                let process = source.lazy_process(id);
+                self.bases.extend(base.is_none().then(|| (definition, source.content.clone())));
                 definitions.push(Definition {
                     id: definition,
                     version,
@@ -84,11 +79,8 @@ impl<'a> Loader<'a> {
                     outline,
                     deployment: number,
                     resource: name.clone(),
-                    content: content.clone(),
-                    options,
+                    source: source.clone(),
                     tenant: tenant.clone(),
-                    kind,
-                    numbering,
                 });
             }
         }
@@ -106,7 +98,7 @@ impl<'a> Loader<'a> {
     }
 
     fn base(&self, id: DefinitionId) -> Result<Base> {
-        let earlier = || Some(&self.earlier?.definition(id)?.content);
+        let earlier = || Some(&self.earlier?.definition(id)?.source.content);
         let missing = || format!("the source of definition {} is missing", id.number());
         let content = self.bases.get(&id).or_else(earlier);
         Ok((id, content.ok_or_else(|| ErrorKind::Unusable.because(missing()))?.clone()))

@@ -1,21 +1,24 @@
 //! The deployed processes, and the values of their data stores.
 
 mod bundle;
-mod compile;
 mod content;
+mod data_stores;
 mod decision;
 mod deployment;
+mod eviction;
 mod loader;
+mod outline;
 mod snapshot;
+mod source;
 
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, FutureExt};
 use parking_lot::Mutex;
-use thresher_data_plane::{Map, Name, Source, Value};
 use thresher_runtime::{Detail, Environment, InstanceId};
 
 pub use self::bundle::Bundle;
+use self::data_stores::DataStoreValues;
 pub use self::decision::DecisionDefinition;
 pub use self::deployment::{Definition, Deployed, Deployment};
 pub(crate) use self::loader::Loader;
@@ -27,8 +30,6 @@ use crate::tables::{CatalogChanges, DataStores, Deployments, Instances, Table};
 use crate::tenants::Tenants;
 use crate::topics::Topics;
 
-/// The bytes that the compiled forms of old versions may take.
-const MOST_OF_OLD_VERSIONS: u64 = 32 << 20;
 /// All compiled processes together may take this part of the budget of memory.
 const SHARE_OF_THE_BUDGET: u64 = 4;
 
@@ -37,18 +38,7 @@ pub(crate) struct Catalog {
     memory: Arc<Memory>,
     pub(crate) topics: Arc<Topics>,
     snapshot: Mutex<Arc<CatalogSnapshot>>,
-    data_stores: Arc<DataStoreValues>,
-    data_stores_lock: tokio::sync::Mutex<()>,
-}
-
-#[derive(Debug, Default)]
-struct DataStoreValues(Mutex<Map>);
-
-impl Source for DataStoreValues {
-    fn read(&self, path: &[Name]) -> Option<Value> {
-        let (store, within) = path.split_first()?;
-        self.0.lock().get(store)?.at(within).cloned()
-    }
+    pub(crate) data_stores: Arc<DataStoreValues>,
 }
 
 impl Catalog {
@@ -63,14 +53,7 @@ impl Catalog {
         let of_topics = topics.clone();
         environment.set_retry_policies(move |topic| of_topics.retry_policy(topic));
         let snapshot = Mutex::new(Arc::new(CatalogSnapshot::new(environment)));
-        let catalog = Self {
-            storage,
-            memory,
-            topics,
-            snapshot,
-            data_stores,
-            data_stores_lock: Default::default(),
-        };
+        let catalog = Self { storage, memory, topics, snapshot, data_stores };
         catalog.refresh_all().await.map(|()| catalog)
     }
 
@@ -121,7 +104,7 @@ impl Catalog {
             while let Some(row) = scan.next().await? {
                 found.push(loader.load(row.body()?, row.id(), row.time())?);
             }
-            compile::check_latest(&found, &self.memory, self.most_compiled())?;
+            source::check_latest(&found, self.most_compiled())?;
             self.extend(found);
             Ok(())
         }
@@ -145,30 +128,21 @@ impl Catalog {
         Ok(())
     }
 
-    /// Lets compiled processes go where there are too many: old versions, or else all. Instances in
-    /// memory keep theirs until their next round, in which what they need is compiled again.
-    /// Returns whether any went.
+    /// Lets compiled processes go where there are too many. Instances in memory keep theirs until
+    /// their next round, in which what they need is compiled again. Returns whether any went.
     pub(crate) fn unload_some(&self) -> bool {
         let mut snapshot = self.snapshot.lock();
-        let is_old = |it: &Definition| !snapshot.is_latest(it.id);
-        let (old, all) = (snapshot.compiled_weight(is_old), snapshot.compiled_weight(|_| true));
-        if all.saturating_sub(old) > self.most_compiled() {
-            *snapshot = Arc::new(snapshot.unloaded(|_| true, &self.memory));
-        } else if old > MOST_OF_OLD_VERSIONS || all > self.most_compiled() {
-            *snapshot = Arc::new(snapshot.unloaded(is_old, &self.memory));
-        } else {
-            return false;
-        }
-        true
+        let lighter = eviction::evict(&snapshot, self.most_compiled());
+        lighter.map(|lighter| *snapshot = Arc::new(lighter)).is_some()
     }
 
     pub(crate) fn refresh_all(&self) -> BoxFuture<'_, Result<()>> {
         async {
             self.refresh_changes().await?;
             self.topics.refresh().await?;
-            let _lock = self.lock_data_stores().await;
+            let _lock = self.data_stores.lock().await;
             for row in self.storage.rows(DataStores::all()).await? {
-                self.set_data_store(row.name().clone(), row.body()?);
+                self.data_stores.set(row.name().clone(), row.body()?);
             }
             Ok(())
         }
@@ -183,15 +157,5 @@ impl Catalog {
             drop(snapshot);
             self.unload_some();
         }
-    }
-
-    /// Held from before a data store is written or read until its value is set here, so that an
-    /// older value never replaces a newer one.
-    pub(crate) async fn lock_data_stores(&self) -> tokio::sync::MutexGuard<'_, ()> {
-        self.data_stores_lock.lock().await
-    }
-
-    pub(crate) fn set_data_store(&self, name: Name, value: Value) {
-        self.data_stores.0.lock().insert(name, value);
     }
 }

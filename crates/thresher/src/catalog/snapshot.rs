@@ -7,10 +7,10 @@ use thresher_data_plane::{Map, Name};
 use thresher_model::{Formula, Node, NodeId};
 use thresher_runtime::{DecisionVersion, DefinitionId, Detail, Environment};
 
-use super::compile::{evaluate_name, uncompiled};
+use super::outline::evaluate_name;
+use super::source::Source;
 use super::{DecisionDefinition, Definition, Deployment};
 use crate::error::{ErrorKind, Result};
-use crate::memory::Memory;
 use crate::tables::{CatalogChange, Outline};
 use crate::tenants::Tenants;
 
@@ -119,23 +119,26 @@ impl CatalogSnapshot {
             .with(self.deployments.clone())
     }
 
-    /// The weight of the chosen definitions that are compiled.
-    pub(super) fn compiled_weight(&self, is_chosen: impl Fn(&Definition) -> bool) -> u64 {
-        let compiled = self.definitions.iter().filter(|it| it.process.is_compiled());
-        compiled.filter(|it| is_chosen(it)).map(|it| it.outline.weight).sum()
+    /// Each source, and whether it has the latest version of a process.
+    pub(super) fn sources(&self) -> impl Iterator<Item = (&Arc<Source>, impl Fn() -> bool)> {
+        let by_source = self.definitions.chunk_by(is_same_source);
+        by_source.map(|all| (&all[0].source, || all.iter().any(|it| self.is_latest(it.id))))
     }
 
-    pub(super) fn unloaded(
-        &self,
-        is_chosen: impl Fn(&Definition) -> bool,
-        memory: &Arc<Memory>,
-    ) -> Self {
-        let unloaded = |it: &Definition| match it.process.is_compiled() && is_chosen(it) {
-            true => uncompiled(it, memory),
-            false => it.clone(),
+    /// The same, with the chosen sources not compiled.
+    pub(super) fn unloaded(&self, is_chosen: impl Fn(&Arc<Source>) -> bool) -> Self {
+        let unloaded = |all: &[Definition]| {
+            let mut all = all.to_vec();
+            if let Some(source) = is_chosen(&all[0].source).then(|| all[0].source.uncompiled()) {
+                for it in &mut all {
+                    it.process = source.lazy_process(it.process_id().clone());
+                    it.source = source.clone();
+                }
+            }
+            all
         };
         let deployments = self.deployments.iter().map(|it| Deployment {
-            definitions: it.definitions.iter().map(unloaded).collect(),
+            definitions: it.definitions.chunk_by(is_same_source).flat_map(unloaded).collect(),
             ..it.clone()
         });
         let empty = Self::new(Environment::clone(&self.empty));
@@ -318,6 +321,10 @@ impl CatalogSnapshot {
     pub(crate) fn key_in_payload(&self, message: &str, payload: &Map) -> Option<Name> {
         evaluate_name(self.keys_in_payloads.get(message)?, payload)
     }
+}
+
+fn is_same_source(one: &Definition, other: &Definition) -> bool {
+    Arc::ptr_eq(&one.source, &other.source)
 }
 
 fn in_each_detail(environment: &Environment) -> [Arc<Environment>; 3] {

@@ -65,8 +65,8 @@ impl FirstPoll {
 }
 
 impl Handler {
-    /// `in_place` has it polled here, however slow it has been. `earlier` is the number of jobs that
-    /// this round has started.
+    /// `in_place` has it polled here, however slow it has been. `earlier` is the number of its
+    /// jobs that have just been started in a row.
     pub(crate) fn attempt(&self, input: &Input<'_>, in_place: bool, earlier: u32) -> Attempt {
         let mut work = match catch_unwind(AssertUnwindSafe(|| (self.begin)(input))) {
             Ok(work) => work,

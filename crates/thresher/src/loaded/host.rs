@@ -1,12 +1,13 @@
 //! Gives an instance pages and time in the middle of its steps.
 //!
 //! On a thread that serves, an instance gets about a millisecond for its expressions. A step that
-//! needs more is parked, and its actor takes it again on the blocking pool. While it waits for a
-//! page, the thread's other tasks move to another; on a runtime that has no other, it is parked too.
+//! needs more is parked, and its actor takes it again on the blocking pool. A step that needs a page
+//! is parked too, unless its round has a permit to wait. It then waits in place, and the thread's
+//! other tasks move to another.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use thresher_data_plane::{List, ListId, PageError, PageSizes, PageStore, PagedList};
 use thresher_runtime::{Host, TimeLeft};
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::clock::Clock;
@@ -29,7 +30,7 @@ const TURN: Duration = Duration::from_millis(50);
 
 /// What an actor and those who send to it tell each other without waiting for a round.
 #[derive(Debug, Default)]
-pub(crate) struct Attention {
+pub(crate) struct ActorFlags {
     /// It has had steps to take for several rounds.
     pub(crate) is_busy: AtomicBool,
     /// A cancellation or a shutdown waits for it.
@@ -52,8 +53,7 @@ pub(crate) struct InstanceHost {
     clock: Clock,
     sizes: PageSizes,
     is_simulated: bool,
-    has_other_threads: OnceLock<bool>,
-    attention: Arc<Attention>,
+    flags: Arc<ActorFlags>,
     round: Mutex<Round>,
     next_pages: Mutex<Option<NextPages>>,
 }
@@ -81,20 +81,11 @@ impl InstanceHost {
         storage: Arc<Storage>,
         clock: Clock,
         settings: &Settings,
-        attention: Arc<Attention>,
+        flags: Arc<ActorFlags>,
     ) -> Self {
         let (sizes, is_simulated) = (settings.page_sizes, settings.is_simulated);
-        let (has_other_threads, round, next_pages) = Default::default();
-        Self {
-            storage,
-            clock,
-            sizes,
-            is_simulated,
-            has_other_threads,
-            attention,
-            round,
-            next_pages,
-        }
+        let (round, next_pages) = Default::default();
+        Self { storage, clock, sizes, is_simulated, flags, round, next_pages }
     }
 
     pub(crate) fn set_thread(&self, thread: Thread) {
@@ -102,10 +93,7 @@ impl InstanceHost {
     }
 
     pub(crate) fn may_block(&self) -> bool {
-        let has_other_threads = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
-        self.is_simulated
-            || *self.has_other_threads.get_or_init(has_other_threads)
-            || self.round.lock().thread != Thread::Serving
+        self.is_simulated || self.round.lock().thread != Thread::Serving
     }
 
     pub(crate) fn end_round(&self) -> Round {
@@ -205,7 +193,7 @@ impl Host for InstanceHost {
         round.checks = round.checks.saturating_add(1);
         let left = match round.thread {
             _ if self.is_simulated => TimeLeft::Plenty,
-            Thread::Computing(_) if self.attention.is_interrupted.load(Ordering::Relaxed) => {
+            Thread::Computing(_) if self.flags.is_interrupted.load(Ordering::Relaxed) => {
                 TimeLeft::None
             }
             Thread::Computing(since) if since.elapsed() > TURN => TimeLeft::ThisStep,

@@ -24,7 +24,7 @@ use thresher_store::{ClusterNodeId, RowChange};
 pub(crate) use self::derived_rows::DerivedRows;
 pub(crate) use self::effects::RoundOutput;
 use self::handled_queues::HandledQueues;
-pub(crate) use self::host::{Attention, InstanceHost, Thread};
+pub(crate) use self::host::{ActorFlags, InstanceHost, Thread};
 use self::running_handlers::RunningHandlers;
 use self::search_rows::SearchRows;
 use self::topic_permits::TopicPermits;
@@ -35,7 +35,7 @@ use crate::tables::Chain;
 use crate::tables::{Audit, AuditEntry};
 use crate::topics::Topics;
 
-/// Where commits cost nothing, answers are applied in lots whose jobs are still in the cache.
+/// Where commits cost nothing, answers are applied in chunks whose jobs are still in the cache.
 const ANSWERS_IN_CACHE: usize = 32;
 
 /// After so many rounds without being idle, an instance takes turns with the other busy ones.
@@ -293,6 +293,7 @@ impl LoadedInstance {
             let oldest = handled.oldest(instance, |limit| !running.awaits(limit), may_start);
             let Some((queue, runner_up)) = oldest else { break };
             let Some((handler, node)) = handler_of(handlers, environment, &queue) else { break };
+            let before = started;
             while let Some(permit) = running.acquire(&handler.limit)
                 && permits.start(queue.topic(), *now)
             {
@@ -301,7 +302,7 @@ impl LoadedInstance {
                     break 'queues;
                 };
                 let input = Input { view: instance.view(*now), id, node, topic: queue.topic() };
-                let attempt = handler.attempt(&input, in_place, started);
+                let attempt = handler.attempt(&input, in_place, started - before);
                 running.add(id, queue.clone(), permit, attempt, in_place);
                 started += 1;
                 let is_still_oldest = instance.position(&queue).is_some_and(|it| it <= runner_up);

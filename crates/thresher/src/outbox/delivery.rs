@@ -18,6 +18,9 @@ use crate::tables::Chain;
 use crate::tables::{Buffer, ConsumedRow, Outbox, OutboxEntry};
 use crate::tables::{Subscriptions, Table};
 
+/// How often a start that is due asks whether its definition is still suspended.
+const SUSPENSION_POLL: std::time::Duration = std::time::Duration::from_secs(5);
+
 /// Returns the entry's deletion, where it is done with and no commit has taken it.
 pub(super) async fn deliver(
     actors: &Arc<Actors>,
@@ -77,13 +80,19 @@ pub(super) async fn deliver(
                 return Ok(deletion);
             }
             let mut rows = consumed.changes();
-            if let Some(next) = timer.and_then(|timer| timer.next(clock.now(), settings.zone)) {
+            let is_suspended = catalog.cached().is_suspended(definition);
+            let next = timer.clone().and_then(|timer| timer.next(clock.now(), settings.zone));
+            // A cycle rings again by itself, but a timer's last ring would be lost.
+            let is_kept = timer.is_some() && is_suspended;
+            if let Some(next) =
+                next.or_else(|| is_kept.then(|| Alarm::once(clock.after(SUSPENSION_POLL))))
+            {
                 let (due, entry) = timer_start(definition, event, next);
                 rows.extend(storage.enqueue(&[entry], due).await?);
             }
             let mut start = Start::new(definition, payload);
             start.triggered = Some(event);
-            match catalog.cached().is_suspended(definition) {
+            match is_suspended {
                 true => storage.commit(Batch::of_rows(rows)).await?,
                 false => drop(
                     actors.start(start, rows, Origin::Event(chain.next(), Some(number))).await?,

@@ -223,8 +223,13 @@ impl Recorder<'_> {
                     entry.change("element", old.clone(), new.clone())
                 })
             }
-            Repair::Move { cancel, start, variables } => {
-                let from: Vec<Value> = cancel.iter().map(|step| self.words(step).into()).collect();
+            Repair::Move { cancel, start, variables, .. } => {
+                // An element stands for all that is open at it, and not for one of them.
+                let words = |step: &Step| match step {
+                    Step::Element(element, ordinals) => place_in_words(element, ordinals),
+                    Step::Token(_) => self.words(step),
+                };
+                let from: Vec<Value> = cancel.iter().map(|step| words(step).into()).collect();
                 let to: Vec<Value> =
                     start.iter().map(|point| point.element.clone().into()).collect();
                 self.with_variables(

@@ -101,7 +101,7 @@ macro_rules! any_request {
 }
 
 any_request! {
-    Apply, ApplyEach, ApplyFirstLot, AwaitIdle, FindRepeatedCalls, HandOver, LockJobs,
+    Apply, ApplyEach, ApplyFirstChunk, AwaitIdle, FindRepeatedCalls, HandOver, LockJobs,
     ReadActivation, ReadActivations, ReadBands, ReadCounts, ReadFanOutRecords, ReadIncidents,
     ReadInventory, ReadIterations, ReadJob, ReadJobs, ReadLocals, ReadOccupancy, ReadOutcome,
     ReadRepeatedCalls, ReadRows, ReadStep, ReadSummary, ReadTimers, ReadTokens,

@@ -133,7 +133,7 @@ impl Request for HandOver {
 
 /// Applies a command to as many of its incidents as surely fit in one commit, oldest first.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ApplyFirstLot(pub(crate) Apply);
+pub(crate) struct ApplyFirstChunk(pub(crate) Apply);
 
 fn choice_of(command: &mut Command) -> Option<&mut IncidentChoice> {
     match command {
@@ -146,7 +146,7 @@ fn choice_of(command: &mut Command) -> Option<&mut IncidentChoice> {
     }
 }
 
-impl Request for ApplyFirstLot {
+impl Request for ApplyFirstChunk {
     /// How many it reached, and the command for the rest, which leaves out what fails from now on.
     type Answer = (u64, Option<Command>);
 
@@ -163,15 +163,16 @@ impl Request for ApplyFirstLot {
     fn run(self, loaded: &mut LoadedInstance) -> Result<Self::Answer> {
         let Self(mut apply) = self;
         let (mut rest, view) = (apply.command.clone(), loaded.view());
-        let Some((lot, later)) = choice_of(&mut apply.command).zip(choice_of(&mut rest)) else {
+        let Some((chunk, later)) = choice_of(&mut apply.command).zip(choice_of(&mut rest)) else {
             return Ok((apply.run(loaded)?, None));
         };
-        let boundary = view.incidents(lot).skip(INCIDENTS_IN_A_COMMIT - 1).take(2).map(|it| it.id);
+        let boundary =
+            view.incidents(chunk).skip(INCIDENTS_IN_A_COMMIT - 1).take(2).map(|it| it.id);
         let [last, _] = boundary.collect::<Vec<_>>()[..] else {
             return Ok((apply.run(loaded)?, None));
         };
-        (later.after, later.newest) = (Some(last), lot.newest.or(view.newest_incident()));
-        (lot.newest, apply.consumed) = (Some(last), None);
+        (later.after, later.newest) = (Some(last), chunk.newest.or(view.newest_incident()));
+        (chunk.newest, apply.consumed) = (Some(last), None);
         match apply.run(loaded) {
             // None of these is in an iteration that could be skipped.
             Err(error) if error.kind() == ErrorKind::Unknown => Ok((0, Some(rest))),

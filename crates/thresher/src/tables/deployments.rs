@@ -102,8 +102,6 @@ pub(crate) struct Outline {
     /// Its start events, each with the name of the message or the signal that it awaits.
     pub(crate) message_starts: Vec<(Name, NodeId)>,
     pub(crate) signal_starts: Vec<(Name, NodeId)>,
-    /// About the bytes that it takes once it is compiled.
-    pub(crate) weight: u64,
     /// How the keys of messages are found in their payloads.
     pub(crate) keys_in_payloads: Vec<(Name, Formula)>,
 }

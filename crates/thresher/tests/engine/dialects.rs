@@ -6,7 +6,7 @@ use thresher::{Bundle, Delivery, Engine, ErrorKind, Fetch, Handler, LockedJob, M
 
 use crate::{MINUTE, Site, kind};
 
-fn file(name: &str, content: &str) -> Bundle {
+pub(crate) fn file(name: &str, content: &str) -> Bundle {
     Bundle::new().file(name, xml(content))
 }
 
@@ -231,4 +231,43 @@ async fn n6_a_task_is_in_the_inboxes_that_its_listeners_name() {
     let task = inbox("clerks").await.remove(0);
     engine.task(task.id).by(member("clerks")).claim().await.unwrap();
     assert_eq!((inbox("clerks").await.len(), inbox("leads").await.len()), (0, 1));
+}
+
+#[tokio::test]
+async fn v5_a_cycle_that_can_never_ring_is_refused_or_else_an_incident() {
+    let waiting = |cycle: &str| {
+        let model = format!(
+            r#"<process id="p"><intermediateCatchEvent id="wait"><timerEventDefinition>
+            <timeCycle>{cycle}</timeCycle></timerEventDefinition></intermediateCatchEvent></process>"#
+        );
+        file("p.bpmn", &model).lenient()
+    };
+    let engine = Site::new().engine().await;
+    assert_eq!(kind(engine.deploy(waiting("0 0 9 30 2 ?")).await), ErrorKind::Model);
+    engine.deploy(waiting("${cycle}")).await.unwrap();
+    for cycle in ["0 0 9 30 2 ?", "R0/PT1H"] {
+        let instance = engine.start("p", json!({ "cycle": cycle })).await.unwrap();
+        let incidents = instance.incidents(Default::default(), 1).await.unwrap();
+        assert!(incidents[0].message.contains("can never ring"));
+    }
+}
+
+#[tokio::test]
+async fn j1_the_processes_of_one_file_are_compiled_and_counted_once() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let processes = (0..20).map(|n| format!(r#"<process id="p{n}"><task id="t{n}"/></process>"#));
+    engine.deploy(file("many.bpmn", &processes.collect::<String>())).await.unwrap();
+    let weight = engine.memory_used();
+    engine.shutdown().await;
+
+    // It is over the share of compiled processes, but nothing else needs the room.
+    let engine = site.builder().memory(weight * 3 / 2).build().await.unwrap();
+    let first = engine.latest("p0").await.unwrap().process().clone();
+    for n in 0..20 {
+        engine.start(&format!("p{n}"), ()).await.unwrap().outcome().await.unwrap();
+    }
+    engine.settle().await;
+    assert_eq!(engine.memory_used(), weight);
+    assert!(std::sync::Arc::ptr_eq(&first, engine.latest("p0").await.unwrap().process()));
 }

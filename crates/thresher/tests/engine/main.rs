@@ -9,6 +9,8 @@ mod events;
 mod handlers;
 mod identity;
 mod lifecycle;
+mod migrated_code;
+mod moves;
 mod overload;
 mod pace;
 mod pages;

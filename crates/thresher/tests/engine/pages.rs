@@ -252,3 +252,27 @@ async fn s6_a_cancelled_fan_out_withdraws_its_dormant_work_and_keeps_a_row_for_e
         assert!(done.iter().map(|row| row.result.clone()).eq(job.map(|_| Some("done".into()))));
     }
 }
+
+/// SQLite reads on the blocking pool, where the instances would all be waiting for it.
+#[cfg(feature = "sqlite")]
+#[test]
+fn j2_instances_that_all_need_pages_at_once_leave_the_store_a_thread() {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.worker_threads(2).max_blocking_threads(40).enable_all();
+    runtime.build().unwrap().block_on(async {
+        let store = std::sync::Arc::new(thresher::store::SqliteStore::temporary().await.unwrap());
+        let engine = Site::new().builder().store(store).page_length(3).build().await.unwrap();
+        let wait = Event::catch("wait", Trigger::Timer(Timer::after("PT1M")));
+        let sum = Activity::script("sum", "total", "sum(items)");
+        engine.deploy(Process::builder("p").then(wait).then(sum).build().unwrap()).await.unwrap();
+        let mut instances = Vec::new();
+        for _ in 0..300 {
+            let items = json!({ "items": Vec::from_iter(0..WIDTH) });
+            instances.push(engine.start("p", items).await.unwrap());
+        }
+        advance(&engine, MINUTE).await;
+        for instance in instances {
+            assert_eq!(instance.outcome().await.unwrap().get::<u64>("total").unwrap(), 780);
+        }
+    });
+}

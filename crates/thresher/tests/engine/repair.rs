@@ -210,3 +210,17 @@ async fn g4_more_failed_iterations_than_fit_in_a_commit_are_all_skipped() {
     }
     assert_eq!((skipped, results(&instance).await), (5000, vec![None; 5000]));
 }
+
+#[tokio::test]
+async fn g6_a_start_timer_that_rings_once_waits_for_its_definition() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let start = Event::start("start").with(Trigger::Timer(Timer::after("PT30S")));
+    engine.deploy(Process::builder("p").then(start).then(ask("a")).build().unwrap()).await.unwrap();
+    let definition = latest(&engine, "p").await;
+    for (is_suspended, started) in [(true, 0), (false, 1), (false, 1)] {
+        engine.set_definition_suspended(definition, is_suspended).await.unwrap();
+        advance(&engine, MINUTE).await;
+        assert_eq!(engine.count_instances(&Default::default()).await.unwrap(), started);
+    }
+}

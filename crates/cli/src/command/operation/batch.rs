@@ -24,8 +24,8 @@ pub(super) async fn apply(engine: &Engine, version: &Version, change: Change) ->
         return dry_run(engine, &instances, repair).await;
     }
     let mut numbers = Vec::new();
-    for lot in instances.chunks(BATCH_SIZE) {
-        numbers.push(engine.start_batch(operation.clone(), lot.to_vec()).await?);
+    for chunk in instances.chunks(BATCH_SIZE) {
+        numbers.push(engine.start_batch(operation.clone(), chunk.to_vec()).await?);
     }
     finish(engine, &numbers).await
 }

@@ -3,10 +3,10 @@
 use std::io::Read;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::text::{is_break, line_at};
+use super::text::{Scanner, is_break, line_at};
 use crate::spool::Spool;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -63,6 +63,40 @@ pub(super) fn rows(text: &Spool, start: u64, delimiter: u8) -> impl Iterator<Ite
     };
     std::iter::from_fn(move || next().transpose())
         .filter(|row| !row.as_ref().is_ok_and(|row| row.filled_cells() == 0))
+}
+
+/// The reader takes quotes wherever they stand, so a stray one would swallow the rows after it.
+pub(super) fn check_quotes(text: &Spool, start: u64, delimiter: u8) -> Result<()> {
+    let (mut scanner, ends_cell) =
+        (Scanner::new(text, start), |it| it == delimiter || is_break(it));
+    loop {
+        let opening = scanner.position;
+        // Two quotes in a row close the cell and open it again.
+        while scanner.skip(|_| false)? == Some(b'"') {
+            scanner.step();
+            let is_closed = scanner.until(|byte| byte == b'"', |_| ())?.is_some();
+            ensure!(
+                is_closed,
+                "line {} opens a quote that is never closed",
+                line_at(text, opening)?
+            );
+            scanner.step();
+        }
+        if scanner.position > opening {
+            let next = scanner.skip(|byte| byte == b' ' && delimiter != b' ')?;
+            ensure!(
+                next.is_none_or(ends_cell),
+                "line {} opens a quote that closes in the middle of a cell, on line {}. Put quotes \
+                 around the whole cell, and write each one inside it twice",
+                line_at(text, opening)?,
+                line_at(text, scanner.position)?
+            );
+        }
+        if scanner.until(ends_cell, |_| ())?.is_none() {
+            return Ok(());
+        }
+        scanner.step();
+    }
 }
 
 /// The delimiter that a first line such as `sep=;` declares, and where that line ends.

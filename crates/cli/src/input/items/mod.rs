@@ -5,6 +5,7 @@ mod json;
 mod lines;
 mod table;
 mod text;
+mod titles;
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -93,6 +94,7 @@ pub(crate) struct ItemFile {
     /// The keys of the items that are maps.
     pub(crate) fields: BTreeSet<Name>,
     source: Spool,
+    original: text::Original,
     table: Option<Table>,
 }
 
@@ -123,8 +125,8 @@ impl ItemOptions {
             is_table || (self.delimiter.is_none() && self.header_line.is_none()),
             "--delimiter and --header-line are for CSV; add --format csv"
         );
-        let source = match format {
-            Format::Nul => text::copy(source)?,
+        let (source, original) = match format {
+            Format::Nul => (text::copy(source)?, text::Original::BYTES),
             _ => text::decode(source, self.encoding)?,
         };
         let delimiter = self.delimiter.or((format == Format::Tsv).then_some(b'\t'));
@@ -137,8 +139,16 @@ impl ItemOptions {
         };
         let columns = table.as_ref().map(Table::columns).unwrap_or_default();
         let (mut count, mut fields) = (0, BTreeSet::new());
-        let file =
-            ItemFile { name, format, count, columns, fields: BTreeSet::new(), source, table };
+        let file = ItemFile {
+            name,
+            format,
+            count,
+            columns,
+            fields: BTreeSet::new(),
+            source,
+            original,
+            table,
+        };
         for item in file.items() {
             for (name, _) in item?.as_map().into_iter().flat_map(|map| map.iter()) {
                 if fields.len() < MAX_FIELDS && !fields.contains(name) {
@@ -195,12 +205,14 @@ impl ItemFile {
             _ if self.source.bytes(header_end..header_end + 2)? == b"\r\n" => b"\r\n",
             _ => b"\n",
         };
+        to.write_all(&self.original.byte_order_mark())?;
+        let mut subset = Subset { file: self, entries: self.entries(), next: 0, terminator, to };
         if self.format == Format::Json {
-            to.write_all(b"[")?;
+            subset.write(b"[")?;
         } else if header_end > 0 {
-            to.write_all(&[&self.source.bytes(0..header_end)?, terminator].concat())?;
+            subset.write(&[&self.source.bytes(0..header_end)?, terminator].concat())?;
         }
-        Ok(Subset { file: self, entries: self.entries(), next: 0, terminator, to })
+        Ok(subset)
     }
 }
 
@@ -223,21 +235,25 @@ pub(crate) struct Subset<'a, W> {
 }
 
 impl<W: Write> Subset<'_, W> {
+    fn write(&mut self, decoded: &[u8]) -> io::Result<()> {
+        self.to.write_all(&self.file.original.encode(decoded))
+    }
+
     /// Copies an item as it was written. Positions must rise.
     pub(crate) fn add(&mut self, position: u64) -> Result<()> {
         let entry = self.entries.nth((position - self.next) as usize);
         let span = self.file.exact_span(entry.context("the input has no such item")??)?;
         if self.file.format == Format::Json && self.next > 0 {
-            self.to.write_all(b",\n")?;
+            self.write(b",\n")?;
         }
         self.next = position + 1;
-        self.to.write_all(&self.file.source.bytes(span)?)?;
-        Ok(self.to.write_all(self.terminator)?)
+        self.write(&self.file.source.bytes(span)?)?;
+        Ok(self.write(self.terminator)?)
     }
 
     pub(crate) fn finish(mut self) -> io::Result<W> {
         if self.file.format == Format::Json {
-            self.to.write_all(b"]\n")?;
+            self.write(b"]\n")?;
         }
         Ok(self.to)
     }

@@ -6,12 +6,11 @@ use anyhow::{Result, bail};
 use thresher::{Map, Name, Value};
 
 use super::dialect::{self, Row, trimmed};
-use super::text::{Scanner, breaks_in, is_break};
+use super::text::{Scanner, is_break};
+use super::titles::{self, HINT};
 use super::{Entries, Entry};
 use crate::output::{self, counted};
 use crate::spool::Spool;
-
-const HINT: &str = "if the columns are named on another line, give its number with --header-line";
 
 /// What the header of a table says.
 pub(super) struct Table {
@@ -40,8 +39,9 @@ pub(super) fn find(
         Some(delimiter) => delimiter,
         None => dialect::find_delimiter(text, start)?,
     };
+    dialect::check_quotes(text, start, delimiter)?;
     let rows = || dialect::rows(text, start, delimiter);
-    let titles = if header_line.is_some() { 0 } else { count_titles(text, rows())? };
+    let titles = if header_line.is_some() { 0 } else { titles::count(text, rows())? };
     let Some(header) = rows().nth(titles) else { return Ok(None) };
     let table = Table::new(text, &header?, delimiter)?;
     if titles > 0 {
@@ -66,37 +66,8 @@ fn start_of_line(text: &Spool, line: u64) -> Result<u64> {
     Ok(scanner.position)
 }
 
-/// How many rows of one cell stand above a wider header. They are titles only where a spreadsheet
-/// has padded them, or an empty row follows; otherwise the file may be one column with stray commas.
-fn count_titles(text: &Spool, rows: impl Iterator<Item = Result<Row>>) -> Result<usize> {
-    const MOST_TITLES: usize = 10;
-    let rows: Vec<_> = rows.take(MOST_TITLES + 1).collect::<Result<_>>()?;
-    let Some(count @ 1..) = rows.iter().position(|row| row.filled_cells() > 1) else {
-        return Ok(0);
-    };
-    let (titles, header) = (&rows[..count], &rows[count]);
-    let span = |row: &Row| trimmed(text, row.span.clone());
-    let is_set_apart = breaks_in(text, span(&titles[count - 1])?.end..span(header)?.start)? > 1;
-    let is_padded = titles.iter().all(|row| row.cells.len() == header.cells.len());
-    // A table from a data frame has no name for its first column.
-    let is_header = count == 1 && titles[0].cells.len() == 2 && titles[0].cells[0].is_empty();
-    Ok(if (is_set_apart || is_padded) && !is_header { count } else { 0 })
-}
-
-/// A quote that is left open would swallow the rows after it.
-fn check_quotes(text: &Spool, row: &Row) -> Result<()> {
-    if row.cells.as_slice().contains(['\n', '\r']) {
-        let written = text.bytes(row.span.clone())?;
-        if written.split(|byte| *byte == b'"').count() % 2 == 0 {
-            bail!("line {} opens a quote that is never closed", row.line(text)?);
-        }
-    }
-    Ok(())
-}
-
 impl Table {
     fn new(text: &Spool, header: &Row, delimiter: u8) -> Result<Self> {
-        check_quotes(text, header)?;
         let (header_line, header_end) =
             (header.line(text)?, trimmed(text, header.span.clone())?.end);
         let cells = || header.cells.iter();
@@ -125,7 +96,6 @@ impl Table {
     }
 
     fn item(&self, text: &Spool, row: &Row) -> Result<Value> {
-        check_quotes(text, row)?;
         let header_line = self.header_line;
         let width = self.names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let is_extra = |(column, cell): &(usize, &str)| {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 
 use anyhow::{Result, bail};
-use encoding_rs::{DecoderResult, Encoding};
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::spool::{Spool, SpoolReader, SpoolWriter};
 
@@ -15,10 +15,39 @@ pub(super) fn copy(mut source: impl Read) -> Result<Spool> {
     Ok(spool.finish()?)
 }
 
+/// How a file was written, so that a part of it can be written the same way.
+#[derive(Clone, Copy)]
+pub(super) struct Original {
+    encoding: &'static Encoding,
+    has_mark: bool,
+}
+
+impl Original {
+    pub(super) const BYTES: Self = Self { encoding: UTF_8, has_mark: false };
+
+    pub(super) fn byte_order_mark(self) -> Vec<u8> {
+        self.encode(if self.has_mark { "\u{feff}" } else { "" }.as_bytes())
+    }
+
+    pub(super) fn encode(self, decoded: &[u8]) -> Vec<u8> {
+        let text = || String::from_utf8_lossy(decoded);
+        match self.encoding {
+            it if it == UTF_8 => decoded.to_vec(),
+            it if it == UTF_16LE => text().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            it if it == UTF_16BE => text().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            other => other.encode(&text()).0.into_owned(),
+        }
+    }
+}
+
 /// A byte order mark overrides the encoding, and is dropped.
-pub(super) fn decode(source: impl Read, encoding: Option<&'static Encoding>) -> Result<Spool> {
-    let mut decoder = encoding.unwrap_or(encoding_rs::UTF_8).new_decoder();
+pub(super) fn decode(
+    source: impl Read,
+    encoding: Option<&'static Encoding>,
+) -> Result<(Spool, Original)> {
+    let mut decoder = encoding.unwrap_or(UTF_8).new_decoder();
     let (mut source, mut spool) = (BufReader::with_capacity(1 << 16, source), SpoolWriter::new());
+    let has_mark = Encoding::for_bom(source.fill_buf()?).is_some();
     let mut decoded = vec![0; 1 << 16];
     loop {
         let bytes = source.fill_buf()?;
@@ -28,7 +57,9 @@ pub(super) fn decode(source: impl Read, encoding: Option<&'static Encoding>) -> 
         source.consume(read);
         spool.write_all(&decoded[..written])?;
         match result {
-            DecoderResult::InputEmpty if is_last => return Ok(spool.finish()?),
+            DecoderResult::InputEmpty if is_last => {
+                return Ok((spool.finish()?, Original { encoding: decoder.encoding(), has_mark }));
+            }
             DecoderResult::InputEmpty | DecoderResult::OutputFull => {}
             DecoderResult::Malformed(..) => bail!(
                 "line {} is not valid {}; save it as UTF-8, or name its encoding with --encoding, \

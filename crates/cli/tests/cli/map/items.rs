@@ -50,6 +50,16 @@ fn csv_that_could_be_misread_is_refused_with_the_cause_and_the_flag() {
         .refuses("t.csv: line 3 has 1 cell, and line 1 names 2 columns");
     read("t.csv", "a,b\n1,2,3\n", "").refuses("line 2 has 3 cells");
     read("t.csv", "a,b\n1,\"2\n3,4\n", "").refuses("line 2 opens a quote");
+    read("t.csv", "a,b\n1,\"big\n2,nut\n3,\"small\n", "")
+        .refuses("line 2 opens a quote that closes");
+    read("t.csv", "a,b\n1,\"nut", "").refuses("line 2 opens a quote that is never closed");
+    for noted in ["email,\na@x,\nb@x,call later\nc@x,\n", "id,\n1,a\n2,c\n", "Sum\n\n19,90\n5,00\n"]
+    {
+        read("t.csv", noted, "").refuses("--header-line");
+    }
+    for titled in ["Customers\n\nemail\na@x\n", "Report:,Customers\n,\nid,name\n1,a\n"] {
+        read("t.csv", titled, "").refuses("line 1 or line 3 may name the columns");
+    }
     read("t.csv", "a,a\n1,2\n", "").refuses("`a` twice");
     read("t.csv", "a;b,c\n1;2,3\n", "").refuses("--delimiter");
     read("t.csv", "name\nDoe, Jane\nRoe, Max\n", "").refuses("--header-line");
@@ -88,4 +98,15 @@ fn a_table_has_the_items_columns_first_and_no_formula() {
 bad,3,,,2,failed",
     );
     assert_eq!(folder.read("again.csv"), "state;id\r\nbad;\"3\"\r\n");
+}
+
+#[test]
+fn the_failed_items_keep_the_encoding_of_their_file() {
+    let utf16 = "\u{feff}n\r\nZoë\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [b"n\r\nZo\xeb\r\n".to_vec(), "\u{feff}n\r\nZoë\r\n".into(), utf16] {
+        let folder = Folder::new();
+        folder.write("t.csv", &saved);
+        folder.run("thresher map --items t.csv --encoding latin1 --failed f.csv -- false").exits(3);
+        assert_eq!(std::fs::read(folder.path("f.csv")).unwrap(), saved);
+    }
 }

@@ -115,7 +115,8 @@ fn every_good_row_arrives_once_and_in_order_through_stops_a_kill_and_a_mended_ro
         assert_eq!(repeated, 0, "Ctrl-C records all that is in flight");
     }
     folder.run(&map).exits(3);
-    assert_eq!(folder.read("rejects.csv"), table((0..ROWS).filter(|row| is_bad(*row)), email));
+    let rejects = table((0..ROWS).filter(|row| is_bad(*row)), email);
+    assert_eq!(folder.read("rejects.csv"), format!("\u{feff}{rejects}"));
 
     let mended = |row| if row == 5777 { "mended@example.com".to_owned() } else { email(row) };
     folder.write("in.csv", table(0..ROWS, mended));

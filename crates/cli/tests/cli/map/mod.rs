@@ -125,6 +125,22 @@ fn t3_a_failure_is_retried_unless_it_is_permanent() {
 }
 
 #[test]
+fn t3_an_error_object_counts_though_a_field_has_another_type() {
+    let folder = Folder::new();
+    for (error, attempts, cause) in [
+        (r#"{"message": "no", "permanent": true, "code": 404}"#, 1, "404: no"),
+        (r#""boom""#, 2, "boom"),
+        (r#"{"message": "slow", "retryAfter": "1767225600"}"#, 2, "over the limit of a day"),
+    ] {
+        folder.write("work.sh", format!(r#"echo '{{"error": {error}}}'; exit 1"#));
+        map(&folder, 1, "--retries 1 --backoff 1ms --out rows.jsonl -- sh work.sh")
+            .exits(3)
+            .says(cause);
+        assert_eq!(rows_in(&folder, "rows.jsonl")[0]["attempts"], attempts);
+    }
+}
+
+#[test]
 fn t4_a_map_halts_when_its_first_attempts_all_fail_or_when_told_to() {
     let folder = Folder::new();
     map(&folder, 500, "-j1 -- false").exits(3).says("20 of 500 items failed").says("Halted");
@@ -156,7 +172,9 @@ fn a_batch_has_a_row_for_each_item() {
     map(&folder, 3, "--batch 3 --out rows.jsonl -- echo").exits(3).says("1 result for 3 items");
     let work = r#"sh -c 'for n; do [ $n != 2 ] || exit; done; printf "%s\n" "$@"' sh"#;
     assert_eq!(
-        map(&folder, 3, &format!("--batch 3 --retries 1 --backoff 1ms -- {work}")).exits(3).stdout,
+        map(&folder, 3, &format!("--batch 3 --permanent 1 --retries 1 --backoff 1ms -- {work}"))
+            .exits(3)
+            .stdout,
         "1\n3\n"
     );
 }

@@ -4,8 +4,8 @@
 //! same way. They differ only in what happens afterwards.
 
 use smallvec::SmallVec;
-use thresher_data_plane::{Map, Name, Timestamp};
-use thresher_model::{Message, NodeId, Trigger, Work};
+use thresher_data_plane::{Map, Name, Timestamp, Value};
+use thresher_model::{Message, NodeId, Timer, Trigger, Work};
 
 use super::condition::{holds, test_conditions};
 use super::propagate;
@@ -82,11 +82,11 @@ impl Executor for CatchEvent {
                 .node
                 .triggers()
                 .iter()
-                .map(|it| arm(cx, &evaluator, it))
+                .map(|it| arm(cx, at, &evaluator, it))
                 .collect::<StepResult<_>>()?,
         };
-        let orders_from = if at.role == Role::Listener { at.parent()? } else { at.id };
-        let points = cx.tree.get(orders_from)?.start_points();
+        let started = if at.role == Role::Listener { at.parent()? } else { at.id };
+        let points = cx.tree.get(started)?.start_points();
         let moved_to = points.iter().find_map(|point| point.due.get(&at.node.id).copied());
         let triggers = awaited.into_iter().map(|on| ArmedTrigger { on, fired: false, moved_to });
         let mut triggers: Vec<_> = triggers.collect();
@@ -145,16 +145,35 @@ fn on_message(evaluator: &Evaluator, message: &Message) -> StepResult<Awaiting> 
     Ok(Awaiting::Message(evaluator.name("message name", &message.name)?, key))
 }
 
-fn arm(cx: &StepContext, evaluator: &Evaluator, trigger: &Trigger) -> StepResult<Awaiting> {
+fn on_timer_value(
+    cx: &StepContext,
+    at: ExecutionRef,
+    timer: &Timer,
+    value: &Value,
+) -> Result<Awaiting, String> {
+    if let Some(alarm) = timer.first(value, cx.now, cx.env.zone)? {
+        return Ok(Awaiting::Timer(alarm));
+    }
+    // A fixed cycle has been checked at its deployment, and `R${n}/P1D` may ask for no reminder.
+    let is_meant = |cycle: &str| at.role == Role::Listener && cycle.trim_start().starts_with('R');
+    match value.as_str().filter(|it| timer.formula.as_constant().is_none() && !is_meant(it)) {
+        Some(_) => Err("its cycle can never ring".to_owned()),
+        None => Ok(Awaiting::Nothing),
+    }
+}
+
+fn arm(
+    cx: &StepContext,
+    at: ExecutionRef,
+    evaluator: &Evaluator,
+    trigger: &Trigger,
+) -> StepResult<Awaiting> {
     Ok(match trigger {
         Trigger::Message(message) => on_message(evaluator, message)?,
         Trigger::Signal(name) => Awaiting::Signal(evaluator.name("signal name", name)?),
         Trigger::Timer(timer) => {
-            let alarm =
-                timer.first(&evaluator.value("timer", &timer.formula)?, cx.now, cx.env.zone);
-            alarm
+            on_timer_value(cx, at, timer, &evaluator.value("timer", &timer.formula)?)
                 .map_err(|why| expression_error("timer", &timer.formula, why))?
-                .map_or(Awaiting::Nothing, Awaiting::Timer)
         }
         Trigger::Conditional(condition) if !condition.callees().is_empty() => {
             Awaiting::Condition(false)

@@ -19,6 +19,8 @@ pub(crate) struct JoinIndex {
     /// By scope, join and the flow that they came by. One with no flow marks a complex gateway
     /// that has fired.
     waiting: BTreeSet<(Id, NodeId, Option<EdgeId>, Id)>,
+    /// By scope and parallel join: those that an operator has put there, and that stand for any flow.
+    unbound: BTreeSet<(Id, NodeId, Id)>,
     /// Tokens by scope and node, only in scopes that have an inclusive or complex join.
     token_counts: BTreeMap<(Id, NodeId), u32>,
 }
@@ -31,7 +33,12 @@ impl JoinIndex {
 
     fn at(&self, scope: Id, join: NodeId) -> impl Iterator<Item = Id> {
         let from = self.waiting.range((scope, join, None, Id::ROOT)..);
-        from.take_while(move |entry| (entry.0, entry.1) == (scope, join)).map(|entry| entry.3)
+        let own = from.take_while(move |entry| (entry.0, entry.1) == (scope, join));
+        own.map(|entry| entry.3).chain(self.unbound_at(scope, join))
+    }
+
+    fn unbound_at(&self, scope: Id, join: NodeId) -> impl Iterator<Item = Id> {
+        self.unbound.range((scope, join, Id::ROOT)..=(scope, join, Id::MAX)).map(|entry| entry.2)
     }
 
     fn occupied(&self, scope: Id) -> impl Iterator<Item = NodeId> {
@@ -64,7 +71,12 @@ pub(crate) fn register_token(cx: &mut StepContext, at: ExecutionRef) -> StepResu
     let Some(phase) = tracked_phase(cx.tree, at)? else { return Ok(()) };
     let scope = at.parent()?;
     if let Phase::Joining(via) = phase {
-        cx.indexes.joins.waiting.insert((scope, at.node_id, via, at.id));
+        let is_unbound = matches!(at.node.gateway(), Some(GatewayKind::Parallel))
+            && cx.tree.get(at.id)?.start_points().iter().any(|point| point.after.is_none());
+        match is_unbound {
+            true => cx.indexes.joins.unbound.insert((scope, at.node_id, at.id)),
+            false => cx.indexes.joins.waiting.insert((scope, at.node_id, via, at.id)),
+        };
     }
     if !inclusive_joins(at).is_empty() && phase != Phase::Joining(None) {
         *cx.indexes.joins.token_counts.entry((scope, at.node_id)).or_default() += 1;
@@ -78,6 +90,7 @@ pub(crate) fn forget_token(cx: &mut StepContext, at: ExecutionRef) -> StepResult
     let scope = at.parent()?;
     if let Phase::Joining(via) = phase {
         cx.indexes.joins.waiting.remove(&(scope, at.node_id, via, at.id));
+        cx.indexes.joins.unbound.remove(&(scope, at.node_id, at.id));
     }
     if phase != Phase::Joining(None)
         && let Some(count) = cx.indexes.joins.token_counts.get_mut(&(scope, at.node_id))
@@ -113,8 +126,11 @@ pub(crate) fn test_join(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let oldest_on =
         |edge: EdgeId| Some((edge, cx.indexes.joins.on(scope, at.node_id, Some(edge)).next()?));
     if !at.node.is_inclusive_join() {
-        let all = at.node.incoming.iter().rev().map(|edge| Some(oldest_on(*edge)?.1));
-        return all.collect::<Option<Tokens>>().map_or(Ok(()), |tokens| fire(cx, at, &tokens));
+        let mut unbound = cx.indexes.joins.unbound_at(scope, at.node_id);
+        let token_for = |edge: &EdgeId| oldest_on(*edge).map(|it| it.1).or_else(|| unbound.next());
+        let all: Option<Tokens> = at.node.incoming.iter().rev().map(token_for).collect();
+        drop(unbound);
+        return all.map_or(Ok(()), |tokens| fire(cx, at, &tokens));
     }
     if at.node.activation_condition().is_none() && has_a_straggler(cx, at)? {
         return Ok(());

@@ -116,7 +116,6 @@ impl Parent for Decorator {
             EventKind::Incident(change) => {
                 retry::on_incident(cx, at, iteration, event.source, change)?
             }
-            EventKind::AttemptStarted => rows::note_start(cx, at, iteration.id)?,
             EventKind::AttemptSucceeded => halt::on_attempt_succeeded(cx, at)?,
             EventKind::AttemptFailed { cause, is_excused } => {
                 let state = activation_mut(cx.tree, at.id)?;

@@ -118,7 +118,10 @@ pub(crate) fn after_migration(cx: &mut StepContext, at: ExecutionRef, old: &Node
                 frame.entry(new, Hold::Pinned).value = Some(value.clone());
             }
             let mended = execution.mended(old).map(|value| (new.clone(), value.clone()));
-            execution.orders.iter_mut().for_each(|orders| orders.mended.extend(mended.clone()));
+            execution
+                .operator_changes
+                .iter_mut()
+                .for_each(|operator_changes| operator_changes.mended.extend(mended.clone()));
         }
         execution.frame = frame;
     }

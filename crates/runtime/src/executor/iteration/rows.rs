@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Notes that an iteration's work begins, or begins again.
-pub(super) fn note_start(cx: &mut StepContext, at: ExecutionRef, iteration: Id) -> StepResult {
+pub(crate) fn note_start(cx: &mut StepContext, at: ExecutionRef, iteration: Id) -> StepResult {
     if emit::are_rows_kept(cx, at)
         && let Role::Iteration(slot) = &mut cx.tree.edit_unrecorded(iteration)?.role
     {
@@ -126,7 +126,7 @@ pub(super) fn emit_row(
 fn show_mended_item(tree: &Tree, at: ExecutionRef, row: &mut IterationRow) {
     let mended = || {
         let (_, iteration) = find_iteration(tree, at.id, row.ordinal)?;
-        iteration.orders.as_ref()?;
+        iteration.operator_changes.as_ref()?;
         iteration.mended(at.node.activity()?.marker()?.multi_instance()?.item.as_ref()?)
     };
     if let Some(item) = mended() {

@@ -2,6 +2,7 @@
 
 use thresher_data_plane::{Hold, Map, Name, Value};
 use thresher_model::Formula;
+use thresher_model::expression::ARGUMENTS;
 
 use crate::executor::event;
 use crate::machine::prelude::*;
@@ -48,7 +49,7 @@ pub(super) fn mend(
         }
     }
     if !matches!(cx.tree.get(holder)?.role, Role::Process(_)) {
-        let mended = &mut cx.tree.edit(holder)?.orders.get_or_insert_default().mended;
+        let mended = &mut cx.tree.edit(holder)?.operator_changes.get_or_insert_default().mended;
         mended.retain(|(earlier, _)| earlier != name);
         mended.push((name.clone(), value));
     }
@@ -81,6 +82,18 @@ pub(crate) fn unread_variables(
 /// was computed from it and will not be again.
 fn stand_in(cx: ReadContext, failed: ExecutionRef, name: &Name) -> Option<Name> {
     let reads = |formula: &Formula| formula.reads().is_some_and(|names| names.contains(name));
+    if failed.role == Role::Callout && cx.tree.find(failed.id)?.frame.slot(ARGUMENTS).is_some() {
+        let conditions =
+            failed.node.outgoing.iter().flat_map(|it| &failed.process[*it].flow.condition);
+        // A call may be given all variables, so only its text tells which it was given by name.
+        let passes_it = |it: &Formula| {
+            let is_boundary = |it: char| !it.is_alphanumeric() && it != '_';
+            !it.callees().is_empty() && it.to_string().split(is_boundary).any(|word| word == name)
+        };
+        if failed.node.formulas().chain(conditions).any(passes_it) {
+            return Some(ARGUMENTS.into());
+        }
+    }
     let mut scopes =
         cx.tree.local_lineage(failed.id).filter(|(_, it)| !matches!(it.role, Role::Process(_)));
     scopes.find_map(|(id, execution)| {

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use thresher_data_plane::Name;
 use thresher_model::{EdgeId, Node, NodeId, Process, Trigger, Work};
 
-use super::select;
+use super::{migrate_code, select};
 use crate::executor::event::{self, PendingThrow};
 use crate::executor::flow;
 use crate::executor::iteration::{dormant, repair};
@@ -16,8 +16,8 @@ use crate::machine::prelude::*;
 use crate::{Effect, IncidentState, Migration, RefusalKind, TaskState};
 
 /// Which element of the new process each of the old one becomes.
-struct Plan<'e> {
-    old: &'e Process,
+pub(super) struct Plan<'e> {
+    pub(super) old: &'e Process,
     new: &'e Process,
     nodes: BTreeMap<NodeId, NodeId>,
 }
@@ -54,7 +54,7 @@ impl<'e> Plan<'e> {
         self.nodes.get(&old).copied()
     }
 
-    fn edge(&self, old: EdgeId) -> Option<EdgeId> {
+    pub(super) fn edge(&self, old: EdgeId) -> Option<EdgeId> {
         let ends = |process: &Process, edge: EdgeId| (process[edge].source, process[edge].target);
         let (source, target) = ends(self.old, old);
         let wanted = (self.node(source)?, self.node(target)?);
@@ -171,6 +171,9 @@ pub(super) fn apply(
         return Err(RefusalKind::Invalid
             .because(format!("instance {id} runs another definition than the plan is for")));
     }
+    if cx.env.tenant(definition) != cx.env.tenant(instance.enclosing.definition) {
+        faults.insert("the new process belongs to another tenant".to_owned());
+    }
     let plan = Plan::new(instance.process, new, migration, &mut faults);
     let mut check = |execution: &Execution| {
         let is_own =
@@ -246,6 +249,11 @@ fn remap(
         set_indexed(cx, at, true)?;
         go_on(cx, at)?;
     }
+    for &(id, old) in &all {
+        if cx.tree.find(id).is_some() {
+            migrate_code::carry_over(cx, cx.locate(id)?, plan, old)?;
+        }
+    }
     emit::summary(cx, cx.locate(instance)?)
 }
 
@@ -253,7 +261,11 @@ fn remap(
 fn note_dropped_inputs(tree: &mut Tree, at: ExecutionRef, old: &Node) -> StepResult {
     let is_dropped = |name: &&Name| at.node.io().inputs.iter().all(|it| it.target != **name);
     for name in old.io().inputs.iter().map(|it| &it.target).filter(is_dropped) {
-        tree.edit(at.id)?.orders.get_or_insert_default().dropped_inputs.push(name.clone());
+        tree.edit(at.id)?
+            .operator_changes
+            .get_or_insert_default()
+            .dropped_inputs
+            .push(name.clone());
     }
     Ok(())
 }
@@ -291,14 +303,17 @@ fn remap_execution(
         by_node.into_iter().filter_map(|(node, it)| Some((plan.node(node)?, it))).collect()
     }
     (execution.node, execution.enclosing.definition) = (node(execution.node)?, definition);
-    execution.code.iter_mut().for_each(|code| code.listeners.forget_flows());
     if let Role::Process(own) = &mut execution.role {
         *own = definition;
     }
     if let Phase::Joining(Some(via)) = &mut execution.phase {
         *via = edge(*via)?;
     }
-    for point in execution.orders.iter_mut().flat_map(|orders| &mut orders.start_points) {
+    for point in execution
+        .operator_changes
+        .iter_mut()
+        .flat_map(|operator_changes| &mut operator_changes.start_points)
+    {
         let matched = plan.old.find(&point.element).and_then(|it| plan.node(it));
         point.element = matched.map_or(point.element.clone(), |it| plan.new[it].id.clone());
     }

@@ -2,6 +2,7 @@
 
 mod locals;
 mod migrate;
+mod migrate_code;
 mod moves;
 mod select;
 
@@ -25,8 +26,8 @@ pub(crate) fn apply(
             locals::set(cx, at, &written, &removed, is_exact)?;
         }
         Repair::Migrate(migration) => migrate::apply(cx, instance, &migration)?,
-        Repair::Move { cancel, start, variables } => {
-            moves::apply(cx, instance, &cancel, start, &variables)?
+        Repair::Move { cancel, start, variables, skips_listeners } => {
+            moves::apply(cx, instance, &cancel, start, &variables, skips_listeners)?
         }
         Repair::Suspend => set_suspended(cx, true)?,
         Repair::Activate => set_suspended(cx, false)?,

@@ -65,28 +65,33 @@ fn open_in_place_of(
             None => tokens.push((child, child == target, vec![point])),
         }
     }
+    // A token at a join takes a flow that the others leave free.
+    tokens.sort_by_key(|(node, ..)| flow::is_join(&scope.process[*node]));
     for (node, is_target, start_points) in tokens {
+        let source = start_points.first().and_then(|it| scope.process.find(it.after.as_ref()?));
         let own = start_points
             .first()
             .filter(|_| is_target)
             .map(|it| it.locals.clone())
             .unwrap_or_default();
-        let orders = Some(Box::new(OperatorOrders { start_points, ..OperatorOrders::default() }));
-        let phase = flow_into_join(cx.tree, scope, node, cancelled)
+        let operator_changes =
+            Some(Box::new(OperatorChanges { start_points, ..OperatorChanges::default() }));
+        let phase = flow_into_join(cx.tree, scope, (source, node), cancelled)
             .map_or(Phase::Entering, |via| Phase::Joining(Some(via)));
-        let token = Execution { orders, ..flow::token(node, phase, StepCount::AFTER_WAIT) };
+        let token =
+            Execution { operator_changes, ..flow::token(node, phase, StepCount::AFTER_WAIT) };
         let id = flow::place(cx, scope.id, token)?;
         own.iter().try_for_each(|(name, value)| locals::mend(cx, id, name, Some(value.clone())))?;
     }
     Ok(())
 }
 
-/// The flow by which a token that is put before a joining gateway arrives there: if possible one on
-/// which no other token waits or can still come.
+/// The flow by which a token that is put before a joining gateway arrives there: the one from its
+/// source, and else if possible one on which no other token waits or can still come.
 fn flow_into_join(
     tree: &Tree,
     scope: ExecutionRef,
-    join: NodeId,
+    (source, join): (Option<NodeId>, NodeId),
     cancelled: &BTreeSet<Id>,
 ) -> Option<EdgeId> {
     let (process, node) = (scope.process, &scope.process[join]);
@@ -110,7 +115,9 @@ fn flow_into_join(
             unvisited.extend(boundaries.iter().chain(link));
         }
     }
-    node.incoming.iter().copied().min_by_key(|it| (filled.contains(it), awaited.contains(it)))
+    let is_from_elsewhere = |edge: &EdgeId| Some(process[*edge].source) != source;
+    let rank = |it: &EdgeId| (is_from_elsewhere(it), filled.contains(it), awaited.contains(it));
+    node.incoming.iter().copied().min_by_key(rank)
 }
 
 pub(super) fn apply(
@@ -119,6 +126,7 @@ pub(super) fn apply(
     cancel: &[Step],
     start: Vec<StartPoint>,
     variables: &Map,
+    skips_listeners: bool,
 ) -> CommandResult {
     write::check_variables(variables)?;
     if cancel.is_empty() && start.is_empty() {
@@ -130,7 +138,7 @@ pub(super) fn apply(
     for step in cancel {
         let is_own =
             |it: &Execution| it.enclosing.instance == instance.id && it.role != Role::Listener;
-        for id in select::all(cx, instance, step, is_own)? {
+        for id in select::in_one_iteration(cx, instance, step, is_own)? {
             if !is_own(cx.tree.get(id)?) || id == instance.id {
                 return Err(RefusalKind::Invalid
                     .because("only a token of the instance itself can be cancelled"));
@@ -139,7 +147,8 @@ pub(super) fn apply(
         }
     }
     let mut starts = BTreeMap::<Id, Vec<StartPoint>>::new();
-    for point in start {
+    for mut point in start {
+        point.skips_listeners |= skips_listeners;
         iteration::repair::bring_in(cx, &point.element, &point.ordinals)?;
         for scope in scopes_for(cx, instance, &point, &cancelled)? {
             check_start_point(instance.process, &point, cx.tree.get(scope)?.node)?;
@@ -155,7 +164,7 @@ pub(super) fn apply(
     for (scope, points) in starts {
         open_in_place_of(cx, cx.locate(scope)?, points, &cancelled)?;
     }
-    Ok(cancel_all(cx, instance, cancelled)?)
+    Ok(cancel_all(cx, instance, cancelled, skips_listeners)?)
 }
 
 /// The innermost open scopes in which a point starts: one, or one in each iteration in which
@@ -233,6 +242,7 @@ fn cancel_all(
     cx: &mut StepContext,
     instance: ExecutionRef,
     mut cancelled: BTreeSet<Id>,
+    skips_listeners: bool,
 ) -> StepResult {
     let mut lost = BTreeMap::<Id, u32>::new();
     let mut unvisited: Vec<_> = cancelled.iter().copied().collect();
@@ -246,6 +256,9 @@ fn cancel_all(
         {
             unvisited.push(parent);
         }
+    }
+    for id in cancelled.iter().filter(|_| skips_listeners) {
+        cx.tree.edit(*id)?.operator_changes.get_or_insert_default().ends_without_listeners = true;
     }
     if cancelled.contains(&instance.id) {
         if instance.id == Id::ROOT {

@@ -1,5 +1,7 @@
 //! Finds the executions that an operator's [`Step`] names.
 
+use std::collections::BTreeMap;
+
 use crate::executor::iteration::{self, dormant, inspect};
 use crate::machine::commands;
 use crate::machine::prelude::*;
@@ -48,6 +50,26 @@ pub(super) fn all(
             .because(format!("nothing of that kind is open at {}", words(step))));
     }
     Ok(found)
+}
+
+/// Those that a move cancels. Ordinals name one iteration: the one that has just these, or else the
+/// only one whose ordinals end in them.
+pub(super) fn in_one_iteration(
+    cx: &mut StepContext,
+    instance: ExecutionRef,
+    step: &Step,
+    wanted: impl Fn(&Execution) -> bool,
+) -> CommandResult<Vec<Id>> {
+    let found = all(cx, instance, step, wanted)?;
+    let Step::Element(_, ordinals) = step else { return Ok(found) };
+    let mut by_ordinals = BTreeMap::<_, Vec<_>>::new();
+    for id in &found {
+        by_ordinals.entry(inspect::ordinals(cx.tree, *id)).or_default().push(*id);
+    }
+    match by_ordinals.len() {
+        count if count == 1 || ordinals.is_empty() => Ok(found),
+        count => by_ordinals.remove(ordinals).ok_or_else(|| ambiguous(count, &words(step))),
+    }
 }
 
 /// The one that it names. Among several, one that has failed is meant.

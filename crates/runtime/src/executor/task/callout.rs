@@ -13,11 +13,17 @@ use crate::machine::prelude::*;
 use crate::step_notes::Request;
 use crate::{JobKind, TokenState};
 
+/// The site of a failed call that a migration has taken out of the model.
+pub(crate) const STALE_SITE: u64 = u64::MAX;
+
 pub(crate) struct CalloutExecutor;
 
 impl Executor for CalloutExecutor {
     fn start(&self, cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-        job::offer_callout(cx, at)
+        match cx.tree.get(at.id)?.job()?.callee().is_some_and(|it| it.site == STALE_SITE) {
+            true => teardown::terminate(cx, at.id),
+            false => job::offer_callout(cx, at),
+        }
     }
 
     fn awaits(&self) -> TokenState {

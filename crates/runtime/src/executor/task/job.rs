@@ -1,175 +1,25 @@
 //! Work for the host or for a worker: its locks, attempts and outcomes.
 
-use serde::{Deserialize, Serialize};
-use thresher_data_plane::{Duration, Map, Name, Timestamp, Value};
+use thresher_data_plane::{Map, Name, Timestamp, Value};
 use thresher_model::MAX_NAME;
-use thresher_model::expression::Callee;
 
 use super::backoff;
 use super::job_claim::check_action;
 use super::job_settings;
-use super::queue::QueueKey;
-use crate::JobKind;
+use super::job_state::JobCode;
 use crate::executor::event;
 use crate::executor::task::callout;
 use crate::machine::prelude::*;
 use crate::{BpmnError, Claimant, Detail, Effect, Failure, HaltPolicy, JobAction, JobId};
 
 pub(crate) use super::job_claim::check;
+pub(crate) use super::job_state::{History, JobState, LastFailure, Status};
 
 /// How often a service may put one job off before that counts as a failure.
 const MOST_THROTTLED_ATTEMPTS: u32 = 100;
+/// A longer pause is more likely a point in time, given by mistake, than a service's wish.
+const LONGEST_THROTTLE: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
 const SHORT_CAUSE_BYTES: usize = 300;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct JobState {
-    pub(crate) topic: Name,
-    /// The step at which it was first offered.
-    since: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) status: Status,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) history: Option<Box<History>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    code: Option<Box<JobCode>>,
-}
-
-/// What a job has that stands for code in the model.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct JobCode {
-    kind: JobKind,
-    /// Its other topic. The two change places when it is taken under this one.
-    alias: Option<Name>,
-    /// Set where it is not the work of its node.
-    callee: Option<Callee>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
-    #[default]
-    Ready,
-    /// With the host, until its time-out if it has one. A restart makes it ready again.
-    Running(Option<Timestamp>),
-    Locked(Timestamp),
-    /// Between two attempts.
-    Paused(Timestamp),
-    /// In an incident, or retried and not offered again yet.
-    Failed,
-    /// Out of its queue, until the concurrency limit around it has room.
-    Withheld,
-}
-
-/// What most jobs never have.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct History {
-    /// Who locked it last. An expired lock still lets that worker finish.
-    pub(crate) worker: Option<Name>,
-    /// The failures that count, since it was last retried after an incident.
-    pub(crate) failures: u32,
-    /// Those that do not count.
-    #[serde(skip_serializing_if = "is_default")]
-    throttled: u32,
-    /// Those of both kinds from before that retry.
-    #[serde(skip_serializing_if = "is_default")]
-    earlier: u32,
-    pub(crate) retries: Option<u32>,
-    pub(crate) failure: Option<LastFailure>,
-    pub(crate) priority: Option<i64>,
-    /// The pauses of a retry cycle that was computed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) pauses: Vec<Duration>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct LastFailure {
-    pub(crate) message: String,
-    pub(crate) details: Option<String>,
-    pub(crate) retries: Option<u32>,
-    pub(crate) delay: Option<Duration>,
-}
-
-impl History {
-    fn begin_anew_if_spent(&mut self) {
-        if self.retries == Some(0) {
-            self.earlier = self.past_attempts();
-            (self.retries, self.failures, self.throttled) = (None, 0, 0);
-        }
-    }
-
-    fn past_attempts(&self) -> u32 {
-        self.earlier.saturating_add(self.failures).saturating_add(self.throttled)
-    }
-}
-
-impl JobState {
-    /// A job for a callee, in no queue yet.
-    pub(crate) fn of_callout(callee: Callee, kind: JobKind, since: u64) -> Self {
-        let (topic, alias) = (callee.topic.clone(), callee.alias.clone());
-        let code = Some(Box::new(JobCode { kind, alias, callee: Some(callee) }));
-        Self { topic, since, status: Status::Withheld, history: None, code }
-    }
-
-    pub(crate) fn kind(&self) -> JobKind {
-        self.code.as_ref().map_or(JobKind::Task, |code| code.kind)
-    }
-
-    pub(crate) fn alias(&self) -> Option<&Name> {
-        self.code.as_ref()?.alias.as_ref()
-    }
-
-    pub(crate) fn callee(&self) -> Option<&Callee> {
-        self.code.as_ref()?.callee.as_ref()
-    }
-
-    /// Its queue, and that of its other topic.
-    fn queues(&self, at: ExecutionRef) -> impl Iterator<Item = QueueKey> + use<> {
-        let own = self.queue(at);
-        let other = own.alias.clone().map(|topic| QueueKey {
-            topic,
-            alias: Some(own.topic.clone()),
-            ..own.clone()
-        });
-        [own].into_iter().chain(other)
-    }
-
-    /// The number of its current or next attempt, from 1.
-    pub(crate) fn attempt(&self) -> u32 {
-        self.history.as_deref().map_or(0, History::past_attempts).saturating_add(1)
-    }
-
-    pub(crate) fn is_open(&self) -> bool {
-        !matches!(self.status, Status::Failed | Status::Withheld)
-    }
-
-    /// Its position in its queue. A job that has been tried goes before all untried ones.
-    pub(crate) fn position(&self) -> u64 {
-        let was_tried = |it: &History| it.failure.is_some() || it.worker.is_some();
-        if self.history.as_deref().is_some_and(was_tried) { 0 } else { self.since }
-    }
-
-    pub(crate) fn queue(&self, at: ExecutionRef) -> QueueKey {
-        let own_priority = self.history.as_ref().and_then(|history| history.priority);
-        QueueKey {
-            own_priority,
-            alias: self.alias().cloned(),
-            kind: self.kind(),
-            ..QueueKey::new(at, self.topic.clone())
-        }
-    }
-}
-
-impl Status {
-    fn deadline(self) -> Option<Timestamp> {
-        match self {
-            Self::Running(deadline) => deadline,
-            Self::Locked(until) | Self::Paused(until) => Some(until),
-            Self::Ready | Self::Failed | Self::Withheld => None,
-        }
-    }
-}
 
 pub(super) fn history(tree: &mut Tree, id: Id) -> StepResult<&mut History> {
     Ok(tree.edit(id)?.job_mut()?.history.get_or_insert_default())
@@ -339,8 +189,8 @@ pub(crate) fn take(
         Status::Running(declared(at).and_then(|job| job.timeout?.after(cx.now)))
     };
     enter(cx, at, status)?;
-    if cx.env.rows != Detail::Off && at.enclosing.in_iteration {
-        dispatch::notify_parent(cx, at, EventKind::AttemptStarted)?;
+    if cx.env.rows != Detail::Off {
+        dispatch::note_attempt(cx, at)?;
     }
     Ok(at.id)
 }
@@ -455,7 +305,7 @@ fn note_success(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
 }
 
 fn fail(cx: &mut StepContext, at: ExecutionRef, failure: Failure) -> StepResult {
-    let (failure, now) = (incident::truncated(failure), cx.now);
+    let (failure, now) = (incident::truncated(without_endless_pause(failure)), cx.now);
     let topic = cx.tree.get(at.id)?.job()?.topic.clone();
     let policy = backoff::policy(cx, at, &topic);
     let history = history(cx.tree, at.id)?;
@@ -484,6 +334,21 @@ fn fail(cx: &mut StepContext, at: ExecutionRef, failure: Failure) -> StepResult 
         return incident::raise(cx, at.id, failure, failures);
     }
     if until <= now { make_ready(cx, at) } else { enter(cx, at, Status::Paused(until)) }
+}
+
+fn without_endless_pause(failure: Failure) -> Failure {
+    match failure.delay.filter(|pause| failure.is_throttled && *pause > LONGEST_THROTTLE.into()) {
+        Some(pause) => Failure {
+            message: format!(
+                "{} (it asked to wait {pause}, over the limit of a day)",
+                failure.message
+            ),
+            delay: None,
+            is_throttled: false,
+            ..failure
+        },
+        None => failure,
+    }
 }
 
 pub(crate) fn short_cause(message: &str) -> Name {

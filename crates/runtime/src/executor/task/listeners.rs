@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use thresher_data_plane::Map;
-use thresher_model::{EdgeId, Listener, ListenerEvent};
+use thresher_model::{EdgeId, Listener, ListenerEvent, Node};
 
 use crate::Principal;
 use crate::executor::task::UserTaskState;
@@ -12,12 +12,15 @@ use crate::executor::task::callout;
 use crate::machine::code;
 use crate::machine::prelude::*;
 
+/// As a count of listeners that have run: all of their event, however many a model has.
+pub(crate) const ALL: usize = u32::MAX as usize;
+
 /// How far an execution is with its listeners.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Progress {
     /// The event that it is at, and how many of that event's listeners have run.
-    reached: Option<(ListenerEvent, usize)>,
+    pub(crate) reached: Option<(ListenerEvent, usize)>,
     /// The flows that it leaves by, as positions among its node's.
     #[serde(skip_serializing_if = "Option::is_none")]
     chosen: Option<Vec<usize>>,
@@ -26,9 +29,10 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    /// Has the flows chosen again, since the node has others now.
-    pub(crate) fn forget_flows(&mut self) {
-        self.chosen = None;
+    /// The flows of its former node that it had chosen. They will be chosen again.
+    pub(crate) fn take_flows(&mut self, former: &Node) -> impl Iterator<Item = EdgeId> {
+        let positions = self.chosen.take().into_iter().flatten();
+        positions.filter_map(|position| former.outgoing.get(position).copied())
     }
 }
 
@@ -48,7 +52,7 @@ pub(crate) fn task_progress(tree: &mut Tree, id: Id) -> StepResult<&mut TaskProg
     Ok(code::state(tree, id)?.listeners.task.get_or_insert_default())
 }
 
-fn of(listeners: &[Listener], event: ListenerEvent) -> impl Iterator<Item = &Listener> {
+pub(crate) fn of(listeners: &[Listener], event: ListenerEvent) -> impl Iterator<Item = &Listener> {
     listeners.iter().filter(move |listener| listener.event == event)
 }
 
@@ -100,7 +104,15 @@ pub(crate) fn run_until(cx: &mut StepContext, at: ExecutionRef, last: ListenerEv
     run_stages(cx, at, if at.node.gateway().is_some() { ListenerEvent::Start } else { last })
 }
 
+/// Whether an operator has started it without its listeners.
+pub(crate) fn are_skipped_at_start(execution: &Execution) -> bool {
+    execution.start_points().iter().any(|point| point.skips_listeners)
+}
+
 fn run_stages(cx: &mut StepContext, at: ExecutionRef, last: ListenerEvent) -> StepResult {
+    if are_skipped_at_start(cx.tree.get(at.id)?) {
+        code::state(cx.tree, at.id)?.listeners.reached.get_or_insert((ListenerEvent::Start, ALL));
+    }
     let stages = [ListenerEvent::Start, ListenerEvent::End, ListenerEvent::Completed];
     stages
         .into_iter()
@@ -168,12 +180,16 @@ pub(crate) fn try_completion(cx: &StepContext, at: ExecutionRef, results: &Map) 
 /// Runs the listeners of an execution that ends without completing. Nothing can wait for them or
 /// stop the ending, so a failure is only logged.
 pub(crate) fn run_on_termination(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
+    let changes = || cx.tree.lineage(at.id).filter_map(|(_, it)| it.operator_changes.as_ref());
+    if changes().any(|it| it.ends_without_listeners) {
+        return Ok(());
+    }
     let execution = cx.tree.get(at.id)?;
     let ends_done = match execution.code.as_ref().and_then(|code| code.listeners.reached) {
         Some((ListenerEvent::Start, _)) => 0,
         None if at.node.parent.is_none() && execution.phase == Phase::Working => 0,
         // The next one is what it was ended in.
-        Some((ListenerEvent::End, done)) => done + 1,
+        Some((ListenerEvent::End, done)) => done.saturating_add(1),
         _ => return Ok(()),
     };
     let is_task = matches!(execution.state, ExecutorState::UserTask(_));

@@ -6,6 +6,7 @@ pub(crate) mod decision;
 pub(crate) mod job;
 mod job_claim;
 mod job_settings;
+mod job_state;
 pub(crate) mod listeners;
 mod locks;
 mod queue;

@@ -29,8 +29,9 @@ pub(super) fn create(
 ) -> StepResult<UserTaskState> {
     if current(cx.tree.get(at.id)?).is_none() {
         let draft = Some(evaluate(cx)?);
-        *task_progress(cx.tree, at.id)? =
-            TaskProgress { events: [Create].into(), draft, ..TaskProgress::default() };
+        let is_heard = !listeners::are_skipped_at_start(cx.tree.get(at.id)?);
+        let events = is_heard.then_some(Create).into_iter().collect();
+        *task_progress(cx.tree, at.id)? = TaskProgress { events, draft, ..TaskProgress::default() };
     }
     while let Some(event) = listeners::run_task_event(cx, at)? {
         let progress = task_progress(cx.tree, at.id)?;

@@ -3,9 +3,9 @@
 //! The page reads a fixed number of bands and rows, so it costs the same at any width.
 
 mod ended;
-mod pace;
 mod strip;
 mod table;
+mod throughput;
 
 use axum::Form;
 use axum::extract::{Path, Query};
@@ -17,9 +17,9 @@ use thresher::{
     Band, Engine, ErrorKind, FactKind, FanOutProgress, Iteration, IterationKind, Paging, TokenId,
 };
 
-use self::pace::Pace;
 use self::strip::Tally;
 use self::table::{Listing, Tab};
+use self::throughput::Throughput;
 use super::models::{element_name, names};
 use super::page::{Page, Refusal, Result, Section, conclude};
 use super::parts::{action, empty, instance_address, main_action};
@@ -40,7 +40,7 @@ pub(super) fn address_of(id: TokenId) -> String {
 pub(super) struct View {
     state: Option<Tab>,
     from: u64,
-    pace: String,
+    throughput: String,
     /// The incident whose editor is open.
     mend: Option<IncidentId>,
 }
@@ -88,11 +88,11 @@ pub(super) async fn show(
             reading => reading?,
         };
     let (tally, now, place) = (Tally::of(&bands), engine.now(), &progress.place);
-    let pace = Pace::new(
+    let throughput = Throughput::new(
         progress.started,
         engine.clock().now(),
         tally.completed + tally.skipped,
-        Pace::parse(&view.pace),
+        Throughput::parse(&view.throughput),
     );
     let (process, element) = names(&engine, place).await?;
     let link = |band: &Band| {
@@ -127,23 +127,24 @@ pub(super) async fn show(
             }
         }
         section.card {
-            .figures { (figures(&progress, tally, pace)) (limit_form(&progress, listing)) }
+            .figures { (figures(&progress, tally, throughput)) (limit_form(&progress, listing)) }
             (strip::draw(&bands, link))
         }
         section.card #iterations { (listing.draw(&iterations, next, tally)) }
         @if let Some(incident) = view.mend { (editor::card(&engine, &engine.incident(incident).await?, None).await?) }
         (controls::for_failures(id, tally.failed, tally.skipped))
     };
-    let refresh = format!("{}&pace={pace}", listing.address(""));
+    let refresh = format!("{}&throughput={throughput}", listing.address(""));
     Ok(Page::new(Section::Instances, &element, content).live_from(refresh))
 }
 
-fn figures(progress: &FanOutProgress, tally: Tally, pace: Pace) -> Markup {
+fn figures(progress: &FanOutProgress, tally: Tally, throughput: Throughput) -> Markup {
     let (total, remaining) = (progress.counts.total, tally.active + tally.queued);
     let is_stuck = progress.is_halted
         || (tally.failed > 0
             && (remaining == 0 || progress.counts.kind != IterationKind::MiParallel));
-    let (rate, left) = (pace.rate().filter(|_| !is_stuck), total.and(pace.time_for(remaining)));
+    let (rate, left) =
+        (throughput.rate().filter(|_| !is_stuck), total.and(throughput.time_for(remaining)));
     html! {
         dl {
             div {

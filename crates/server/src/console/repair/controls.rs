@@ -195,7 +195,7 @@ pub(in crate::console) async fn move_token(
     let moved = console
         .engine
         .instance(id)
-        .repair(Repair::Move { cancel, start, variables: Map::new() })
+        .repair(Repair::Move { cancel, start, variables: Map::new(), skips_listeners: false })
         .await;
     conclude(moved.map(|_| "Moved the token.".to_owned()), &instance_address(id))
 }

@@ -54,8 +54,8 @@ impl SuspensionOfMany {
             self.process_definition_key,
             self.selection.is_given(),
         ) {
-            (Some(id), None, false) => Selection::of_roots_with("processDefinitionId", &id),
-            (None, Some(key), false) => Selection::of_roots_with("processDefinitionKey", &key),
+            (Some(id), None, false) => Selection::of_running_with("processDefinitionId", &id),
+            (None, Some(key), false) => Selection::of_running_with("processDefinitionKey", &key),
             (None, None, _) => self.selection,
             _ => {
                 return Err(Problem::invalid(
@@ -116,7 +116,7 @@ impl DefinitionSuspension {
             return Ok(StatusCode::NO_CONTENT);
         }
         let selection =
-            Selection::of_roots_with("processDefinitionId", &definition::id_of(definition));
+            Selection::of_running_with("processDefinitionId", &definition::id_of(definition));
         repair_each(app, &selection.ids(app, caller).await?, &repair(self.suspended)).await
     }
 }
@@ -175,7 +175,7 @@ pub(in crate::rest) struct Cascade {
     /// Cancels and deletes its instances too.
     #[param(value_type = Option<bool>)]
     cascade: Option<Flag>,
-    /// It changes nothing: a cancellation runs no listeners.
+    /// It changes nothing: the listeners of a cancelled instance get no jobs.
     #[serde(rename = "skipCustomListeners")]
     #[param(value_type = Option<bool>)]
     _skip_custom_listeners: Option<Flag>,

@@ -17,7 +17,7 @@ use crate::access::Identity;
 use crate::memory::Json;
 use crate::rest::problem::{Problem, Result, unsupported};
 use crate::rest::search::source;
-use crate::rest::wire::{Body, Id, Null, ScopedVariables, or_default, text, timestamp};
+use crate::rest::wire::{Body, Id, Null, ScopedVariables, coerced, or_default, text, timestamp};
 use crate::rest::{definition, instance};
 use crate::state::App;
 
@@ -64,8 +64,8 @@ impl Instruction {
             .ok_or_else(|| Problem::invalid("an instruction lacks its `activityId`"))
     }
 
-    /// The element before which its token starts.
-    fn target(&self, process: &Process) -> Result<Name> {
+    /// The element before which its token starts, and the one that it comes from.
+    fn target(&self, process: &Process) -> Result<(Name, Option<Name>)> {
         let edges = |id: NodeId| process[id].outgoing.iter().map(|edge| &process[*edge]);
         let (what, found): (_, Vec<_>) = match self.r#type {
             InstructionType::StartAfterActivity => {
@@ -83,10 +83,10 @@ impl Instruction {
                     all.filter(|it| it.flow.id.as_deref() == Some(flow)).collect(),
                 )
             }
-            _ => return self.element().map(Name::from),
+            _ => return Ok((self.element()?.into(), None)),
         };
         match found[..] {
-            [edge] => Ok(process[edge.target].id.clone()),
+            [edge] => Ok((process[edge.target].id.clone(), Some(process[edge.source].id.clone()))),
             _ => Err(Problem::invalid(format!("`{}` does not have {what}", process.id()))),
         }
     }
@@ -117,7 +117,7 @@ impl Moves {
                 });
                 continue;
             }
-            let element = it.target(process)?;
+            let (element, after) = it.target(process)?;
             let due = it
                 .due_dates
                 .iter()
@@ -129,6 +129,8 @@ impl Moves {
                 .for_each(|(name, value)| moves.variables.insert(name.clone(), value.clone()));
             moves.start.push(StartPoint {
                 element,
+                after,
+                skips_listeners: false,
                 ordinals: it.ordinals,
                 locals: it.variables.local,
                 holder,
@@ -143,18 +145,20 @@ impl Moves {
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct TokenMoves {
     instructions: Vec<Instruction>,
+    #[serde(default, deserialize_with = "coerced")]
+    skip_custom_listeners: Option<bool>,
     #[schema(ignore)]
     skip_io_mappings: Option<bool>,
 }
 
-fn repair(
-    instructions: Vec<Instruction>,
-    skips_mappings: Option<bool>,
-    definition: &Definition,
-) -> Result<Repair> {
-    unsupported(skips_mappings == Some(true), "skipIoMappings", "mappings always run")?;
-    let Moves { cancel, start, variables } = Moves::of(instructions, definition.process())?;
-    Ok(Repair::Move { cancel, start, variables })
+impl TokenMoves {
+    fn into_repair(self, definition: &Definition) -> Result<Repair> {
+        unsupported(self.skip_io_mappings == Some(true), "skipIoMappings", "mappings always run")?;
+        let Moves { cancel, start, variables } =
+            Moves::of(self.instructions, definition.process())?;
+        let skips_listeners = self.skip_custom_listeners == Some(true);
+        Ok(Repair::Move { cancel, start, variables, skips_listeners })
+    }
 }
 
 /// Cancels what is open at some elements and starts before others, in one step.
@@ -167,7 +171,7 @@ pub(in crate::rest) async fn modify(
 ) -> Result<StatusCode> {
     let handle = app.engine.instance(id);
     let definition = app.engine.definition(handle.summary().await?.definition).await?;
-    handle.repair(repair(body.instructions, body.skip_io_mappings, &definition)?).await?;
+    handle.repair(body.into_repair(&definition)?).await?;
     instance::rest(&handle).await;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -179,6 +183,8 @@ pub(in crate::rest) struct TokenMovesForMany {
     instructions: Vec<Instruction>,
     #[serde(flatten)]
     selection: Selection,
+    #[serde(default, deserialize_with = "coerced")]
+    skip_custom_listeners: Option<bool>,
     #[schema(ignore)]
     skip_io_mappings: Option<bool>,
 }
@@ -198,7 +204,9 @@ impl TokenMovesForMany {
                 )));
             }
         }
-        Ok((repair(self.instructions, self.skip_io_mappings, &definition)?, ids))
+        let Self { instructions, skip_custom_listeners, skip_io_mappings, .. } = self;
+        let moves = TokenMoves { instructions, skip_custom_listeners, skip_io_mappings };
+        Ok((moves.into_repair(&definition)?, ids))
     }
 }
 

@@ -28,15 +28,9 @@ pub(in crate::rest) struct Selection {
 }
 
 impl Selection {
-    /// The running root instances that have this value for a filter.
-    pub(super) fn of_roots_with(filter: &str, value: &str) -> Self {
-        Self {
-            process_instance_query: Some(JsonQuery::of([
-                (filter, value),
-                ("rootProcessInstances", "true"),
-            ])),
-            ..Self::default()
-        }
+    /// The running instances that have this value for a filter.
+    pub(super) fn of_running_with(filter: &str, value: &str) -> Self {
+        Self { process_instance_query: Some(JsonQuery::of([(filter, value)])), ..Self::default() }
     }
 
     pub(super) fn is_given(&self) -> bool {

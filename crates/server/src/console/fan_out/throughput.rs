@@ -17,13 +17,13 @@ const ITERATIONS: f64 = 10.0;
 const HORIZON: f64 = 365.0 * 86_400.0;
 
 #[derive(Clone, Copy)]
-pub(super) struct Pace {
+pub(super) struct Throughput {
     at_millisecond: i64,
     finished: u64,
     per_second: f64,
 }
 
-impl Pace {
+impl Throughput {
     pub(super) fn new(
         started: Timestamp,
         now: Timestamp,
@@ -76,7 +76,7 @@ impl Pace {
     }
 }
 
-impl fmt::Display for Pace {
+impl fmt::Display for Throughput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}_{}_{:e}", self.at_millisecond, self.finished, self.per_second)
     }
@@ -86,37 +86,47 @@ impl fmt::Display for Pace {
 mod tests {
     use super::*;
 
-    fn at(second: i64, finished: u64, last: Option<Pace>) -> Pace {
-        let last = last.map(|last| Pace::parse(&last.to_string()).unwrap());
-        Pace::new(Timestamp::UNIX_EPOCH, Timestamp::from_second(second).unwrap(), finished, last)
+    fn at(second: i64, finished: u64, last: Option<Throughput>) -> Throughput {
+        let last = last.map(|last| Throughput::parse(&last.to_string()).unwrap());
+        Throughput::new(
+            Timestamp::UNIX_EPOCH,
+            Timestamp::from_second(second).unwrap(),
+            finished,
+            last,
+        )
     }
 
     #[test]
     fn it_begins_at_the_average_and_moves_to_the_recent_rate() {
-        let mut pace = at(1000, 2000, None);
+        let mut throughput = at(1000, 2000, None);
         assert_eq!(
-            (pace.rate().unwrap(), pace.time_for(130).unwrap()),
+            (throughput.rate().unwrap(), throughput.time_for(130).unwrap()),
             ("2.0 / s".into(), "1 min 5 s".into())
         );
         for step in 1..=30 {
-            pace = at(1000 + 2 * step, 2000 + 100 * step as u64, Some(pace));
+            throughput = at(1000 + 2 * step, 2000 + 100 * step as u64, Some(throughput));
         }
-        assert_eq!(pace.rate().unwrap(), "50 / s");
+        assert_eq!(throughput.rate().unwrap(), "50 / s");
     }
 
     #[test]
     fn a_slow_fan_out_does_not_look_stopped_between_two_iterations() {
-        let pace = at(36_060, 10, Some(at(36_000, 10, None)));
-        assert_eq!(pace.rate().unwrap(), "24 / day");
+        let throughput = at(36_060, 10, Some(at(36_000, 10, None)));
+        assert_eq!(throughput.rate().unwrap(), "24 / day");
     }
 
     #[test]
     fn nothing_is_estimated_before_anything_has_finished() {
-        for pace in [at(0, 0, None), at(5, 0, Some(at(3, 0, None)))] {
-            assert_eq!((pace.rate(), pace.time_for(7), pace.time_for(0)), (None, None, None));
+        for throughput in [at(0, 0, None), at(5, 0, Some(at(3, 0, None)))] {
+            assert_eq!(
+                (throughput.rate(), throughput.time_for(7), throughput.time_for(0)),
+                (None, None, None)
+            );
         }
         assert!(
-            ["", "1_2", "1_2_NaN", "1_2_inf", "1_-2_3"].iter().all(|it| Pace::parse(it).is_none())
+            ["", "1_2", "1_2_NaN", "1_2_inf", "1_-2_3"]
+                .iter()
+                .all(|it| Throughput::parse(it).is_none())
         );
     }
 }

@@ -6,14 +6,14 @@ use thresher_runtime::InstanceId;
 
 use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
-use crate::request::{Apply, ApplyFirstLot};
+use crate::request::{Apply, ApplyFirstChunk};
 use crate::routing::ask;
 
-/// Returns how many things it has reached. What it consumes goes with the last lot.
+/// Returns how many things it has reached. What it consumes goes with the last chunk.
 pub(crate) async fn apply(actors: &Arc<Actors>, root: InstanceId, mut apply: Apply) -> Result<u64> {
     let mut reached = 0;
     loop {
-        match ask(actors, root, ApplyFirstLot(apply.clone())).await {
+        match ask(actors, root, ApplyFirstChunk(apply.clone())).await {
             Ok((more, Some(rest))) => (reached, apply.command) = (reached + more, rest),
             Ok((more, None)) => return Ok(reached + more),
             // The rest was withdrawn meanwhile.
