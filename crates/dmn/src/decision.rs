@@ -79,8 +79,7 @@ impl Decision {
     /// An outcome of this decision as Camunda 7 gives it: a row for each result, with each output
     /// under its name.
     pub fn rows(&self, outcome: &Outcome) -> Vec<Map> {
-        let has_match = outcome.matches.last().is_some_and(|last| !last.rules.is_empty());
-        self.element.rows(&outcome.value, has_match)
+        self.element.rows(&outcome.value, outcome.matches.last().map_or(&[], TableMatch::rules))
     }
 }
 

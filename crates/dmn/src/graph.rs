@@ -9,6 +9,7 @@ use thresher_expression::EvalError;
 use thresher_expression::term::{Evaluator, FeelType, Form, Term};
 use thresher_xml::quote;
 
+use crate::decision::Positions;
 use crate::{DecisionTable, Dialect, TableMatch};
 
 pub(crate) type Evaluated<T = Value> = Result<T, EvalError>;
@@ -72,14 +73,36 @@ impl Declared {
 
     /// The standard would go on with null. An error keeps that from passing for a result.
     #[inline]
-    fn enforce(&self, evaluator: &mut Evaluator, value: Value) -> Evaluated {
-        if self.feel_type == FeelType::Any {
+    pub(crate) fn enforce(&self, evaluator: &mut Evaluator, value: Value) -> Evaluated {
+        if self.is_plainly_met_by(&value) {
             return Ok(value);
         }
-        evaluator.convert(value.clone(), &self.feel_type)?.ok_or_else(|| {
-            let (shown, name) = (describe(&value), &self.name);
-            EvalError::fatal(format_args!("{shown} is not a value of the type `{name}`"))
-        })
+        evaluator.convert(value.clone(), &self.feel_type)?.ok_or_else(|| self.mismatch(&value))
+    }
+
+    /// The same for a value from outside.
+    #[inline]
+    pub(crate) fn enforce_on_input(&self, evaluator: &mut Evaluator, value: Value) -> Evaluated {
+        if self.is_plainly_met_by(&value) {
+            return Ok(value);
+        }
+        let converted = evaluator.convert_input(value.clone(), &self.feel_type)?;
+        converted.ok_or_else(|| self.mismatch(&value))
+    }
+
+    #[inline]
+    fn is_plainly_met_by(&self, value: &Value) -> bool {
+        matches!(
+            (&self.feel_type, value),
+            (FeelType::Any, _)
+                | (FeelType::Number, Value::Number(_))
+                | (FeelType::String, Value::Text(_))
+        )
+    }
+
+    fn mismatch(&self, value: &Value) -> EvalError {
+        let (shown, name) = (describe(value), &self.name);
+        EvalError::fatal(format_args!("{shown} is not a value of the type `{name}`"))
     }
 }
 
@@ -104,9 +127,9 @@ impl Element {
         required.chain(outputs).filter(|element| element.is_decision)
     }
 
-    pub(crate) fn rows(&self, value: &Value, has_match: bool) -> Vec<Map> {
+    pub(crate) fn rows(&self, value: &Value, rules: &[usize]) -> Vec<Map> {
         match self.table() {
-            Some(table) => table.rows(value, has_match),
+            Some(table) => table.rows(value, rules),
             None => vec![Map::from_iter([(self.variable.clone(), value.clone())])],
         }
     }
@@ -127,7 +150,8 @@ pub(crate) struct Resolver {
 
 struct Known {
     value: Value,
-    has_match: bool,
+    /// Those that gave it, where it is a table's.
+    rules: Positions,
 }
 
 impl Resolver {
@@ -145,8 +169,8 @@ impl Resolver {
         }
         let value = evaluator.isolated(|evaluator| self.compute(evaluator, element))?;
         if !matches!(element.logic, Logic::Input) {
-            let has_match = self.matches.last().is_some_and(|last| !last.rules.is_empty());
-            self.known.insert(element.key, Known { value: value.clone(), has_match });
+            let rules = self.matches.last().map(|last| last.rules.clone()).unwrap_or_default();
+            self.known.insert(element.key, Known { value: value.clone(), rules });
         }
         Ok(value)
     }
@@ -155,11 +179,11 @@ impl Resolver {
         if !matches!(element.logic, Logic::External) {
             self.bind_requirements(evaluator, element)?;
         }
-        let given = || evaluator.context().get(&element.variable);
         let value = match &element.logic {
-            Logic::Input => Ok(given().into()),
+            Logic::Input => Ok(evaluator.context().get_paged(&element.variable).into()),
             Logic::External => {
-                given().ok_or_else(|| EvalError::fatal("it has no logic, and no value is given"))
+                let given = evaluator.context().get(&element.variable);
+                given.ok_or_else(|| EvalError::fatal("it has no logic, and no value is given"))
             }
             Logic::Broken(message) => Err(EvalError::fatal(message)),
             Logic::Term(term) | Logic::Service { as_function: term, .. } => {
@@ -171,7 +195,13 @@ impl Resolver {
             }),
         };
         let value = value.and_then(|value| {
-            element.declared.enforce(evaluator, value).inspect_err(|_| self.has_mismatch = true)
+            let enforced = match element.logic {
+                Logic::Input | Logic::External => {
+                    element.declared.enforce_on_input(evaluator, value)
+                }
+                _ => element.declared.enforce(evaluator, value),
+            };
+            enforced.inspect_err(|_| self.has_mismatch = true)
         });
         value.map_err(|error| element.blame(&error))
     }
@@ -217,7 +247,7 @@ impl Resolver {
                 continue;
             };
             self.bind_outputs(evaluator, element, seen)?;
-            let rows = element.rows(&known.value, known.has_match);
+            let rows = element.rows(&known.value, &known.rules);
             let is_list = rows.len() > 1 || element.table().is_some_and(DecisionTable::gives_list);
             let mut columns: FxHashMap<&Name, Vec<Value>> = FxHashMap::default();
             for (name, value) in rows.iter().flat_map(Map::iter) {
@@ -237,8 +267,9 @@ impl Service {
     fn decide(&self, resolver: &mut Resolver, evaluator: &mut Evaluator) -> Evaluated {
         for (input, read) in &self.inputs {
             let given = evaluator.evaluate(read)?;
-            let value = input.declared.enforce(evaluator, given).map_err(|it| input.blame(&it))?;
-            resolver.known.insert(input.key, Known { value, has_match: true });
+            let value = input.declared.enforce_on_input(evaluator, given);
+            let value = value.map_err(|error| input.blame(&error))?;
+            resolver.known.insert(input.key, Known { value, rules: Positions::new() });
         }
         let result = |output: &Arc<Element>| {
             Ok((output.variable.clone(), resolver.value(evaluator, output)?))

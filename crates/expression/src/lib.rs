@@ -48,6 +48,7 @@ pub use host::{ARGUMENTS, Callee, Change, Host, RESULT, Site, Subject, TaskChang
 pub use javascript::{MAX_SCRIPT_MEMORY, MAX_SCRIPT_STEPS, MAX_SCRIPT_TIME};
 pub use language::Language;
 pub use limits::{
-    MAX_CALL_DEPTH, MAX_ITEMS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES, MAX_WORK,
+    MAX_CALL_DEPTH, MAX_ITEMS, MAX_LOADED_WEIGHT, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES,
+    MAX_WORK,
 };
 pub use thresher_data_plane as data;

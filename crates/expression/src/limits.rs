@@ -24,6 +24,9 @@ pub const MAX_WORK: u64 = 60_000_000;
 /// The most items in a list that an expression builds.
 pub const MAX_ITEMS: usize = 16_000_000;
 
+/// The most that a paged list may weigh to be loaded whole.
+pub const MAX_LOADED_WEIGHT: u64 = 256 << 20;
+
 /// The longest text that an expression builds, in bytes.
 pub const MAX_TEXT_BYTES: usize = 64 * 1024 * 1024;
 

@@ -255,6 +255,12 @@ impl Node {
                 path.keys.push(key);
                 Self::Path(path)
             }
+            // The context need not be built, so a paged list in it need not be loaded.
+            Self::Map { entries, scoped: true }
+                if entries.iter().filter(|(name, _)| *name == key).count() == 1 =>
+            {
+                Self::Let(entries, Box::new(Self::variable(language, key)))
+            }
             other => other.then(Step::Key(language, key)),
         }
     }

@@ -16,6 +16,9 @@ pub struct DecisionCall {
     pub mapping: ResultMapping,
     /// The variable that gets the result.
     pub result: Option<Name>,
+    /// A variable of the task itself that gets a map for each row, for its outputs and listeners.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_rows: Option<Name>,
 }
 
 impl DecisionCall {

@@ -28,6 +28,7 @@ mod rest;
 mod router;
 mod server;
 mod state;
+mod untyped;
 
 pub use access::{Account, Role, Users};
 pub use error::Error;

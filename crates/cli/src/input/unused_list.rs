@@ -13,10 +13,12 @@ use crate::output::some_of;
 pub(super) fn refuse(process: &Process, list: &str, given: &Map) -> Result<()> {
     // An expression that computes a name may read any.
     let may_read = |names: Option<&[Name]>| names.is_none_or(|all| all.iter().any(|it| it == list));
-    if process.formulas().any(|formula| may_read(formula.reads())) {
+    let nodes = || process.nodes().map(|(_, node)| node);
+    // Where the name is that of an item, the item is what is read.
+    let is_item = nodes().filter_map(item_of).any(|item| item == list);
+    if !is_item && process.formulas().any(|formula| may_read(formula.reads())) {
         return Ok(());
     }
-    let nodes = || process.nodes().map(|(_, node)| node);
     let written: BTreeSet<_> = nodes().flat_map(written_by).collect();
     let mut unset: BTreeSet<_> = nodes().flat_map(read_by_collection).collect();
     unset.retain(|name| given.get(name).is_none() && !written.contains(name));
@@ -25,6 +27,10 @@ pub(super) fn refuse(process: &Process, list: &str, given: &Map) -> Result<()> {
     }
     let unset = some_of(unset.iter().map(|name| format!("`{name}`")));
     bail!("`{}` never reads --items `{list}`, and nothing sets its list {unset}", process.id())
+}
+
+fn item_of(node: &Node) -> Option<&Name> {
+    node.activity()?.marker()?.multi_instance()?.item.as_ref()
 }
 
 fn read_by_collection(node: &Node) -> &[Name] {
@@ -42,7 +48,7 @@ fn written_by(node: &Node) -> Vec<&Name> {
     }
     if let Some(marker) = node.activity().and_then(|it| it.marker()) {
         names.extend(marker.results().map(|results| results.name()));
-        names.extend(marker.multi_instance().and_then(|it| it.item.as_ref()));
     }
+    names.extend(item_of(node));
     names
 }

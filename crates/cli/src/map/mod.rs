@@ -139,6 +139,12 @@ impl MapOptions {
         // Reading a stored map brings it into memory, where its jobs would start at once.
         let held = runner.limit.hold().await;
         let earlier = match StoredMap::find(engine).await? {
+            Some(stored) if self.out.is_some() && stored.settings.has_free_text() => {
+                drop(runner.limit.drain());
+                anyhow::bail!(
+                    "this map's batches ran without --out, so their results are not kept item by item"
+                );
+            }
             Some(stored) => {
                 let changes =
                     reconcile::compare(&stored, engine, input, &settings, self.accept_changes)

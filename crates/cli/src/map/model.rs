@@ -38,6 +38,12 @@ pub(crate) struct Settings {
     pub(crate) count: u64,
 }
 
+impl Settings {
+    pub(super) fn has_free_text(&self) -> bool {
+        self.command.first().is_some_and(|option| option == super::options::FREE_TEXT)
+    }
+}
+
 pub(super) struct Part {
     pub(super) instance: InstanceHandle,
     pub(super) fan_out: FanOutRecord,

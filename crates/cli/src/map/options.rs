@@ -11,6 +11,10 @@ use crate::input::{self, ItemOptions, OrNone};
 use crate::jobs::JobOptions;
 use crate::store;
 
+/// Marks a map whose batches may print any text. That is not kept item by item, so it cannot become
+/// rows later.
+pub(super) const FREE_TEXT: &str = "--batch-without-out";
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct MapOptions {
     /// The program and its arguments, in which {} is the item and {name} a field or column
@@ -114,8 +118,7 @@ impl MapOptions {
             ("--stdin", self.stdin),
             ("--worker", self.worker),
             ("--json", self.json && !self.worker),
-            // What a batch prints freely is not kept item by item, so it cannot become rows later.
-            ("--batch", self.batch_size().get() > 1 && !self.json && self.out.is_none()),
+            (FREE_TEXT, self.batch_size().get() > 1 && !self.json && self.out.is_none()),
         ];
         let flags =
             flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned());

@@ -3,16 +3,59 @@
 use std::path::Path;
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
-/// Programs that run the argument of an option such as `-c` or `-e`.
-const INTERPRETERS: &[&str] = &[
-    "fish", "su", "flock", "python", "perl", "ruby", "node", "php", "lua", "Rscript", "psql",
-    "mysql",
+
+/// A program that runs the argument of an option.
+struct Interpreter {
+    names: &'static [&'static str],
+    /// The letters of the options that take a script, of those that take another value, and of
+    /// those whose value can only be joined to them.
+    script: &'static str,
+    valued: &'static str,
+    joined: &'static str,
+    /// Whether its options end at its first operand, which is a file to run with the rest.
+    runs_a_file: bool,
+}
+
+const INTERPRETERS: &[Interpreter] = &[
+    Interpreter { names: &["python"], script: "c", valued: "WX", joined: "m", runs_a_file: true },
+    Interpreter {
+        names: &["perl", "ruby"],
+        script: "eE",
+        valued: "Ir",
+        joined: "CFMimx",
+        runs_a_file: true,
+    },
+    Interpreter { names: &["node"], script: "ep", valued: "Cr", joined: "", runs_a_file: true },
+    Interpreter { names: &["php"], script: "BERr", valued: "cd", joined: "", runs_a_file: true },
+    Interpreter {
+        names: &["lua", "Rscript"],
+        script: "e",
+        valued: "l",
+        joined: "",
+        runs_a_file: true,
+    },
+    Interpreter { names: &["fish"], script: "Cc", valued: "", joined: "", runs_a_file: true },
+    Interpreter {
+        names: &["su", "flock", "psql"],
+        script: "c",
+        valued: "Udfh",
+        joined: "",
+        runs_a_file: false,
+    },
+    Interpreter { names: &["mysql"], script: "e", valued: "Dhu", joined: "p", runs_a_file: false },
 ];
+const LONG_SCRIPT_OPTIONS: &[&str] = &["eval", "print", "command", "execute"];
 const AWKS: &[&str] = &["awk", "gawk", "mawk"];
 
 /// Whether a word is a script, given those before it. Its program need not come first, since others
 /// such as `timeout` and `sudo` run what follows them.
 pub(super) fn is_code(before: &[String], word: &str) -> bool {
+    // `env -S` splits its value into words.
+    let split = |(position, it): (usize, &String)| match before[..position].last() {
+        Some(option) if option == "-S" => it.split_whitespace().map(str::to_owned).collect(),
+        _ => vec![it.clone()],
+    };
+    let before: Vec<_> = before.iter().enumerate().flat_map(split).collect();
     (0..before.len()).any(|position| {
         let name = Path::new(&before[position]).file_name().and_then(|it| it.to_str());
         let name =
@@ -25,18 +68,22 @@ pub(super) fn is_code(before: &[String], word: &str) -> bool {
                 position.checked_sub(1).is_none_or(|previous| before[previous] != "-e")
                     && arguments.iter().any(|it| !it.starts_with('-'))
             }
+            "env" => arguments.last().is_some_and(|it| it == "-S"),
             _ if SHELLS.contains(&name) => {
-                only_options(arguments, |it| it.ends_with(['o', 'O'])) && has_option(arguments, 'c')
+                let takes_value = |option: &str| match option.strip_prefix("--") {
+                    Some(long) => matches!(long, "rcfile" | "init-file"),
+                    None => option.contains(['o', 'O']),
+                };
+                only_options(arguments, takes_value) && has_option(arguments, 'c')
             }
             _ if AWKS.contains(&name) => {
                 only_options(arguments, |it| matches!(it, "-v" | "-F" | "-f"))
                     && !word.starts_with('-')
                     && !arguments.iter().any(|it| it.starts_with("-f"))
             }
-            _ if INTERPRETERS.contains(&name) => {
-                arguments.last().is_some_and(|it| takes_script(it)) || has_own_option(word)
+            _ => {
+                (INTERPRETERS.iter()).any(|it| it.names.contains(&name) && it.runs(arguments, word))
             }
-            _ => false,
         }
     })
 }
@@ -56,17 +103,63 @@ fn has_option(words: &[String], letter: char) -> bool {
     words.iter().any(|it| it.starts_with('-') && !it.starts_with("--") && it.contains(letter))
 }
 
-fn takes_script(option: &str) -> bool {
-    match option.strip_prefix("--") {
-        Some(long) => matches!(long, "eval" | "command" | "execute"),
-        None => option.starts_with('-') && option.ends_with(['c', 'e', 'E', 'r']),
-    }
+/// What a word of an interpreter's command line is.
+#[derive(Clone, Copy, PartialEq)]
+enum Word {
+    BeforeScript,
+    BeforeValue,
+    /// A long option that is not known here, and may take the next word.
+    Unknown,
+    Script,
+    Operand,
+    Other,
 }
 
-/// Whether the script is joined to its option, as in `--eval=…` or `-e…`.
-fn has_own_option(word: &str) -> bool {
-    let option = if word.starts_with("--") { word.split('=').next() } else { word.get(..2) };
-    option.is_some_and(|option| option != word && takes_script(option))
+impl Interpreter {
+    fn runs(&self, arguments: &[String], word: &str) -> bool {
+        let mut last = Word::Other;
+        for argument in arguments {
+            last = self.classify(last, argument);
+            if last == Word::Operand && self.runs_a_file {
+                return false;
+            }
+        }
+        self.classify(last, word) == Word::Script
+    }
+
+    fn classify(&self, previous: Word, word: &str) -> Word {
+        match (previous, word.strip_prefix('-')) {
+            (Word::BeforeScript, _) => Word::Script,
+            (Word::BeforeValue, _) | (Word::Unknown, None) => Word::Other,
+            (_, None | Some("" | "-")) => Word::Operand,
+            (_, Some(long)) if let Some(long) = long.strip_prefix('-') => {
+                let (name, value) =
+                    long.split_once('=').map_or((long, None), |(a, b)| (a, Some(b)));
+                match (LONG_SCRIPT_OPTIONS.contains(&name), value) {
+                    (true, Some(_)) => Word::Script,
+                    (true, None) => Word::BeforeScript,
+                    (false, Some(_)) => Word::Other,
+                    (false, None) => Word::Unknown,
+                }
+            }
+            (_, Some(letters)) => self.classify_letters(letters),
+        }
+    }
+
+    fn classify_letters(&self, letters: &str) -> Word {
+        let takes_rest = |it: char| [self.script, self.valued, self.joined].concat().contains(it);
+        let Some((at, letter)) = letters.char_indices().find(|(_, it)| takes_rest(*it)) else {
+            return Word::Other;
+        };
+        // Node takes `-pe` for one option.
+        let is_last = at + 1 == letters.len() || letters == "pe";
+        match (self.script.contains(letter), is_last) {
+            (true, true) => Word::BeforeScript,
+            (true, false) => Word::Script,
+            (false, true) if self.valued.contains(letter) => Word::BeforeValue,
+            (false, _) => Word::Other,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -92,6 +185,15 @@ mod tests {
             "awk -F , {}",
             "python3.11 -c {}",
             "node --eval={}",
+            "node --require x -p {}",
+            "node -pe {}",
+            "perl -Mstrict -le{}",
+            "perl -i.bak -pe {}",
+            "python3 -W ignore -Bc{}",
+            "psql shop -c {}",
+            "bash --rcfile /dev/null -c {}",
+            "bash -oc pipefail {}",
+            "env -S {}",
         ] {
             assert!(ends_in_code(line), "{line}");
         }
@@ -105,6 +207,10 @@ mod tests {
             "awk program {}",
             "awk -f program {}",
             "python3 work.py {}",
+            "python3 work.py -c {}",
+            "python3 -m work -c {}",
+            "node work.js --eval {}",
+            "perl -e program {}",
             "grep -e {}",
         ] {
             assert!(!ends_in_code(line), "{line}");

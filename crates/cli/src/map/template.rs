@@ -46,7 +46,9 @@ impl Fields<'_> {
     }
 
     fn is_nearly_known(self, name: &str) -> bool {
-        self.known.iter().any(|known| known.to_lowercase() == name.trim().to_lowercase())
+        let name = name.trim().to_lowercase();
+        let typos = usize::from(name.len() > 3 && name.chars().all(char::is_alphanumeric));
+        self.known.iter().any(|known| strsim::osa_distance(&known.to_lowercase(), &name) <= typos)
     }
 
     fn looks_like_field(self, name: &str) -> bool {
@@ -182,6 +184,8 @@ mod tests {
         assert!(render("{Id}", true).unwrap_err().to_string().contains("they have `id`"));
         assert!(render("{Preis ($)} {Preis (£)}", true).is_err());
         assert!(render("echo {Id}", false).is_err() && render("{ id }", true).is_err());
+        let known = Fields { known: &["name".into()], is_strict: false };
+        assert!(Template::parse("echo out/{nmae}.txt", known).is_err());
         assert_eq!(render("{print} ${id}", false).unwrap(), "{print} ${id}");
     }
 }

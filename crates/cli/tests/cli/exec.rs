@@ -76,7 +76,9 @@ fn u7_a_result_is_missing_through_an_output_mapping_too() {
 fn u7_a_list_under_the_wrong_name_is_refused() {
     let (folder, run) = (Folder::new(), format!("thresher run each.bpmn {ECHO}"));
     folder.write("list", "1\n");
-    folder.run(&format!("{run} --items itmes=list")).refuses("nothing sets its list `items`");
+    for name in ["itmes", "item"] {
+        folder.run(&format!("{run} --items {name}=list")).refuses("nothing sets its list `items`");
+    }
     folder.run(&format!("{run} --items items=list --items for_the_command=list")).exits(0);
 }
 

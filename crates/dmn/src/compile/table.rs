@@ -28,6 +28,11 @@ impl File<'_> {
         for input in &mut table.inputs {
             input.variable.take_if(|name| !read.contains(name));
         }
+        for rule in &mut table.rules {
+            for (tests, input) in rule.tests.iter_mut().zip(&table.inputs) {
+                input.variable.iter().for_each(|name| tests.name_input(name));
+            }
+        }
         self.check_outputs(tag, &table);
         table
     }
@@ -59,6 +64,7 @@ impl File<'_> {
             expression: text(expression).to_owned(),
             term: self.literal(expression).unwrap_or(Term::constant(Value::Null)),
             allowed: allowed.and_then(|values| self.tests(values)),
+            declared: self.column_type(expression),
             conversion: self.conversion(expression),
             variable: (self.dialect == Dialect::Camunda7).then(|| variable.into()),
         }
@@ -72,6 +78,7 @@ impl File<'_> {
             name: name.into(),
             allowed: allowed.and_then(|values| self.tests(values)),
             default: child(tag, "defaultOutputEntry").and_then(|entry| self.literal(entry)),
+            declared: self.column_type(tag),
             conversion: self.conversion(tag),
         }
     }

@@ -128,12 +128,23 @@ impl File<'_> {
         self.named_type(tag, tag.attribute("typeRef").filter(|_| self.dialect == Dialect::Standard))
     }
 
-    fn named_type(&self, at: &Tag, name: Option<&str>) -> Declared {
-        let Some(name) = name else { return Declared::any() };
+    /// The type of a table's column. Modelers leave names there that mean nothing.
+    pub(super) fn column_type(&self, tag: &Tag) -> Declared {
+        let name = tag.attribute("typeRef").filter(|_| self.dialect == Dialect::Standard);
+        name.and_then(|name| self.find_type(name)).unwrap_or_else(Declared::any)
+    }
+
+    fn find_type(&self, name: &str) -> Option<Declared> {
         // DMN 1.1 has a prefix before each name, as in `feel:string`.
         let local = name.rsplit(':').next().unwrap_or(name);
-        match [name, local].into_iter().find_map(|it| FeelType::parse(it, &self.scope).ok()) {
-            Some(feel_type) => Declared { name: name.into(), feel_type },
+        let found = [name, local].into_iter().find_map(|it| FeelType::parse(it, &self.scope).ok());
+        found.map(|feel_type| Declared { name: name.into(), feel_type })
+    }
+
+    fn named_type(&self, at: &Tag, name: Option<&str>) -> Declared {
+        let Some(name) = name else { return Declared::any() };
+        match self.find_type(name) {
+            Some(declared) => declared,
             None => {
                 let fault = format!("there is no type {}", quote(name));
                 self.error(

@@ -13,7 +13,7 @@ pub use hit_policy::{Aggregation, HitPolicy};
 
 use crate::Dialect;
 use crate::decision::Positions;
-use crate::graph::{Evaluated, describe};
+use crate::graph::{Declared, Evaluated, describe};
 
 /// A decision table, with its texts as the file has them.
 #[non_exhaustive]
@@ -38,6 +38,7 @@ pub struct Input {
     pub expression: String,
     pub(crate) term: Term,
     pub(crate) allowed: Option<UnaryTests>,
+    pub(crate) declared: Declared,
     pub(crate) conversion: Option<Conversion>,
     /// The name by which its cells read its value, if some do.
     pub(crate) variable: Option<Name>,
@@ -53,6 +54,7 @@ pub struct Output {
     /// The values that it may have, from the highest priority down.
     pub(crate) allowed: Option<UnaryTests>,
     pub(crate) default: Option<Term>,
+    pub(crate) declared: Declared,
     pub(crate) conversion: Option<Conversion>,
 }
 
@@ -78,7 +80,9 @@ impl DecisionTable {
         let mut values: SmallVec<[Value; 4]> = SmallVec::new();
         for input in &self.inputs {
             let value = evaluator.evaluate(&input.term)?;
-            let value = checked(evaluator, value, input.conversion, input.allowed.as_ref());
+            let value = input.declared.enforce_on_input(evaluator, value);
+            let value = value
+                .and_then(|it| checked(evaluator, it, input.conversion, input.allowed.as_ref()));
             values.push(value.map_err(|error| in_column(&input.label, &error))?);
         }
         let mut matched = Positions::new();
@@ -136,7 +140,9 @@ impl DecisionTable {
                 None => Value::Null,
             };
             let allowed = output.allowed.as_ref().filter(|_| self.dialect == Dialect::Standard);
-            let value = checked(evaluator, value, output.conversion, allowed);
+            // It stays as it is, since a collecting table's column may declare the type of the list.
+            let value = output.declared.enforce(evaluator, value.clone()).map(|_| value);
+            let value = value.and_then(|it| checked(evaluator, it, output.conversion, allowed));
             let value = value.map_err(|error| in_column(&output.label, &error))?;
             if self.outputs.len() == 1 {
                 return Ok(value);
@@ -152,14 +158,21 @@ impl DecisionTable {
         matches!(self.hit_policy, Collect(None) | OutputOrder | RuleOrder)
     }
 
-    /// A result with each output under its name.
-    pub(crate) fn rows(&self, result: &Value, has_match: bool) -> Vec<Map> {
+    /// The result of these rules, with each output under its name.
+    pub(crate) fn rows(&self, result: &Value, rules: &[usize]) -> Vec<Map> {
+        let has_match = !rules.is_empty();
         let is_count = self.hit_policy == HitPolicy::Collect(Some(Aggregation::Count));
         let entry = |output: &Output, value: &Value| {
             let conversion = output.conversion.filter(|_| !is_count);
             (output.name.clone(), conversion.map_or(value.clone(), |it| it.declare(value.clone())))
         };
-        let named = |row: &Value| match &self.outputs[..] {
+        let is_left_out = |index: usize| {
+            let rule = rules.get(index).and_then(|position| self.rules.get(*position));
+            self.dialect == Dialect::Camunda7
+                && rule.is_some_and(|it| matches!(it.terms[..], [None]))
+        };
+        let named = |(index, row): (usize, &Value)| match &self.outputs[..] {
+            [_] if row.is_null() && is_left_out(index) => Map::new(),
             [only] => Map::from_iter([entry(only, row)]),
             all => {
                 all.iter().filter_map(|it| Some(entry(it, row.as_map()?.get(&it.name)?))).collect()
@@ -167,10 +180,10 @@ impl DecisionTable {
         };
         match result.as_list() {
             Some(rows) if self.gives_list() && (has_match || rows.is_empty()) => {
-                rows.iter().map(named).collect()
+                rows.iter().enumerate().map(named).collect()
             }
             _ if result.is_null() && !has_match => Vec::new(),
-            _ => vec![named(result)],
+            _ => vec![named((0, result))],
         }
     }
 

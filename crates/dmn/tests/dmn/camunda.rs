@@ -41,3 +41,25 @@ fn camunda_7_has_no_row_without_a_match() {
     let rows = |n| decision.rows(&decision.evaluate(&Map::from_iter([("n", n)])).unwrap()).len();
     assert_eq!([rows(1), rows(2)], [1, 0]);
 }
+
+#[test]
+fn camunda_7_takes_a_juel_cell_and_one_that_names_its_input_for_a_condition() {
+    let matches = |cell: &str, x: &str| {
+        let logic = table("", &(input("x", "") + "<output/>"), &[&format!("{cell} => 1")]);
+        decide(&read(CAMUNDA_7, &decision("d", &[], &logic)), "d", &format!(r#"{{"x": {x}}}"#))
+            == "1"
+    };
+    assert!(matches("${true}", r#""a""#) && !matches("${false}", "false"));
+    assert!(matches("cellInput = false", "false") && !matches("cellInput = true", "false"));
+    assert!(matches("false", "false") && !matches("true", "false"));
+}
+
+#[test]
+fn camunda_7_leaves_an_empty_cell_out_of_the_only_column() {
+    let columns = input("n", "") + r#"<output name="r"/>"#;
+    let logic = table(r#"hitPolicy="COLLECT""#, &columns, &["1 => ", "1 => null", "1 => 2"]);
+    let definitions = read(CAMUNDA_7, &decision("d", &[], &logic));
+    let decision = &definitions.decisions()[0];
+    let rows = decision.rows(&decision.evaluate(&Map::from_iter([("n", 1)])).unwrap());
+    assert_eq!(rows.iter().map(Map::len).collect::<Vec<_>>(), [0, 1, 1]);
+}

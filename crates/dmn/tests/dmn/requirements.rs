@@ -85,6 +85,19 @@ fn an_input_of_another_type_is_an_error_and_not_null() {
         r##"<inputData id="i" name="Age"><variable name="Age" typeRef="number"/></inputData>"##
             .to_owned()
             + &decision("d", &["i"], &literal("Age >= 18"));
-    let found = decide(&read(STANDARD, &body), "d", r#"{"Age": "21"}"#);
-    assert_eq!(found, "input `Age`: the text `21` is not a value of the type `number`");
+    let found = decide(&read(STANDARD, &body), "d", r#"{"Age": "old"}"#);
+    assert_eq!(found, "input `Age`: the text `old` is not a value of the type `number`");
+}
+
+#[test]
+fn input_data_from_json_gets_the_dates_that_its_type_declares() {
+    let body = r##"<itemDefinition name="tLoans" isCollection="true">
+        <itemComponent name="start"><typeRef>date</typeRef></itemComponent></itemDefinition>
+        <inputData id="loans" name="loans"><variable name="loans" typeRef="tLoans"/></inputData>"##;
+    let required =
+        r##"<informationRequirement><requiredInput href="#loans"/></informationRequirement>"##;
+    let logic = required.to_owned() + &literal("loans[1].start.year");
+    let definitions = read(STANDARD, &(body.to_owned() + &decision("d", &[], &logic)));
+    assert_eq!(decide(&definitions, "d", r#"{"loans": [{"start": "2020-03-01"}]}"#), "2020");
+    assert!(decide(&definitions, "d", r#"{"loans": [{"start": "soon"}]}"#).ends_with("`tLoans`"));
 }

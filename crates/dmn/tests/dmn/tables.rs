@@ -90,3 +90,18 @@ fn outputs_have_defaults_and_inputs_have_values() {
         "decision `d`: column `Tier`: the text `glod` is not among its values"
     );
 }
+
+#[test]
+fn a_column_reads_text_as_its_type_or_fails() {
+    let decided = |kind: &str, rule, x: &str| {
+        let columns = input("x", &format!(r#"typeRef="{kind}""#)) + r#"<output typeRef="number"/>"#;
+        let logic = table(r#"hitPolicy="FIRST""#, &columns, &[rule, "- => 0"]);
+        decide(&read(STANDARD, &decision("d", &[], &logic)), "d", &format!(r#"{{"x": "{x}"}}"#))
+    };
+    assert_eq!(decided("number", "> 100 => 1", "250"), "1");
+    assert_eq!(decided("boolean", "true => 1", "true"), "1");
+    assert_eq!(decided("date", r#"< date("2021-01-01") => 1"#, "2020-01-01"), "1");
+    assert!(decided("number", "> 100 => 1", "many").ends_with("of the type `number`"));
+    assert!(decided("date", "- => 1", "10:30:00").ends_with("of the type `date`"));
+    assert!(decided("string", r#"- => "1""#, "a").ends_with("of the type `number`"));
+}

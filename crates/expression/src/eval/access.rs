@@ -5,7 +5,7 @@ use thresher_data_plane::{Name, Value};
 use super::{Binding, Evaluator, function};
 use crate::Language;
 use crate::error::{EvalError, Outcome, excerpt};
-use crate::library::{juel, list, temporal};
+use crate::library::{decision_result, juel, list, temporal};
 use crate::tree::{ITEM, Node, Path};
 
 impl Evaluator<'_> {
@@ -76,6 +76,11 @@ impl Evaluator<'_> {
             (Language::Native, Value::Map(map)) => {
                 map.get(key).cloned().ok_or_else(|| EvalError::no_key(key))
             }
+            (Language::Juel, Value::List(_) | Value::Map(_))
+                if let Some(property) = decision_result::property(value.plain(), key) =>
+            {
+                property
+            }
             (_, Value::Map(map)) => Ok(map.get(key).cloned().into()),
             (Language::Feel | Language::StandardFeel, Value::List(items)) => {
                 self.meter.reserve_items(items.len())?;
@@ -103,11 +108,13 @@ impl Evaluator<'_> {
         let index = self.value(node)?;
         match (language, value.plain(), index.plain()) {
             (_, Value::Map(_), Value::Text(key)) => self.member(language, &value, key),
+            (Language::Juel, Value::Paged(list), Value::Number(_) | Value::Text(_)) => {
+                let index = juel::to_number(self.meter, &index)?.to_f64();
+                let item = (index >= 0.0).then(|| self.pages().get(list, index as u64));
+                Ok(item.transpose()?.flatten().into())
+            }
             (_, Value::Paged(list), Value::Number(position)) => {
                 self.pages().index(language, list, *position)
-            }
-            (Language::Juel, Value::Paged(list), Value::Text(_)) => {
-                self.pages().index(language, list, juel::to_number(self.meter, &index)?)
             }
             (Language::Feel | Language::StandardFeel, _, Value::Number(position)) => {
                 let items = list::items_of(&value);

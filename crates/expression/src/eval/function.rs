@@ -47,7 +47,7 @@ impl Evaluator<'_> {
     pub(super) fn invoke(&mut self, function: &Value, arguments: &Arguments) -> Outcome {
         let mut values = Vec::with_capacity(arguments.values.len());
         for argument in &arguments.values {
-            values.push(self.value(argument)?);
+            values.push(self.paged_value(argument)?);
         }
         Ok(self.apply(function, values, &arguments.labels)?.into())
     }

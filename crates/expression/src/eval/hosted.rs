@@ -38,9 +38,8 @@ impl Evaluator<'_> {
             Hosted::Variables { only_local, only_light } => {
                 let all = self.host.variables(*only_local);
                 let kept = all.iter().filter(|(_, value)| !only_light || value.weight() <= LIGHT);
-                bounded(Value::Map(
-                    kept.map(|(name, value)| (name.clone(), value.clone())).collect(),
-                ))
+                let loaded = kept.map(|(name, it)| Ok((name.clone(), self.resident(it.clone())?)));
+                bounded(Value::Map(loaded.collect::<Outcome<_>>()?))
             }
             Hosted::Change(method, arguments) => {
                 let values =

@@ -115,7 +115,7 @@ impl Evaluator<'_> {
     }
 
     #[inline(always)]
-    fn resident(&self, value: Value) -> Outcome {
+    pub(crate) fn resident(&self, value: Value) -> Outcome {
         match value {
             Value::Paged(list) => self.pages().load(&list),
             other => Ok(other),
@@ -178,7 +178,7 @@ impl Evaluator<'_> {
             Step::Filter(condition) => self.filter(&value, condition),
             Step::Invoke(arguments) => self.invoke(&value, arguments),
             Step::InstanceOf(wanted) => self.is_instance(&self.resident(value)?, wanted),
-            Step::Coerce(wanted) => self.coerce(self.resident(value)?, wanted).map(Value::from),
+            Step::Coerce(wanted) => self.coerce(value, wanted).map(Value::from),
         }
     }
 
@@ -218,10 +218,10 @@ impl Evaluator<'_> {
 
     fn after(&mut self, entries: &[(Name, Node)], result: &Node) -> Outcome {
         for (name, node) in entries {
-            let value = self.value(node)?;
+            let value = self.paged_value(node)?;
             self.bind(name.clone(), value);
         }
-        self.value(result)
+        self.paged_value(result)
     }
 
     fn call(&mut self, first: Option<Value>, invocation: &Invocation) -> Outcome {
@@ -241,12 +241,8 @@ impl Evaluator<'_> {
         function: &'static Function,
         arguments: &mut [Value],
     ) -> Outcome {
-        let takes_pages =
-            usize::from(function.paged.is_some_and(|(most, _)| arguments.len() <= most));
-        for argument in arguments.iter_mut().skip(takes_pages) {
-            if let Value::Paged(list) = argument {
-                *argument = self.pages().load(list)?;
-            }
+        if arguments.iter().any(|it| matches!(it, Value::Paged(_))) {
+            self.load_arguments(function, arguments)?;
         }
         if language == Language::StandardFeel
             && let Some(single) = arguments.first_mut()
@@ -268,6 +264,17 @@ impl Evaluator<'_> {
             Err(error) if error.is_misfit() && language.is_feel() => Ok(Value::Null),
             outcome => bounded(outcome?),
         }
+    }
+
+    fn load_arguments(&self, function: &Function, arguments: &mut [Value]) -> Outcome<()> {
+        if (function.ignores_items)(arguments) {
+            return Ok(());
+        }
+        let takes_pages = function.paged.is_some_and(|(most, _)| arguments.len() <= most);
+        for argument in arguments.iter_mut().skip(takes_pages.into()) {
+            *argument = self.resident(std::mem::take(argument))?;
+        }
+        Ok(())
     }
 
     fn logic(&mut self, language: Language, decisive: bool, left: &Value, right: &Node) -> Outcome {

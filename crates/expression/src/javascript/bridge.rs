@@ -32,10 +32,15 @@ pub(crate) fn run(text: &str, context: &dyn Context, host: &dyn Host) -> Result<
     if !may_go_on() {
         return Err(INTERRUPTED.to_owned());
     }
-    let (opaque, originals, changes, written) = Default::default();
+    let (opaque, changes, written) = Default::default();
+    let originals = Originals::for_script(words(text));
     let mut bridge = Bridge { text, context, host, opaque, originals, changes, written };
     let result = drive(&engine::start(text, true)?, may_go_on, |question| bridge.answer(question))?;
     bridge.decode(&Name::default(), &json::parse(&result).map_err(|cause| cause.to_string())?)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphanumeric() && !"_$".contains(it))
 }
 
 const INTERRUPTED: &str = "the script was interrupted";
@@ -102,29 +107,36 @@ impl Bridge<'_> {
         };
         let name = arguments.first().and_then(Value::as_str).unwrap_or_default();
         let is_local = arguments.get(1).and_then(Value::as_bool) == Some(true);
-        let read = || if is_local { self.context.get_local(name) } else { self.context.get(name) };
+        let context = self.context;
+        let read = || if is_local { context.get_local(name) } else { context.get_paged(name) };
         let value = match operation.as_str().unwrap_or_default() {
             "start" => {
-                let words: BTreeSet<_> = self
-                    .text
-                    .split(|it: char| !it.is_alphanumeric() && !"_$".contains(it))
-                    .collect();
+                let words: BTreeSet<_> = words(self.text).collect();
                 let names = words.into_iter().filter(|it| self.context.get_paged(it).is_some());
                 let now = self.context.now().unwrap_or_default().as_millisecond();
                 let has_task = self.host.properties(Subject::Task).is_some();
                 vec![Value::List(names.collect()), now.into(), has_task.into()].into()
             }
-            "get" => read().into(),
+            "get" => self.loaded(read().into())?,
             "has" => read().is_some().into(),
             "typed" => {
                 let Some(value) = read() else { return Ok(Value::Null) };
+                let value = self.loaded(value)?;
                 let text = value.as_typed().and_then(|it| it.json()).map(Value::from);
                 let text =
                     text.or_else(|| value.as_typed().map(|_| json::to_string(&value).into()));
                 self.originals.note(&key, &value);
                 return Ok(vec![self.encode(&value)?, self.keep(&value), text.into()].into());
             }
-            "variables" => self.host.variables(is_local).into(),
+            "names" => {
+                Value::List(self.host.variables(false).iter().map(|it| it.0.clone()).collect())
+            }
+            "variables" => {
+                let all = self.host.variables(is_local);
+                let loaded =
+                    all.iter().map(|(name, it)| Ok((name.clone(), self.loaded(it.clone())?)));
+                loaded.collect::<Result<Map, String>>()?.into()
+            }
             "execution" => self.host.properties(Subject::Execution).into(),
             "task" => self.host.properties(Subject::Task).into(),
             method => return self.change(method, arguments, question.len()).map(|()| Value::Null),
@@ -146,6 +158,16 @@ impl Bridge<'_> {
             return Ok(());
         }
         self.host.change(Change::of_method(method, arguments)?)
+    }
+
+    /// A paged list that is too large stays paged, and is refused when it is encoded.
+    fn loaded(&self, value: Value) -> Result<Value, String> {
+        match (&value, self.context.pages()) {
+            (Value::Paged(list), Some(pages)) if value.weight() <= MAX_SCRIPT_MEMORY as u64 => {
+                list.load(pages).map(Value::from).map_err(|cause| cause.to_string())
+            }
+            _ => Ok(value),
+        }
     }
 
     fn keep(&mut self, value: &Value) -> Value {

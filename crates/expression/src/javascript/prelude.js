@@ -196,7 +196,7 @@
       getVariableLocalTyped: (name) => typed(name, true),
       getVariables: () => ask("variables"),
       getVariablesLocal: () => ask("variables", null, true),
-      getVariableNames: () => Object.keys(ask("variables")),
+      getVariableNames: () => ask("names"),
       get variables() { return ask("variables"); },
       setVariables: (all) => Object.keys(all).forEach((name) => made.setVariable(name, all[name])),
       setVariablesLocal: (all) => Object.keys(all).forEach((name) => made.setVariableLocal(name, all[name])),

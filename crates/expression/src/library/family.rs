@@ -29,8 +29,8 @@ pub(crate) struct Comparisons {
 impl Comparisons {
     pub(super) const fn of<Rules: Compares>() -> Self {
         Self {
-            equal: def("==", BOOLEAN, |call| Rules::equality(call, true)),
-            unequal: def("!=", BOOLEAN, |call| Rules::equality(call, false)),
+            equal: def("==", BOOLEAN, |call| Rules::equality(call, true)).testing_equality(),
+            unequal: def("!=", BOOLEAN, |call| Rules::equality(call, false)).testing_equality(),
             less: def("<", BOOLEAN, |call| Rules::order(call, Ordering::is_lt)),
             at_most: def("<=", BOOLEAN, |call| Rules::order(call, Ordering::is_le)),
             greater: def(">", BOOLEAN, |call| Rules::order(call, Ordering::is_gt)),

@@ -10,8 +10,12 @@ use super::{
 };
 use crate::error::Outcome;
 
-pub(crate) static METHODS: Library =
-    Library(&[OF_JAVA, super::json_node::METHODS, super::joda::METHODS]);
+pub(crate) static METHODS: Library = Library(&[
+    OF_JAVA,
+    super::json_node::METHODS,
+    super::joda::METHODS,
+    super::decision_result::METHODS,
+]);
 
 pub(crate) static BASIC_METHODS: Library = Library(&[OF_JAVA]);
 

@@ -4,6 +4,7 @@
 //! to one kind of value, which the languages share.
 
 mod call;
+pub(crate) mod decision_result;
 mod family;
 pub(crate) mod feel;
 pub(crate) mod flowable;
@@ -28,7 +29,7 @@ pub(crate) use call::Call;
 pub(crate) use native::path_parts;
 pub(crate) use pattern::Patterns;
 
-use thresher_data_plane::Name;
+use thresher_data_plane::{Name, Value};
 
 use crate::analysis::Kinds;
 use crate::error::Outcome;
@@ -52,6 +53,8 @@ pub(crate) struct Function {
     pub(crate) run: fn(&Call) -> Outcome,
     /// What runs instead where the first of at most so many arguments is a paged list.
     pub(crate) paged: Option<(usize, PagedRun)>,
+    /// Whether it looks at no item of any list among these arguments, so that none is loaded.
+    pub(crate) ignores_items: fn(&[Value]) -> bool,
 }
 
 type PagedRun = fn(&Call, &thresher_data_plane::PagedList) -> Outcome;
@@ -73,6 +76,7 @@ const fn def(signature: &'static str, yields: Kinds, run: fn(&Call) -> Outcome) 
         access: Access::None,
         run,
         paged: None,
+        ignores_items: |_| false,
     }
 }
 
@@ -83,6 +87,16 @@ impl Function {
 
     const fn paged(self, most_arguments: usize, run: PagedRun) -> Self {
         Self { paged: Some((most_arguments, run)), ..self }
+    }
+
+    /// For a function that only asks whether its arguments are null.
+    const fn testing_for_null(self) -> Self {
+        Self { ignores_items: |_| true, ..self }
+    }
+
+    /// For `=` and its like, which need no items to tell a list from null.
+    const fn testing_equality(self) -> Self {
+        Self { ignores_items: |operands| operands.iter().any(Value::is_null), ..self }
     }
 
     const fn of_list(self) -> Self {
@@ -155,7 +169,10 @@ impl Library {
         if labels.is_empty() {
             return Some((self.named(name).find(|it| it.takes(arguments.len()))?, arguments));
         }
-        let function = self.named(name).find(|function| function.takes_labels(labels))?;
+        // `before(point, range)` and `before(range, point)` differ only in their order.
+        let fitting = || self.named(name).filter(|function| function.takes_labels(labels));
+        let in_order = |function: &&Function| labels.iter().eq(function.parameters());
+        let function = fitting().find(in_order).or_else(|| fitting().next())?;
         let mut placed = Vec::new();
         for (label, argument) in labels.iter().zip(arguments) {
             let position = function.parameters().position(|parameter| parameter == label)?;

@@ -5,14 +5,13 @@
 use std::ops::Range;
 
 use thresher_data_plane::{
-    Context, ListWriter, MAX_DEPTH, MAX_WEIGHT, Number, PageStore, PagedList, Run, Value,
-    ValueTooLarge,
+    Context, ListWriter, MAX_DEPTH, Number, PageStore, PagedList, Run, Value, ValueTooLarge,
 };
 
 use super::{Call, list};
 use crate::Language;
 use crate::error::{EvalError, Outcome, too_large};
-use crate::limits::{Meter, check_items};
+use crate::limits::{MAX_LOADED_WEIGHT, Meter, check_items};
 
 /// An evaluation's way to its context's pages.
 #[derive(Clone, Copy)]
@@ -29,8 +28,10 @@ impl<'a> Pages<'a> {
     pub(crate) fn load(self, list: &PagedList) -> Outcome {
         self.meter.reserve_items(list.len().try_into().unwrap_or(usize::MAX))?;
         let weight = Value::from(list.clone()).weight();
-        if weight > MAX_WEIGHT {
-            return Err(too_large(ValueTooLarge::Heavy));
+        if weight > MAX_LOADED_WEIGHT {
+            return Err(EvalError::fatal(format_args!(
+                "{list} is needed whole, and is past the limit of {MAX_LOADED_WEIGHT} bytes for that"
+            )));
         }
         self.meter.spend_bytes(if list.id().is_some() { weight } else { 0 })?;
         Ok(list.load(self.store()?)?.into())

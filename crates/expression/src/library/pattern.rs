@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use regex_automata::Span;
 use regex_automata::meta::Regex;
 use regex_automata::util::captures::Captures;
 use regex_syntax::hir::{Hir, HirKind};
@@ -192,26 +193,35 @@ pub(super) fn replace(call: &Call, most: usize) -> Outcome {
     flagged(call, 3)?.each(call, text, most, |captures, range| {
         call.meter
             .write(&mut result, &text[std::mem::replace(&mut start, range.end)..range.start])?;
-        let group = |index| captures.get_group(index).map_or("", |span| &text[span]);
-        expand(call, replacement, group, &mut result)
+        expand(call, replacement, (text, captures), &mut result)
     })?;
     call.meter.write(&mut result, &text[start..])?;
     Ok(result.into())
 }
 
-/// Writes a replacement, in which `$1` is a group and a backslash keeps the next character.
-fn expand<'t>(
+/// Writes a replacement, in which `$1` and `${name}` are groups and a backslash keeps the next
+/// character.
+fn expand(
     call: &Call,
-    mut rest: &'t str,
-    group: impl Fn(usize) -> &'t str,
+    mut rest: &str,
+    (text, captures): (&str, &Captures),
     result: &mut String,
 ) -> Outcome<()> {
+    let matched = |span: Option<Span>| span.map_or("", |span| &text[span]);
+    let is_group = |name: &str| captures.group_info().all_names().any(|it| it.2 == Some(name));
     while let Some(at) = rest.find(['$', '\\']) {
         call.meter.write(result, &rest[..at])?;
         let (mark, after) = rest[at..].split_at(1);
         let (next, beyond) = after.split_at(after.chars().next().map_or(0, char::len_utf8));
         let (piece, left) = match (mark, next.parse()) {
-            ("$", Ok(index)) => (group(index), beyond),
+            ("$", Ok(index)) => (matched(captures.get_group(index)), beyond),
+            ("$", Err(_))
+                if next == "{"
+                    && let Some((name, left)) = beyond.split_once('}')
+                    && is_group(name) =>
+            {
+                (matched(captures.get_group_by_name(name)), left)
+            }
             ("$", Err(_)) => (mark, after),
             _ => (next, beyond),
         };

@@ -59,12 +59,13 @@ pub(crate) fn of_constant_numbers(node: &Node) -> Option<(Bound<Number>, Bound<N
 
 /// The standard names the parameters by what they are.
 macro_rules! relations {
-    ($($name:literal, $swapped:literal, $holds:ident;)+) => {
+    ($($name:literal, $swapped:literal, $holds:ident $(, $mixed:literal)*;)+) => {
         &[
             def("range(from)", OTHER, parse),
             $(relations!($name, "(a, b)", $swapped, $holds),
             relations!($name, "(range1, range2)", $swapped, $holds),
-            relations!($name, "(point1, point2)", $swapped, $holds),)+
+            relations!($name, "(point1, point2)", $swapped, $holds),
+            $(relations!($name, $mixed, $swapped, $holds),)*)+
         ]
     };
     ($name:literal, $parameters:literal, $swapped:literal, $holds:ident) => {
@@ -73,19 +74,19 @@ macro_rules! relations {
 }
 
 pub(super) const FUNCTIONS: &[Function] = relations! {
-    "before", false, before;
-    "after", true, before;
+    "before", false, before, "(point, range)", "(range, point)";
+    "after", true, before, "(point, range)", "(range, point)";
     "meets", false, meets;
     "met by", true, meets;
     "overlaps", false, overlaps;
     "overlaps before", false, overlaps_before;
     "overlaps after", true, overlaps_before;
-    "finishes", false, finishes;
-    "finished by", true, finishes;
-    "during", false, during;
-    "includes", true, during;
-    "starts", false, starts;
-    "started by", true, starts;
+    "finishes", false, finishes, "(point, range)";
+    "finished by", true, finishes, "(range, point)";
+    "during", false, during, "(point, range)";
+    "includes", true, during, "(range, point)";
+    "starts", false, starts, "(point, range)";
+    "started by", true, starts, "(range, point)";
     "coincides", false, coincides;
 };
 

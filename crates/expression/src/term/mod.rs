@@ -170,6 +170,22 @@ impl Evaluator<'_> {
         self.coerce(value, to)
     }
 
+    /// As [`convert`](Self::convert), for a value from outside, whose texts may spell numbers,
+    /// booleans, times and durations.
+    ///
+    /// # Errors
+    /// Past a limit.
+    pub fn convert_input(
+        &mut self,
+        value: Value,
+        to: &FeelType,
+    ) -> Result<Option<Value>, EvalError> {
+        match self.coerce(value.clone(), to)? {
+            None => self.coerce(self.read_as(&self.resident(value)?, to)?, to),
+            converted => Ok(converted),
+        }
+    }
+
     /// Counts work that is done outside of terms, and holds its result to the limits of size.
     ///
     /// # Errors

@@ -33,6 +33,8 @@ enum Kind {
     Numbers(Bound<Number>, Bound<Number>),
     /// The value is compared with the term's, or is looked for in it.
     Membership,
+    /// The same, unless it is true or false: it reads the value by a name of its own.
+    Named,
     /// The term reads the value as `?`.
     Condition,
 }
@@ -82,9 +84,10 @@ impl Test {
         }
         let operand = evaluator.evaluate(&self.term)?;
         // To Camunda, a cell such as `limit > 5` is a condition, unless the input is a boolean.
-        let is_condition = language != Language::StandardFeel
-            && self.term.as_constant().is_none()
-            && (input.as_bool().is_none() || !language.is_feel());
+        let is_computed = self.term.as_constant().is_none();
+        let is_condition = matches!(self.kind, Kind::Named)
+            || !language.is_feel()
+            || (language != Language::StandardFeel && is_computed && input.as_bool().is_none());
         if let Some(truth) = operand.as_bool().filter(|_| is_condition) {
             return Ok(Some(truth));
         }
@@ -105,6 +108,15 @@ impl UnaryTests {
             _ => (vec![syntax::parse(text, language, scope)?], false),
         };
         Ok(Self { language, tests: tests.into_iter().map(Test::new).collect(), is_negated })
+    }
+
+    /// Has the tests that read `name` take it for the value, as they do `?`. The caller binds it.
+    pub fn name_input(&mut self, name: &Name) {
+        for test in &mut self.tests {
+            if matches!(test.kind, Kind::Membership) && test.term.free_names().contains(name) {
+                test.kind = Kind::Named;
+            }
+        }
     }
 
     /// The position of the first test that a value passes. Under `not`, and where there are no

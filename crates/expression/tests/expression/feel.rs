@@ -80,6 +80,7 @@ fn q4_ranges_and_tests() {
         [[1..5).end, [1..5).end included] => [5, false]
         [x instance of number, name instance of number, xs instance of list] => [true, false, true]
         [null instance of Any, now() instance of date and time, today() instance of date and yes] => [false, true, true]
+        [before(point: 1, range: [2..5]), before(range: [2..5], point: 1), during(range: [1..5], point: 2)] => [true, false, true]
         [before(1, [1..5]), before(1, (1..5]), after([6..7], 5), meets([1..5], [5..9])] => [false, true, true, true]
         [met by([5..9], [1..5)), overlaps([1..5], [5..9]), overlaps([1..5), [5..9])] => [false, true, false]
         [overlaps before([1..5], [3..8]), overlaps after([1..5], [3..8])] => [true, false]
@@ -115,6 +116,7 @@ fn q4_list_functions() {
         r#"
         [count(xs), is empty(none), list contains(xs, 2), index of([1, 2, 1], 1)] => [3, true, true, [1, 3]]
         [min(xs), max(1, 9), sum(xs), product(2, 3), mean(xs), sum(none)] => [1, 9, 6, 6, 2, null]
+        mode(1, null, 1) => null
         [median(8, 2, 5, 3), stddev(2, 4, 6), mode(6, 1, 6, 1, 2)] => [4, 2, [1, 6]]
         [all([true, null]), all(false, null), any([null, true]), all(none), or(none)] => [null, false, true, true, false]
         [sublist(xs, 2), sublist(xs, -2, 1), sublist(none, 1)] => [[2, 3], [2], []]
@@ -140,6 +142,7 @@ fn q4_string_functions() {
         [string length("né"), upper case(name), lower case(name), trim(" a ")] => [2, "ADA", "ada", "a"]
         [contains(name, "d"), starts with(name, "d"), ends with(name, "a"), is blank(" ")] => [true, false, true, true]
         [matches(name, "^a"), matches(name, "^a", "i"), matches(name, "(")] => [false, true, null]
+        replace("ab", "(?<x>a)", "$" + "{x}$" + "{x}") => "aab"
         replace("0123", "(\d)(\d)", "$2x$1") => "1x03x2"
         [split("a; b;", ";\s*"), split("a,,b", ","), extract("a1 b22", "\d+")] => [["a", "b", ""], ["a", "", "b"], ["1", "22"]]
         [string join(["a", null, "b"]), string join(words, ", ", "<", ">"), string join(xs)] => ["ab", "<a, b>", null]

@@ -1,5 +1,5 @@
-use thresher_data_plane::{List, Map, Value};
-use thresher_expression::Language::Native;
+use thresher_data_plane::{List, Map, PagedList, Value};
+use thresher_expression::Language::{Feel, Juel, Native};
 use thresher_expression::{
     Expression, MAX_ITEMS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TEXT_BYTES, MAX_WORK, ParseErrorKind,
 };
@@ -153,4 +153,23 @@ fn a_small_expression_allocates_nothing() {
         let used = allocation_counter::measure(|| drop(expression.evaluate(&variables).unwrap()));
         assert_eq!(used.count_total, 0, "{source}");
     }
+}
+
+#[test]
+fn s5_a_paged_list_that_is_only_tested_for_null_or_passed_on_is_not_read() {
+    let unreadable = PagedList::of((0..9).collect(), 3);
+    let variables = Map::from_iter([("xs", unreadable)]);
+    let value =
+        |source, language| Expression::parse_as(source, language).unwrap().evaluate(&variables);
+    for source in [
+        "xs != null",
+        "is defined(xs)",
+        "count(get or else(xs, [])) = 9",
+        "{list: xs, answer: count(list) = 9}.answer",
+        "(function(list) count(list) = 9)(xs)",
+    ] {
+        assert_eq!(value(source, Feel).unwrap(), true.into(), "{source}");
+    }
+    assert_eq!(value("${xs != null}", Juel).unwrap(), true.into());
+    assert!(value("xs = [1]", Feel).is_err());
 }

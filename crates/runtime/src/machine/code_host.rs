@@ -120,9 +120,7 @@ impl Host for Evaluator<'_> {
         let results =
             tree.find(self.reader).and_then(code::pending_results).filter(|_| !only_local);
         names.extend(results.into_iter().flat_map(Map::iter).map(|(name, _)| name.clone()));
-        let values =
-            names.into_iter().filter_map(|name| Some((name.clone(), self.get_paged(&name)?)));
-        values.filter(|(_, value)| !matches!(value, Value::Paged(_))).collect()
+        names.into_iter().filter_map(|name| Some((name.clone(), self.get_paged(&name)?))).collect()
     }
 
     fn print(&self, line: &str) {

@@ -7,7 +7,6 @@ use thresher_model::NodeId;
 use thresher_model::{Element, GatewayKind, Position, SubProcessKind, Work};
 
 use super::prelude::*;
-use crate::TokenState;
 use crate::executor::call::CallActivity;
 use crate::executor::event::compensation::Compensation;
 use crate::executor::event::{CatchEvent, EventGateway, PendingThrowExecutor};
@@ -19,6 +18,7 @@ use crate::executor::task::callout::CalloutExecutor;
 use crate::executor::task::{TaskExecutor, job};
 use crate::executor::throw::ThrowEvent;
 use crate::executor::{event, iteration, task};
+use crate::{RowState, TokenState};
 
 /// A node that does nothing but take its flows.
 struct PassThrough;
@@ -117,6 +117,22 @@ pub(crate) fn notify(
         child = id;
     }
     Ok(None)
+}
+
+/// Tells the iterations that end with `source` what had gone wrong there. They lie inside the first
+/// execution around it that `survives`.
+pub(crate) fn report_fault(
+    cx: &mut StepContext,
+    source: Id,
+    survives: impl Fn(Id, &Execution) -> bool,
+    (state, cause): (RowState, &str),
+) -> StepResult {
+    let ending = cx.tree.lineage(source).take_while(|(id, it)| !survives(*id, it));
+    let iterations = ending.filter(|(_, it)| matches!(it.role, Role::Iteration(_)));
+    let iterations: Vec<_> = iterations.map(|(id, _)| id).collect();
+    iterations
+        .into_iter()
+        .try_for_each(|id| iteration::keep_fault(cx, cx.locate(id)?, state, cause))
 }
 
 /// Whether others like it are likely to follow.

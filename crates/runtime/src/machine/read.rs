@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use thresher_data_plane::{Context, Map, Name, PageStore, Timestamp, Value, Zone, scope};
 use thresher_model::ListenerEvent;
-use thresher_model::expression::MAX_ITEMS;
+use thresher_model::expression::{MAX_ITEMS, MAX_LOADED_WEIGHT};
 use thresher_model::reserved::RUNTIME;
 use thresher_model::{Formula, MAX_NAME};
 
@@ -14,9 +14,6 @@ use crate::executor::iteration::{all_attributes, attribute_value};
 
 /// The name under which a completed user task reads who completed it.
 const COMPLETED_BY: &str = "completedBy";
-
-/// The most that a paged list may weigh to be loaded whole.
-const MAX_LOADED_WEIGHT: u64 = 256 << 20;
 
 /// How often an evaluation that cannot be parked may ask for time: about half a second's worth.
 const HURRIED_CHECKS: u32 = 250_000;
@@ -182,13 +179,14 @@ impl Context for Evaluator<'_> {
         {
             return written;
         }
-        if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
-            return Some(value);
-        }
+        // Before the task's results, in which a person could name someone else.
         if name == COMPLETED_BY
             && let ExecutorState::CompletedUserTask(by) = &self.cx.tree.find(self.reader)?.state
         {
             return Some(by.clone().into());
+        }
+        if let Some(value) = self.overlay.and_then(|overlay| overlay(name)) {
+            return Some(value);
         }
         attribute_value(self.cx, self.reader, name)
             .or_else(|| self.cx.overrides.transient.get(name).cloned())

@@ -5,9 +5,9 @@
 use smallvec::SmallVec;
 
 use super::prelude::*;
-use crate::IncidentState;
 use crate::executor::flow;
 use crate::executor::task::listeners;
+use crate::{IncidentState, RowState};
 
 const REMOVALS_PER_STEP: u32 = 256;
 
@@ -82,7 +82,12 @@ fn remove(cx: &mut StepContext, id: Id) -> StepResult {
     let at = cx.locate(id)?;
     let execution = cx.tree.get(id)?;
     let phase = execution.phase;
-    if !execution.is_runnable() {
+    let is_runnable = execution.is_runnable();
+    if let Some((state, cause)) = fault(execution) {
+        let survives = |around, it: &Execution| around != id && it.teardown != Teardown::Whole;
+        dispatch::report_fault(cx, id, survives, (state, &cause))?;
+    }
+    if !is_runnable {
         incident::unblock(cx, id)?;
         incident::close(cx, at, IncidentState::Cancelled)?;
     }
@@ -102,4 +107,15 @@ fn remove(cx: &mut StepContext, id: Id) -> StepResult {
     let Some(ended) = ended else { return Ok(()) };
     let (hooks, parent) = dispatch::parent(cx.read(), at)?;
     hooks.child_ended(cx, parent, ended)
+}
+
+/// What had gone wrong in an execution, and whether for good.
+fn fault(execution: &Execution) -> Option<(RowState, String)> {
+    match (&execution.incident, &execution.state) {
+        (Some(incident), _) => Some((RowState::Failed, incident.message.clone())),
+        (None, ExecutorState::Job(job)) => {
+            Some((RowState::Cancelled, job.latest_failure()?.into()))
+        }
+        _ => None,
+    }
 }

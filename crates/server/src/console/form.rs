@@ -233,10 +233,11 @@ pub(super) fn read_json(answers: &Answers) -> Result<Map> {
 /// The answers to [`inputs`]. A field that was emptied is cleared, and one that was left as it was
 /// keeps its value whole: an input cannot show a zone or a declared type.
 pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
-    let mut variables = Map::new();
+    // An answer that is a part of a variable brings the other parts with it, but for hidden ones.
+    let (mut variables, shown) = (Map::new(), form.shown());
     for field in form.fields.iter() {
         if let Some(value) = read_field(form, field, answers)? {
-            form.put(&mut variables, field, value);
+            Form { seen: &shown, ..form }.put(&mut variables, field, value);
         }
     }
     form.check(&mut variables)?;

@@ -96,11 +96,7 @@ impl View {
     ) -> Result<Option<Task>> {
         let part = self.search.trim();
         let is_wanted = match self.variable() {
-            Some((name, _)) => {
-                let definition = engine.definition(task.place.definition).await?;
-                visitor.is_operator()
-                    || !form::hides(definition.process(), &task.place.element, name)
-            }
+            Some((name, _)) => visitor.is_operator() || !form::hides(engine, &task, name).await?,
             None => {
                 search::contains(&task.title, part)
                     || business_key(engine, &task)

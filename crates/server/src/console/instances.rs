@@ -18,11 +18,13 @@ use super::models::process_name;
 use super::page::{Page, Refusal, Result, Section};
 use super::parts::damage;
 use super::parts::{Tone, address, badge, empty, instance_address, instance_badge, paging, table};
-use super::parts::{page_before, trail_pager};
+use super::parts::{page_before, pager, trail_pager};
 use super::search::{self, Typed};
 use super::words::{abridged, between, relative, sentence};
 
 const ROWS: usize = 50;
+/// Each page of calls reads all that come before it.
+const MOST_CALLS: usize = 100_000;
 
 const STATES: [InstanceState; 4] = [
     InstanceState::Active,
@@ -45,6 +47,8 @@ pub(super) struct Search {
     definition: Option<DefinitionId>,
     element: String,
     after: String,
+    /// How many calls of loops and fan-outs the pages before have shown.
+    calls: usize,
 }
 
 impl Search {
@@ -159,8 +163,13 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
     )
     .await?;
     // What loops and fan-outs have called is in no index, and comes after the last page.
+    let mut further_calls = None;
     if found.next.is_none() && key.is_empty() {
-        found.items.extend(engine.repeated_calls(&filter, ROWS).await?);
+        let end = search.calls.min(MOST_CALLS) + ROWS;
+        let calls = engine.repeated_calls(&filter, end + 1).await?;
+        further_calls = (calls.len() > end && end <= MOST_CALLS).then_some(end);
+        found.items.retain(|_| search.calls == 0);
+        found.items.extend(calls.into_iter().take(end).skip(search.calls));
     }
     let is_scan = (!key.is_empty() && !is_whole_key)
         || (!search.variable.is_empty() && search.value.is_empty());
@@ -197,7 +206,14 @@ pub(super) async fn list(console: Console, Query(search): Query<Search>) -> Resu
                     &["Instance", "Business key", "State", "Started", "Took"],
                     html! { @for row in rows { (row) } },
                 ))
-                (trail_pager(&search.after, found.next, |after| search.link(after)))
+                @if search.calls > 0 || further_calls.is_some() {
+                    (pager(search.calls == 0 && search.after.is_empty(), further_calls, |calls| match calls {
+                        "" => search.link(""),
+                        calls => format!("{}&calls={calls}", search.link(&search.after)),
+                    }))
+                } @else {
+                    (trail_pager(&search.after, found.next, |after| search.link(after)))
+                }
             } @else if found.next.is_some() {
                 (empty("None so far", html! { "The next page looks through older instances." }))
                 (trail_pager(&search.after, found.next, |after| search.link(after)))

@@ -1,9 +1,10 @@
 //! What the console's searches have in common.
 
 use thresher::data::json;
-use thresher::{Cursor, Engine, InstanceFilter, Page, Paging, Value};
+use thresher::{Cursor, Engine, Page, Paging, Value};
 
 use super::page::Result;
+use crate::untyped::occurs;
 
 /// The most items that one request looks through for a part of a text, which no index finds.
 const EXAMINED: usize = 20_000;
@@ -58,14 +59,7 @@ impl Typed {
     pub(super) async fn read(engine: &Engine, name: &str, text: &str) -> Result<Self> {
         let plain = Value::from(text);
         let Ok(parsed) = json::parse(text) else { return Ok(Self::Exactly(plain)) };
-        let occurs = async |value: &Value| {
-            let filter = InstanceFilter::default().with_called().having(name, value.clone());
-            let is_listed = !engine.instances(&filter, Paging::first(1)).await?.items.is_empty();
-            Ok::<_, thresher::Error>(
-                is_listed || !engine.repeated_calls(&filter, 1).await?.is_empty(),
-            )
-        };
-        Ok(match (occurs(&plain).await?, occurs(&parsed).await?) {
+        Ok(match (occurs(engine, name, &plain).await?, occurs(engine, name, &parsed).await?) {
             (true, true) => Self::Either(plain, parsed),
             (true, false) => Self::Exactly(plain),
             (false, _) => Self::Exactly(parsed),

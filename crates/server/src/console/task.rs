@@ -39,8 +39,9 @@ impl Visit {
         let definition = engine.definition(task.place.definition).await?;
         let node = node(definition.process(), &task.place.element);
         let instructions = node.and_then(|it| it.activity()?.documentation.as_ref());
-        let instructions = instructions.map(|text| abridged(text, 4000));
         let (task, seen) = Self::read(&engine, task).await?;
+        let filled_in = |text: &str| rules::evaluated(text, &seen).unwrap_or_else(|| text.into());
+        let instructions = instructions.map(|text| abridged(filled_in(text), 4000));
         let fields =
             rules::Fields::of_task(&engine, &definition, &task.place.element, &seen).await?;
         Ok(Self { engine, visitor, task, seen, fields, instructions })

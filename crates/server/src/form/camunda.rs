@@ -172,12 +172,20 @@ impl Reader<'_> {
         }
     }
 
+    fn row(&mut self, list: &Json) -> Fields {
+        let mut row = Fields::default();
+        read(list, self.seen, &mut row);
+        self.fields.read_by_rules.extend(row.read_by_rules.iter().cloned());
+        row
+    }
+
     fn add_field(
         &mut self,
         component: &Json,
         kind: &str,
         Surroundings { path, is_hidden, skipped_if }: Surroundings,
     ) {
+        let row = (kind == "dynamiclist").then(|| self.row(component));
         let (kind, widget) = self.kind(component, kind);
         let (mut field, rules) = (FormField::new(path.join("."), kind), &component["validate"]);
         let mut labels =
@@ -224,6 +232,7 @@ impl Reader<'_> {
                 .filter(|(_, keys)| !keys.is_empty())
                 .map(|(it, keys)| (it.clone(), keys.to_vec())),
             skipped_if,
+            row,
         };
         self.fields.details.insert(field.name.clone(), details);
         self.fields.list.push(field);

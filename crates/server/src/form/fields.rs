@@ -33,6 +33,8 @@ pub(crate) struct Details {
     pub(super) path: Option<(Name, Vec<Name>)>,
     /// Conditions on other answers, under each of which it is not asked for.
     pub(super) skipped_if: Vec<Expression>,
+    /// The fields of each row, where it is a list of rows.
+    pub(super) row: Option<Fields>,
 }
 
 /// How a field is asked for, where its kind does not say.
@@ -142,6 +144,20 @@ impl Fields {
 
     pub(crate) fn details(&self, field: &FormField) -> Option<&Details> {
         self.details.get(&field.name)
+    }
+
+    /// The variable that a field is, or is a part of.
+    pub(crate) fn variable_of<'a>(&'a self, field: &'a FormField) -> &'a Name {
+        self.details(field).and_then(|it| it.path.as_ref()).map_or(&field.name, |(own, _)| own)
+    }
+
+    pub(crate) fn asks_for(&self, variable: &str) -> bool {
+        self.iter().any(|field| self.variable_of(field) == variable)
+    }
+
+    /// Whether its rules read a variable that none of its fields is for.
+    pub(crate) fn is_governed_by(&self, variable: &str) -> bool {
+        self.read_by_rules.contains(variable) && !self.asks_for(variable)
     }
 
     pub(crate) fn widget(&self, field: &FormField) -> &Widget {

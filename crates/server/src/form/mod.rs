@@ -3,14 +3,14 @@
 mod camunda;
 mod fields;
 mod files;
+mod rows;
 mod rules;
 
 use thresher::Name;
 use thresher::data::Number;
 use thresher::expression::{Expression, Language};
-use thresher::model::Work;
 use thresher::model::{FieldKind, FormField, Process};
-use thresher::{Map, Value};
+use thresher::{Engine, ErrorKind, Map, Task, Value};
 
 pub(crate) use self::fields::{Fields, Widget, key_of_task, start_event};
 pub(crate) use self::files::deployed;
@@ -26,12 +26,23 @@ pub(crate) fn add_initiator(process: &Process, starter: Option<&Name>, variables
     }
 }
 
-/// Whether a task's form hides a variable. Finding the task by that would let its value be guessed.
-pub(crate) fn hides(process: &Process, element: &str, variable: &str) -> bool {
-    match process.find(element).and_then(|node| process[node].work()) {
-        Some(Work::User(task)) => task.form.iter().any(|it| it.rules.hidden && it.name == variable),
-        _ => false,
+/// Whether a task's form hides a variable, or a part of it. Finding the task by that would let its
+/// value be guessed.
+pub(crate) async fn hides(engine: &Engine, task: &Task, variable: &str) -> thresher::Result<bool> {
+    let (definition, element) =
+        (engine.definition(task.place.definition).await?, &task.place.element);
+    let mut fields = Fields::of_task(engine, &definition, element, &Map::new()).await?;
+    if !fields.read_by_rules.is_empty() {
+        let seen = match engine.paged_variables_at(task.id).await {
+            // Nothing tells any more what its conditions came to.
+            Err(error) if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::Closed) => {
+                return Ok(fields.asks_for(variable));
+            }
+            seen => seen?,
+        };
+        fields = Fields::of_task(engine, &definition, element, &seen).await?;
     }
+    Ok(fields.iter().any(|field| field.rules.hidden && fields.variable_of(field) == variable))
 }
 
 pub(crate) fn has_expression(text: &str) -> bool {

@@ -5,7 +5,7 @@ use thresher::model::FormField;
 use thresher::{Map, Name, Value};
 
 use super::{Fields, Widget};
-use super::{answer, default_of, evaluated};
+use super::{answer, default_of, evaluated, rows};
 
 /// An answer that its field does not take.
 pub(crate) struct Violation<'a> {
@@ -26,6 +26,10 @@ pub(crate) struct Form<'a> {
 impl<'a> Form<'a> {
     fn path(&self, field: &FormField) -> Option<&'a (Name, Vec<Name>)> {
         self.fields.details(field)?.path.as_ref()
+    }
+
+    fn row(&self, field: &FormField) -> Option<&'a Fields> {
+        self.fields.details(field)?.row.as_ref()
     }
 
     /// A field's value among some variables. A part that a given variable lacks is null.
@@ -71,25 +75,29 @@ impl<'a> Form<'a> {
             let violation = |cause| Violation { field, cause };
             if is_editable(field) {
                 self.check_limits(field, &given).map_err(violation)?;
+                if let Some(row) = self.row(field).filter(|_| !given.is_null()) {
+                    let former = self.known(field).unwrap_or_default();
+                    self.put(answers, field, rows::check(row, &given, &former).map_err(violation)?);
+                }
                 continue;
             }
             let current =
                 self.known(field).or_else(|| default_of(field, self.seen)).unwrap_or_default();
             let converted = answer(field, &given);
-            let is_current = [Some(&given), converted.as_ref()]
-                .iter()
-                .flatten()
-                .any(|it| it.plain() == current.plain());
+            // Comparing a hidden value would let it be guessed.
+            let is_current = !field.rules.hidden
+                && [Some(&given), converted.as_ref()]
+                    .iter()
+                    .flatten()
+                    .any(|it| it.plain() == current.plain());
             // Clients leave out the parts that they cannot change.
             if self.path(field).is_some() && (is_current || given.is_null()) {
-                Some(current)
-                    .filter(|it| !it.is_null())
-                    .into_iter()
-                    .for_each(|it| self.put(answers, field, it));
+                if !current.is_null() {
+                    self.put(answers, field, current);
+                }
                 continue;
             }
-            // Comparing a hidden value would let it be guessed.
-            if field.rules.hidden || !is_current {
+            if !is_current {
                 return Err(violation("cannot be changed".into()));
             }
             answers.remove(&field.name);
@@ -131,9 +139,7 @@ impl<'a> Form<'a> {
 
     /// Whether a variable is one that no answer can change, or has such a part.
     pub(crate) fn protects(&self, variable: &Name) -> bool {
-        let is_in =
-            |field: &FormField| self.path(field).map_or(&field.name, |(own, _)| own) == variable;
-        self.fields.iter().any(|field| is_in(field) && !is_editable(field))
+        self.fields.iter().any(|it| self.fields.variable_of(it) == variable && !is_editable(it))
     }
 
     /// Does to the answers all that sending the form does.
@@ -146,11 +152,22 @@ impl<'a> Form<'a> {
 
     /// What it sees, less the hidden fields.
     pub(crate) fn shown(&self) -> Map {
-        let mut shown = self.seen.clone();
-        for field in self.fields.iter().filter(|field| field.rules.hidden) {
-            shown.remove(&field.name);
+        let mut variables = self.seen.clone();
+        for field in self.fields.iter() {
+            let Some(value) = self.value_in(&variables, field) else { continue };
+            match (field.rules.hidden, self.path(field), self.row(field)) {
+                (true, Some((variable, keys)), _) => {
+                    let whole = variables.get(variable).cloned().unwrap_or_default();
+                    variables.insert(variable.clone(), without_part(whole, keys));
+                }
+                (true, None, _) => drop(variables.remove(&field.name)),
+                (false, _, Some(row)) if !value.is_null() => {
+                    self.put(&mut variables, field, rows::without_hidden(row, &value));
+                }
+                (false, ..) => {}
+            }
         }
-        shown
+        variables
     }
 
     pub(crate) fn bound(&self, written: &Name) -> Option<Number> {
@@ -213,6 +230,16 @@ fn with_part(whole: Option<Value>, keys: &[Name], part: Value) -> Value {
     let Some((key, rest)) = keys.split_first() else { return part };
     let mut map = whole.and_then(|it| it.as_map().cloned()).unwrap_or_default();
     map.insert(key.clone(), with_part(map.get(key).cloned(), rest, part));
+    map.into()
+}
+
+fn without_part(whole: Value, keys: &[Name]) -> Value {
+    let Some((mut map, (key, rest))) = whole.as_map().cloned().zip(keys.split_first()) else {
+        return whole;
+    };
+    if let Some(inner) = map.remove(key).filter(|_| !rest.is_empty()) {
+        map.insert(key.clone(), without_part(inner, rest));
+    }
     map.into()
 }
 

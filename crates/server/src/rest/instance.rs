@@ -207,8 +207,7 @@ fn check_start_form(fields: &form::Fields, start: &mut Start) -> Result<()> {
     }
     let form = Form { fields, seen: &Map::new(), is_repeated: false };
     let answers = &mut start.variables.stored;
-    let is_asked =
-        |name: &str| form.fields.is_empty() || form.fields.iter().any(|it| it.name == name);
+    let is_asked = |name: &str| fields.is_empty() || fields.asks_for(name);
     if let Some((name, _)) = answers.iter().find(|(name, _)| !is_asked(name)) {
         return Err(Problem::invalid(format!("the start form has no field `{name}`")));
     }

@@ -146,7 +146,7 @@ impl<'a, T: Listed> Instances<'a, T> {
         Ok(match self.caller() {
             Some(caller) => in_tree(caller),
             None if self.search.is_on("withIncident") => {
-                ailing_roots(app).map_ok(in_tree).try_flatten().boxed()
+                roots_with_incidents(app).map_ok(in_tree).try_flatten().boxed()
             }
             None => source::instances(&app.engine, self.filter.clone())
                 .chain(repeated_calls(app, self.filter))
@@ -163,7 +163,7 @@ fn indexed_order<T: Listed>(search: &Search<T>) -> Option<(InstanceOrder, Direct
     }
 }
 
-fn ailing_roots(app: &App) -> Items<'_, InstanceId> {
+fn roots_with_incidents(app: &App) -> Items<'_, InstanceId> {
     let (open, mut seen) = (IncidentFilter::default().state(IncidentState::Open), BTreeSet::new());
     let roots = source::incidents(&app.engine, open.sorted(Direction::Descending))
         .map_ok(|it| it.id.root());
@@ -171,7 +171,7 @@ fn ailing_roots(app: &App) -> Items<'_, InstanceId> {
 }
 
 /// They are read only by a list that goes on past the indexed ones.
-fn repeated_calls(app: &App, filter: InstanceFilter) -> Items<'_, Summary> {
+pub(super) fn repeated_calls(app: &App, filter: InstanceFilter) -> Items<'_, Summary> {
     let read = async move {
         let called = app.engine.repeated_calls(&filter, limits::HELD + 1).await?;
         Result::<_>::Ok(source::bounded(

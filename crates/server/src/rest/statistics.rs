@@ -8,10 +8,10 @@ use thresher::{Definition, Incident, IncidentFilter, InstanceFilter, InstanceSta
 use utoipa::{IntoParams, ToSchema};
 
 use super::definition::{self, ProcessDefinition};
-use super::incident;
 use super::problem::Result;
 use super::search::source;
 use super::wire::{At, Flag, Params};
+use super::{incident, instance_search};
 use crate::memory::Json;
 use crate::state::App;
 
@@ -101,8 +101,9 @@ pub(super) async fn of_definitions(
     let mut failures =
         wanted.failures(&app, IncidentFilter::default(), |it| it.place.definition).await?;
     let running = InstanceFilter::default().state(InstanceState::Active).with_called();
-    let (mut instances, mut counts) =
-        (source::instances(&app.engine, running), BTreeMap::<_, u64>::new());
+    let called = instance_search::repeated_calls(&app, running.clone());
+    let mut instances = source::instances(&app.engine, running).chain(called);
+    let mut counts = BTreeMap::<_, u64>::new();
     while let Some(summary) = instances.next().await {
         match summary {
             Err(problem) if problem.damage().is_some() => {}

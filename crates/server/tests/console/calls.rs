@@ -68,3 +68,16 @@ fn an_instance_names_the_events_that_it_waits_for_and_not_those_of_its_siblings(
     let job = "Waits for Make an account A worker on the topic accounts Var";
     client.get(&page_of(&jobs[1])).shows(200, job);
 }
+
+#[test]
+fn the_list_of_instances_reaches_all_that_a_fan_out_has_called() {
+    let site = Site::open();
+    let id = site.start(ONBOARDING, "spring", json!({ "people": vec!["ann"; 60] }));
+    let jobs = site.run(site.engine.instance(id).jobs(0, 60));
+    let list = format!("/console/instances?definition={}", jobs[0].place.definition.number());
+    let pages = ["", "&calls=50"].map(|rest| site.visitor().get(&format!("{list}{rest}")).body);
+    assert!(pages[0].contains("calls=50") && !pages[1].contains("Next page"));
+    for job in &jobs {
+        assert_eq!(pages.iter().filter(|page| page.contains(&page_of(job))).count(), 1);
+    }
+}

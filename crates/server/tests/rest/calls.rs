@@ -55,3 +55,33 @@ fn an_incident_belongs_to_every_caller_above_it() {
     let of_middle = format!("incident?processInstanceId={}", middle.as_str().unwrap());
     assert_eq!(site.get(&of_middle).list().len(), 1);
 }
+
+#[test]
+fn children_of_a_fan_out_are_in_the_statistics_and_are_found_by_text_that_looks_like_a_number() {
+    let site = site();
+    site.start("top", json!({ "parts": ["1001", "true"] }));
+    let all = site.get("process-definition/statistics").list();
+    assert_eq!(all.iter().find(|it| it["definition"]["key"] == "bottom").unwrap()["instances"], 2);
+    for part in ["1001", "true"] {
+        assert_eq!(site.get(&format!("process-instance?variables=part_eq_{part}")).list().len(), 2);
+    }
+}
+
+#[test]
+fn a_called_instance_is_suspended_only_with_its_root() {
+    let site = site();
+    let [top, _] = [0, 1].map(|_| site.start("top", json!({ "parts": ["a", "b"] })));
+    let suspend = |id: &str, suspended| {
+        site.put(&format!("process-instance/{id}/suspended"), json!({ "suspended": suspended }))
+    };
+    let middle = id(&site.get(&format!("process-instance?superProcessInstance={top}")).list()[0]);
+    suspend(&middle, true).refused(400, "with its root");
+    suspend(&top, true).done();
+    suspend(&middle, false).refused(400, "with its root");
+    for (filter, count) in
+        [("active=true", 2), ("suspended=true", 2), ("active=true&suspended=true", 0)]
+    {
+        assert_eq!(site.get(&format!("external-task?{filter}")).list().len(), count);
+        assert_eq!(site.get(&format!("external-task/count?{filter}")).json()["count"], count);
+    }
+}

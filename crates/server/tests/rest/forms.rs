@@ -1,8 +1,9 @@
 //! Camunda Forms, and their rules for what a client submits.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use thresher_server::Role::{Administrator, User};
 
-use crate::support::{Site, id, untyped};
+use crate::support::{Client, Site, id, untyped};
 
 #[test]
 fn a_deployment_keeps_its_forms_and_their_rules_hold() {
@@ -76,4 +77,77 @@ fn a_form_inside_its_model_holds_with_lists_nested_keys_conditions_and_computed_
     submit("gift", 4, true).refused(400, "`reason` is required");
     submit("gift", 2, true).done();
     assert_eq!(site.variable(&instance, "agreed"), true);
+}
+
+/// A task and a fan-out of one, side by side, that ask ann for these components.
+fn asking_twice(components: Value) -> (Site, [Client; 2]) {
+    let form = json!({ "id": "inline", "components": components });
+    let model = format!(
+        r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:zeebe="http://camunda.org/schema/zeebe/1.0">
+        <process id="inline"><extensionElements><zeebe:userTaskForm id="f"><![CDATA[{form}]]></zeebe:userTaskForm></extensionElements>
+        <userTask id="ask"><extensionElements><zeebe:formDefinition formKey="camunda-forms:bpmn:f"/>
+        <zeebe:assignmentDefinition assignee="ann"/></extensionElements></userTask>
+        <userTask id="poll"><extensionElements><zeebe:formDefinition formKey="camunda-forms:bpmn:f"/>
+        <zeebe:assignmentDefinition assignee="ann"/></extensionElements>
+        <multiInstanceLoopCharacteristics><loopCardinality>1</loopCardinality></multiInstanceLoopCharacteristics></userTask>
+        </process></definitions>"#
+    );
+    let (site, clients) = Site::guarded([("root", Administrator, &[]), ("ann", User, &[])]);
+    clients[0].deploy(&[("a", "inline.bpmn", &model)]).json();
+    (site, clients)
+}
+
+fn task_at(client: &Client, element: &str) -> String {
+    format!("task/{}", id(&client.get(&format!("task?taskDefinitionKey={element}")).list()[0]))
+}
+
+#[test]
+fn y5_what_a_condition_hides_is_neither_shown_nor_guessed() {
+    let hidden =
+        |key| json!({ "type": "number", "key": key, "conditional": { "hide": "=not(hr)" } });
+    let name = json!({ "type": "textfield", "key": "person.name" });
+    let (_site, [root, ann]) = asking_twice(json!([hidden("salary"), hidden("person.pay"), name]));
+    let variables = |hr| json!({ "hr": hr, "salary": 90, "person": { "name": "Z", "pay": 77 } });
+    let instance = root.start("inline", variables(false));
+    let task = task_at(&ann, "ask");
+    assert!(!ann.get(&format!("{task}/variables")).text.contains("pay"));
+    assert_eq!(ann.get("task?processVariables=salary_gt_80").list().len(), 0);
+    let complete = |person| {
+        ann.post(
+            &format!("{task}/complete"),
+            json!({ "variables": untyped(json!({ "person": person })) }),
+        )
+    };
+    for guess in [77, 78] {
+        complete(json!({ "name": "Y", "pay": guess }))
+            .refused(400, "`person.pay` cannot be changed");
+    }
+    complete(json!({ "name": "Y" })).done();
+    assert!(root.get(&format!("process-instance/{instance}/variables/person")).text.contains("77"));
+    root.start("inline", variables(true));
+    assert_eq!(ann.get("task?processVariables=salary_gt_80").list().len(), 2);
+}
+
+#[test]
+fn y5_the_rows_of_a_list_and_the_variables_of_rules_are_guarded() {
+    let (_site, [root, ann]) =
+        asking_twice(json!([{ "type": "dynamiclist", "path": "rows", "components": [
+        { "type": "number", "key": "count", "validate": { "max": "=stock" } },
+        { "type": "number", "key": "price", "readonly": true },
+    ] }]));
+    let rows = json!([{ "count": 1, "price": 10 }, { "count": 1, "price": 20 }]);
+    let instance = root.start("inline", json!({ "stock": 5, "rows": rows }));
+    let complete = |element, answers| {
+        let path = format!("{}/complete", task_at(&ann, element));
+        ann.post(&path, json!({ "variables": untyped(answers) }))
+    };
+    let with_row =
+        |count, price| complete("ask", json!({ "rows": [{ "count": count, "price": price }] }));
+    with_row(500, 10).refused(400, "row 1 whose `count` must be at most 5");
+    with_row(2, 0).refused(400, "row 1 whose `price` cannot be changed");
+    with_row(2, 20).done();
+    let stored = root.get(&format!("process-instance/{instance}/variables/rows")).json();
+    assert_eq!(stored["value"], json!([{ "count": 2, "price": 20 }]));
+    complete("poll", json!({ "stock": 999 })).refused(400, "`stock` be changed");
+    complete("poll", json!({ "stock": 5 })).done();
 }

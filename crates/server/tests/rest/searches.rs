@@ -83,6 +83,20 @@ fn a_page_in_any_order_is_a_part_of_the_whole_in_that_order() {
 }
 
 #[test]
+fn what_lacks_a_key_comes_last_under_one_order_as_under_two() {
+    let site = Site::open();
+    mixed_work(&site);
+    for direction in ["asc", "desc"] {
+        let by_end = json!({ "sortBy": "endTime", "sortOrder": direction });
+        let by_key = json!({ "sortBy": "businessKey", "sortOrder": "asc" });
+        let ends = [json!([by_end]), json!([by_end, by_key])].map(|sorting| {
+            site.post("history/process-instance", json!({ "sorting": sorting })).column("endTime")
+        });
+        assert!(ends[0] == ends[1] && !ends[0][0].is_null(), "{ends:?}");
+    }
+}
+
+#[test]
 fn statistics_say_where_instances_stand() {
     let site = Site::open();
     mixed_work(&site);

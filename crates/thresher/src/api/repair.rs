@@ -4,8 +4,9 @@ use thresher_data_plane::{Map, Name};
 use thresher_runtime::{Command, Repair, Timer, TokenId, UnreadVariable};
 
 use super::{Engine, InstanceHandle};
-use crate::error::{ErrorKind, Result, found};
+use crate::error::{Error, ErrorKind, Result, found};
 use crate::request::{ReadLocals, ReadStep, ReadTimers, ReadUnreadVariables};
+use crate::search;
 
 impl InstanceHandle {
     /// Applies a repair, and returns how many things it reached.
@@ -40,9 +41,12 @@ impl InstanceHandle {
         self.apply_in_chunks(Command::Repair(self.id, Box::new(repair))).await
     }
 
-    /// The call tree's timer events that are set.
+    /// The call tree's timer events that are set. Reading them does not load it.
     pub async fn timers(&self, skip: usize, limit: usize) -> Result<Vec<Timer>> {
-        self.ask(ReadTimers { skip, limit }).await
+        let root = self.id.root();
+        self.engine.check_tenant(root).await?;
+        let timers = search::read(self.engine.actors(), root, ReadTimers { skip, limit }).await?;
+        timers.ok_or_else(|| Error::unknown("instance", root))
     }
 
     /// Those of its variables with these names that a failed step will not read when it is

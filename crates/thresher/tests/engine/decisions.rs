@@ -66,6 +66,28 @@ async fn camunda_7_maps_results_in_four_ways() {
 }
 
 #[tokio::test]
+async fn camunda_7_gives_a_tasks_mappings_the_whole_result() {
+    let engine = Site::new().engine().await;
+    deploy(&engine, &[&dmn("", "COLLECT", &[("> 0", "10"), ("> 1", "20")])]).await;
+    for (n, path, expected) in [
+        (1, "[0].out", json!(10)),
+        (1, ".getSingleResult().out", json!(10)),
+        (1, ".singleEntry", json!(10)),
+        (0, ".getFirstResult()", json!(null)),
+        (2, ".collectEntries('out')", json!([10, 20])),
+    ] {
+        let mapping = format!(
+            "><extensionElements><c:inputOutput><c:outputParameter name='r'>${{decisionResult{path}}}\
+             </c:outputParameter></c:inputOutput></extensionElements></businessRuleTask>"
+        );
+        deploy(&engine, &[&bpmn("p", "").replace("c:resultVariable='r' />", &mapping)]).await;
+        assert_eq!(run(&engine, "p", n).await, expected, "{path}");
+    }
+    let outcome = engine.start("p", json!({ "n": 1 })).await.unwrap().outcome().await.unwrap();
+    assert_eq!(outcome.variables.get("decisionResult"), None);
+}
+
+#[tokio::test]
 async fn each_binding_picks_its_version_after_a_restart_too() {
     let site = Site::new();
     let engine = site.engine().await;

@@ -69,9 +69,10 @@ async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
         every x in xs satisfies x < 39; sublist(xs, 3, 20); partition(xs, 9); is empty(xs); \
         flatten(for x in xs return [[x]]); rows[k = 1].n; list contains(xs, 4); {a: xs}.a; \
         if true then xs else 0; all(for x in xs return x >= 0); texts; concatenate(xs, [0]); \
-        for g in [0, 1, 2, 5] return rows[k = g].n; xs instance of list";
-    let juel =
-        "${xs.size()}; ${xs[4]}; ${xs.get(39)}; ${empty xs}; ${xs.contains(3)}; ${xs}; ${xs[77]}";
+        for g in [0, 1, 2, 5] return rows[k = g].n; xs instance of list; xs = null; \
+        get or else(xs, []); is defined(xs); {a: xs, b: a[2]}.b; (function(a) a[2])(xs)";
+    let juel = "${xs.size()}; ${xs[4]}; ${xs.get(39)}; ${empty xs}; ${xs.contains(3)}; ${xs}; ${xs[77]}; \
+        ${xs[1.5]}; ${xs != null}";
     let rows: Vec<_> = (0..WIDTH).map(|n| json!({ "n": n, "k": n % 3 })).collect();
     let texts: Vec<_> = (0..WIDTH as usize).map(|n| "x".repeat(n * 70)).collect();
     let data = json!({ "xs": Vec::from_iter(0..WIDTH), "rows": rows, "texts": texts });
@@ -95,6 +96,25 @@ async fn s3_an_expression_gives_on_pages_what_it_gives_in_memory() {
                 different => panic!("{source}: {different:?}"),
             }
         }
+    }
+}
+
+#[cfg(feature = "javascript")]
+#[tokio::test]
+async fn s3_code_that_reads_all_variables_gets_the_paged_ones_too() {
+    let engine = Site::new().paging().await;
+    for (format, script) in [
+        ("juel", "${execution.getVariables().items.size()}"),
+        ("javascript", "execution.getVariables().items.length"),
+        ("javascript", "execution.getVariableLocal('items').length"),
+    ] {
+        let process = format!(
+            r#"<process id="p"><scriptTask id="s" scriptFormat="{format}" camunda:resultVariable="n"><script>{script}</script></scriptTask></process>"#
+        );
+        engine.deploy(crate::dialects::file("p.bpmn", &process)).await.unwrap();
+        let instance =
+            engine.start("p", json!({ "items": Vec::from_iter(0..WIDTH) })).await.unwrap();
+        assert_eq!(instance.outcome().await.unwrap().get::<u64>("n").unwrap(), WIDTH, "{script}");
     }
 }
 

@@ -75,3 +75,15 @@ async fn an_inbox_in_pages_has_each_task_once() {
     }
     assert_eq!(pages, [&[0, 1, 2][..], &[3, 4, 5], &[6]]);
 }
+
+#[tokio::test]
+async fn y4_an_answer_cannot_say_that_somebody_else_gave_it() {
+    let engine = Site::new().engine().await;
+    let task = Activity::user("ask", UserTask::default()).output("approver", "completedBy");
+    deploy(&engine, "p", task).await;
+    let instance = engine.start("p", ()).await.unwrap();
+    let task = engine.task(inbox(&engine, &User::new("ann")).await[0]).by("ann");
+    task.claim().await.unwrap();
+    task.complete(json!({ "completedBy": "bob" })).await.unwrap();
+    assert_eq!(instance.outcome().await.unwrap().get::<String>("approver").unwrap(), "ann");
+}

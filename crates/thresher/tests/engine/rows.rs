@@ -6,9 +6,11 @@ use serde_json::json;
 use thresher::model::{Activity, MultiInstance};
 use thresher::store::{Query, Store};
 use thresher::{
-    Detail, Engine, Failure, Fetch, Handler, InstanceId, IterationRow, RowState, TableName, Topic,
+    BpmnError, Detail, Engine, Failure, Fetch, Handler, InstanceId, IterationRow, RowState,
+    TableName, Topic,
 };
 
+use crate::dialects::file;
 use crate::handlers::Number;
 use crate::{MINUTE, Site, advance, deploy, doubled, fan_out, results};
 
@@ -56,10 +58,39 @@ async fn o4_each_iteration_has_a_row_while_it_runs_and_after_a_cancellation() {
 
     engine.instance(id).cancel().await.unwrap();
     let ended = rows(&engine, id, 0, 1000).await;
-    assert_eq!((ended.len(), &ended[..2], &ended[4]), (600, &running[..2], &running[4]));
-    assert_eq!(ended.iter().filter(|row| row.state == RowState::Cancelled).count(), 597);
+    assert_eq!((ended.len(), &ended[..3], &ended[4]), (600, &running[..3], &running[4]));
+    assert_eq!(ended.iter().filter(|row| row.state == RowState::Cancelled).count(), 596);
     assert_eq!(ended[599].item, Some(699.into()));
     assert_eq!(rows(&engine, id, 300, 250).await, ended[300..550]);
+}
+
+#[tokio::test]
+async fn o4_a_row_keeps_what_went_wrong_however_its_iteration_ends() {
+    let engine = Site::new().engine().await;
+    let process = r#"<process id="p"><subProcess id="each">
+        <multiInstanceLoopCharacteristics><loopCardinality>4</loopCardinality></multiInstanceLoopCharacteristics>
+        <serviceTask id="work" camunda:type="external" camunda:topic="work"/></subProcess>
+        <boundaryEvent id="caught" attachedToRef="each"><errorEventDefinition/></boundaryEvent></process>"#;
+    engine.deploy(file("p.bpmn", process)).await.unwrap();
+    let instance = engine.start("p", ()).await.unwrap();
+    instance.rest().await.unwrap();
+    let fetch = Fetch::new("worker", 4).topic(Topic::new("work", MINUTE));
+    let locked = engine.fetch_and_lock(&fetch).await.unwrap();
+    let job = |ordinal: usize| engine.job(locked[ordinal].job.id);
+    job(0).fail(Failure::fatal("broken")).await.unwrap();
+    engine.fan_out(instance.fan_outs(1).await.unwrap()[0].token).skip(0).await.unwrap();
+    job(1).fail(Failure::new("busy")).await.unwrap();
+    job(2).throw(BpmnError::new("DECLINED")).await.unwrap();
+    instance.outcome().await.unwrap();
+
+    let ended = rows(&engine, instance.id(), 0, 4).await;
+    assert_eq!(states(&ended), ["skipped", "cancelled", "failed", "cancelled"]);
+    let errors: Vec<_> = ended.iter().map(|row| row.error.as_deref()).collect();
+    assert_eq!(
+        errors,
+        [Some("broken"), Some("busy"), Some("it threw the BPMN error `DECLINED`"), None]
+    );
+    assert_eq!(ended.iter().map(|row| row.attempts).collect::<Vec<_>>(), [1, 1, 1, 0]);
 }
 
 #[tokio::test]

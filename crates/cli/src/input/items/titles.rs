@@ -11,7 +11,9 @@ use crate::spool::Spool;
 pub(super) const HINT: &str =
     "if the columns are named on another line, give its number with --header-line";
 
+/// How many rows are looked through for a header, and how many are left out without asking.
 const MOST_TITLES: usize = 10;
+const SURE_TITLES: usize = 3;
 
 /// How many rows stand above the header.
 pub(super) fn count(text: &Spool, rows: impl Iterator<Item = Result<Row>>) -> Result<usize> {
@@ -30,6 +32,10 @@ pub(super) fn count(text: &Spool, rows: impl Iterator<Item = Result<Row>>) -> Re
         // A table from a data frame has no name for its first column.
         let is_header = count == 1 && first.cells.len() == 2 && first.cells[0].is_empty();
         let is_title = (gaps[count - 1] || is_padded) && !is_header && has_only_names(header);
+        // A list of one column has such rows too, where an item is `Doe, Jane`.
+        if is_title && (count > SURE_TITLES || header.cells.iter().any(|it| it.starts_with(' '))) {
+            return refuse_doubtful(text, first, header);
+        }
         return Ok(if is_title { count } else { 0 });
     }
     let has_label = rows.first().is_some_and(|first| first.cells[0].trim_end().ends_with(':'));
@@ -37,10 +43,14 @@ pub(super) fn count(text: &Spool, rows: impl Iterator<Item = Result<Row>>) -> Re
         && gaps.get(last + 1) == Some(&false)
         && has_only_names(&rows[last + 1])
     {
-        let (first, other) = (rows[0].line(text)?, rows[last + 1].line(text)?);
-        bail!("line {first} or line {other} may name the columns; say which with --header-line");
+        return refuse_doubtful(text, &rows[0], &rows[last + 1]);
     }
     Ok(0)
+}
+
+fn refuse_doubtful(text: &Spool, first: &Row, other: &Row) -> Result<usize> {
+    let (first, other) = (first.line(text)?, other.line(text)?);
+    bail!("line {first} or line {other} may name the columns; say which with --header-line")
 }
 
 /// Whether its cells could all be names of columns.

@@ -60,6 +60,9 @@ fn csv_that_could_be_misread_is_refused_with_the_cause_and_the_flag() {
     for titled in ["Customers\n\nemail\na@x\n", "Report:,Customers\n,\nid,name\n1,a\n"] {
         read("t.csv", titled, "").refuses("line 1 or line 3 may name the columns");
     }
+    for list in ["name\nann\n\nDoe, Jane\nRoe, Max\n", "name\na\nb\nc\n\nDoe,Jane\nRoe,Max\n"] {
+        read("t.csv", list, "").refuses("may name the columns");
+    }
     read("t.csv", "a,a\n1,2\n", "").refuses("`a` twice");
     read("t.csv", "a;b,c\n1;2,3\n", "").refuses("--delimiter");
     read("t.csv", "name\nDoe, Jane\nRoe, Max\n", "").refuses("--header-line");

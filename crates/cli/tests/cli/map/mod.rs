@@ -163,7 +163,9 @@ fn json_results_keep_their_digits_and_none_may_be_missing() {
 #[test]
 fn a_batch_has_a_row_for_each_item() {
     let folder = Folder::new();
-    map(&folder, 7, "--batch 3 -j1 -- echo").prints("1 2 3\n4 5 6\n7");
+    map(&folder, 7, "--batch 3 -j1 --store s.db -- echo").prints("1 2 3\n4 5 6\n7");
+    map(&folder, 7, "--batch 3 --store s.db --accept-changes --out rows.jsonl -- echo")
+        .refuses("not kept item by item");
     map(&folder, 5, "--batch 3 --out rows.jsonl -- printf 'n%s\\n'").exits(0);
     assert_eq!(
         column(&rows_in(&folder, "rows.jsonl"), "result"),

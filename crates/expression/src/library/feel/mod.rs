@@ -20,10 +20,12 @@ use crate::error::{EvalError, Outcome};
 use types::FeelType;
 
 pub(crate) static EQUAL: Function =
-    def("=", BOOLEAN, |call| equal(call, call.value(0), call.value(1)).map(Value::from));
+    def("=", BOOLEAN, |call| equal(call, call.value(0), call.value(1)).map(Value::from))
+        .testing_equality();
 pub(crate) static UNEQUAL: Function = def("!=", BOOLEAN, |call| {
     Ok(equal(call, call.value(0), call.value(1))?.map(|equal| !equal).into())
-});
+})
+.testing_equality();
 pub(crate) static ADD: Function =
     def("+", NUMBER.or(TEXT), |call| defined(call).and_then(|()| operator::add(call))).closed();
 pub(crate) static SUBTRACT: Function =
@@ -46,10 +48,12 @@ pub(crate) static POWER: Function = def("**", NUMBER, |call| match call.pair() {
 const LOGIC: &[Function] = &[
     def("not(negand)", BOOLEAN, operator::not),
     def("is(value1?, value2?)", BOOLEAN, is_same),
-    def("is defined(value)", BOOLEAN, |call| Ok((!call.value(0).is_null()).into())),
+    def("is defined(value)", BOOLEAN, |call| Ok((!call.value(0).is_null()).into()))
+        .testing_for_null(),
     def("get or else(value, default)", ANY, |call| {
         Ok(call.passed_on(call.value(0).is_null().into()).clone())
-    }),
+    })
+    .testing_for_null(),
     def("assert(value, condition, cause?)", ANY, assert),
 ];
 

@@ -128,6 +128,7 @@ fn standard_deviation(call: &Call) -> Outcome {
 }
 
 fn mode(call: &Call) -> Outcome {
+    call.items()?.iter().try_for_each(|item| number::item(call, item).map(drop))?;
     let counts = list::tally(call, call.items()?)?;
     let most = counts.iter().map(|(_, count)| *count).max();
     let modes = counts.iter().filter(|(_, count)| Some(*count) == most);

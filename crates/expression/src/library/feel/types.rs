@@ -1,6 +1,7 @@
 //! FEEL's types, and the conversions that it makes by itself to reach one.
 
-use thresher_data_plane::{Name, TimeForm, Value};
+use jiff::civil;
+use thresher_data_plane::{Name, Number, TimeForm, Value};
 
 use crate::error::Outcome;
 use crate::eval::Evaluator;
@@ -130,6 +131,10 @@ impl Evaluator<'_> {
     /// The value as one of a type, if need be as the item of a list of one, as such a list, or as
     /// the midnight of a date.
     pub(crate) fn coerce(&mut self, value: Value, to: &FeelType) -> Outcome<Option<Value>> {
+        if *to == FeelType::Any {
+            return Ok(Some(value));
+        }
+        let value = self.resident(value)?;
         if self.conforms(&value, to, Constraints::Checked)? {
             return Ok(Some(value));
         }
@@ -142,5 +147,39 @@ impl Evaluator<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A value from outside, with each text that spells a value of its declared type read as one.
+    /// JSON has no dates, CSV has only text, and Camunda's API has a date only with a time.
+    pub(crate) fn read_as(&self, value: &Value, to: &FeelType) -> Outcome {
+        let _level = self.meter.descend()?;
+        let read = match (to, value.plain()) {
+            (FeelType::Defined(index), _) if let Some(defined) = self.types.get(*index) => {
+                return self.read_as(value, &defined.base);
+            }
+            (FeelType::List(of), Value::List(items)) => {
+                let items = items.iter().map(|item| self.read_as(item, of));
+                return items.collect::<Outcome<Vec<_>>>().map(Value::from);
+            }
+            (FeelType::Context(entries), Value::Map(map)) => {
+                let mut read = map.clone();
+                for (key, of) in entries {
+                    if let Some(entry) = map.get(key) {
+                        read.insert(key.clone(), self.read_as(entry, of)?);
+                    }
+                }
+                return Ok(read.into());
+            }
+            (FeelType::Number, Value::Text(text)) => Number::parse(text).map(Value::from),
+            (FeelType::Boolean, Value::Text(text)) => text.parse().ok().map(Value::Bool),
+            (_, Value::Text(text)) => {
+                text.parse().map(Value::Time).ok().or(text.parse().map(Value::Duration).ok())
+            }
+            (FeelType::Date, Value::Time(time)) => {
+                (time.clock().time() == civil::Time::midnight()).then(|| time.date().into())
+            }
+            _ => None,
+        };
+        Ok(read.filter(|it| FeelType::of(it).as_ref() == Some(to)).unwrap_or_else(|| value.clone()))
     }
 }

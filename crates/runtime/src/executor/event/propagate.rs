@@ -5,7 +5,7 @@ use thresher_model::{NodeId, Position, Raised, Trigger};
 
 use crate::executor::{flow, scope};
 use crate::machine::prelude::*;
-use crate::{BpmnError, FactKind};
+use crate::{BpmnError, FactKind, RowState};
 
 /// An error or an escalation that is on its way.
 struct Thrown {
@@ -55,10 +55,9 @@ fn propagate(cx: &mut StepContext, from: ExecutionRef, thrown: Thrown) -> StepRe
             emit::fact(cx, from, || FactKind::EscalationUncaught { code: thrown.code });
             return Ok(false);
         }
-        let code = thrown.code.map_or("with no code".to_owned(), |code| format!("`{code}`"));
-        let message = thrown.message.map(|message| format!(": {message}")).unwrap_or_default();
-        return failed(format!("nothing catches the BPMN error {code}{message}"));
+        return failed(format!("nothing catches {}", thrown.as_error()));
     };
+    let error = thrown.is_error.then(|| thrown.as_error());
     let mut payload = export_variables(cx, from, guarded.id, &thrown)?;
     let named =
         [(&declared.code_variable, thrown.code), (&declared.message_variable, thrown.message)];
@@ -73,7 +72,20 @@ fn propagate(cx: &mut StepContext, from: ExecutionRef, thrown: Thrown) -> StepRe
         emit::completed(cx, from);
         cx.tree.edit(from.id)?.phase = Phase::Completed;
     }
-    catch(cx, guarded, event, payload)
+    let is_interrupted = catch(cx, guarded, event, payload)?;
+    if let Some(error) = error.filter(|_| is_interrupted) {
+        let cause = format!("it threw {error}");
+        dispatch::report_fault(cx, from.id, |id, _| id == guarded.id, (RowState::Failed, &cause))?;
+    }
+    Ok(is_interrupted)
+}
+
+impl Thrown {
+    fn as_error(&self) -> String {
+        let code = self.code.as_ref().map_or("with no code".to_owned(), |code| format!("`{code}`"));
+        let message = self.message.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        format!("the BPMN error {code}{message}")
+    }
 }
 
 fn search<'e>(

@@ -33,6 +33,24 @@ pub(super) fn count_terminated(
     count(cx, at, slot.ordinal)
 }
 
+/// Keeps in the row of an iteration that is about to be terminated what had gone wrong in it.
+pub(crate) fn keep_fault(
+    cx: &mut StepContext,
+    iteration: ExecutionRef,
+    state: RowState,
+    cause: &str,
+) -> StepResult {
+    let Role::Iteration(slot) = iteration.role else { return Ok(()) };
+    let at = cx.locate(iteration.parent()?)?;
+    if cx.tree.get(iteration.id)?.phase.has_completed()
+        || activation(cx.tree, at.id)?.results.terminated().contains(&slot.ordinal)
+    {
+        return Ok(());
+    }
+    results::log(cx.tree, at.id, ResultEntry::Cancelled(slot.ordinal..slot.ordinal + 1))?;
+    rows::emit_row(cx, at, (slot.ordinal, Some(slot)), state, Some(cause))
+}
+
 fn count(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> StepResult {
     activation_mut(cx.tree, at.id)?.terminated += 1;
     emit::in_detail(cx, at, || FactKind::IterationsTerminated { ordinals: ordinal..ordinal + 1 });
@@ -77,9 +95,10 @@ pub(crate) fn skip(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> Comm
     if open.is_none() && !state.window.is_untouched(ordinal) {
         return refuse(RefusalKind::Closed, "has already ended");
     }
+    let error = open.and_then(|_| rows::latest_error(cx.read(), at, ordinal));
     results::log(cx.tree, at.id, ResultEntry::Terminated(ordinal, None))?;
     let slot = open.map(|id| slot_mut(cx.tree, id).copied()).transpose()?;
-    rows::emit_row(cx, at, (ordinal, slot), RowState::Skipped, None)?;
+    rows::emit_row(cx, at, (ordinal, slot), RowState::Skipped, error.as_deref())?;
     if let Some(iteration) = open {
         return Ok(teardown::terminate(cx, iteration)?);
     }

@@ -27,7 +27,7 @@ pub(crate) use self::activation::{
 };
 use self::activation::{activation, activation_mut, slot_mut};
 pub(crate) use self::attributes::{all_attributes, attribute_value, snapshot};
-pub(crate) use self::control::{proceed, set_limit, skip};
+pub(crate) use self::control::{keep_fault, proceed, set_limit, skip};
 pub(crate) use self::dormant::DormantBlock;
 pub(crate) use self::latest::{Activations, LatestActivation, OwnerKey};
 pub(crate) use self::results::ResultEntry;

@@ -138,7 +138,7 @@ fn add_attempts(row: &mut IterationRow, slot: IterationSlot, ended: Option<Times
     row.attempts = match row.state {
         RowState::Completed | RowState::Running => slot.failed_attempts.saturating_add(1),
         RowState::Failed => slot.failed_attempts.max(1),
-        _ => slot.failed_attempts,
+        _ => slot.failed_attempts.max(row.error.is_some().into()),
     };
     let started = Some(slot.started_micros).filter(|micros| *micros != 0 && row.attempts > 0);
     row.started = started.and_then(|micros| Timestamp::from_microsecond(micros).ok());
@@ -165,6 +165,11 @@ pub(crate) fn running_rows(
     Some(iterations.into_iter().map(|iteration| running_row(cx.tree, at, iteration)).collect())
 }
 
+/// What the row of an open iteration shows as its error.
+pub(super) fn latest_error(cx: ReadContext, at: ExecutionRef, ordinal: u64) -> Option<String> {
+    running_row(cx.tree, at, inspect::page(cx, at, None, ordinal, 1)?.pop()?).error
+}
+
 fn running_row(tree: &Tree, at: ExecutionRef, iteration: Iteration) -> IterationRow {
     let Iteration { ordinal, state, item, result, failure, incident, .. } = iteration;
     let state = match state {
@@ -181,7 +186,7 @@ fn running_row(tree: &Tree, at: ExecutionRef, iteration: Iteration) -> Iteration
     if let Some(Role::Iteration(slot)) = open.map(|execution| execution.role) {
         add_attempts(&mut row, slot, incident.as_ref().map(|it| it.opened));
     }
-    let of_job = || Some(open?.job().ok()?.history.as_ref()?.failure.as_ref()?.message.clone());
+    let of_job = || Some(open?.job().ok()?.latest_failure()?.to_owned());
     row.error = incident.map(|it| it.message).or(failure.map(Into::into)).or_else(of_job);
     row
 }

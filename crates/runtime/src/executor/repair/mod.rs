@@ -29,6 +29,12 @@ pub(crate) fn apply(
         Repair::Move { cancel, start, variables, skips_listeners } => {
             moves::apply(cx, instance, &cancel, start, &variables, skips_listeners)?
         }
+        Repair::Suspend | Repair::Activate if instance.id != Id::ROOT => {
+            let root = cx.tree.instance_id(Id::ROOT).short();
+            let message =
+                format!("a called instance is suspended and activated with its root, {root}");
+            return Err(RefusalKind::Invalid.because(message));
+        }
         Repair::Suspend => set_suspended(cx, true)?,
         Repair::Activate => set_suspended(cx, false)?,
         Repair::SetTimer { step, due } => {

@@ -1,7 +1,7 @@
 //! A business rule task whose decision is deployed, and so needs no job.
 
 use thresher_data_plane::{Map, Name};
-use thresher_model::{DecisionBinding, DecisionCall};
+use thresher_model::{DecisionBinding, DecisionCall, ResultMapping};
 
 use super::job;
 use crate::machine::prelude::*;
@@ -39,10 +39,16 @@ pub(super) fn evaluate(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Opt
     let mut matched = Vec::new();
     let value = bound.logic.decide(&evaluator, call.mapping, is_reported.then_some(&mut matched));
     let value = value.map_err(StepError::Failed)?;
+    let local = call.local_rows.as_ref().filter(|name| Some(*name) != call.result.as_ref());
+    let rows = local.map(|_| bound.logic.decide(&evaluator, ResultMapping::ResultList, None));
+    let rows = rows.transpose().map_err(StepError::Failed)?;
     if cx.host.is_interrupted() {
         return failed("the decision was interrupted");
     }
     value.check_size().map_err(|cause| StepError::Failed(format!("decision `{id}`: {cause}")))?;
+    if let Some((name, rows)) = local.zip(rows) {
+        write::hold(cx.tree, at.id, name, rows)?;
+    }
     emit::fact(cx, at, || FactKind::DecisionEvaluated {
         decision: id,
         version: bound.version,

@@ -92,6 +92,11 @@ impl History {
 }
 
 impl JobState {
+    /// The message of its latest failed attempt.
+    pub(crate) fn latest_failure(&self) -> Option<&str> {
+        Some(&self.history.as_ref()?.failure.as_ref()?.message)
+    }
+
     /// A job for a callee, in no queue yet.
     pub(crate) fn of_callout(callee: Callee, kind: JobKind, since: u64) -> Self {
         let (topic, alias) = (callee.topic.clone(), callee.alias.clone());

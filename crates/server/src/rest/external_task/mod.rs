@@ -132,7 +132,12 @@ impl Listed for ExternalTask {
         } else if search.is_on("noRetriesLeft") {
             failed_jobs(app, search.instance())
         } else {
-            source::jobs(&app.engine, filter(app, search).await?)
+            // The engine's filter has tested their suspension, once for each instance.
+            let tasks = source::jobs(&app.engine, filter(app, search).await?)
+                .and_then(|job| Self::of(app, job, false));
+            return Ok(tasks
+                .map_ok(|it| Self { suspended: search.is_on("suspended"), ..it })
+                .boxed());
         };
         Ok(jobs.and_then(|job| Self::of(app, job, search.tests_suspension())).boxed())
     }
@@ -146,11 +151,14 @@ impl Listed for ExternalTask {
             "locked",
             "notLocked",
             "withRetriesLeft",
+            "active",
+            "suspended",
         ];
         let has_both = |one, other| search.text(one).and(search.text(other)).is_some();
         if !search.has_only(&indexed)
             || has_both("activityId", "activityIdIn")
             || has_both("locked", "notLocked")
+            || has_both("active", "suspended")
         {
             return Ok(None);
         }
@@ -164,7 +172,8 @@ impl Listed for ExternalTask {
                 Err(problem) if problem.damage().is_some() => continue,
                 job => job?,
             };
-            let task = Self { retries: None, ..Self::of(app, job, false).await? };
+            let task =
+                Self { retries: None, ..Self::of(app, job, search.tests_suspension()).await? };
             count = count.saturating_sub(search.admits(&task).into());
         }
         Ok(Some(count))
@@ -182,6 +191,9 @@ async fn filter(app: &App, search: &Search<ExternalTask>) -> Result<JobFilter> {
         [("locked", true), ("notLocked", false)].into_iter().filter(|(flag, _)| search.is_on(flag));
     let mut filter =
         is_held.fold(JobFilter::default(), |filter, (_, is_held)| filter.held(is_held));
+    if search.tests_suspension() {
+        filter = filter.suspended(search.is_on("suspended"));
+    }
     filter = search.text("topicName").into_iter().fold(filter, JobFilter::topic);
     filter = search
         .list("activityId")

@@ -155,6 +155,10 @@ impl Listed for HistoricProcessInstance {
         Ok(found.and_then(|summary| Self::of(app, summary)).boxed())
     }
 
+    fn lacks(&self, order: &str) -> bool {
+        order == "endTime" && self.end_time.is_none()
+    }
+
     async fn is_sorted(app: &App, search: &Search<Self>) -> Result<bool> {
         Self::instances(app, search).await?.is_sorted().await
     }

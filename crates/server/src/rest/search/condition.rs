@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use thresher::data::Number;
-use thresher::{Engine, InstanceFilter, Paging, TaskFilter, Value};
+use thresher::{Engine, InstanceFilter, TaskFilter, Value};
 
 use super::filter::{Pattern, time_in_query};
+use crate::untyped::occurs;
 
 /// A condition on a variable, such as `amount_gt_100`.
 pub(in crate::rest) struct Condition {
@@ -75,7 +76,6 @@ impl Condition {
         Ok(Self { name, operator, operands: [value].into_iter().chain(time).collect() })
     }
 
-    /// An index takes one value, so of several operands those are dropped that nothing has.
     pub(super) async fn requirement(
         self: &Arc<Self>,
         engine: &Engine,
@@ -87,9 +87,7 @@ impl Condition {
         }
         let mut occurring = Vec::new();
         for operand in self.operands.iter().filter(|_| self.operands.len() > 1) {
-            let filter =
-                InstanceFilter::default().with_called().having(&self.name, operand.clone());
-            if !engine.instances(&filter, Paging::first(1)).await?.items.is_empty() {
+            if occurs(engine, &self.name, operand).await? {
                 occurring.push(operand);
             }
         }

@@ -73,6 +73,12 @@ pub(super) trait Listed: Serialize + ToSchema + Send + Sync + Sized + 'static {
         ready(Ok(false))
     }
 
+    /// Whether it has nothing for an order to go by. It then comes last in both directions, as it
+    /// does in an index.
+    fn lacks(&self, _order: &str) -> bool {
+        false
+    }
+
     /// How many match, where an index can tell.
     fn count(
         _: &App,

@@ -56,10 +56,10 @@ pub(super) async fn sorted<T: Listed>(
     let kept = search.skipped.saturating_add(length(search));
     let keep_first = |found: &mut Vec<T>| {
         found.sort_by(|a, b| {
-            let orders = search
-                .orders
-                .iter()
-                .map(|(_, order, descends)| if *descends { order(b, a) } else { order(a, b) });
+            let orders = search.orders.iter().map(|(name, order, descends)| {
+                let own = if *descends { order(b, a) } else { order(a, b) };
+                a.lacks(name).cmp(&b.lacks(name)).then(own)
+            });
             orders.fold(Ordering::Equal, Ordering::then)
         });
         found.truncate(kept);

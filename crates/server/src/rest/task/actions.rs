@@ -4,8 +4,7 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use thresher::BpmnError;
-use thresher::{ErrorKind, Principal, TaskId};
+use thresher::{BpmnError, ErrorKind, Name, Principal, TaskId, Value};
 use utoipa::ToSchema;
 
 use super::{TaskData, open, user_named};
@@ -196,6 +195,15 @@ async fn finish(
     let (id, Payload { stored: results, mut transient }) = (task.id, answer.variables);
     // They would otherwise stand in for a field until the next wait.
     data.form().check(&mut transient)?;
+    // The activity's other tasks have the same form.
+    let loosens = |(name, value): &(&Name, &Value)| {
+        data.is_repeated && data.fields.is_governed_by(name) && data.seen.get(name) != Some(value)
+    };
+    if let Some((name, _)) =
+        results.iter().find(loosens).filter(|_| !asker.has(Role::Administrator))
+    {
+        return Err(Problem::invalid(format!("the form does not let `{name}` be changed")));
+    }
     let principal = completer(asker, &task)?;
     let must_claim = task.holder.is_none() && matches!(principal, Principal::User(_));
     let handle = app.engine.task(id).by(principal);

@@ -172,6 +172,10 @@ impl Listed for Task {
         self.tenant_id.as_deref()
     }
 
+    fn lacks(&self, order: &str) -> bool {
+        order == "dueDate" && self.due.is_none()
+    }
+
     async fn candidates<'a>(
         app: &'a App,
         asker: &'a Identity,

@@ -100,11 +100,15 @@ pub(in crate::rest) fn find<'a, T: Listed>(
     filter: TaskFilter,
 ) -> Items<'a, Task> {
     let if_allowed = move |task: Task| async move {
-        let definition = app.engine.definition(task.place.definition).await?;
-        let is_hidden = |name: &str| form::hides(definition.process(), &task.place.element, name);
-        let would_tell = !asker.has(Role::Administrator)
-            && search.conditions.iter().any(|it| is_hidden(&it.name));
-        Ok((asker.may_see(&task) && !would_tell).then_some(task))
+        if !asker.may_see(&task) {
+            return Ok(None);
+        }
+        for condition in search.conditions.iter().filter(|_| !asker.has(Role::Administrator)) {
+            if form::hides(&app.engine, &task, &condition.name).await? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(task))
     };
     source::tasks(&app.engine, filter).try_filter_map(if_allowed).boxed()
 }

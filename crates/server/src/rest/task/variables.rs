@@ -139,11 +139,7 @@ pub(super) async fn write(
         form.convert(&mut written)?;
     }
     form.check(&mut written)?;
-    let is_rule = |name: &&Name| {
-        !is_administrator
-            && data.fields.read_by_rules.contains(*name)
-            && data.fields.iter().all(|field| field.name != **name)
-    };
+    let is_rule = |name: &&Name| !is_administrator && data.fields.is_governed_by(name);
     let rule = written.iter().map(|(name, _)| name).chain(&removed).find(is_rule);
     if let Some(name) = removed.iter().find(|name| form.protects(name)).or(rule) {
         return Err(Problem::invalid(format!("the form does not let `{name}` be changed")));

@@ -29,6 +29,7 @@ pub struct JobFilter {
     definition: Option<DefinitionId>,
     elements: Option<Vec<Name>>,
     is_held: Option<bool>,
+    is_suspended: Option<bool>,
     tree: Option<InstanceId>,
 }
 
@@ -57,6 +58,12 @@ impl JobFilter {
         Self { is_held: Some(is_held), ..self }
     }
 
+    /// Only those of suspended instances, or else only the others.
+    #[must_use]
+    pub fn suspended(self, is_suspended: bool) -> Self {
+        Self { is_suspended: Some(is_suspended), ..self }
+    }
+
     /// Only those of this instance's call tree.
     #[must_use]
     pub fn in_tree(self, instance: InstanceId) -> Self {
@@ -78,6 +85,14 @@ impl JobFilter {
                 definition: job.place.definition,
                 element: job.place.element.clone(),
             })
+    }
+
+    async fn admits_tree(&self, actors: &Actors, tree: InstanceId) -> Result<bool> {
+        let Some(wanted) = self.is_suspended else { return Ok(true) };
+        match actors.storage.find::<Instances>(tree.numbers()).await {
+            Err(error) if error.kind() == ErrorKind::Unusable => Ok(false),
+            stored => Ok(stored?.is_some_and(|it| it.summary.is_suspended == wanted)),
+        }
     }
 
     fn count(&self, groups: &[(JobGroup, u64)]) -> u64 {
@@ -189,7 +204,7 @@ impl Engine {
     ) -> Result<u64> {
         let (actors, tree) = (self.actors(), InstanceId::of_root(root));
         let own = JobFilter { tree: Some(tree), ..filter.clone() };
-        if !self.knows_tree(tree).await? {
+        if !self.knows_tree(tree).await? || !filter.admits_tree(actors, tree).await? {
             Ok(0)
         } else if actors.settings.is_volatile
             || roots.rows().any(|row| row.key.table == Unindexed::NAME.into())
@@ -211,7 +226,7 @@ impl Engine {
             }
         }
         let mut count = 0;
-        if !self.tenants.are_all() {
+        if !self.tenants.are_all() || filter.is_suspended.is_some() {
             let mut roots = filter.roots(actors, 0);
             while let Some((_, root, _)) = roots.next().await? {
                 count += self.count_in_tree(filter, &roots, root).await?;
