@@ -1,5 +1,6 @@
 //! The parts of a request, read so that every refusal is a [`Problem`].
 
+use std::any::Any;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -22,16 +23,25 @@ pub(in crate::rest) struct Body<T>(pub T);
 impl<T: DeserializeOwned + Send + 'static, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(mut request: Request, state: &S) -> Result<Self> {
-        // The route's guard has read it, within its limit.
-        DefaultBodyLimit::disable().apply(&mut request);
-        let bytes = Bytes::from_request(request, state).await;
-        let bytes = bytes.map_err(|it| Problem::invalid(it.body_text()))?;
-        if bytes.len() <= LONGEST_PARSED_IN_PLACE {
-            return parse(&bytes).map(Self);
-        }
-        tokio::task::spawn_blocking(move || parse(&bytes)).await?.map(Self)
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let parsed = read(request, |bytes| Ok(Box::new(parse::<T>(bytes)?))).await?.downcast();
+        let unparsed = |_| Problem::invalid("the body was read as another type");
+        parsed.map(|parsed| Self(*parsed)).map_err(unparsed)
     }
+}
+
+type Parsed = Box<dyn Any + Send>;
+
+/// It is not generic, since tokio's task would then be compiled for each type of body.
+async fn read(mut request: Request, parse: fn(&[u8]) -> Result<Parsed>) -> Result<Parsed> {
+    // The route's guard has read it, within its limit.
+    DefaultBodyLimit::disable().apply(&mut request);
+    let bytes = Bytes::from_request(request, &()).await;
+    let bytes = bytes.map_err(|it| Problem::invalid(it.body_text()))?;
+    if bytes.len() <= LONGEST_PARSED_IN_PLACE {
+        return parse(&bytes);
+    }
+    tokio::task::spawn_blocking(move || parse(&bytes)).await?
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
