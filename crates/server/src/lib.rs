@@ -21,6 +21,7 @@ mod console;
 mod date_pattern;
 mod error;
 mod form;
+mod handler;
 mod memory;
 mod metrics;
 mod pages;

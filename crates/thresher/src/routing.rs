@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use thresher_runtime::InstanceId;
 use thresher_store::ClusterNodeId;
 use tracing::Instrument;
@@ -16,7 +17,17 @@ use crate::storage::Storage;
 const ATTEMPTS: usize = 16;
 
 /// Answers once the request's effect is committed.
-pub(crate) async fn ask<R: Forwardable>(
+///
+/// It is boxed, or the compiler would check all that is below it for each caller's future.
+pub(crate) fn ask<R: Forwardable>(
+    actors: &Arc<Actors>,
+    root: InstanceId,
+    request: R,
+) -> BoxFuture<'_, Result<R::Answer>> {
+    Box::pin(route(actors, root, request))
+}
+
+async fn route<R: Forwardable>(
     actors: &Arc<Actors>,
     root: InstanceId,
     request: R,

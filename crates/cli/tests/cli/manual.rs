@@ -3,14 +3,14 @@
 //! A page is one shell session in a folder that holds `examples/`. A command follows `$ `, and
 //! goes on after a `\` or through a here-document that ends in `EOF`. The lines below it are its
 //! standard output and error. There, `…` stands for any text, or alone for any number of lines.
-//! `cargo run --release --` stands for the built binary. Blocks marked `sh` are not run.
+//! `cargo run --` stands for the built binary. Blocks marked `sh` are not run.
 
 use crate::support::{Folder, has, repository};
 
 const SEPARATOR: char = '\u{1e}';
 const PRELUDE: &str = r#"
 exec 2>&1
-cargo() { [ "$1 $2 $3" = "run --release --" ] && shift 3 && thresher "$@"; }
+cargo() { [ "$1 $2" = "run --" ] && shift 2 && thresher "$@"; }
 "#;
 
 struct Step {

@@ -41,13 +41,14 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::Redirect;
-use axum::routing::{any, get, post};
+use axum::routing::any;
 use parking_lot::Mutex;
 use thresher::Engine;
 
 use self::models::Drawings;
 use self::session::Visitor;
 use crate::access::Access;
+use crate::handler::{get, post};
 use crate::memory;
 use crate::state::App;
 
@@ -109,14 +110,17 @@ pub(crate) fn routes(app: &App) -> Router<App> {
 
 fn for_operators() -> Router<Console> {
     Router::new()
-        .route("/console/processes", get(processes::list).post(upload::deploy))
-        .route("/console/processes/{id}", get(processes::show).post(processes::start))
+        .route("/console/processes", get(processes::list).merge(post(upload::deploy)))
+        .route("/console/processes/{id}", get(processes::show).merge(post(processes::start)))
         .route("/console/decision", get(decisions::show))
         .route("/console/instances", get(instances::list))
         .route("/console/instances/{id}", get(instance::show))
         .route("/console/instances/{id}/cancel", post(instance::cancel))
         .route("/console/instances/{id}/retry", post(instance::retry))
-        .route("/console/instances/{id}/variable", get(variables::whole).post(variables::set))
+        .route(
+            "/console/instances/{id}/variable",
+            get(variables::whole).merge(post(variables::set)),
+        )
         .route("/console/fan-outs/{id}", get(fan_out::show))
         .route("/console/fan-outs/{id}/limit", post(fan_out::limit))
         .route("/console/fan-outs/{id}/proceed", post(fan_out::proceed))
@@ -131,13 +135,13 @@ fn for_operators() -> Router<Console> {
         .route("/console/instances/{id}/delete", post(repair::controls::delete))
         .route(
             "/console/instances/{id}/migration",
-            get(repair::migration::show).post(repair::migration::run),
+            get(repair::migration::show).merge(post(repair::migration::run)),
         )
         .route("/console/processes/{id}/suspension", post(repair::controls::suspend_definition))
         .route("/console/processes/{id}/delete", post(repair::controls::delete_deployment))
         .route("/console/incidents/{id}/mend", post(repair::editor::save_and_retry))
         .route("/console/batches/{number}", get(repair::batch::show))
-        .route("/console/topics", get(topics::list).post(topics::save))
+        .route("/console/topics", get(topics::list).merge(post(topics::save)))
         .route("/console/topics/resume", post(topics::resume))
         .route("/console/incidents", get(incidents::list))
         .route("/console/incidents/{id}", get(incidents::show))
@@ -154,9 +158,9 @@ fn for_people() -> Router<Console> {
         .route("/console/", get(sign_in::home))
         .route("/console/inbox", get(inbox::list))
         .route("/console/start", get(start::list))
-        .route("/console/start/{id}", get(start::show).post(start::start))
+        .route("/console/start/{id}", get(start::show).merge(post(start::start)))
         .route("/console/act-as", post(sign_in::act_as))
-        .route("/console/tasks/{id}", get(task::show).post(task::complete))
+        .route("/console/tasks/{id}", get(task::show).merge(post(task::complete)))
         .route("/console/tasks/{id}/variable", get(task::variable))
         .route("/console/tasks/{id}/claim", post(task::claim))
         .route("/console/tasks/{id}/unclaim", post(task::unclaim))
@@ -165,7 +169,7 @@ fn for_people() -> Router<Console> {
 
 fn for_anyone() -> Router<Console> {
     Router::new()
-        .route("/console/sign-in", get(sign_in::show).post(sign_in::enter))
+        .route("/console/sign-in", get(sign_in::show).merge(post(sign_in::enter)))
         .route("/console/sign-out", post(sign_in::leave))
         .route("/console/assets/{name}", get(assets::serve))
         .route("/console/{*rest}", any(async || page::Refusal::no_such_page()))

@@ -37,19 +37,27 @@ use axum::{Extension, Router};
 use tokio::sync::Semaphore;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{InfoBuilder, OpenApi};
-use utoipa_axum::routes;
 
 pub(crate) use self::problem::Problem;
 use self::search::list;
 use self::table::Audience::{AcrossTenants, AnyOf, Public, SignedIn};
 pub(crate) use self::table::PathTenant;
-use self::table::Table;
+use self::table::{Route, Table};
 use crate::Role::{Administrator, Service, User, Worker};
+use crate::handler::AnyHandler;
 use crate::memory;
 use crate::state::App;
 
+/// A route for each handler, as its `#[utoipa::path]` describes it.
 macro_rules! each {
-    ($($($part:ident)::+),+ $(,)?) => { [$(routes!($($part)::+)),+] };
+    ($($($part:ident)::+),+ $(,)?) => {
+        [$({
+            #[derive(utoipa::OpenApi)]
+            #[openapi(paths($($part)::+))]
+            struct Described;
+            Route::new(<Described as utoipa::OpenApi>::openapi(), AnyHandler::new($($part)::+))
+        }),+]
+    };
 }
 
 /// The places for requests that stay open.

@@ -8,20 +8,23 @@ use axum::extract::{Request, State};
 use axum::http::header::AUTHORIZATION;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use utoipa::ToSchema;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{
-    Content, ObjectBuilder, Ref, RefOr, Required, ResponseBuilder, SecurityRequirement, Type,
+    Content, ObjectBuilder, OpenApi, Paths, Ref, RefOr, Required, ResponseBuilder, Schema,
+    SecurityRequirement, Type,
 };
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+use utoipa_axum::router::OpenApiRouter;
 
 use super::limits;
 use super::problem::{Problem, Result};
 use super::wire::At;
 use crate::Role;
 use crate::access::{Access, ClientAddress, Denial, Identity};
+use crate::handler::AnyHandler;
 use crate::memory;
 use crate::state::App;
 
@@ -34,6 +37,20 @@ pub(super) enum Audience {
     AnyOf(&'static [Role]),
     /// The same, for what shows something of every tenant.
     AcrossTenants(&'static [Role]),
+}
+
+/// A handler, and the description of the paths and methods that it serves.
+pub(super) struct Route {
+    pub(super) schemas: Vec<(String, RefOr<Schema>)>,
+    pub(super) paths: Paths,
+    pub(super) handler: AnyHandler<App>,
+}
+
+impl Route {
+    pub(super) fn new(document: OpenApi, handler: AnyHandler<App>) -> Self {
+        let schemas = document.components.into_iter().flat_map(|it| it.schemas).collect();
+        Self { schemas, paths: document.paths, handler }
+    }
 }
 
 pub(super) struct Table {
@@ -49,19 +66,21 @@ impl Table {
     pub(super) fn allow(
         mut self,
         audience: Audience,
-        routes: impl IntoIterator<Item = UtoipaMethodRouter<App>>,
+        routes: impl IntoIterator<Item = Route>,
     ) -> Self {
-        for (schemas, mut paths, mut handler) in routes {
+        for Route { schemas, mut paths, handler } in routes {
+            let mut served = MethodRouter::new();
             let body_limit = paths.paths.keys().find_map(|path| limits::of_body(path));
             for (path, item) in &mut paths.paths {
                 let methods = [
-                    ("get", &mut item.get),
-                    ("post", &mut item.post),
-                    ("put", &mut item.put),
-                    ("delete", &mut item.delete),
+                    ("get", MethodFilter::GET, &mut item.get),
+                    ("post", MethodFilter::POST, &mut item.post),
+                    ("put", MethodFilter::PUT, &mut item.put),
+                    ("delete", MethodFilter::DELETE, &mut item.delete),
                 ];
-                for (method, operation) in methods {
+                for (method, filter, operation) in methods {
                     if let Some(operation) = operation {
+                        served = served.on(filter, handler.clone());
                         describe(operation, method, path, audience);
                         if !self.app.access.is_open() {
                             describe_credentials(operation, audience);
@@ -74,9 +93,9 @@ impl Table {
                     Guard { app: self.app.clone(), audience, body_limit },
                     admit,
                 );
-                handler = handler.route_layer(guard);
+                served = served.route_layer(guard);
             }
-            self.router = self.router.routes((schemas, paths, handler));
+            self.router = self.router.routes((schemas, paths, served));
         }
         self
     }

@@ -14,7 +14,6 @@ use std::cmp::Ordering;
 use std::future::ready;
 
 use axum::Extension;
-use axum::routing::get;
 use futures_util::TryStreamExt;
 use serde::Serialize;
 use utoipa::PartialSchema;
@@ -25,7 +24,6 @@ use utoipa::openapi::{
     ArrayBuilder, Content, HttpMethod, ObjectBuilder, Paths, Ref, RefOr, Required, ResponseBuilder,
     Schema, Type,
 };
-use utoipa_axum::router::UtoipaMethodRouter;
 
 pub(super) use self::condition::Requirement;
 use self::damage::Damage;
@@ -36,7 +34,9 @@ use super::lists::{Loader, Room};
 use super::problem::Result;
 use super::wire::Count;
 use crate::access::Identity;
+use crate::handler::AnyHandler;
 use crate::memory::Json;
+use crate::rest::table::Route;
 use crate::state::App;
 
 pub(super) type Filters<T> = &'static [(&'static str, Filter<T>)];
@@ -141,7 +141,7 @@ async fn answer_count<T: Listed>(
 }
 
 /// The routes of a list and of its count.
-pub(super) fn list<T: Listed>() -> [UtoipaMethodRouter<App>; 2] {
+pub(super) fn list<T: Listed>() -> [Route; 2] {
     let text = |values: Vec<&str>| {
         ObjectBuilder::new().schema_type(Type::String).enum_values(Some(values))
     };
@@ -157,8 +157,16 @@ pub(super) fn list<T: Listed>() -> [UtoipaMethodRouter<App>; 2] {
     let listing = describe::<T>(T::PATH, "Lists", paging, items.into());
     let counting = describe::<T>(&format!("{}/count", T::PATH), "Counts", Vec::new(), count.into());
     [
-        (schemas::<T>(), listing, get(answer_list::<T>).post(answer_list::<T>)),
-        (schemas::<Count>(), counting, get(answer_count::<T>).post(answer_count::<T>)),
+        Route {
+            schemas: schemas::<T>(),
+            paths: listing,
+            handler: AnyHandler::new(answer_list::<T>),
+        },
+        Route {
+            schemas: schemas::<Count>(),
+            paths: counting,
+            handler: AnyHandler::new(answer_count::<T>),
+        },
     ]
 }
 
