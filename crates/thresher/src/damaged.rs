@@ -7,7 +7,7 @@ use thresher_store::{Acquired, Batch, RowChange};
 
 use crate::actor::Actors;
 use crate::deletion;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::storage::{PAGE, Storage};
 use crate::tables::{
     Attempts, AuditEntry, Due, Ended, Incidents, Instances, Operation, Table, Tasks,
@@ -29,9 +29,11 @@ pub(crate) async fn cancel(
 ) -> Result<()> {
     let (storage, root, now) = (&*actors.storage, id.numbers().0, actors.clock.now());
     let stored = storage.find::<Instances>(id.numbers()).await?.map(|it| it.summary);
-    let is_active =
-        stored.is_some_and(|it| it.state == InstanceState::Active && id.refers_to(it.id));
-    if !is_active || storage.is_read_only() || actors.registry.contains(root) {
+    let state = stored.filter(|it| id.refers_to(it.id)).map(|it| it.state);
+    if state.is_some_and(|it| it != InstanceState::Active) {
+        return Err(ErrorKind::Closed.because(format!("instance {id} has ended")));
+    }
+    if state.is_none() || storage.is_read_only() || actors.registry.contains(root) {
         return Err(refusal);
     }
     // The raised fence shuts out any node that still has it in memory.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rustc_hash::FxHashSet;
+use thresher_data_plane::Timestamp;
 use thresher_runtime::InstanceId;
 
 use crate::actor::Actors;
@@ -56,20 +57,37 @@ async fn wake(actors: &Arc<Actors>, mut roots: Vec<u64>) -> Result<bool> {
     }))
 }
 
-/// Returns the instances that were due. Those that a crash interrupted come first and can take
-/// long to load, so timers are looked after meanwhile.
+/// Returns the instances that were due. Those that a crash interrupted come first, and then the
+/// oldest timers. Either can take long to load, so the timers behind them are looked after meanwhile.
 async fn wake_due(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
-    let timers = async {
+    let pause = || actors.clock.sleep_until(Some(actors.clock.after(TIMER_POLL)));
+    let overdue_timers = async {
         loop {
-            actors.clock.sleep_until(Some(actors.clock.after(TIMER_POLL))).await;
+            pause().await;
             wake_in_order(actors, Due::deadlines()).await?;
+        }
+    };
+    let mut since = actors.clock.now();
+    let new_timers = async {
+        loop {
+            pause().await;
+            let mut scan = actors.storage.scan(Due::later_than(since));
+            since = actors.clock.now();
+            wake(actors, unloaded(actors, &scan.next_page().await?, since)).await?;
         }
     };
     tokio::select! {
         biased;
         roots = wake_in_order(actors, Due::earliest()) => roots,
-        failure = timers => failure,
+        failure = overdue_timers => failure,
+        failure = new_timers => failure,
     }
+}
+
+/// The instances of these rows that are due and not in memory.
+fn unloaded(actors: &Actors, page: &[Row<Due>], now: Timestamp) -> Vec<u64> {
+    let due = page.iter().take_while(|row| row.time() <= now).map(Row::root);
+    due.filter(|root| !actors.registry.contains(*root)).collect()
 }
 
 /// A page at a time, so that a backlog does not all come into memory at once.
@@ -77,9 +95,8 @@ async fn wake_in_order(actors: &Arc<Actors>, rows: Select<Due>) -> Result<FxHash
     let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(rows));
     loop {
         let (page, now) = (scan.next_page().await?, actors.clock.now());
-        let due = page.iter().take_while(|row| row.time() <= now).map(Row::root);
-        roots.extend(due.clone());
-        wake(actors, due.filter(|root| !actors.registry.contains(*root)).collect()).await?;
+        roots.extend(page.iter().take_while(|row| row.time() <= now).map(Row::root));
+        wake(actors, unloaded(actors, &page, now)).await?;
         let next = page.iter().map(Row::time).find(|due| *due > now);
         if next.inspect(|next| actors.notifier.wakeups.set(*next)).is_some() || page.is_empty() {
             return Ok(roots);

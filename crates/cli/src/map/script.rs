@@ -19,12 +19,13 @@ struct Interpreter {
 const INTERPRETERS: &[Interpreter] = &[
     Interpreter { names: &["python"], script: "c", valued: "WX", joined: "m", runs_a_file: true },
     Interpreter {
-        names: &["perl", "ruby"],
+        names: &["perl"],
         script: "eE",
-        valued: "Ir",
+        valued: "I",
         joined: "CFMimx",
         runs_a_file: true,
     },
+    Interpreter { names: &["ruby"], script: "e", valued: "CEIr", joined: "Fix", runs_a_file: true },
     Interpreter { names: &["node"], script: "ep", valued: "Cr", joined: "", runs_a_file: true },
     Interpreter { names: &["php"], script: "BERr", valued: "cd", joined: "", runs_a_file: true },
     Interpreter {
@@ -34,7 +35,7 @@ const INTERPRETERS: &[Interpreter] = &[
         joined: "",
         runs_a_file: true,
     },
-    Interpreter { names: &["fish"], script: "Cc", valued: "", joined: "", runs_a_file: true },
+    Interpreter { names: &["fish"], script: "Cc", valued: "dfop", joined: "", runs_a_file: true },
     Interpreter {
         names: &["su", "flock", "psql"],
         script: "c",
@@ -191,6 +192,8 @@ mod tests {
             "perl -i.bak -pe {}",
             "python3 -W ignore -Bc{}",
             "psql shop -c {}",
+            "ruby -C /tmp -e {}",
+            "fish -d 1 -c {}",
             "bash --rcfile /dev/null -c {}",
             "bash -oc pipefail {}",
             "env -S {}",

@@ -10,7 +10,7 @@ use thresher_data_plane::{Name, Number, Value};
 /// A script may well compute a whole number below this that equals one which it has read.
 const LARGEST_COUNT: f64 = 1e12;
 /// It may as well compute a double of at most so many digits, as by rounding.
-const ROUND_DIGITS: usize = 12;
+const ROUND_DIGITS: usize = 15;
 /// A number of more digits is what a division has left, and so is itself only near the truth.
 const EXACT_DIGITS: usize = 28;
 
@@ -50,8 +50,10 @@ impl Originals {
                 let double = number.to_f64();
                 let is_count = double.fract() == 0.0 && double.abs() < LARGEST_COUNT;
                 // Rounding `9.999…` gives its own double, and must not give it back.
-                let is_nearly_round = Number::from_f64(double)
-                    .is_some_and(|near| near != number && digits(near) <= ROUND_DIGITS);
+                let is_nearly_round = Number::from_f64(double).is_some_and(|near| {
+                    near != number
+                        && (near.is_whole() && self.rounds || digits(near) <= ROUND_DIGITS)
+                });
                 if !(is_nearly_round && self.rounds) {
                     self.add(Some(key.clone()), number);
                 }
@@ -121,13 +123,14 @@ mod tests {
     #[test]
     fn v1_rounding_is_not_undone() {
         let back = |word, key: &str, double| {
-            let read = r#"{"x": 99.95000000000000000000000000000001, "long": 1234567890123456.78,
+            let read = r#"{"x": 99.95000000000000000000000000000001, "long": 1234567890123456.78, "b": 12345678901.2300000001,
                 "third": 0.3333333333333333333333333333333333, "near": 0.3333333333333333}"#;
             let mut originals = Originals::for_script([word].into_iter());
             originals.note(&"o".into(), &json::parse(read).unwrap());
             originals.restore(&key.into(), Number::parse(double).unwrap()).unwrap().to_string()
         };
         assert_eq!([back("toFixed", "x", "99.95"), back("max", "y", "99.95")], ["99.95"; 2]);
+        assert_eq!(back("round", "y", "12345678901.23"), "12345678901.23");
         assert_eq!(back("max", "x", "99.95"), "99.95000000000000000000000000000001");
         assert_eq!(back("toFixed", "y", "1234567890123456.8"), "1234567890123456.78");
         assert_eq!(back("max", "y", "0.3333333333333333"), "0.3333333333333333");

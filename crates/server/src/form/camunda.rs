@@ -186,6 +186,8 @@ impl Reader<'_> {
         Surroundings { path, is_hidden, skipped_if }: Surroundings,
     ) {
         let row = (kind == "dynamiclist").then(|| self.row(component));
+        // Nothing would tell which of the rows that come back a hidden value belongs to.
+        let is_hidden = is_hidden || row.iter().flat_map(|it| it.iter()).any(|it| it.rules.hidden);
         let (kind, widget) = self.kind(component, kind);
         let (mut field, rules) = (FormField::new(path.join("."), kind), &component["validate"]);
         let mut labels =

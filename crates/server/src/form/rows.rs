@@ -1,6 +1,5 @@
 //! The rules of a list whose rows each have the same fields.
 
-use thresher::model::FormField;
 use thresher::{Map, Value};
 
 use super::{Fields, Form, is_editable};
@@ -28,21 +27,14 @@ pub(super) fn check(fields: &Fields, given: &Value, former: &Value) -> Result<Va
     Ok(checked.into())
 }
 
-pub(super) fn without_hidden(fields: &Fields, list: &Value) -> Value {
-    let shown = |row: &Value| match row.as_map() {
-        Some(seen) => Form { fields, seen, is_repeated: false }.shown().into(),
-        None => row.clone(),
-    };
-    list.as_list()
-        .map_or_else(|| list.clone(), |rows| Value::List(rows.iter().map(shown).collect()))
-}
-
 fn rows(list: &Value) -> impl Iterator<Item = &Map> {
     list.as_list().into_iter().flat_map(|rows| rows.iter()).filter_map(Value::as_map)
 }
 
 fn continues(fields: &Fields, row: &Map, old: &Map) -> bool {
     let value = |seen, field| Form { fields, seen, is_repeated: false }.known(field);
-    let is_fixed = |field: &&FormField| field.rules.read_only && !field.rules.hidden;
-    fields.iter().filter(is_fixed).all(|field| value(row, field) == value(old, field))
+    fields
+        .iter()
+        .filter(|field| !is_editable(field))
+        .all(|field| value(row, field) == value(old, field))
 }

@@ -76,7 +76,7 @@ impl<'a> Form<'a> {
             if is_editable(field) {
                 self.check_limits(field, &given).map_err(violation)?;
                 if let Some(row) = self.row(field).filter(|_| !given.is_null()) {
-                    let former = self.known(field).unwrap_or_default();
+                    let former = self.value_in(self.seen, field).unwrap_or_default();
                     self.put(answers, field, rows::check(row, &given, &former).map_err(violation)?);
                 }
                 continue;
@@ -153,18 +153,11 @@ impl<'a> Form<'a> {
     /// What it sees, less the hidden fields.
     pub(crate) fn shown(&self) -> Map {
         let mut variables = self.seen.clone();
-        for field in self.fields.iter() {
-            let Some(value) = self.value_in(&variables, field) else { continue };
-            match (field.rules.hidden, self.path(field), self.row(field)) {
-                (true, Some((variable, keys)), _) => {
-                    let whole = variables.get(variable).cloned().unwrap_or_default();
-                    variables.insert(variable.clone(), without_part(whole, keys));
-                }
-                (true, None, _) => drop(variables.remove(&field.name)),
-                (false, _, Some(row)) if !value.is_null() => {
-                    self.put(&mut variables, field, rows::without_hidden(row, &value));
-                }
-                (false, ..) => {}
+        for field in self.fields.iter().filter(|field| field.rules.hidden) {
+            let keys = self.path(field).map_or(&[][..], |(_, keys)| keys);
+            let variable = self.fields.variable_of(field);
+            if let Some(whole) = variables.remove(variable).filter(|_| !keys.is_empty()) {
+                variables.insert(variable.clone(), without_part(whole, keys));
             }
         }
         variables

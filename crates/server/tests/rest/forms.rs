@@ -106,8 +106,10 @@ fn y5_what_a_condition_hides_is_neither_shown_nor_guessed() {
     let hidden =
         |key| json!({ "type": "number", "key": key, "conditional": { "hide": "=not(hr)" } });
     let name = json!({ "type": "textfield", "key": "person.name" });
-    let (_site, [root, ann]) = asking_twice(json!([hidden("salary"), hidden("person.pay"), name]));
-    let variables = |hr| json!({ "hr": hr, "salary": 90, "person": { "name": "Z", "pay": 77 } });
+    let list = json!({ "type": "dynamiclist", "path": "rows", "components": [hidden("pay")] });
+    let (_site, [root, ann]) =
+        asking_twice(json!([hidden("salary"), hidden("person.pay"), name, list]));
+    let variables = |hr| json!({ "hr": hr, "salary": 90, "person": { "name": "Z", "pay": 77 }, "rows": [{ "pay": 1 }] });
     let instance = root.start("inline", variables(false));
     let task = task_at(&ann, "ask");
     assert!(!ann.get(&format!("{task}/variables")).text.contains("pay"));
@@ -149,5 +151,5 @@ fn y5_the_rows_of_a_list_and_the_variables_of_rules_are_guarded() {
     let stored = root.get(&format!("process-instance/{instance}/variables/rows")).json();
     assert_eq!(stored["value"], json!([{ "count": 2, "price": 20 }]));
     complete("poll", json!({ "stock": 999 })).refused(400, "`stock` be changed");
-    complete("poll", json!({ "stock": 5 })).done();
+    complete("poll", json!({ "stock": 5, "rows": stored["value"] })).done();
 }

@@ -100,6 +100,11 @@ impl Due {
     pub(crate) fn deadlines() -> Select<Self> {
         Self::earliest().with(|query| query.after = Some((1, key::<Self>((0, 0)))))
     }
+
+    pub(crate) fn later_than(time: Timestamp) -> Select<Self> {
+        let first = (time.as_microsecond().saturating_add(1), key::<Self>((0, 0)));
+        Self::earliest().with(|query| query.after = Some(first))
+    }
 }
 
 impl Attempts {

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod backlog;
 mod decisions;
 mod deployments;
 mod dialects;

@@ -67,6 +67,10 @@ async fn j3_a_damaged_instance_is_named_in_lists_and_can_be_cancelled_and_delete
         (vec![sound, unreadable], 1)
     );
     engine.instance(unreadable).cancel().await.unwrap();
+    assert_eq!(
+        crate::kind(engine.instance(unreadable).cancel().await),
+        thresher::ErrorKind::Closed
+    );
     let cancelled = InstanceFilter::default().process("p").state(InstanceState::Cancelled);
     assert_eq!(engine.count_instances(&cancelled).await.unwrap(), 1);
     engine.instance(unreadable).delete().await.unwrap();

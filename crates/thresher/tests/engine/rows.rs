@@ -118,3 +118,23 @@ async fn o4_iterations_that_end_alike_share_their_storage_and_each_has_its_own_r
     let row = |n: u64| (n, RowState::Completed, Some(n.into()), Some((n * 2).into()), 1);
     assert!(found.eq((990..2090).map(row)));
 }
+
+#[tokio::test]
+async fn o4_a_cancelled_row_shows_an_incident_rather_than_an_attempt_that_would_be_repeated() {
+    let process = r#"<process id="p"><subProcess id="each">
+        <multiInstanceLoopCharacteristics><loopCardinality>1</loopCardinality></multiInstanceLoopCharacteristics>
+        <serviceTask id="a" camunda:type="external" camunda:topic="work"/>
+        <serviceTask id="b" camunda:type="external" camunda:topic="work"/></subProcess></process>"#;
+    for fatal in [0, 1] {
+        let engine = Site::new().engine().await;
+        engine.deploy(file("p.bpmn", process)).await.unwrap();
+        let instance = engine.start("p", ()).await.unwrap();
+        let fetch = Fetch::new("worker", 2).topic(Topic::new("work", MINUTE));
+        let locked = engine.fetch_and_lock(&fetch).await.unwrap();
+        engine.job(locked[fatal].job.id).fail(Failure::fatal("broken")).await.unwrap();
+        engine.job(locked[1 - fatal].job.id).fail(Failure::new("busy")).await.unwrap();
+        instance.cancel().await.unwrap();
+        let row = rows(&engine, instance.id(), 0, 1).await.remove(0);
+        assert_eq!((row.state, row.error.as_deref()), (RowState::Failed, Some("broken")));
+    }
+}

@@ -42,8 +42,11 @@ pub(crate) fn keep_fault(
 ) -> StepResult {
     let Role::Iteration(slot) = iteration.role else { return Ok(()) };
     let at = cx.locate(iteration.parent()?)?;
-    if cx.tree.get(iteration.id)?.phase.has_completed()
-        || activation(cx.tree, at.id)?.results.terminated().contains(&slot.ordinal)
+    let Activation { results, stopped, .. } = activation(cx.tree, at.id)?;
+    let has_worse = state != RowState::Failed && stopped.incidents.contains_key(&slot.ordinal);
+    if has_worse
+        || cx.tree.get(iteration.id)?.phase.has_completed()
+        || results.terminated().contains(&slot.ordinal)
     {
         return Ok(());
     }
