@@ -125,9 +125,8 @@ fn the_reference_names_every_command_and_option() {
 
 #[test]
 fn a_page_that_shows_something_else_is_noticed() {
-    let page = |shown| {
-        format!("```console\n$ false\n$ echo $? two; \\\n  cargo run --release -- -V\n{shown}```")
-    };
+    let page =
+        |shown| format!("```console\n$ false\n$ echo $? two; \\\n  cargo run -- -V\n{shown}```");
     for right in ["1 two\nthresher …\n", "1 t…o\n…\n", "…\nthresher 0…\n…\n"] {
         assert_eq!(differences(&page(right)), [""; 0]);
     }
