@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::collection::Size;
 use crate::{
@@ -72,6 +73,33 @@ impl PartialEq for Value {
             (Self::Range(left), Self::Range(right)) => left == right,
             (Self::Function(left), Self::Function(right)) => left == right,
             _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self.plain()).hash(state);
+        match self.plain() {
+            Self::Null | Self::Typed(_) | Self::Function(_) | Self::Paged(_) => {}
+            Self::Bool(truth) => truth.hash(state),
+            Self::Number(number) => number.hash(state),
+            Self::Text(text) => text.hash(state),
+            Self::Time(time) => time.hash(state),
+            Self::Duration(duration) => duration.hash(state),
+            Self::Bytes(bytes) => bytes.hash(state),
+            Self::File(file) => file.hash(state),
+            Self::Range(range) => Self::from(range.properties()).hash(state),
+            Self::List(items) => {
+                items.len().hash(state);
+                items.iter().for_each(|item| item.hash(state));
+            }
+            Self::Map(map) => {
+                map.len().hash(state);
+                map.iter().for_each(|(key, item)| (key, item).hash(state));
+            }
         }
     }
 }

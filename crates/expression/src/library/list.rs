@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{Hash, Hasher};
 
 use thresher_data_plane::{Name, Number, Value};
 
@@ -220,41 +219,11 @@ pub(super) fn tally<'a>(call: &Call, items: &'a [Value]) -> Outcome<Vec<(&'a Val
     let (mut places, mut counts) = (HashMap::new(), Vec::new());
     for item in items {
         call.meter.spend_bytes(item.weight())?;
-        let place = *places.entry(Hashed(item)).or_insert(counts.len());
+        let place = *places.entry(item).or_insert(counts.len());
         match counts.get_mut(place) {
             Some((_, count)) => *count += 1,
             None => counts.push((item, 1)),
         }
     }
     Ok(counts)
-}
-
-#[derive(PartialEq)]
-struct Hashed<'a>(&'a Value);
-
-impl Eq for Hashed<'_> {}
-
-impl Hash for Hashed<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::mem::discriminant(self.0.plain()).hash(state);
-        match self.0.plain() {
-            Value::Null | Value::Typed(_) | Value::Function(_) | Value::Paged(_) => {}
-            Value::Bool(truth) => truth.hash(state),
-            Value::Number(number) => number.hash(state),
-            Value::Text(text) => text.hash(state),
-            Value::Time(time) => time.hash(state),
-            Value::Duration(duration) => duration.hash(state),
-            Value::Bytes(bytes) => bytes.hash(state),
-            Value::File(file) => file.hash(state),
-            Value::Range(range) => Hashed(&range.properties().into()).hash(state),
-            Value::List(items) => {
-                items.len().hash(state);
-                items.iter().for_each(|item| Hashed(item).hash(state));
-            }
-            Value::Map(map) => {
-                map.len().hash(state);
-                map.iter().for_each(|(key, item)| (key, Hashed(item)).hash(state));
-            }
-        }
-    }
 }

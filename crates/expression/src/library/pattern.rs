@@ -208,7 +208,11 @@ fn expand(
     result: &mut String,
 ) -> Outcome<()> {
     let matched = |span: Option<Span>| span.map_or("", |span| &text[span]);
-    let is_group = |name: &str| captures.group_info().all_names().any(|it| it.2 == Some(name));
+    // A search for the closing brace would read the whole rest again at each `${`.
+    let named = |it: &str| {
+        let mut names = captures.group_info().all_names().filter_map(|(_, _, name)| name);
+        names.find(|name| it.strip_prefix(name).is_some_and(|left| left.starts_with('}')))
+    };
     while let Some(at) = rest.find(['$', '\\']) {
         call.meter.write(result, &rest[..at])?;
         let (mark, after) = rest[at..].split_at(1);
@@ -217,10 +221,9 @@ fn expand(
             ("$", Ok(index)) => (matched(captures.get_group(index)), beyond),
             ("$", Err(_))
                 if next == "{"
-                    && let Some((name, left)) = beyond.split_once('}')
-                    && is_group(name) =>
+                    && let Some(name) = named(beyond) =>
             {
-                (matched(captures.get_group_by_name(name)), left)
+                (matched(captures.get_group_by_name(name)), &beyond[name.len() + 1..])
             }
             ("$", Err(_)) => (mark, after),
             _ => (next, beyond),

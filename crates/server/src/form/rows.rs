@@ -1,5 +1,8 @@
 //! The rules of a list whose rows each have the same fields.
 
+use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+
 use thresher::{Map, Value};
 
 use super::{Fields, Form, is_editable};
@@ -7,13 +10,19 @@ use super::{Fields, Form, is_editable};
 /// Holds each row against the fields, and gives it back what it could not change.
 pub(super) fn check(fields: &Fields, given: &Value, former: &Value) -> Result<Value, String> {
     let (none, mut checked) = (Map::new(), Vec::new());
-    let mut former: Vec<_> = rows(former).collect();
-    former.reverse();
+    let (hasher, mut unmatched) = (RandomState::new(), HashMap::<u64, VecDeque<_>>::new());
+    for row in rows(former) {
+        let fixed = fixed_values(fields, row);
+        unmatched.entry(hasher.hash_one(&fixed)).or_default().push_back((fixed, row));
+    }
     for (number, row) in (1..).zip(given.as_list().ok_or("takes a list")?.iter()) {
         let row = row.as_map().ok_or_else(|| format!("has a row {number} that is no object"))?;
         // Rows can be removed and added, so each continues the first whose fixed values it has.
-        let place = former.iter().rposition(|old| continues(fields, row, old));
-        let seen = place.map_or(&none, |place| former.remove(place));
+        let fixed = fixed_values(fields, row);
+        let continued = unmatched
+            .get_mut(&hasher.hash_one(&fixed))
+            .and_then(|alike| alike.remove(alike.iter().position(|(old, _)| *old == fixed)?));
+        let seen = continued.map_or(&none, |(_, old)| old);
         let (form, mut row) = (Form { fields, seen, is_repeated: false }, row.clone());
         let broken = form.convert(&mut row).and_then(|()| form.check(&mut row));
         let broken = broken.and_then(|()| Form { seen: &none, ..form }.check_required(&row));
@@ -31,10 +40,7 @@ fn rows(list: &Value) -> impl Iterator<Item = &Map> {
     list.as_list().into_iter().flat_map(|rows| rows.iter()).filter_map(Value::as_map)
 }
 
-fn continues(fields: &Fields, row: &Map, old: &Map) -> bool {
-    let value = |seen, field| Form { fields, seen, is_repeated: false }.known(field);
-    fields
-        .iter()
-        .filter(|field| !is_editable(field))
-        .all(|field| value(row, field) == value(old, field))
+fn fixed_values(fields: &Fields, row: &Map) -> Vec<Option<Value>> {
+    let form = Form { fields, seen: row, is_repeated: false };
+    fields.iter().filter(|field| !is_editable(field)).map(|field| form.known(field)).collect()
 }

@@ -323,7 +323,7 @@ impl CatalogSnapshot {
     }
 }
 
-fn is_same_source(one: &Definition, other: &Definition) -> bool {
+pub(super) fn is_same_source(one: &Definition, other: &Definition) -> bool {
     Arc::ptr_eq(&one.source, &other.source)
 }
 

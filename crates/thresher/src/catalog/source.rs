@@ -15,6 +15,7 @@ use thresher_runtime::LazyProcess;
 use super::Deployment;
 use super::content::Content;
 use super::outline::numbering;
+use super::snapshot::is_same_source;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Memory, Reservation};
 use crate::tables::{ResourceKind, decode};
@@ -124,7 +125,7 @@ pub(super) fn check_latest(deployments: &[Deployment], mut room: u64) -> Result<
     let (mut seen, mut heaviest) = (BTreeSet::new(), 0);
     let newest_first = deployments.iter().rev().flat_map(Deployment::definitions);
     let latest: Vec<_> = newest_first.filter(|it| seen.insert(it.process_id())).collect();
-    for of_source in latest.chunk_by(|one, next| Arc::ptr_eq(&one.source, &next.source)) {
+    for of_source in latest.chunk_by(|one, next| is_same_source(one, next)) {
         let source = &of_source[0].source;
         let tried = if room > heaviest { source.clone() } else { source.uncompiled() };
         for it in of_source {

@@ -26,10 +26,7 @@ pub(super) fn count_terminated(
         incident::close(cx, at, IncidentState::Cancelled)?;
     }
     // One that was cut off has no entry yet, and a teardown can outlast a slice.
-    if !activation(cx.tree, at.id)?.results.terminated().contains(&slot.ordinal) {
-        results::log(cx.tree, at.id, ResultEntry::Cancelled(slot.ordinal..slot.ordinal + 1))?;
-        rows::emit_row(cx, at, (slot.ordinal, Some(slot)), RowState::Cancelled, None)?;
-    }
+    record_termination(cx, at, slot, RowState::Cancelled, None)?;
     count(cx, at, slot.ordinal)
 }
 
@@ -42,16 +39,27 @@ pub(crate) fn keep_fault(
 ) -> StepResult {
     let Role::Iteration(slot) = iteration.role else { return Ok(()) };
     let at = cx.locate(iteration.parent()?)?;
-    let Activation { results, stopped, .. } = activation(cx.tree, at.id)?;
+    let stopped = &activation(cx.tree, at.id)?.stopped;
     let has_worse = state != RowState::Failed && stopped.incidents.contains_key(&slot.ordinal);
-    if has_worse
-        || cx.tree.get(iteration.id)?.phase.has_completed()
-        || results.terminated().contains(&slot.ordinal)
-    {
+    if has_worse || cx.tree.get(iteration.id)?.phase.has_completed() {
+        return Ok(());
+    }
+    record_termination(cx, at, slot, state, Some(cause))
+}
+
+/// Writes the entry and the row of a terminated iteration, unless it has them already.
+fn record_termination(
+    cx: &mut StepContext,
+    at: ExecutionRef,
+    slot: IterationSlot,
+    state: RowState,
+    cause: Option<&str>,
+) -> StepResult {
+    if activation(cx.tree, at.id)?.results.terminated().contains(&slot.ordinal) {
         return Ok(());
     }
     results::log(cx.tree, at.id, ResultEntry::Cancelled(slot.ordinal..slot.ordinal + 1))?;
-    rows::emit_row(cx, at, (slot.ordinal, Some(slot)), state, Some(cause))
+    rows::emit_row(cx, at, (slot.ordinal, Some(slot)), state, cause)
 }
 
 fn count(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> StepResult {
