@@ -1,7 +1,7 @@
 //! Keeps `for key in keys return orders[customer = key]` linear.
 //!
 //! A list that one filter meets a second time is grouped by the key that the filter compares. The
-//! filter's condition then runs on one group, and not on the whole list.
+//! filter's result is then one of the groups.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -96,8 +96,12 @@ fn is_same_list(one: &Value, other: &Value) -> bool {
 }
 
 impl Evaluator<'_> {
-    /// Items among which are all that meet the condition, or `None` where any may.
-    pub(super) fn candidates(&mut self, value: &Value, condition: &Node) -> Outcome<Option<List>> {
+    /// The items that meet the condition, or `None` where each has to be tested.
+    pub(super) fn matching_group(
+        &mut self,
+        value: &Value,
+        condition: &Node,
+    ) -> Outcome<Option<List>> {
         let Some(sides) = sides(condition).filter(|_| is_worth_grouping(value)) else {
             return Ok(None);
         };
@@ -110,13 +114,13 @@ impl Evaluator<'_> {
             }
             Some((_, grouping)) => grouping,
         };
-        let mut candidates = None;
+        let mut matching = None;
         if let Grouping::Made { groups, is_left_fixed, any_item } = &grouping {
             let wanted = self.for_item(any_item, sides[usize::from(!is_left_fixed)].0)?;
-            candidates = Key::of(wanted).map(|key| groups.get(&key).cloned().unwrap_or_default());
+            matching = Key::of(wanted).map(|key| groups.get(&key).cloned().unwrap_or_default());
         }
         self.groups.0.borrow_mut().insert(place, (value.clone(), grouping));
-        Ok(candidates)
+        Ok(matching)
     }
 
     fn group(&mut self, list: &[Value], [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {

@@ -137,8 +137,11 @@ impl<'a> Evaluator<'a> {
         if value.is_null() {
             return Ok(Value::Null);
         }
-        let candidates = self.candidates(value, condition)?;
-        if let (Value::Paged(list), None) = (value, &candidates) {
+        if let Some(group) = self.matching_group(value, condition)? {
+            self.meter.reserve_items(group.len())?;
+            return Ok(group.into());
+        }
+        if let Value::Paged(list) = value {
             let pages = Pages { context: self.context, meter: self.meter };
             return pages.filter_map(list, |item| {
                 let is_kept = self.for_item(item, condition)?.as_bool() == Some(true);
@@ -146,7 +149,7 @@ impl<'a> Evaluator<'a> {
             });
         }
         let mut kept = Vec::new();
-        for item in candidates.as_deref().unwrap_or(list::items_of(value)) {
+        for item in list::items_of(value) {
             if self.for_item(item, condition)?.as_bool() == Some(true) {
                 self.meter.push(&mut kept, item.clone())?;
             }
