@@ -35,7 +35,8 @@ pub struct Environment {
     pub zone: Zone,
     /// The versions of each decision, oldest first.
     pub(crate) decisions: FxHashMap<Name, Vec<DecisionVersion>>,
-    definitions: FxHashMap<DefinitionId, Arc<LazyProcess>>,
+    /// In the order of their ids.
+    definitions: Vec<(DefinitionId, Arc<LazyProcess>)>,
     versions: BTreeMap<Name, BTreeMap<u32, DefinitionId>>,
     /// The definitions that start nothing.
     pub suspended: FxHashSet<DefinitionId>,
@@ -59,7 +60,25 @@ impl Environment {
     #[doc(hidden)]
     pub fn define_lazily(&mut self, id: DefinitionId, version: u32, process: Arc<LazyProcess>) {
         self.versions.entry(process.id().clone()).or_default().insert(version, id);
-        self.definitions.insert(id, process);
+        match self.definitions.binary_search_by_key(&id, |(id, _)| *id) {
+            Ok(index) => self.definitions[index].1 = process,
+            Err(index) => self.definitions.insert(index, (id, process)),
+        }
+    }
+
+    /// Every step asks. An engine numbers its definitions from 1 without gaps, which saves a search.
+    #[inline]
+    fn definition(&self, id: DefinitionId) -> Option<&LazyProcess> {
+        match self.definitions.get(id.number().wrapping_sub(1) as usize) {
+            Some((found, process)) if *found == id => Some(process),
+            _ => self.search_definition(id),
+        }
+    }
+
+    #[cold]
+    fn search_definition(&self, id: DefinitionId) -> Option<&LazyProcess> {
+        let index = self.definitions.binary_search_by_key(&id, |(id, _)| *id).ok()?;
+        Some(&self.definitions[index].1)
     }
 
     /// Gives a definition to a tenant. Only that tenant's processes can call it.
@@ -87,8 +106,8 @@ impl Environment {
 
     /// Keeps a version from being found by its process's id. Its instances can still be restored.
     pub fn retire(&mut self, id: DefinitionId) {
-        let process = self.definitions.get(&id).map(|process| process.id());
-        if let Some(versions) = process.and_then(|process| self.versions.get_mut(process)) {
+        let process = self.definition(id).map(|process| process.id().clone());
+        if let Some(versions) = process.and_then(|process| self.versions.get_mut(&process)) {
             versions.retain(|_, definition| *definition != id);
         }
     }
@@ -161,8 +180,9 @@ impl Environment {
     }
 
     /// The process of a definition.
+    #[inline]
     pub fn process(&self, id: DefinitionId) -> Option<&Arc<Process>> {
-        self.definitions.get(&id)?.get()
+        self.definition(id)?.get()
     }
 
     /// A version of the process with this id; by default the latest.

@@ -25,7 +25,8 @@ use crate::{
 #[derive(Debug)]
 pub struct Instance {
     env: Arc<Environment>,
-    state: State,
+    /// It has about a kilobyte, which every move of the instance would copy.
+    state: Box<State>,
     blobs: Blobs,
     /// Why its changes could not be encoded. From then on, nothing that it does is let out.
     encoding_error: Option<Refusal>,
@@ -47,7 +48,7 @@ impl Instance {
             None => check_variables(&start.variables)?,
         }
         check_variables(&start.transient)?;
-        let mut state = State::new(Tree::new(number, Id::ROOT, env.keeps_records));
+        let mut state = Box::new(State::new(Tree::new(number, Id::ROOT, env.keeps_records)));
         state.tree.nonces = NonceRanges::new(env.draw_nonce());
         state.overrides.transient = start.transient.clone();
         let mut instance = Self { env, state, blobs: Blobs::default(), encoding_error: None };
@@ -75,7 +76,7 @@ impl Instance {
         host: Option<Arc<dyn Host>>,
     ) -> Result<Self, RestoreError> {
         let (state, blobs) = record::restore(&env, number, records, host)?;
-        Ok(Self { env, state, blobs, encoding_error: None })
+        Ok(Self { env, state: Box::new(state), blobs, encoding_error: None })
     }
 
     /// Lets a new instance park its steps and, if it keeps records, page what it holds.
@@ -83,6 +84,14 @@ impl Instance {
     pub fn set_host(&mut self, host: Arc<dyn Host>) {
         self.state.host.host = Some(host);
         self.state.host.is_paging = self.state.tree.is_journalled();
+    }
+
+    /// Lets go of its host, and of the memory that only steps need, once it has ended.
+    #[doc(hidden)]
+    pub fn shrink(&mut self) {
+        self.state.host = Default::default();
+        self.state.agenda.shrink();
+        self.state.indexes.queues.shrink();
     }
 
     /// Whether its steps, commands and views may ask the host for pages.
@@ -252,7 +261,7 @@ impl Instance {
 
     /// The queues that have got a first job or lost their last, since the last call.
     pub fn poll_queue_changes(&mut self) -> impl Iterator<Item = JobQueue> + use<> {
-        let changed = std::mem::take(&mut self.state.indexes.queues.changed).into_iter();
+        let changed = self.state.indexes.queues.take_changed().into_iter();
         changed.map(|key| JobQueue { key, since: 0, part: None })
     }
 

@@ -142,6 +142,12 @@ impl Agenda {
         self.holds_any() && self.urgent.is_empty() && self.stack.is_empty()
     }
 
+    pub(crate) fn shrink(&mut self) {
+        self.urgent.shrink_to_fit();
+        self.stack.shrink_to_fit();
+        self.deferred.shrink_to_fit();
+    }
+
     pub(crate) fn has_urgent(&self) -> bool {
         !self.urgent.is_empty()
     }

@@ -97,6 +97,13 @@ impl Execution {
         }
     }
 
+    /// Lets go of all that may be large. Its frame keeps its capacity.
+    pub(crate) fn drop_values(&mut self) {
+        self.frame.clear();
+        (self.state, self.snapshot, self.payload) = Default::default();
+        (self.incident, self.code, self.operator_changes) = (None, None, None);
+    }
+
     /// The operator's value for a name of its frame; that is `None` where the name was removed.
     pub(crate) fn mended(&self, name: &str) -> Option<&Option<Value>> {
         self.operator_changes

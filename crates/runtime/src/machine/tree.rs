@@ -110,18 +110,18 @@ impl Tree {
         first
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, id: Id) -> Option<&Execution> {
         self.arena.get(id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, id: Id) -> StepResult<&Execution> {
         self.find(id).ok_or(StepError::Gone(id))
     }
 
     /// For a change that its record must show.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit(&mut self, id: Id) -> StepResult<&mut Execution> {
         let execution = self.arena.get_mut(id).ok_or(StepError::Gone(id))?;
         if let Some(journal) = &mut self.journal
@@ -133,7 +133,7 @@ impl Tree {
     }
 
     /// For a change that a restart may forget or derives again.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit_unrecorded(&mut self, id: Id) -> StepResult<&mut Execution> {
         self.arena.get_mut(id).ok_or(StepError::Gone(id))
     }
@@ -149,6 +149,7 @@ impl Tree {
         Ok(&mut self.edit_unrecorded(id)?.frame)
     }
 
+    #[inline(always)]
     fn links(&mut self, id: Option<Id>) -> Option<&mut Links> {
         Some(&mut self.arena.get_mut(id?)?.links)
     }
@@ -245,12 +246,7 @@ impl Tree {
     /// the box is used again, just before the next frame needs that memory.
     pub(crate) fn recycle(&mut self, mut execution: Box<Execution>) {
         if self.spare.len() < MOST_SPARE {
-            let mut frame = std::mem::take(&mut execution.frame);
-            frame.clear();
-            *execution = Execution {
-                frame,
-                ..Execution::new(execution.node, Role::Token, Phase::Completed)
-            };
+            execution.drop_values();
             self.spare.push(execution);
         }
     }

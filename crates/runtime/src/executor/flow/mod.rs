@@ -24,13 +24,19 @@ pub(crate) fn leave(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     emit::completed(cx, at);
     let execution = cx.tree.get(at.id)?;
     let (step_count, snapshot) = (execution.step_count.plus(1), execution.snapshot.clone());
-    let edges = taken.into_iter().flat_map(|edge| std::iter::repeat_n(edge, copies as usize));
-    let arrivals = edges.map(|edge| (at.process[edge].target, Some(edge)));
-    for (target, via) in arrivals.chain(at.node.link.map(|catch| (catch, None))) {
+    let mut arrive = |target, via: Option<EdgeId>| {
         let joins = via.is_some() && is_join(&at.process[target]);
         let phase = if joins { Phase::Joining(via) } else { Phase::Entering };
         let snapshot = if joins { Map::new() } else { snapshot.clone() };
-        place(cx, scope, Execution { snapshot, ..token(target, phase, step_count) })?;
+        place(cx, scope, Execution { snapshot, ..token(target, phase, step_count) })
+    };
+    for &edge in &taken {
+        for _ in 0..copies {
+            arrive(at.process[edge].target, Some(edge))?;
+        }
+    }
+    if let Some(catch) = at.node.link {
+        arrive(catch, None)?;
     }
     lifecycle::remove_or_keep(cx, at)
 }

@@ -330,7 +330,7 @@ fn reduce_lazy(cx: &mut StepContext, at: ExecutionRef, count: u64) -> StepResult
     let (had_some, since) = (window.lazy > 0, window.since);
     window.lazy = window.lazy.saturating_sub(count);
     if had_some && window.lazy == 0 {
-        cx.indexes.queues.remove(&queue(at)?, since, at.id);
+        cx.indexes.queues.remove(queue(at)?, since, at.id);
     }
     Ok(())
 }

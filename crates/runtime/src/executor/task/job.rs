@@ -134,7 +134,7 @@ pub(crate) fn index(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.insert((deadline, at.id));
     } else if status == Status::Ready {
-        job.queues(at).for_each(|key| cx.indexes.queues.insert(key, since, at.id));
+        job.for_each_queue(at, |key| cx.indexes.queues.insert(key, since, at.id));
     }
     Ok(())
 }
@@ -148,7 +148,7 @@ pub(crate) fn unindex(cx: &mut StepContext, at: ExecutionRef) -> StepResult<Stat
     if let Some(deadline) = status.deadline() {
         cx.indexes.timers.remove(&(deadline, at.id));
     } else if status == Status::Ready {
-        job.queues(at).for_each(|key| cx.indexes.queues.remove(&key, since, at.id));
+        job.for_each_queue(at, |key| cx.indexes.queues.remove(key, since, at.id));
     }
     Ok(status)
 }
@@ -160,7 +160,7 @@ fn enter(cx: &mut StepContext, at: ExecutionRef, status: Status) -> StepResult {
         _ => cx.tree.edit(at.id)?,
     };
     execution.job_mut()?.status = status;
-    if status == Status::Running(None) { Ok(()) } else { index(cx, at) }
+    if matches!(status, Status::Running(None) | Status::Withheld) { Ok(()) } else { index(cx, at) }
 }
 
 /// Ends the current attempt, and tells the host if the attempt is its own and it did not end it.

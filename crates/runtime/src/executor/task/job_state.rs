@@ -122,14 +122,11 @@ impl JobState {
     }
 
     /// Its queue, and that of its other topic.
-    pub(super) fn queues(&self, at: ExecutionRef) -> impl Iterator<Item = QueueKey> + use<> {
-        let own = self.queue(at);
-        let other = own.alias.clone().map(|topic| QueueKey {
-            topic,
-            alias: Some(own.topic.clone()),
-            ..own.clone()
-        });
-        [own].into_iter().chain(other)
+    pub(super) fn for_each_queue(&self, at: ExecutionRef, mut visit: impl FnMut(QueueKey)) {
+        visit(self.queue(at));
+        if let Some(topic) = self.alias().cloned() {
+            visit(QueueKey { topic, alias: Some(self.topic.clone()), ..self.queue(at) });
+        }
     }
 
     /// The number of its current or next attempt, from 1.

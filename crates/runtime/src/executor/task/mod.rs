@@ -10,6 +10,7 @@ mod job_state;
 pub(crate) mod listeners;
 mod locks;
 mod queue;
+mod queue_entries;
 pub(crate) mod user;
 mod user_listeners;
 

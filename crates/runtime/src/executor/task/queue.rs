@@ -1,10 +1,12 @@
 //! The jobs that are ready to be taken.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use thresher_data_plane::Name;
 use thresher_model::NodeId;
 
+use super::queue_entries::QueueEntries;
 use crate::DefinitionId;
 use crate::JobKind;
 use crate::machine::prelude::*;
@@ -40,42 +42,54 @@ impl QueueKey {
 /// execution that makes jobs on demand.
 #[derive(Debug, Default)]
 pub(crate) struct Queues {
-    entries: BTreeMap<QueueKey, BTreeSet<(u64, Id)>>,
-    /// Those that have come or gone since the host last asked.
-    pub(crate) changed: BTreeSet<QueueKey>,
+    entries: BTreeMap<QueueKey, QueueEntries>,
+    /// Those that have come or gone since the host last asked, some perhaps more than once.
+    changed: Vec<QueueKey>,
 }
 
 impl Queues {
     pub(crate) fn insert(&mut self, key: QueueKey, since: u64, id: Id) {
         let queue = self.entries.entry(key).or_insert_with_key(|key| {
-            note_change(&mut self.changed, key);
-            BTreeSet::new()
+            note_change(&mut self.changed, key.clone());
+            QueueEntries::default()
         });
         queue.insert((since, id));
     }
 
-    pub(crate) fn remove(&mut self, key: &QueueKey, since: u64, id: Id) {
-        if let Some(queue) = self.entries.get_mut(key) {
-            queue.remove(&(since, id));
-            if queue.is_empty() {
-                self.entries.remove(key);
-                note_change(&mut self.changed, key);
+    pub(crate) fn remove(&mut self, key: QueueKey, since: u64, id: Id) {
+        if let Entry::Occupied(mut queue) = self.entries.entry(key) {
+            queue.get_mut().remove((since, id));
+            if queue.get().first().is_none() {
+                note_change(&mut self.changed, queue.remove_entry().0);
             }
         }
     }
 
+    /// An empty map keeps its first node, which has a kilobyte.
+    pub(crate) fn shrink(&mut self) {
+        if self.entries.is_empty() {
+            self.entries.clear();
+        }
+    }
+
     pub(crate) fn mark_all_changed(&mut self) {
-        self.changed.extend(self.entries.keys().cloned());
+        self.entries.keys().for_each(|key| note_change(&mut self.changed, key.clone()));
+    }
+
+    /// Each comes once, in order.
+    pub(crate) fn take_changed(&mut self) -> Vec<QueueKey> {
+        deduplicate(&mut self.changed);
+        std::mem::take(&mut self.changed)
     }
 
     /// The oldest entry, or the one that is wanted if it is still there.
     pub(crate) fn next(&self, key: &QueueKey, wanted: Option<(u64, Id)>) -> Option<(u64, Id)> {
         let queue = self.entries.get(key)?;
-        wanted.map_or(queue.first(), |entry| queue.get(&entry)).copied()
+        wanted.map_or_else(|| queue.first(), |entry| queue.contains(entry).then_some(entry))
     }
 
     pub(crate) fn entries(&self, key: &QueueKey) -> impl Iterator<Item = (u64, Id)> + use<'_> {
-        self.entries.get(key).into_iter().flatten().copied()
+        self.entries.get(key).into_iter().flat_map(QueueEntries::iter)
     }
 
     /// Each queue from a topic on, with the step since which its oldest entry waits.
@@ -93,8 +107,16 @@ impl Queues {
     }
 }
 
-fn note_change(changed: &mut BTreeSet<QueueKey>, key: &QueueKey) {
-    if !changed.contains(key) {
-        changed.insert(key.clone());
+/// A host need never ask, so repeats are dropped before the list grows.
+fn note_change(changed: &mut Vec<QueueKey>, key: QueueKey) {
+    if changed.len() == changed.capacity() {
+        deduplicate(changed);
+        changed.reserve(changed.len());
     }
+    changed.push(key);
+}
+
+fn deduplicate(keys: &mut Vec<QueueKey>) {
+    keys.sort_unstable();
+    keys.dedup();
 }

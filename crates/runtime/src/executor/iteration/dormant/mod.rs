@@ -182,7 +182,7 @@ fn set_indexed(cx: &mut StepContext, at: ExecutionRef, is_in: bool) -> StepResul
         match part {
             Part::Queued(_) if block.is_withheld => {}
             Part::Queued(key) if is_in => cx.indexes.queues.insert(key.clone(), block.since, at.id),
-            Part::Queued(key) => cx.indexes.queues.remove(key, block.since, at.id),
+            Part::Queued(key) => cx.indexes.queues.remove(key.clone(), block.since, at.id),
             Part::Signal(name) => cx.indexes.signals.set(name, at.id, is_in),
             _ => {}
         }
