@@ -255,8 +255,24 @@ fn commit_results(cx: &mut StepContext, at: ExecutionRef, results: &Map) -> Step
             let scope = at.parent.filter(|_| at.role == Role::Token).unwrap_or(at.id);
             super::code::hold_and_notify(cx, scope, name, value.clone())?;
         } else {
+            drop_undeclared_local(cx.tree, at, name)?;
             assign(cx, at, name, value, false)?;
         }
     }
     outputs.iter().try_for_each(|(name, value)| assign(cx, at, name, value, true))
+}
+
+/// A variable that was set on a step from outside, and that its model does not declare, would take
+/// the result of its name and end with the step.
+fn drop_undeclared_local(tree: &mut Tree, at: ExecutionRef, name: &Name) -> StepResult {
+    let (execution, io) = (tree.get(at.id)?, at.node.io());
+    let mut declared =
+        io.inputs.iter().map(|it| &it.target).chain(io.data.iter().map(|it| &it.name));
+    if execution.mended(name).is_some()
+        && execution.frame.slot(name).is_some_and(|slot| slot.hold == Hold::Own)
+        && !declared.any(|it| it == name)
+    {
+        tree.edit_frame(at.id, name)?.remove(name);
+    }
+    Ok(())
 }

@@ -54,7 +54,8 @@ async fn finish(engine: &Engine, instance: &InstanceHandle) -> String {
 
 #[tokio::test]
 async fn g2_listeners_go_on_from_the_same_one_wherever_it_now_stands() {
-    for (new, rest) in [("B C", "B C work"), ("X A B Y", "B Y work"), ("A Z C", "Z C work")] {
+    let moved = [("B C", "B C work"), ("X A B Y", "B Y work"), ("B A C", "B C work")];
+    for (new, rest) in moved.into_iter().chain([("A Z C", "Z C work"), ("Z A C", "Z C work")]) {
         let engine = Site::new().engine().await;
         let instance = start(&engine, &listened_to("A B C")).await;
         engine.job(only_job(&instance).await.id).complete(()).await.unwrap();

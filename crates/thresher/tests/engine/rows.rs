@@ -6,8 +6,8 @@ use serde_json::json;
 use thresher::model::{Activity, MultiInstance};
 use thresher::store::{Query, Store};
 use thresher::{
-    BpmnError, Detail, Engine, Failure, Fetch, Handler, InstanceId, IterationRow, RowState,
-    TableName, Topic,
+    BpmnError, Detail, Engine, Failure, Fetch, Handler, InstanceId, IterationRow, Map, Repair,
+    RowState, Step, TableName, Topic,
 };
 
 use crate::dialects::file;
@@ -91,6 +91,37 @@ async fn o4_a_row_keeps_what_went_wrong_however_its_iteration_ends() {
         [Some("broken"), Some("busy"), Some("it threw the BPMN error `DECLINED`"), None]
     );
     assert_eq!(ended.iter().map(|row| row.attempts).collect::<Vec<_>>(), [1, 1, 1, 0]);
+}
+
+#[tokio::test]
+async fn g8_a_tolerated_failure_is_retried_as_it_was_mended_before_or_after_it_failed() {
+    let site = Site::new();
+    let engine = site.engine().await;
+    let each = MultiInstance::over("items", "n").collect("results", "n").tolerate(2);
+    deploy(&engine, "wide", Activity::service("work").multi_instance(each)).await;
+    let instance = engine.start("wide", json!({ "items": [100, 200, 300] })).await.unwrap();
+    let mend =
+        |ordinal, n| Repair::set_local(Step::at("work", [ordinal]), Map::from_iter([("n", n)]));
+    instance.repair(mend(0, 1)).await.unwrap();
+    let mut jobs = instance.jobs(0, 3).await.unwrap();
+    jobs.sort_by_key(|job| job.id);
+    for job in &jobs[..2] {
+        engine.job(job.id).fail(Failure::fatal("no")).await.unwrap();
+    }
+    instance.repair(mend(1, 2)).await.unwrap();
+
+    engine.shutdown().await;
+    let engine = site.engine().await;
+    let instance = engine.instance(instance.id());
+    let retry = Repair::RetryTolerated { step: Step::at("work", []), ordinal: None };
+    assert_eq!(instance.repair(retry).await.unwrap(), 2);
+    for job in instance.jobs(0, 3).await.unwrap() {
+        engine.job(job.id).complete(()).await.unwrap();
+    }
+    assert_eq!(instance.outcome().await.unwrap().get::<Vec<u64>>("results").unwrap(), [1, 2, 300]);
+    let rows = rows(&engine, instance.id(), 0, 3).await;
+    let marks: Vec<_> = rows.iter().map(|row| (row.is_mended, row.attempts)).collect();
+    assert_eq!(marks, [(true, 2), (true, 2), (false, 1)]);
 }
 
 #[tokio::test]

@@ -47,6 +47,9 @@ pub(crate) struct Activation {
     pub(super) total: Option<u64>,
     pub(super) completed: u64,
     pub(super) terminated: u64,
+    /// Whether its iterations leave rows. It is decided once, or some would be missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) has_rows: bool,
     /// How many more may fail without an incident.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) tolerance: u64,
@@ -301,6 +304,7 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         declared.map_or(Ok(Plan::default()), |declared| plan(cx, at, declared))?;
     let base = cx.tree.reserve(total.unwrap_or(0).max(1));
     let window = Window::new(cx, at, marker, limit);
+    let has_rows = emit::are_rows_kept(cx, at);
     let (started, activity) = (cx.now, cx.tree.edit(at.id)?);
     activity.payload = collection.map(|list| (COLLECTION, list)).into_iter().collect();
     activity.state = ExecutorState::Activation(Box::new(Activation {
@@ -309,6 +313,7 @@ pub(super) fn activate(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
         total,
         completed: 0,
         terminated: 0,
+        has_rows,
         tolerance,
         is_closing: false,
         has_ended: false,

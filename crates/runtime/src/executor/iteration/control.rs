@@ -1,11 +1,9 @@
 //! Iterations that end without completing, and what an operator can do to a running activation.
 
-use thresher_data_plane::Name;
-
 use super::activation::{
     Activation, IterationSlot, activation, activation_mut, find_iteration, marker, slot_mut,
 };
-use super::results::ResultEntry;
+use super::results::{KeptForRetry, ResultEntry};
 use super::{
     IterationRef, attributes, dormant, halt, report_failure, results, rows, throttle, window,
 };
@@ -80,7 +78,10 @@ pub(super) fn tolerate(
     }
     activation_mut(cx.tree, at.id)?.tolerance -= 1;
     report_failure(cx, at, slot.ordinal, cause);
-    results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, Some(Name::from(cause))))?;
+    let changes = cx.tree.get(id)?.operator_changes.as_ref();
+    let mended = changes.map(|it| it.mended.clone()).unwrap_or_default();
+    let kept = KeptForRetry { attempts: slot.failed_attempts.max(1), mended };
+    results::log(cx.tree, at.id, ResultEntry::Terminated(slot.ordinal, Some(cause.into()), kept))?;
     rows::emit_row(cx, at, (slot.ordinal, Some(slot)), RowState::Failed, Some(cause))?;
     halt::on_iteration_failed(cx, at)?;
     teardown::terminate(cx, id).map(|()| true)
@@ -107,7 +108,7 @@ pub(crate) fn skip(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> Comm
         return refuse(RefusalKind::Closed, "has already ended");
     }
     let error = open.and_then(|_| rows::latest_error(cx.read(), at, ordinal));
-    results::log(cx.tree, at.id, ResultEntry::Terminated(ordinal, None))?;
+    results::log(cx.tree, at.id, ResultEntry::Terminated(ordinal, None, KeptForRetry::default()))?;
     let slot = open.map(|id| slot_mut(cx.tree, id).copied()).transpose()?;
     rows::emit_row(cx, at, (ordinal, slot), RowState::Skipped, error.as_deref())?;
     if let Some(iteration) = open {

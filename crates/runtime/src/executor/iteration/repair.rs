@@ -2,13 +2,14 @@
 
 use std::mem::discriminant;
 
-use thresher_data_plane::{Hold, Name};
+use thresher_data_plane::{Hold, Name, Value};
 use thresher_model::{Marker, Node};
 
 use super::activation::{activation, activation_mut, kind, marker, opening_frame, slot_mut};
-use super::results::{self, ResultEntry};
-use super::{control, dormant, rows, window};
+use super::results::{self, KeptForRetry, ResultEntry};
+use super::{control, dormant, inspect, rows, window};
 use crate::RefusalKind;
+use crate::executor::repair;
 use crate::machine::prelude::*;
 
 /// Gives an execution to each dormant or lazy iteration of an instance's call tree that has one of
@@ -52,6 +53,46 @@ pub(crate) fn retry_tolerated(
     Ok(count)
 }
 
+/// The tolerated failures inside an instance that are at an element, and whose ordinals end in
+/// these: each as its activity and its ordinal there.
+pub(crate) fn find_tolerated(
+    cx: ReadContext,
+    instance: Id,
+    element: &Name,
+    ordinals: &[u64],
+) -> Vec<(Id, u64)> {
+    let Some((&ordinal, outer)) = ordinals.split_last() else { return Vec::new() };
+    let has_it = |activity: &Id| {
+        activation(cx.tree, *activity).is_ok_and(|it| it.results.cause(ordinal).is_some())
+            && cx.locate(*activity).is_ok_and(|at| at.node.id == *element)
+            && cx.tree.lineage(*activity).any(|(id, _)| id == instance)
+            && inspect::ordinals(cx.tree, *activity).ends_with(outer)
+    };
+    cx.indexes
+        .activations
+        .running
+        .values()
+        .copied()
+        .filter(has_it)
+        .map(|it| (it, ordinal))
+        .collect()
+}
+
+/// Sets and removes variables of a tolerated failure, for its retry.
+pub(crate) fn mend_tolerated<'a>(
+    tree: &mut Tree,
+    (activity, ordinal): (Id, u64),
+    changes: impl Iterator<Item = (&'a Name, Option<Value>)>,
+) -> StepResult {
+    let failure = activation(tree, activity)?.results.failure(ordinal);
+    let (cause, mut kept) = failure.cloned().ok_or(broken("a tolerated failure has no entry"))?;
+    for (name, value) in changes {
+        kept.mended.retain(|(earlier, _)| earlier != name);
+        kept.mended.push((name.clone(), value));
+    }
+    results::log(tree, activity, ResultEntry::Terminated(ordinal, Some(cause), kept))
+}
+
 /// Reopens the first tolerated failure from an ordinal on, and leaves the rest to the next step.
 pub(super) fn reopen_next(cx: &mut StepContext, at: ExecutionRef, from: u64) -> StepResult {
     let next = activation(cx.tree, at.id)?.results.tolerated(from..=u64::MAX).next();
@@ -62,11 +103,15 @@ pub(super) fn reopen_next(cx: &mut StepContext, at: ExecutionRef, from: u64) -> 
 
 fn reopen(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> StepResult {
     let frame = opening_frame(cx.read(), at, ordinal)?;
+    let failure = activation(cx.tree, at.id)?.results.failure(ordinal);
+    let KeptForRetry { attempts, mended } = failure.map(|it| it.1.clone()).unwrap_or_default();
     results::log(cx.tree, at.id, ResultEntry::Reopened(ordinal))?;
     let state = activation_mut(cx.tree, at.id)?;
     (state.terminated, state.tolerance) = (state.terminated.saturating_sub(1), state.tolerance + 1);
     let id = window::add_iteration(cx.tree, at, (ordinal, frame), Phase::Entering, 0)?;
-    slot_mut(cx.tree, id)?.is_reopened = true;
+    let slot = slot_mut(cx.tree, id)?;
+    (slot.is_reopened, slot.failed_attempts) = (true, attempts);
+    mended.into_iter().try_for_each(|(name, value)| repair::mend(cx, id, &name, value))?;
     rows::note_start(cx, at, id)?;
     window::set_in_window(cx.tree, at.id, id, false)?;
     incident::readmit(cx, id)?;
@@ -103,6 +148,12 @@ fn iteration_names(node: &Node) -> impl Iterator<Item = Option<&Name>> {
     inputs.into_iter().chain(outputs.iter().map(Some))
 }
 
+/// Those of them that differ between two nodes, each as the old name and the new.
+fn renamed_names<'a>(old: &'a Node, new: &'a Node) -> impl Iterator<Item = (&'a Name, &'a Name)> {
+    let pairs = iteration_names(old).zip(iteration_names(new));
+    pairs.filter_map(|(old, new)| old.zip(new)).filter(|(old, new)| old != new)
+}
+
 /// `old` is the node that the execution was on.
 pub(crate) fn after_migration(cx: &mut StepContext, at: ExecutionRef, old: &Node) -> StepResult {
     if let Role::Iteration(slot) = at.role {
@@ -110,10 +161,7 @@ pub(crate) fn after_migration(cx: &mut StepContext, at: ExecutionRef, old: &Node
         let mut frame = opening_frame(cx.read(), cx.locate(at.parent()?)?, slot.ordinal)?;
         let execution = cx.tree.edit(at.id)?;
         execution.frame.slots().iter().for_each(|it| *frame.entry(&it.name, it.hold) = it.clone());
-        let pairs = iteration_names(old).zip(iteration_names(at.node));
-        for (old, new) in
-            pairs.filter_map(|(old, new)| old.zip(new)).filter(|(old, new)| old != new)
-        {
+        for (old, new) in renamed_names(old, at.node) {
             if let Some(value) = execution.frame.get(old) {
                 frame.entry(new, Hold::Pinned).value = Some(value.clone());
             }
@@ -126,6 +174,12 @@ pub(crate) fn after_migration(cx: &mut StepContext, at: ExecutionRef, old: &Node
         execution.frame = frame;
     }
     if activation(cx.tree, at.id).is_ok_and(|state| !state.has_ended) {
+        for (old, new) in renamed_names(old, at.node) {
+            let results = &activation(cx.tree, at.id)?.results;
+            for (ordinal, value) in results.mended_failures(old).collect::<Vec<_>>() {
+                mend_tolerated(cx.tree, (at.id, ordinal), [(new, value)].into_iter())?;
+            }
+        }
         window::reconsider_laziness(cx, at, marker(at)?)?;
         rows::emit_record(cx, at)?;
         cx.schedule(at.id, Priority::Normal)?;

@@ -26,13 +26,26 @@ pub(crate) enum ResultEntry {
     Keyed(u64, Name, Value),
     /// It was skipped, or else failed within the tolerance, for this cause.
     #[serde(rename = "t")]
-    Terminated(u64, Option<Name>),
+    Terminated(
+        u64,
+        Option<Name>,
+        #[serde(default, skip_serializing_if = "is_default")] KeptForRetry,
+    ),
     /// These were cut off together.
     #[serde(rename = "c")]
     Cancelled(Range<u64>),
     /// It had failed within the tolerance, and runs again.
     #[serde(rename = "r")]
     Reopened(u64),
+}
+
+/// What an iteration that has failed within the tolerance begins with if it is retried.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KeptForRetry {
+    pub(super) attempts: u32,
+    /// The variables of its own that an operator has set or removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) mended: Vec<(Name, Option<Value>)>,
 }
 
 /// The key of the paged slots in the payload of the activity's token.
@@ -43,7 +56,7 @@ impl ResultEntry {
         match self {
             Self::Slot(ordinal, _)
             | Self::Keyed(ordinal, ..)
-            | Self::Terminated(ordinal, _)
+            | Self::Terminated(ordinal, ..)
             | Self::Reopened(ordinal) => *ordinal..ordinal.saturating_add(1),
             Self::Cancelled(ordinals) => ordinals.clone(),
         }
@@ -82,7 +95,7 @@ pub(crate) struct StagedResults {
     terminated: RangeSet<u64>,
     /// Why each failed that did so within the tolerance.
     #[serde(skip)]
-    causes: BTreeMap<u64, Name>,
+    failures: BTreeMap<u64, (Name, KeptForRetry)>,
 }
 
 impl StagedResults {
@@ -109,17 +122,18 @@ impl StagedResults {
             (ResultEntry::Slot(..) | ResultEntry::Keyed(..), _) => {}
             (ResultEntry::Reopened(ordinal), _) => {
                 self.terminated.remove(ordinal..ordinal + 1);
-                self.causes.remove(&ordinal);
+                self.failures.remove(&ordinal);
             }
             (ended, staged) => {
                 let ordinals = ended.ordinals();
                 if let Staged::Slots(slots) = staged {
                     ordinals.clone().for_each(|it| slots.set(it as usize, Value::Null));
                 }
-                if let ResultEntry::Terminated(ordinal, Some(cause)) = ended {
+                if let ResultEntry::Terminated(ordinal, Some(cause), kept) = ended {
                     // Most failures have the cause of the one before, and can share its text.
-                    let same = self.causes.values().next_back().filter(|last| **last == cause);
-                    self.causes.insert(ordinal, same.cloned().unwrap_or(cause));
+                    let last = self.failures.values().next_back().map(|(last, _)| last);
+                    let cause = last.filter(|last| **last == cause).cloned().unwrap_or(cause);
+                    self.failures.insert(ordinal, (cause, kept));
                 }
                 self.terminated.extend(Some(ordinals).filter(|it| !it.is_empty()));
             }
@@ -149,12 +163,26 @@ impl StagedResults {
     }
 
     pub(super) fn cause(&self, ordinal: u64) -> Option<&Name> {
-        self.causes.get(&ordinal)
+        self.failure(ordinal).map(|(cause, _)| cause)
+    }
+
+    pub(super) fn failure(&self, ordinal: u64) -> Option<&(Name, KeptForRetry)> {
+        self.failures.get(&ordinal)
+    }
+
+    /// The tolerated failures in which a name was mended, each with its value.
+    pub(super) fn mended_failures(
+        &self,
+        name: &Name,
+    ) -> impl Iterator<Item = (u64, Option<Value>)> {
+        self.failures.iter().filter_map(move |(ordinal, (_, kept))| {
+            Some((*ordinal, kept.mended.iter().find(|(it, _)| it == name)?.1.clone()))
+        })
     }
 
     /// The iterations that failed within the tolerance.
     pub(super) fn tolerated(&self, ordinals: RangeInclusive<u64>) -> impl Iterator<Item = u64> {
-        self.causes.range(ordinals).map(|(ordinal, _)| *ordinal)
+        self.failures.range(ordinals).map(|(ordinal, _)| *ordinal)
     }
 
     /// A slot, unless they are in pages.
@@ -361,7 +389,7 @@ pub(super) fn publish(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
     let results = &activation(cx.tree, at.id)?.results;
     let result = marker.results().map(Results::name).zip(value(cx.tree.get(at.id)?, false));
     let failures = marker.multi_instance().and_then(|it| it.failures.as_ref()).map(|name| {
-        let causes = results.causes.iter().map(|(ordinal, cause)| {
+        let causes = results.failures.iter().map(|(ordinal, (cause, _))| {
             Map::from_iter([("ordinal", Value::from(*ordinal)), ("message", cause.clone().into())])
         });
         (name, causes.collect::<List>().into())

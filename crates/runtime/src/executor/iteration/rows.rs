@@ -16,7 +16,7 @@ use crate::{
 
 /// Notes that an iteration's work begins, or begins again.
 pub(crate) fn note_start(cx: &mut StepContext, at: ExecutionRef, iteration: Id) -> StepResult {
-    if emit::are_rows_kept(cx, at)
+    if activation(cx.tree, at.id)?.has_rows
         && let Role::Iteration(slot) = &mut cx.tree.edit_unrecorded(iteration)?.role
     {
         slot.started_micros = cx.now.as_microsecond();
@@ -45,14 +45,14 @@ fn emit(cx: &mut StepContext, record: FanOutRecord) {
 }
 
 pub(super) fn emit_record(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    if emit::are_rows_kept(cx, at) {
+    if activation(cx.tree, at.id)?.has_rows {
         emit(cx, describe_activation(cx.tree, at)?);
     }
     Ok(())
 }
 
 pub(super) fn emit_end(cx: &mut StepContext, at: ExecutionRef) -> StepResult {
-    if emit::are_rows_kept(cx, at) {
+    if activation(cx.tree, at.id)?.has_rows {
         let state = activation(cx.tree, at.id)?;
         let (width, record) = (state.width(), describe_activation(cx.tree, at)?);
         for ordinals in state.window.untouched(0..width).collect::<Vec<_>>() {
@@ -85,7 +85,7 @@ pub(super) fn emit_row(
     state: RowState,
     error: Option<&str>,
 ) -> StepResult {
-    if !emit::are_rows_kept(cx, at) {
+    if !activation(cx.tree, at.id)?.has_rows {
         return Ok(());
     }
     let activity = cx.tree.get(at.id)?;

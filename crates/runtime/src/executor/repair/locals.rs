@@ -4,15 +4,17 @@ use thresher_data_plane::{Hold, Map, Name, Value};
 use thresher_model::Formula;
 use thresher_model::expression::ARGUMENTS;
 
+use super::select;
 use crate::executor::event;
+use crate::executor::iteration::repair;
 use crate::machine::prelude::*;
-use crate::{RefusalKind, TokenId, UnreadVariable};
+use crate::{RefusalKind, Step, TokenId, UnreadVariable};
 
 pub(super) fn set(
     cx: &mut StepContext,
-    at: ExecutionRef,
-    written: &Map,
-    removed: &[Name],
+    instance: ExecutionRef,
+    step: &Step,
+    (written, removed): (&Map, &[Name]),
     is_exact: bool,
 ) -> CommandResult {
     write::check_variables(written)?;
@@ -20,7 +22,20 @@ pub(super) fn set(
         return Err(RefusalKind::Invalid.because("a local variable cannot be set to a paged list"));
     }
     let removals = removed.iter().map(|name| (name, None));
-    for (name, value) in removals.chain(written.iter().map(|(name, it)| (name, Some(it.clone())))) {
+    let changes = removals.chain(written.iter().map(|(name, it)| (name, Some(it.clone()))));
+    let at = match (select::one(cx, instance, step, |_| true), step) {
+        (Err(refusal), Step::Element(element, ordinals))
+            if refusal.kind() == RefusalKind::Unknown =>
+        {
+            return match repair::find_tolerated(cx.read(), instance.id, element, ordinals)[..] {
+                [] => Err(refusal),
+                [only] => Ok(repair::mend_tolerated(cx.tree, only, changes)?),
+                ref several => Err(select::ambiguous(several.len(), &format!("`{element}`"))),
+            };
+        }
+        (found, _) => found?,
+    };
+    for (name, value) in changes {
         // A result that has yet to be committed hides the frames from the output mappings.
         let step = cx.tree.edit(at.id)?;
         if step.phase == Phase::Committing && step.payload.remove(name).is_some() {
@@ -34,7 +49,7 @@ pub(super) fn set(
     Ok(())
 }
 
-pub(super) fn mend(
+pub(crate) fn mend(
     cx: &mut StepContext,
     holder: Id,
     name: &Name,

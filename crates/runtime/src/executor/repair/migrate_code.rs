@@ -47,15 +47,24 @@ fn signatures<'l>(node: &Node, all: impl Iterator<Item = &'l Listener>) -> Vec<V
     all.map(of).collect()
 }
 
-/// How many of the new listeners count as done: those up to the last that has run, but none that
-/// was still to come.
-fn count_done<T: PartialEq>(old: &[T], done: usize, new: &[T]) -> usize {
-    if done >= old.len() {
-        return ALL;
+/// Turns how many listeners have run, and which later ones have, into the same for the new list.
+/// None runs twice, and none that was still to come is passed over.
+fn carry_done_over<T: PartialEq>(old: &[T], new: &[T], done: &mut usize, early: &mut Vec<usize>) {
+    let (have_run, to_come): (Vec<_>, Vec<_>) =
+        (0..old.len()).partition(|position| position < done || early.contains(position));
+    let found = |position: &usize| find_again(old, *position, new);
+    *early = have_run.iter().filter_map(found).collect();
+    // What is new before one that has run is past, unless it may replace the one that was next.
+    let past = early.iter().max().map_or(0, |last| last + 1);
+    *done = match to_come.first().map(found) {
+        None => ALL,
+        Some(None) => 0,
+        Some(Some(_)) => to_come.iter().filter_map(found).fold(past, usize::min),
+    };
+    while early.contains(done) {
+        *done += 1;
     }
-    let found = |position| find_again(old, position, new);
-    let past = (0..done).filter_map(found).max().map_or(0, |last| last + 1);
-    (done..old.len()).filter_map(found).fold(past, usize::min)
+    early.retain(|position| position > done);
 }
 
 /// `at` is in the new model already, and was at `old`.
@@ -109,19 +118,19 @@ fn carry_listeners_over(
         }
         _ => signatures(node, listeners::of(node.listeners(), event)),
     };
-    let recount = |event, done: &mut usize| {
+    let recount = |event, done: &mut usize, early: &mut Vec<usize>| {
         let new = of(at.process, at.node, &new_flows, event);
-        *done = count_done(&of(plan.old, old, &old_flows, event), *done, &new);
+        carry_done_over(&of(plan.old, old, &old_flows, event), &new, done, early);
     };
     match &mut progress.reached {
-        Some((event, done)) => recount(*event, done),
+        Some((event, done)) => recount(*event, done, &mut progress.done_early),
         // The listeners of its start are past, though it had none.
         none => *none = has_begun.then_some((ListenerEvent::Start, ALL)),
     }
     if let Some(task) = &mut progress.task
         && let Some(event) = task.events.front()
     {
-        recount(*event, &mut task.done);
+        recount(*event, &mut task.done, &mut task.done_early);
     }
     Ok(())
 }
@@ -130,14 +139,25 @@ fn carry_listeners_over(
 mod tests {
     use super::*;
 
+    /// The listeners of the last list that are left to run, where `done` of the first have.
+    fn left(lists: &[&str], mut done: usize) -> String {
+        let mut early = Vec::new();
+        for pair in lists.windows(2) {
+            carry_done_over(pair[0].as_bytes(), pair[1].as_bytes(), &mut done, &mut early);
+        }
+        let last = lists[lists.len() - 1].char_indices().skip(done);
+        last.filter(|(position, _)| !early.contains(position)).map(|(_, it)| it).collect()
+    }
+
     #[test]
-    fn no_listener_that_was_still_to_come_is_passed_over() {
-        let done = |old: &str, done, new: &str| count_done(old.as_bytes(), done, new.as_bytes());
-        assert_eq!(done("abc", 1, "bc"), 0);
-        assert_eq!(done("abc", 1, "xaybc"), 2);
-        assert_eq!(done("abc", 1, "bac"), 0);
-        assert_eq!(done("aac", 1, "aac"), 1);
-        assert_eq!(done("ab", 1, "x"), 0);
-        assert_eq!(done("ab", 2, "xyz"), ALL);
+    fn no_listener_runs_twice_and_none_that_was_still_to_come_is_passed_over() {
+        assert_eq!(left(&["abc", "bc"], 1), "bc");
+        assert_eq!(left(&["abc", "xaybc"], 1), "ybc");
+        assert_eq!(left(&["abc", "bac"], 1), "bc");
+        assert_eq!(left(&["abc", "bca", "cab"], 1), "cb");
+        assert_eq!(left(&["abc", "xac"], 1), "xc");
+        assert_eq!(left(&["aac", "aac"], 1), "ac");
+        assert_eq!(left(&["ab", "x"], 1), "x");
+        assert_eq!(left(&["ab", "xyz"], 2), "");
     }
 }

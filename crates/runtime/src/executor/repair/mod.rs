@@ -6,7 +6,7 @@ mod migrate_code;
 mod moves;
 mod select;
 
-pub(crate) use self::locals::unread_variables;
+pub(crate) use self::locals::{mend, unread_variables};
 pub(crate) use self::moves::{check_start_point, open_towards};
 use crate::executor::task::job::Status;
 use crate::executor::{event, iteration};
@@ -22,8 +22,7 @@ pub(crate) fn apply(
 ) -> CommandResult<u64> {
     match repair {
         Repair::SetLocal { step, written, removed, is_exact } => {
-            let at = select::one(cx, instance, &step, |_| true)?;
-            locals::set(cx, at, &written, &removed, is_exact)?;
+            locals::set(cx, instance, &step, (&written, &removed), is_exact)?;
         }
         Repair::Migrate(migration) => migrate::apply(cx, instance, &migration)?,
         Repair::Move { cancel, start, variables, skips_listeners } => {

@@ -21,6 +21,9 @@ pub(crate) const ALL: usize = u32::MAX as usize;
 pub(crate) struct Progress {
     /// The event that it is at, and how many of that event's listeners have run.
     pub(crate) reached: Option<(ListenerEvent, usize)>,
+    /// The positions of later ones that have run too, before a migration changed their order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) done_early: Vec<usize>,
     /// The flows that it leaves by, as positions among its node's.
     #[serde(skip_serializing_if = "Option::is_none")]
     chosen: Option<Vec<usize>>,
@@ -43,6 +46,9 @@ pub(crate) struct TaskProgress {
     pub(crate) events: VecDeque<ListenerEvent>,
     /// How many of the first event's listeners have run.
     pub(crate) done: usize,
+    /// As in [`Progress`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) done_early: Vec<usize>,
     /// The task, until it is offered.
     pub(crate) draft: Option<UserTaskState>,
     pub(crate) completer: Option<Principal>,
@@ -79,15 +85,27 @@ fn run_one(cx: &mut StepContext, at: ExecutionRef, listener: &Listener) -> StepR
     code::settle(cx)
 }
 
+/// Each with its position.
+fn yet_to_run<'l>(
+    listeners: impl Iterator<Item = &'l Listener>,
+    done: usize,
+    done_early: Vec<usize>,
+) -> impl Iterator<Item = (usize, &'l Listener)> {
+    listeners.enumerate().skip(done).filter(move |(position, _)| !done_early.contains(position))
+}
+
 fn run<'l>(
     cx: &mut StepContext,
     at: ExecutionRef,
     event: ListenerEvent,
     listeners: impl Iterator<Item = &'l Listener>,
 ) -> StepResult {
-    let reached = &mut code::state(cx.tree, at.id)?.listeners.reached;
-    let (latest, done) = *reached.insert(reached.unwrap_or((event, 0)).max((event, 0)));
-    for (position, listener) in listeners.enumerate().skip(done).filter(|_| latest == event) {
+    let Progress { reached, done_early, .. } = &mut code::state(cx.tree, at.id)?.listeners;
+    if reached.is_none_or(|(latest, _)| latest < event) {
+        (*reached, *done_early) = (Some((event, 0)), Vec::new());
+    }
+    let Some((_, done)) = reached.filter(|(latest, _)| *latest == event) else { return Ok(()) };
+    for (position, listener) in yet_to_run(listeners, done, done_early.clone()) {
         run_one(cx, at, listener)?;
         code::state(cx.tree, at.id)?.listeners.reached = Some((event, position + 1));
     }
@@ -156,12 +174,13 @@ pub(crate) fn run_task_event(
 ) -> StepResult<Option<ListenerEvent>> {
     let progress = task_progress(cx.tree, at.id)?;
     let (Some(&event), done) = (progress.events.front(), progress.done) else { return Ok(None) };
-    for listener in of(at.node.listeners(), event).skip(done) {
+    let listeners = of(at.node.listeners(), event);
+    for (position, listener) in yet_to_run(listeners, done, progress.done_early.clone()) {
         run_one(cx, at, listener)?;
-        task_progress(cx.tree, at.id)?.done += 1;
+        task_progress(cx.tree, at.id)?.done = position + 1;
     }
     let progress = task_progress(cx.tree, at.id)?;
-    progress.done = 0;
+    (progress.done, progress.done_early) = (0, Vec::new());
     Ok(progress.events.pop_front())
 }
 
@@ -185,17 +204,20 @@ pub(crate) fn run_on_termination(cx: &mut StepContext, at: ExecutionRef) -> Step
         return Ok(());
     }
     let execution = cx.tree.get(at.id)?;
-    let ends_done = match execution.code.as_ref().and_then(|code| code.listeners.reached) {
-        Some((ListenerEvent::Start, _)) => 0,
-        None if at.node.parent.is_none() && execution.phase == Phase::Working => 0,
+    let progress = execution.code.as_ref().map(|code| &code.listeners);
+    let (ends_done, done_early) = match progress.and_then(|it| Some((it.reached?, &it.done_early)))
+    {
+        Some(((ListenerEvent::Start, _), _)) => (0, Vec::new()),
+        None if at.node.parent.is_none() && execution.phase == Phase::Working => (0, Vec::new()),
         // The next one is what it was ended in.
-        Some((ListenerEvent::End, done)) => done.saturating_add(1),
+        Some(((ListenerEvent::End, done), early)) => (done.saturating_add(1), early.clone()),
         _ => return Ok(()),
     };
+    let ends = yet_to_run(of(at.node.listeners(), ListenerEvent::End), ends_done, done_early);
     let is_task = matches!(execution.state, ExecutorState::UserTask(_));
     let deletes = of(at.node.listeners(), ListenerEvent::Delete).filter(|_| is_task);
     code::apply_changes(cx)?;
-    for listener in deletes.chain(of(at.node.listeners(), ListenerEvent::End).skip(ends_done)) {
+    for listener in deletes.chain(ends.map(|(_, listener)| listener)) {
         let outcome = evaluate(cx.evaluator(at.id).hurried(), listener, None);
         let request = cx.host.code.edit().request.take();
         match (outcome, request) {
