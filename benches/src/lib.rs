@@ -9,6 +9,7 @@ mod paged;
 pub mod postgres;
 mod shapes;
 mod waits;
+mod without_indexes;
 
 use std::time::Duration;
 
@@ -72,6 +73,8 @@ pub enum Workload {
     FirstMappedJob,
     /// W4 on SQLite.
     StoredInstances,
+    /// The same, where the rows of the indexes for searches are not stored.
+    UnindexedInstances,
     /// A fold with `append`.
     Append,
     /// Jobs that each have a topic of their own.
@@ -126,6 +129,11 @@ impl Workload {
             Self::StoredInstances => {
                 let folder = tempfile::tempdir()?;
                 instances::many(Some(sqlite(&folder).await?), width).await
+            }
+            Self::UnindexedInstances => {
+                let folder = tempfile::tempdir()?;
+                let store = without_indexes::WithoutIndexes(sqlite(&folder).await?);
+                instances::many(Some(std::sync::Arc::new(store)), width).await
             }
             Self::Migration => migration::half_done(width).await,
             Self::Append => shapes::append(width).await,

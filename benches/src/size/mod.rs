@@ -6,13 +6,13 @@ mod searches;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 use thresher_benches::Workload;
 
 pub(crate) use self::data::serve_as_worker;
 use crate::Setup;
-use crate::measure::{self, apart};
+use crate::measure::{self, Figure, apart};
 use crate::report::at_most;
 
 const MILLION: usize = 1_000_000;
@@ -40,6 +40,8 @@ pub(crate) enum Part {
     Batch,
     /// A page of each search, among 1,000,000 instances and among 10,000.
     Searches,
+    /// W4 on SQLite, with the indexes for searches and without.
+    Indexes,
     /// W1, W5 and W4 on SQLite, beside those of `--baseline`.
     Baseline,
 }
@@ -89,6 +91,15 @@ impl Part {
             }
             Self::Batch => tokio::runtime::Runtime::new()?.block_on(batch::run(setup))?,
             Self::Searches => tokio::runtime::Runtime::new()?.block_on(searches::run(setup))?,
+            Self::Indexes => {
+                let width = setup.size(20_000);
+                let (with, without) = in_turns(
+                    || apart(Workload::StoredInstances, width, 1),
+                    || apart(Workload::UnindexedInstances, width, 1),
+                )?;
+                let what = format!("W4 on SQLite against {without:.0} µs without the indexes");
+                at_most(&what, with / without, 1.3, "×");
+            }
             Self::Baseline => match &setup.baseline {
                 Some(program) => beside(program, setup.size(MILLION))?,
                 None => eprintln!("there is no --baseline to compare with"),
@@ -119,20 +130,25 @@ pub(crate) fn growth(
     Ok(())
 }
 
-/// The two programs take turns, and each keeps its best time.
+/// The best time for an item that each of the two has.
+fn in_turns(
+    first: impl Fn() -> Result<Figure>,
+    second: impl Fn() -> Result<Figure>,
+) -> Result<(f64, f64)> {
+    (0..7).try_fold((f64::INFINITY, f64::INFINITY), |(one, other), _| {
+        Ok((one.min(first()?.micros_per_item), other.min(second()?.micros_per_item)))
+    })
+}
+
 fn beside(baseline: &Path, width: usize) -> Result<()> {
-    let own = std::env::current_exe().context("cannot find this program")?;
     let cases = [
         (Workload::W1, width, 1.15),
         (Workload::W5, width, 1.15),
         (Workload::StoredInstances, width / 100, 1.3),
     ];
     for (workload, width, target) in cases {
-        let (mut before, mut now) = (f64::INFINITY, f64::INFINITY);
-        for _ in 0..7 {
-            before = before.min(measure::by(baseline, workload, width, 1)?.micros_per_item);
-            now = now.min(measure::by(&own, workload, width, 1)?.micros_per_item);
-        }
+        let (before, now) =
+            in_turns(|| measure::by(baseline, workload, width, 1), || apart(workload, width, 1))?;
         let what = format!("{workload:?} at {width} against the baseline's {before:.2} µs an item");
         at_most(&what, now / before, target, "×");
     }

@@ -39,6 +39,9 @@ pub(super) async fn nothing_is_overdue(engine: &Engine, disk: &Disk, unserved: &
     let now = engine.clock().now().as_microsecond();
     ensure_none(disk, TableName::Outbox, "an outbox entry was not delivered", |row| row.at <= now)?;
     ensure_none(disk, TableName::Due, "an instance was not woken", |row| row.at <= now)?;
+    ensure_none(disk, TableName::Unindexed, "an instance was left at work", |row| {
+        row.label == "working"
+    })?;
     ensure_none(disk, TableName::Jobs, "a job was not served", |row| {
         !unserved.contains(&row.key.name)
     })?;

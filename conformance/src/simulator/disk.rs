@@ -8,6 +8,7 @@ use thresher::store::{
     Acquired, Batch, Error, ErrorKind, Lease, MemoryStore, Query, Record, Row, RowChange, Store,
     async_trait,
 };
+use thresher::unpack_records;
 
 use super::commit_log::CommitLog;
 use super::{Statistics, StoreBug, at_once, lock};
@@ -224,13 +225,20 @@ fn list_of(change: &RowChange) -> Option<TableName> {
     }
 }
 
-/// Misspells the name under which a record has that state.
-fn drop_scope_state((key, body): &mut Record) {
+/// Misspells the name under which a record has that state, wherever that record is packed.
+fn drop_scope_state(root: u64, stored: &mut [Record]) {
     const FIELD: &[u8] = b"\xa6ledger";
-    if let Some(at) = body.windows(FIELD.len()).position(|it| it == FIELD) {
-        body[at + 1] = b'_';
-        body.truncate(body.len() - 4);
-        body.extend(crc32fast::hash(&[&key[..], body].concat()).to_be_bytes());
+    let find = |whole: &[u8], part: &[u8]| whole.windows(part.len()).position(|it| it == part);
+    for (key, body) in unpack_records(root, stored.to_vec()).unwrap_or_default() {
+        let Some(field) = find(&body, FIELD) else { continue };
+        let mut changed = body[..body.len() - 4].to_vec();
+        changed[field + 1] = b'_';
+        changed.extend(crc32fast::hash(&[&key[..], &changed].concat()).to_be_bytes());
+        for (_, whole) in stored.iter_mut() {
+            if let Some(at) = find(whole, &body) {
+                whole[at..][..body.len()].copy_from_slice(&changed);
+            }
+        }
     }
 }
 
@@ -336,7 +344,7 @@ impl Store for Connection {
         if let Ok(Acquired::Owned(lease, records)) = &mut acquired {
             self.disk.state().leases.insert(instance, *lease);
             if self.disk.state().bug == Some(StoreBug::DropScopeState) {
-                records.iter_mut().for_each(drop_scope_state);
+                drop_scope_state(instance, records);
             }
         }
         acquired

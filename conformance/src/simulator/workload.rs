@@ -160,7 +160,7 @@ impl Workload {
     /// Work is handed out only once it is asked for durably, and never after it is recorded.
     fn check_is_open_on_disk(&self, job: JobId) -> Checked {
         let (root, _) = job.numbers();
-        let mut records = self.disk.records(root);
+        let mut records = thresher::unpack_records(root, self.disk.records(root))?;
         records.retain(|(key, _)| key != b"#");
         let mut stored = Instance::restore(self.environment.clone(), root, records)?;
         stored.set_host(Arc::new(StoredPages::of(&self.disk)));

@@ -158,7 +158,7 @@ async fn a_data_store_shows_the_last_write_whichever_is_answered_last() {
 #[tokio::test]
 async fn p4_a_new_handler_gets_old_jobs_though_the_first_load_or_commit_fails() {
     for fault in
-        [Disk::refuse_a_load, |disk: &Disk| disk.inject(TableName::Due, CommitFault::Refused)]
+        [Disk::refuse_a_load, |disk: &Disk| disk.inject(TableName::Unindexed, CommitFault::Refused)]
     {
         let (disk, engine) = open([job()]).await;
         engine.start("job", ()).await.unwrap();
@@ -185,7 +185,7 @@ async fn p4_an_instance_is_not_due_for_a_job_that_was_withdrawn_while_it_queued(
     wait(&engine, 1).await;
     hog.cancel().await.unwrap();
     engine.settle().await;
-    assert_eq!(disk.rows(TableName::Due), []);
+    assert_eq!((disk.rows(TableName::Due), disk.rows(TableName::Unindexed)), (vec![], vec![]));
 }
 
 fn counter() -> ProcessBuilder {

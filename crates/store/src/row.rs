@@ -46,12 +46,31 @@ pub struct Row {
     pub at: i64,
     /// Bytes that the store never looks into.
     pub body: Vec<u8>,
+    /// Whether a query may ask for it by its label. If not, a store need not index it for that.
+    pub(crate) has_label: bool,
 }
 
 impl Row {
     /// A row with these parts.
     pub fn new(key: RowKey, label: impl Into<SmolStr>, at: i64, body: Vec<u8>) -> Self {
-        Self { key, label: label.into(), at, body }
+        Self { key, label: label.into(), at, body, has_label: true }
+    }
+
+    /// A row that is cheaper to write, since no query with a label is to find it. It is read back
+    /// with an empty label.
+    pub fn unlabelled(key: RowKey, at: i64, body: Vec<u8>) -> Self {
+        Self { has_label: false, ..Self::new(key, "", at, body) }
+    }
+
+    /// Its label, unless it is [unlabelled](Self::unlabelled).
+    pub(crate) fn stored_label(&self) -> Option<&SmolStr> {
+        Some(&self.label).filter(|label| self.has_label || !label.is_empty())
+    }
+
+    /// A row from what a database holds.
+    #[cfg(any(feature = "sqlite", feature = "postgres"))]
+    pub(crate) fn from_stored(key: RowKey, label: Option<SmolStr>, at: i64, body: Vec<u8>) -> Self {
+        Self { key, has_label: label.is_some(), label: label.unwrap_or_default(), at, body }
     }
 }
 

@@ -14,8 +14,8 @@ pub(crate) const RECORDS: &str = "SELECT key, bytes FROM records WHERE instance 
 pub(crate) const RESERVE: &str = "UPDATE thresher SET reserved = reserved + $1 \
     WHERE reserved < 9223372036854775807 - $1 RETURNING reserved - $1 + 1";
 
-/// True of every row. The index by time is declared for rows that meet it, so a planner takes that
-/// index only for a statement that asks for it, however misleading its statistics are.
+/// True of every row that has a label. The index by time is declared for those, so a planner takes
+/// that index only for a statement that asks for it, however misleading its statistics are.
 const BY_TIME: &str = "length(label) >= 0";
 
 /// A transaction takes in further waiting batches until it has this many bytes.

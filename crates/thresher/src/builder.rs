@@ -263,6 +263,7 @@ impl Builder {
             page_waits: Default::default(),
             facts: Default::default(),
             registry: Default::default(),
+            owners: Default::default(),
             attempts: Default::default(),
             start_barrier: Default::default(),
             idle: Default::default(),

@@ -68,7 +68,7 @@ pub(crate) async fn cancel(
         Field::RepeatedCalls.set((root, 0), None),
         Attempts::set(root, 0)?,
         Field::Timers.set(id.numbers(), None),
-        Ended::put(root, true, now, None),
+        Ended::put(root, true, now, None)?,
     ]);
     batch.rows.push(storage.audit(&AuditEntry { instance: Some(id), ..entry }).await?);
     for mut row in storage

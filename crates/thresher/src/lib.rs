@@ -97,6 +97,8 @@ pub use clock::Clock;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Facts, Heard};
 pub use handler::{Handler, HandlerError, Input, Limit};
+#[doc(hidden)]
+pub use loaded::unpack_records;
 pub use memory::Reservation;
 pub use outbox::{Delivery, Message, Receiver};
 pub use outcome::Outcome;

@@ -53,11 +53,9 @@ impl<'a> Rebalancer<'a> {
 async fn claim(actors: &Arc<Actors>, root: u64, this_node: ClusterNodeId) {
     let id = InstanceId::of_root(root);
     if let Err(RequestError::OwnedBy(owner)) = actors.send(id, ReadSummary { id }).await
-        && crate::routing::forward(&actors.storage, owner, id, HandOver { to: this_node.0 })
-            .await
-            .is_ok()
+        && routing::forward(&actors.storage, owner, id, HandOver { to: this_node.0 }).await.is_ok()
     {
-        drop(routing::ask(actors, id, ReadSummary { id }).await);
+        drop(actors.send(id, ReadSummary { id }).await);
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) async fn run(actors: Arc<Actors>, task: TrackedTask) {
 /// Returns when the next one expires.
 async fn delete_all_expired(actors: &Actors) -> Result<Option<Timestamp>> {
     let (declared, mut next) = (actors.catalog.current().await?.times_to_live(), None);
-    for days in declared.into_iter().map(Some).chain([None]) {
+    for days in declared {
         if let Some(retention) = actors.settings.retention.of(days) {
             next = earlier(next, delete_expired(actors, days, retention).await?);
         }
@@ -50,7 +50,7 @@ async fn delete_expired(
         let oldest = storage.rows(Ended::oldest(days).limit(PURGES_IN_A_COMMIT)).await?;
         let mut expired = Vec::new();
         for row in oldest.iter().filter(|it| expiry(it) <= clock.now()) {
-            if row.id() != 0 {
+            if row.body().unwrap_or(true) {
                 deletion::delete_bulk(storage, row.root()).await?;
             }
             expired.push(row.root());

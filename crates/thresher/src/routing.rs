@@ -39,11 +39,17 @@ async fn route<R: Forwardable>(
         }
         return Box::pin(actors.ask_committed(root, request).instrument(span)).await;
     }
+    let (number, _) = root.numbers();
     for _ in 0..ATTEMPTS {
-        let answer = match actors.send(root, request.clone()).instrument(span.clone()).await {
+        let answer = match actors.storage.cluster().and_then(|_| actors.owners.get(number)) {
+            Some(owner) => Err(RequestError::OwnedBy(owner)),
+            None => actors.send(root, request.clone()).instrument(span.clone()).await,
+        };
+        let answer = match answer {
             Err(RequestError::OwnedBy(owner)) => {
                 let forwarded = forward(&actors.storage, owner, root, request.clone());
-                Box::pin(forwarded.instrument(span.clone())).await
+                let answer = Box::pin(forwarded.instrument(span.clone())).await;
+                answer.inspect_err(|_| actors.owners.forget(number))
             }
             local => local,
         };

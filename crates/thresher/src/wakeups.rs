@@ -17,7 +17,7 @@ use crate::idle::{TaskState, TrackedTask};
 use crate::rebalance::{Rebalancer, has_handler};
 use crate::request::ReadSummary;
 use crate::storage::RETRY_PAUSE;
-use crate::tables::{Due, Jobs, Row, Select, Table};
+use crate::tables::{Due, Jobs, Row, Table, Unindexed};
 
 /// How often timers are looked for while a backlog is being loaded.
 const TIMER_POLL: Duration = Duration::from_millis(250);
@@ -57,14 +57,14 @@ async fn wake(actors: &Arc<Actors>, mut roots: Vec<u64>) -> Result<bool> {
     }))
 }
 
-/// Returns the instances that were due. Those that a crash interrupted come first, and then the
+/// Returns the instances that were at work or due. Those that a crash interrupted come first, and then the
 /// oldest timers. Either can take long to load, so the timers behind them are looked after meanwhile.
 async fn wake_due(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
     let pause = || actors.clock.sleep_until(Some(actors.clock.after(TIMER_POLL)));
     let overdue_timers = async {
         loop {
             pause().await;
-            wake_in_order(actors, Due::deadlines()).await?;
+            wake_in_order(actors).await?;
         }
     };
     let mut since = actors.clock.now();
@@ -76,9 +76,14 @@ async fn wake_due(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
             wake(actors, unloaded(actors, &scan.next_page().await?, since)).await?;
         }
     };
+    let all = async {
+        let mut roots = wake_at_work(actors).await?;
+        roots.extend(wake_in_order(actors).await?);
+        Ok(roots)
+    };
     tokio::select! {
         biased;
-        roots = wake_in_order(actors, Due::earliest()) => roots,
+        roots = all => roots,
         failure = overdue_timers => failure,
         failure = new_timers => failure,
     }
@@ -91,8 +96,19 @@ fn unloaded(actors: &Actors, page: &[Row<Due>], now: Timestamp) -> Vec<u64> {
 }
 
 /// A page at a time, so that a backlog does not all come into memory at once.
-async fn wake_in_order(actors: &Arc<Actors>, rows: Select<Due>) -> Result<FxHashSet<u64>> {
-    let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(rows));
+async fn wake_at_work(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
+    let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(Unindexed::at_work()));
+    while let page @ [_, ..] = &scan.next_page().await?[..] {
+        roots.extend(page.iter().map(Row::root));
+        let unloaded = page.iter().map(Row::root).filter(|root| !actors.registry.contains(*root));
+        wake(actors, unloaded.collect()).await?;
+    }
+    Ok(roots)
+}
+
+/// The same for the instances whose deadlines have come.
+async fn wake_in_order(actors: &Arc<Actors>) -> Result<FxHashSet<u64>> {
+    let (mut roots, mut scan) = (FxHashSet::default(), actors.storage.scan(Due::earliest()));
     loop {
         let (page, now) = (scan.next_page().await?, actors.clock.now());
         roots.extend(page.iter().take_while(|row| row.time() <= now).map(Row::root));
@@ -105,7 +121,7 @@ async fn wake_in_order(actors: &Arc<Actors>, rows: Select<Due>) -> Result<FxHash
 }
 
 /// Jobs that waited for workers under an earlier engine may have handlers under this one. Returns
-/// whether all their instances have committed that, and so are due from now on.
+/// whether all their instances have committed that, and so are at work from now on.
 async fn wake_for_handlers(actors: &Arc<Actors>) -> Result<bool> {
     let (catalog, mut scan) = (actors.catalog.current().await?, actors.storage.scan(Jobs::all()));
     let mut are_loaded = true;

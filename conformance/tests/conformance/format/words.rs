@@ -54,7 +54,7 @@ pub(super) const KINDS: &[(&str, &str)] = &[
 
 /// What format 2 has added to those.
 pub(super) const ADDED_KINDS: &[(&str, &str)] = &[
-    ("", "n p #.has_pages #.locks #.audit #.is_unindexed h.nonce h.later_nonces h.lists"),
+    ("", "* n p #.has_pages #.locks #.audit #.indexing h.nonce h.later_nonces h.lists"),
     ("x.of", ".role=dormant .role=callout .work.dormant .code.is_waiting .work.job.code.callee"),
     ("", "Migrations Sessions Iterations Topics Locks FanOuts Pages AdoptedLists Audit Batches"),
     ("", "BatchItems CatalogChanges Terms Variables Elements OpenJobs HeldJobs Unindexed"),
@@ -92,7 +92,10 @@ impl Words {
     }
 
     pub(super) fn add_record(&mut self, key: &[u8], body: &[u8]) {
-        self.add(&char::from(key[0]).to_string(), body);
+        self.0.insert(char::from(key[0]).to_string());
+        for (key, body) in thresher::unpack_records(0, vec![(key.into(), body.into())]).unwrap() {
+            self.add(&char::from(key[0]).to_string(), &body);
+        }
     }
 
     fn add(&mut self, path: &str, body: &[u8]) {

@@ -66,7 +66,7 @@ impl Rows {
             query.instance.is_none_or(|instance| instance == row.key.instance)
                 && query.id.is_none_or(|id| id == row.key.id)
                 && query.name.as_ref().is_none_or(|name| *name == row.key.name)
-                && query.label.as_ref().is_none_or(|label| *label == row.label)
+                && query.label.as_ref().is_none_or(|label| Some(label) == row.stored_label())
                 && query.after.as_ref().is_none_or(is_after)
         })
     }

@@ -20,13 +20,14 @@ enum Group {
 #[derive(Default)]
 pub(super) struct TimeIndex(HashMap<(SmolStr, SmolStr), Group>);
 
-fn locate(row: &Row) -> ((SmolStr, SmolStr), Position) {
-    ((row.key.name.clone(), row.label.clone()), (row.at, row.key.instance, row.key.id))
+fn locate(row: &Row) -> Option<((SmolStr, SmolStr), Position)> {
+    let group = (row.key.name.clone(), row.stored_label()?.clone());
+    Some((group, (row.at, row.key.instance, row.key.id)))
 }
 
 impl TimeIndex {
     pub(super) fn add(&mut self, row: &Row) {
-        let (group, position) = locate(row);
+        let Some((group, position)) = locate(row) else { return };
         let join = |entries: &mut Group| match entries {
             Group::One(only) => *entries = Group::Many([*only, position].into()),
             Group::Many(positions) => drop(positions.insert(position)),
@@ -36,7 +37,7 @@ impl TimeIndex {
 
     /// The row must have been added.
     pub(super) fn remove(&mut self, row: &Row) {
-        let (group, position) = locate(row);
+        let Some((group, position)) = locate(row) else { return };
         let Entry::Occupied(mut entries) = self.0.entry(group) else { return };
         match entries.get_mut() {
             Group::Many(positions) if positions.len() > 1 => drop(positions.remove(&position)),

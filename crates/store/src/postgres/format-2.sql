@@ -16,4 +16,7 @@ ALTER TABLE thresher ADD COLUMN id integer PRIMARY KEY DEFAULT 1 CHECK (id = 1);
 -- have changed are logged.
 ALTER TABLE records SET (fillfactor = 70);
 
+-- A row without a label has no entry in the index by time.
+ALTER TABLE list_rows ALTER COLUMN label DROP NOT NULL;
+
 DROP FUNCTION IF EXISTS commit_batches;

@@ -97,9 +97,9 @@ BEGIN
 
     IF cardinality(row_batch) > 0 THEN
         FOR deleted IN
-            SELECT * FROM unnest(row_batch, row_list, row_instance, row_id, row_name, row_label)
-                AS c (batch, list, instance, id, name, label)
-            WHERE c.label IS NULL AND c.batch <> ALL (refused)
+            SELECT * FROM unnest(row_batch, row_list, row_instance, row_id, row_name, row_at)
+                AS c (batch, list, instance, id, name, at)
+            WHERE c.at IS NULL AND c.batch <> ALL (refused)
         LOOP
             DELETE FROM list_rows WHERE (list, instance, id, name)
                 = (deleted.list, deleted.instance, deleted.id, deleted.name);
@@ -111,7 +111,7 @@ BEGIN
             SELECT * FROM unnest(row_batch, row_must_exist,
                     row_list, row_instance, row_id, row_name, row_label, row_at, row_body)
                 AS c (batch, must_exist, list, instance, id, name, label, at, body)
-            WHERE c.label IS NOT NULL AND c.batch <> ALL (refused)
+            WHERE c.at IS NOT NULL AND c.batch <> ALL (refused)
         ), inserted AS (
             INSERT INTO list_rows
             SELECT list, instance, id, name, label, at, body FROM written WHERE NOT must_exist
@@ -134,4 +134,56 @@ BEGIN
     END LOOP;
 
     RETURN refused;
+END $$;
+
+-- One node's work on the table of calls. It yields the node's own calls that are settled, and then,
+-- unless `unanswered` is null, the requests that it takes.
+CREATE OR REPLACE FUNCTION exchange_calls(
+    channel text, node bigint,
+    lost bigint[], reply_ticket bigint[], reply_bytes bytea[],
+    call_ticket bigint[], call_callee bigint[], call_request bytea[],
+    awaited bigint[], unanswered bigint[], payloads text[]
+) RETURNS TABLE (own_ticket bigint, is_request boolean, was_taken boolean, bytes bytea)
+LANGUAGE plpgsql AS $$
+BEGIN
+    -- A call whose reply cannot be sent is removed, which its caller takes for a lost answer.
+    IF cardinality(lost) > 0 THEN
+        DELETE FROM calls WHERE ticket = ANY (lost);
+    END IF;
+
+    IF cardinality(reply_ticket) > 0 THEN
+        UPDATE calls SET request = '', reply = reply_bytes[array_position(reply_ticket, ticket)]
+        WHERE ticket = ANY (reply_ticket);
+    END IF;
+
+    -- The row's lock decides between a node that takes a call and a caller who withdraws it. A call
+    -- that has vanished may have been taken.
+    IF cardinality(awaited) > 0 THEN
+        RETURN QUERY
+            WITH settled AS (
+                DELETE FROM calls
+                WHERE ticket = ANY (awaited) AND (reply IS NOT NULL OR NOT is_live(callee))
+                RETURNING ticket, false, taken, reply)
+            SELECT * FROM settled
+            UNION ALL
+            SELECT wanted, false, true, NULL FROM unnest(awaited) wanted
+            WHERE (SELECT true FROM calls WHERE ticket = wanted) IS NULL;
+    END IF;
+
+    IF cardinality(call_ticket) > 0 THEN
+        INSERT INTO calls (ticket, callee, request)
+        SELECT * FROM unnest(call_ticket, call_callee, call_request);
+    END IF;
+
+    -- This also takes again what the node marked as taken without getting the answer.
+    IF unanswered IS NOT NULL AND is_live(node) THEN
+        RETURN QUERY
+            UPDATE calls SET taken = true
+            WHERE callee = node AND reply IS NULL AND ticket <> ALL (unanswered)
+            RETURNING ticket, true, true, request;
+    END IF;
+
+    IF cardinality(payloads) > 0 THEN
+        PERFORM pg_notify(channel, payload) FROM unnest(payloads) payload;
+    END IF;
 END $$;

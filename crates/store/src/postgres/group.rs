@@ -154,7 +154,11 @@ fn net_rows(number: i32, batch: &Batch) -> Option<BTreeMap<&RowKey, NetChange<'_
     Some(rows)
 }
 
-/// Nulls stand for a deletion.
+/// A null time stands for a deletion.
 fn content_columns(row: Option<&Row>) -> (Option<&[u8]>, Option<i64>, Option<&[u8]>) {
-    (row.map(|it| it.label.as_bytes()), row.map(|it| it.at), row.map(|it| &it.body[..]))
+    (
+        row.and_then(Row::stored_label).map(|it| it.as_bytes()),
+        row.map(|it| it.at),
+        row.map(|it| &it.body[..]),
+    )
 }

@@ -11,8 +11,9 @@ const OUTBOX: &str = "outbox";
 const ALL: &str = "all";
 /// More hints than this that wait are merged into one.
 const MOST_HINTS: usize = 64;
-/// Followed by the node that should look at the table of calls.
-const CALLS: &str = "calls";
+/// Each is followed by the node that should look at the table of calls.
+const REQUESTS: &str = "requests";
+const REPLIES: &str = "replies";
 
 #[derive(Default)]
 struct Hints(Mutex<BTreeSet<Hint>>);
@@ -41,8 +42,10 @@ fn hint_of(word: &str) -> Hint {
 
 #[derive(Default)]
 pub(super) struct Notifications {
-    /// The table of calls may have something for this node.
-    pub(super) calls: Notify,
+    /// The table of calls may have requests to this node.
+    pub(super) requests: Notify,
+    /// It may have replies to this node's.
+    pub(super) replies: Notify,
     /// There are hints to send.
     pub(super) to_send: Notify,
     outgoing: Hints,
@@ -55,8 +58,9 @@ impl Notifications {
     pub(super) fn receive(&self, payload: &str, own: i32) {
         let Some((word, node)) = payload.split_once(' ') else { return };
         match (word, node.parse() == Ok(own)) {
-            (CALLS, true) => self.calls.notify_one(),
-            (CALLS, false) | (_, true) => {}
+            (REQUESTS, true) => self.requests.notify_one(),
+            (REPLIES, true) => self.replies.notify_one(),
+            (REQUESTS | REPLIES, false) | (_, true) => {}
             (_, false) => {
                 self.incoming.add(hint_of(word));
                 self.arrived.notify_waiters();
@@ -68,7 +72,8 @@ impl Notifications {
     pub(super) fn assume_missed(&self) {
         self.incoming.add(Hint::All);
         self.arrived.notify_waiters();
-        self.calls.notify_one();
+        self.requests.notify_one();
+        self.replies.notify_one();
     }
 
     pub(super) async fn next_hint(&self) -> Hint {
@@ -87,9 +92,19 @@ impl Notifications {
         self.to_send.notify_one();
     }
 
-    /// The payloads of the hints that are waiting to be sent.
-    pub(super) fn take_payloads(&self, own: i32) -> Vec<String> {
-        let waiting = std::mem::take(&mut *self.outgoing.0.lock());
-        waiting.into_iter().map(|hint| format!("{} {own}", word_of(hint))).collect()
+    /// The payloads of the hints that are waiting to be sent, and those that tell these nodes of
+    /// requests and of replies.
+    pub(super) fn take_payloads(
+        &self,
+        own: i32,
+        callees: impl Iterator<Item = i64>,
+        callers: impl Iterator<Item = i64>,
+    ) -> Vec<String> {
+        let hints = std::mem::take(&mut *self.outgoing.0.lock()).into_iter();
+        let addressed = callees.map(|it| (REQUESTS, it)).chain(callers.map(|it| (REPLIES, it)));
+        let addressed = BTreeSet::from_iter(addressed).into_iter();
+        (hints.map(|hint| format!("{} {own}", word_of(hint))))
+            .chain(addressed.map(|(word, node)| format!("{word} {node}")))
+            .collect()
     }
 }

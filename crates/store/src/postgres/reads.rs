@@ -19,13 +19,12 @@ pub(super) async fn rows(
 ) -> Result<Vec<Row>, Error> {
     let decode = |row: tokio_postgres::Row| {
         let number = |at| database.column(&row, at).map(i64::cast_unsigned);
-        let text = |at| database.column(&row, at).map(String::from_utf8_lossy).map(SmolStr::from);
-        Ok(Row {
-            key: RowKey::new(table, number(0)?, number(1)?).named(text(2)?),
-            label: text(3)?,
-            at: database.column(&row, 4)?,
-            body: database.column(&row, 5)?,
-        })
+        let text = |at| {
+            let bytes = database.column::<Option<&[u8]>>(&row, at)?;
+            Ok::<_, Error>(bytes.map(|it| SmolStr::from(String::from_utf8_lossy(it))))
+        };
+        let key = RowKey::new(table, number(0)?, number(1)?).named(text(2)?.unwrap_or_default());
+        Ok(Row::from_stored(key, text(3)?, database.column(&row, 4)?, database.column(&row, 5)?))
     };
     database.query(&select.text, &parameters(&select)).await?.into_iter().map(decode).collect()
 }

@@ -22,7 +22,7 @@ CREATE TABLE list_rows (
     instance INTEGER NOT NULL,
     id INTEGER NOT NULL,
     name BLOB NOT NULL,
-    label BLOB NOT NULL,
+    label BLOB,
     at INTEGER NOT NULL,
     body BLOB NOT NULL,
     PRIMARY KEY (list, instance, id, name)

@@ -97,8 +97,9 @@ impl<'c> Committer<'c> {
     fn change_row(&mut self, change: &RowChange) -> Result<()> {
         let key @ (table, instance, id, name) = sql::key_columns(change.key());
         match change.row() {
-            Some(Row { label, at, body, .. }) => {
-                self.put_row.execute(params![table, instance, id, name, label.as_bytes(), at, body])
+            Some(row @ Row { at, body, .. }) => {
+                let label = row.stored_label().map(|label| label.as_bytes());
+                self.put_row.execute(params![table, instance, id, name, label, at, body])
             }
             None => self.delete_row.execute(key),
         }
@@ -134,8 +135,9 @@ pub(super) fn records(connection: &Connection, instance: u64) -> Result<Vec<Reco
 pub(super) fn rows(connection: &Connection, table: Table, select: &Select) -> Result<Vec<Row>> {
     let mut statement = connection.prepare_cached(&select.text)?;
     let rows = statement.query_map(params_from_iter(&select.parameters), |row| {
-        let key = RowKey::new(table, unsigned(row, 0)?, unsigned(row, 1)?).named(text(row, 2)?);
-        Ok(Row { key, label: text(row, 3)?, at: row.get(4)?, body: row.get(5)? })
+        let key = RowKey::new(table, unsigned(row, 0)?, unsigned(row, 1)?)
+            .named(text(row, 2)?.unwrap_or_default());
+        Ok(Row::from_stored(key, text(row, 3)?, row.get(4)?, row.get(5)?))
     })?;
     rows.collect()
 }
@@ -158,8 +160,8 @@ fn unsigned(row: &rusqlite::Row, column: usize) -> Result<u64> {
     row.get(column).map(i64::cast_unsigned)
 }
 
-fn text(row: &rusqlite::Row, column: usize) -> Result<SmolStr> {
-    Ok(String::from_utf8_lossy(row.get_ref(column)?.as_blob()?).into())
+fn text(row: &rusqlite::Row, column: usize) -> Result<Option<SmolStr>> {
+    Ok(row.get_ref(column)?.as_blob_or_null()?.map(|it| String::from_utf8_lossy(it).into()))
 }
 
 impl ToSql for Parameter {
@@ -183,7 +185,7 @@ mod tests {
         let connection = Connection::open_in_memory().unwrap();
         super::super::file::STEPS.iter().for_each(|step| connection.execute_batch(step).unwrap());
         let key = |id| RowKey::new(Table(1), 1, id);
-        let row = |id| RowChange::Put(Row { key: key(id), label: "".into(), at: 0, body: vec![] });
+        let row = |id| RowChange::Put(Row::new(key(id), "", 0, vec![]));
         let batch = Batch::of_rows((0..length).map(row).collect());
         Committer::new(&connection).unwrap().commit(&batch).unwrap();
         let page = Query { after: Some((0, key(length / 2))), ..query.clone().limit(10) };

@@ -150,7 +150,7 @@ mod tests {
         let file = StoreFile::find(&path, "full.db".to_owned(), Access::Write).unwrap();
         let mut connection = file.connect_writer(&file.lock().unwrap()).unwrap();
         let key = RowKey::new(Table(1), 1, 1);
-        let row = Row { key, label: "open".into(), at: 0, body: vec![0; 1 << 20] };
+        let row = Row::new(key, "open", 0, vec![0; 1 << 20]);
         let insert =
             [Request::Commit { batch: Batch::of_rows(vec![RowChange::Insert(row)]), size: 0 }];
 

@@ -1,4 +1,4 @@
-//! The two ways in which an actor begins: with a new instance, or with one from the store.
+//! How an actor begins: with a new instance, one from the store, or one that has ended without any.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -7,18 +7,18 @@ use futures_util::future::{BoxFuture, FutureExt};
 use thresher_data_plane::Value;
 use thresher_runtime::Command;
 use thresher_runtime::{Environment, Instance, InstanceId, Start};
-use thresher_store::{Acquired, Record, RowChange};
+use thresher_store::{Acquired, Lease, Record, RowChange};
 use tokio::sync::oneshot;
 
 use super::inbox::QueuedRequest;
 use super::inbox::{Envelope, Inbox, reply};
 use super::lease::{InstanceLease, node_id};
-use super::registry::Mailbox;
+use super::registry::{Mailbox, Needed};
 use super::{Actor, Actors, OutcomeCell};
 use crate::error::{Error, ErrorKind, RequestError, Result};
 use crate::idle::{TaskState, TrackedTask};
 use crate::loaded::{ActorFlags, InstanceHost, Thread};
-use crate::loaded::{DerivedRows, LoadedInstance};
+use crate::loaded::{DerivedRows, EndedInstance, LoadedInstance, PackedRecords};
 use crate::memory::Reservation;
 use crate::request::Request;
 use crate::tables::AuditEntry;
@@ -96,8 +96,10 @@ impl Actors {
         let (caller, answer) = oneshot::channel();
         let (envelope, may_load) = (Envelope { root, request, caller }, !self.settings.is_volatile);
         let is_urgent = envelope.is_urgent();
-        if let Some(mailbox) = self.registry.push(root.numbers().0, Box::new(envelope), may_load)? {
-            self.spawn_loading(mailbox, is_urgent);
+        match self.registry.push(root.numbers().0, Box::new(envelope), may_load)? {
+            Needed::Nothing => {}
+            Needed::Load(mailbox) => self.spawn_loading(mailbox, is_urgent),
+            Needed::Resume(mailbox, instance) => self.spawn_ended(mailbox, *instance),
         }
         answer.await.unwrap_or_else(|_| Err(Error::stopped().into()))
     }
@@ -132,9 +134,7 @@ impl Actors {
         Arc::new(InstanceHost::new(self.storage.clone(), self.clock.clone(), &self.settings, flags))
     }
 
-    /// A user's source or store may panic in an actor, and then its mailbox must not be left to
-    /// swallow requests.
-    /// These two are not generic and not `async`, so that an actor's code is compiled only here.
+    /// These three are not generic and not `async`, so that an actor's code is compiled only here.
     fn spawn_started(self: &Arc<Self>, mailbox: Arc<Mailbox>, actor: Box<Actor>) {
         self.spawn(mailbox, actor.run(self.idle.track(TaskState::Busy)).boxed());
     }
@@ -144,6 +144,20 @@ impl Actors {
         self.spawn(mailbox.clone(), self.clone().load_and_run(mailbox, task, is_urgent).boxed());
     }
 
+    pub(super) fn spawn_ended(self: &Arc<Self>, mailbox: Arc<Mailbox>, ended: EndedInstance) {
+        let EndedInstance { mut instance, derived_rows, environment } = ended;
+        let host = self.host(mailbox.flags.clone());
+        instance.set_host(host.clone());
+        let loaded = self.loaded((instance, derived_rows, host), environment);
+        let lease = InstanceLease::acquired(Lease::first(mailbox.root), None);
+        self.spawn_started(
+            mailbox.clone(),
+            self.actor(loaded, mailbox, lease, self.memory.count(0)),
+        );
+    }
+
+    /// A user's source or store may panic in an actor, and then its mailbox must not be left to
+    /// swallow requests.
     fn spawn(self: &Arc<Self>, mailbox: Arc<Mailbox>, actor: BoxFuture<'static, ()>) {
         let actors = self.clone();
         tokio::spawn(AssertUnwindSafe(actor).catch_unwind().map(move |exit| {
@@ -204,6 +218,7 @@ impl Actors {
         });
         match acquired? {
             Acquired::Owned(lease, records) => {
+                self.owners.forget(root);
                 let lease = InstanceLease::acquired(lease, node);
                 match self
                     .restore(root, records, mailbox.flags.clone())
@@ -218,7 +233,10 @@ impl Actors {
                     loaded => Ok((loaded?, lease)),
                 }
             }
-            Acquired::Elsewhere(owner) => Err(RequestError::OwnedBy(owner)),
+            Acquired::Elsewhere(owner) => {
+                self.owners.remember(root, owner);
+                Err(RequestError::OwnedBy(owner))
+            }
             Acquired::Unknown => Err(Error::unknown("instance", root).into()),
         }
     }
@@ -243,6 +261,7 @@ impl Actors {
             return Err(Error::unknown("instance", root));
         }
         let environment = self.catalog.current().await?.environment(self.detail()).clone();
+        let packed_records = PackedRecords::extract(root, &mut records)?;
         let derived_rows = DerivedRows::extract(root, &mut records)?;
         let bytes: usize = records.iter().map(|(_, body)| body.len()).sum();
         let is_quick =
@@ -259,6 +278,7 @@ impl Actors {
         };
         host.end_round().failure.map_or(Ok(()), Err)?;
         let mut loaded = self.loaded((instance?, derived_rows, host), environment);
+        loaded.packed_records = packed_records;
         let search_rows = loaded.assume_search_rows()?;
         Ok((loaded, search_rows))
     }

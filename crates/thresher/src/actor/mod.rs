@@ -6,9 +6,11 @@
 //! request or wakeup loads the instance again.
 
 mod attempts;
+mod ended;
 mod inbox;
 mod lease;
 mod load;
+mod owners;
 mod registry;
 mod round;
 mod start_barrier;
@@ -71,6 +73,7 @@ pub(crate) struct Actors {
     pub(crate) page_waits: threads::PageWaits,
     pub(crate) facts: Broadcaster,
     pub(crate) registry: Registry,
+    pub(crate) owners: owners::KnownOwners,
     pub(crate) attempts: CountedAttempts,
     pub(crate) start_barrier: start_barrier::StartBarrier,
     pub(crate) idle: Arc<IdleTracker>,
@@ -185,6 +188,8 @@ impl Actor {
                     steps = 0;
                     tokio::task::yield_now().await;
                 }
+            } else if self.may_retire() {
+                return self.retire();
             } else if !self.wait_for_work(&task, self.loaded.has_ended() != had_ended).await {
                 return self.unload().await;
             }
@@ -249,6 +254,21 @@ impl Actor {
         }
         let for_its_size = Duration::from_secs(instance.size() / SMALL_INSTANCE);
         Some(later(*now, settings.idle_time.saturating_add(for_its_size)))
+    }
+
+    /// Whether it has ended with no store to be loaded from, and need not keep its task.
+    fn may_retire(&self) -> bool {
+        self.actors.settings.is_volatile
+            && self.loaded.has_ended()
+            && self.loaded.are_handlers_idle()
+            && !self.inbox.is_evicted
+    }
+
+    fn retire(self) {
+        let Self { actors, loaded, mailbox, .. } = self;
+        if let Some(instance) = actors.registry.retire(&mailbox, loaded.into_ended()) {
+            actors.spawn_ended(mailbox, *instance);
+        }
     }
 
     async fn unload(self) {

@@ -1,6 +1,5 @@
 //! Which instances are in memory, and how requests get to them.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,15 +8,10 @@ use std::task::{Context, Waker};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::ended::EndedInstances;
 use super::inbox::{Inbox, QueuedRequest};
 use crate::error::{Error, Result};
-use crate::loaded::ActorFlags;
-
-/// An engine without a durable store remembers this many ended instances,
-const ENDED_KEPT: usize = 1000;
-
-/// and fewer where the variables of all but the newest weigh more than this.
-const ENDED_WEIGHT: u64 = 1 << 22;
+use crate::loaded::{ActorFlags, EndedInstance};
 
 #[derive(Default)]
 pub(crate) struct Registry(Mutex<Residents>);
@@ -25,10 +19,17 @@ pub(crate) struct Registry(Mutex<Residents>);
 #[derive(Default)]
 struct Residents {
     mailboxes: FxHashMap<u64, Arc<Mailbox>>,
-    /// Oldest first, each with its weight.
-    ended: VecDeque<(Arc<Mailbox>, u64)>,
-    ended_weight: u64,
+    ended: EndedInstances,
     is_stopped: bool,
+}
+
+/// What has to be done so that a request which has been queued is answered.
+pub(super) enum Needed {
+    Nothing,
+    /// An actor is to be started on the instance from the store.
+    Load(Arc<Mailbox>),
+    /// An actor is to be started on this instance.
+    Resume(Arc<Mailbox>, Box<EndedInstance>),
 }
 
 #[derive(Default)]
@@ -94,7 +95,8 @@ impl Mailbox {
 
 impl Registry {
     pub(crate) fn len(&self) -> usize {
-        self.0.lock().mailboxes.len()
+        let residents = self.0.lock();
+        residents.mailboxes.len() + residents.ended.at_rest.len()
     }
 
     pub(crate) fn contains(&self, root: u64) -> bool {
@@ -103,11 +105,9 @@ impl Registry {
 
     /// Has the actor of an instance that has been deleted leave.
     pub(crate) fn evict(&self, root: u64) {
-        self.0
-            .lock()
-            .mailboxes
-            .remove(&root)
-            .inspect(|it| it.notify(|mail| mail.is_evicted = true));
+        let mut residents = self.0.lock();
+        residents.ended.at_rest.remove(&root);
+        residents.mailboxes.remove(&root).inspect(|it| it.notify(|mail| mail.is_evicted = true));
     }
 
     pub(crate) fn wake_all(&self) {
@@ -136,19 +136,26 @@ impl Registry {
         }
     }
 
-    /// Queues a request. Where that takes a new mailbox, it returns it, for an actor to be started.
+    /// Queues a request.
     pub(super) fn push(
         &self,
         root: u64,
         request: Box<dyn QueuedRequest>,
         may_load: bool,
-    ) -> Result<Option<Arc<Mailbox>>> {
-        let mut residents = self.0.lock();
-        let (mailbox, is_new) = match (residents.is_stopped, residents.mailboxes.entry(root)) {
-            (true, _) => return Err(Error::stopped()),
-            (_, Entry::Occupied(entry)) => (entry.into_mut(), false),
-            (_, Entry::Vacant(entry)) if may_load => (entry.insert(Mailbox::new(root)), true),
-            (_, Entry::Vacant(_)) => return Err(Error::unknown("instance", root)),
+    ) -> Result<Needed> {
+        let Residents { mailboxes, ended, is_stopped } = &mut *self.0.lock();
+        let (mailbox, needed) = match mailboxes.entry(root) {
+            _ if *is_stopped => return Err(Error::stopped()),
+            Entry::Occupied(entry) => (entry.into_mut(), Needed::Nothing),
+            Entry::Vacant(entry) => {
+                let mailbox = Mailbox::new(root);
+                let needed = match ended.at_rest.remove(&root) {
+                    Some(instance) => Needed::Resume(mailbox.clone(), instance),
+                    None if may_load => Needed::Load(mailbox.clone()),
+                    None => return Err(Error::unknown("instance", root)),
+                };
+                (entry.insert(mailbox), needed)
+            }
         };
         let request = match mailbox.flags.is_busy.load(Ordering::Relaxed) {
             true => request.answer_if_busy(),
@@ -159,7 +166,7 @@ impl Registry {
             mailbox.flags.is_interrupted.fetch_or(is_urgent, Ordering::Relaxed);
             mail.requests.extend(request);
         });
-        Ok(is_new.then(|| mailbox.clone()))
+        Ok(needed)
     }
 
     /// Takes an actor out, unless it has requests.
@@ -178,16 +185,30 @@ impl Registry {
         mailbox.collect(inbox, &mut Context::from_waker(Waker::noop()));
     }
 
-    /// Keeps an ended instance that no store has, and evicts those that it displaces.
-    pub(super) fn keep_ended(&self, mailbox: &Arc<Mailbox>, weight: u64) {
-        let mut residents = self.0.lock();
-        while (residents.ended.len() >= ENDED_KEPT || residents.ended_weight > ENDED_WEIGHT)
-            && let Some((oldest, weight)) = residents.ended.pop_front()
-        {
-            residents.ended_weight -= weight;
-            oldest.notify(|mail| mail.is_evicted = true);
+    /// Takes an actor out and keeps its ended instance, unless mail has come. It then gives that back.
+    pub(super) fn retire(
+        &self,
+        mailbox: &Mailbox,
+        instance: Box<EndedInstance>,
+    ) -> Option<Box<EndedInstance>> {
+        let (mut residents, mail) = (self.0.lock(), mailbox.mail.lock());
+        if mail.is_evicted || !mail.requests.is_empty() {
+            return Some(instance);
         }
-        residents.ended.push_back((mailbox.clone(), weight));
-        residents.ended_weight += weight;
+        residents.remove(mailbox);
+        residents.ended.at_rest.insert(mailbox.root, instance)
+    }
+
+    /// Counts an instance among those that have ended without a store. Returns those that it
+    /// displaces, whose rows are to be purged. One that has an actor is left to that.
+    #[expect(clippy::vec_box, reason = "they are dropped after the lock, and never moved")]
+    pub(super) fn keep_ended(&self, root: u64, weight: u64) -> Vec<Box<EndedInstance>> {
+        let (mut residents, mut displaced) = (self.0.lock(), Vec::new());
+        while let Some(oldest) = residents.ended.displace() {
+            displaced.extend(residents.ended.at_rest.remove(&oldest));
+            residents.mailboxes.get(&oldest).inspect(|it| it.notify(|mail| mail.is_evicted = true));
+        }
+        residents.ended.add(root, weight);
+        displaced
     }
 }

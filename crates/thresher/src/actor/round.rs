@@ -60,6 +60,11 @@ impl Actor {
                 batch.rows.push(put(number, entry, *turn)?);
             }
         }
+        if let Some(outcome) = outcome.as_ref().filter(|_| settings.is_volatile) {
+            let weight = Value::from(outcome.variables.clone()).weight();
+            let displaced = actors.registry.keep_ended(self.mailbox.root, weight);
+            batch.purged.extend(displaced.iter().map(|it| it.root()));
+        }
         let data_stores_lock = match data_stores.is_empty() {
             true => None,
             false => Some(catalog.data_stores.lock().await),
@@ -75,15 +80,13 @@ impl Actor {
         if !outbox_entries.is_empty() {
             notifier.announce_outbox_entries();
         }
-        notifier.announce_jobs(&offered_topics);
+        if !offered_topics.is_empty() {
+            notifier.announce_jobs(&offered_topics);
+        }
         deletes_lists.inspect(|due| notifier.loose_lists.set(*due));
         actors.facts.publish(&facts);
         if let Some(outcome) = outcome {
             expires.inspect(|expiry| notifier.retention.set(*expiry));
-            if settings.is_volatile {
-                let weight = Value::from(outcome.variables.clone()).weight();
-                actors.registry.keep_ended(&self.mailbox, weight);
-            }
             self.outcome.take().inspect(|cell| drop(cell.set(outcome)));
         }
         if !inbox.at_the_end.is_empty() && (loaded.has_ended() || loaded.is_stalled()) {

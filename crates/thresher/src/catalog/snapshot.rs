@@ -225,9 +225,9 @@ impl CatalogSnapshot {
         self.definition(self.environment(Detail::Off).find(process, None)?)
     }
 
-    /// The times to live that its processes declare, those of deleted ones too.
-    pub(crate) fn times_to_live(&self) -> BTreeSet<u32> {
-        self.definitions.iter().filter_map(Definition::history_time_to_live).collect()
+    /// The times to live that its processes declare, those of deleted ones too, and none.
+    pub(crate) fn times_to_live(&self) -> BTreeSet<Option<u32>> {
+        self.definitions.iter().map(Definition::history_time_to_live).chain([None]).collect()
     }
 
     /// The fixed topics of the jobs of all that is deployed.

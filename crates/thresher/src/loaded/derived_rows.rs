@@ -12,6 +12,7 @@ use thresher_runtime::Instance;
 use thresher_runtime::JobQueue;
 use thresher_store::{Record, RecordChange, RowChange};
 
+use super::search_rows::Indexing;
 use crate::clock::later;
 use crate::error::Result;
 use crate::tables::{Due, Field, JobQueueKey, Jobs, LockCount, Locks, Signals, decode, encode};
@@ -53,11 +54,10 @@ struct StoredKeys {
     /// How many rows of history there are.
     history: u64,
     /// The same for the audit.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     audit: u64,
-    /// Whether searches are told to ask it for its elements and jobs.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_unindexed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    indexing: Indexing,
     /// Whether searches are told that its iterations have called instances.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     has_repeated_calls: bool,
@@ -66,8 +66,8 @@ struct StoredKeys {
     outbox_turn: Option<Timestamp>,
 }
 
-fn is_zero(count: &u64) -> bool {
-    *count == 0
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl DerivedRows {
@@ -91,7 +91,7 @@ impl DerivedRows {
             self.assumed.push(queue);
         }
         // Handlers' jobs have no rows, and this engine may have other handlers than the last.
-        if self.stored.due == Some(Timestamp::UNIX_EPOCH) {
+        if self.stored.indexing == Indexing::AtWork {
             self.rewrite_jobs();
         }
         self.signals =
@@ -110,13 +110,12 @@ impl DerivedRows {
         self.has_changed |= !std::mem::replace(&mut self.stored.has_pages, true);
     }
 
-    pub(super) fn is_unindexed(&self) -> bool {
-        self.stored.is_unindexed
+    pub(super) fn indexing(&self) -> Indexing {
+        self.stored.indexing
     }
 
-    pub(super) fn set_unindexed(&mut self, is_unindexed: bool) {
-        self.has_changed |=
-            std::mem::replace(&mut self.stored.is_unindexed, is_unindexed) != is_unindexed;
+    pub(super) fn set_indexing(&mut self, indexing: Indexing) {
+        self.has_changed |= std::mem::replace(&mut self.stored.indexing, indexing) != indexing;
     }
 
     pub(super) fn set_repeated_calls(&mut self, has_any: bool, rows: &mut Vec<RowChange>) {
@@ -222,6 +221,10 @@ impl DerivedRows {
         current: impl Iterator<Item = (&'a Name, usize, Timestamp)>,
         rows: &mut Vec<RowChange>,
     ) -> Result<Vec<Name>> {
+        let mut current = current.peekable();
+        if current.peek().is_none() && self.stored.locks.is_empty() {
+            return Ok(Vec::new());
+        }
         let current = current.map(|(topic, count, until)| LockCount {
             topic: topic.clone(),
             count: count.try_into().unwrap_or(u32::MAX),

@@ -9,10 +9,11 @@ use thresher_runtime::PageUpdate;
 use thresher_runtime::{
     Change, Detail, Effect, Fact, InstanceState, RowUpdate, Summary, TaskState,
 };
-use thresher_runtime::{Place, Task};
+use thresher_runtime::{JobQueue, Place, Task};
 use thresher_store::{Batch, RecordChange};
 
 use super::LoadedInstance;
+use super::search_rows::Indexing;
 use crate::clock::later;
 use crate::error::Result;
 use crate::outcome::Outcome;
@@ -62,13 +63,20 @@ impl LoadedInstance {
         if self.instance.has_pages() {
             self.derived_rows.note_pages();
         }
-        self.write_effects(&mut output, written)?;
+        let effects = self.instance.poll_effects();
+        // Most rounds of a fan-out or a sequence of jobs have none.
+        if !effects.is_empty() || !written.is_empty() {
+            self.write_effects(effects, written, &mut output)?;
+        }
+        if self.instance.is_idle() {
+            self.chain = Chain::default();
+        }
         output.trimmed_history = self.write_history(&output.facts)?;
         output.offered_topics = self.write_derived_rows();
         output.recounted_topics =
             self.derived_rows.set_locks(self.instance.locks(), &mut self.rows)?;
         if !self.settings.is_volatile {
-            self.write_search_rows(!changes.is_empty())?;
+            self.write_index_rows(!changes.is_empty())?;
         }
         if self.has_attempts && (self.steps_taken() > 0 || self.instance.is_idle()) {
             self.rows.push(Attempts::set(self.instance.id().numbers().0, 0)?);
@@ -81,18 +89,21 @@ impl LoadedInstance {
             Change::DeletePrefix(prefix) => RecordChange::DeletePrefix(prefix),
         });
         if !self.settings.is_volatile {
-            output.batch.records = changes.chain(self.derived_rows.poll_change()?).collect();
+            let changes = changes.chain(self.derived_rows.poll_change()?).collect();
+            output.batch.records = self.packed_records.apply(changes);
         }
         Ok(output)
     }
 
-    fn write_search_rows(&mut self, has_changed: bool) -> Result<()> {
-        let is_at_work = self.has_local_work();
-        if has_changed || is_at_work != self.derived_rows.is_unindexed() {
-            let is_unindexed =
-                self.search_rows.update(&self.instance, is_at_work, &mut self.rows)?;
-            self.derived_rows.set_unindexed(is_unindexed);
+    fn write_index_rows(&mut self, has_changed: bool) -> Result<()> {
+        let indexing = Indexing::of(&self.instance, self.has_local_work());
+        if has_changed || indexing != self.derived_rows.indexing() {
+            self.search_rows.update(&self.instance, indexing, &mut self.rows)?;
+            self.derived_rows.set_indexing(indexing);
         }
+        // One that is at work is loaded after a crash, whatever its deadline.
+        let due = self.instance.next_deadline().filter(|_| indexing != Indexing::AtWork);
+        self.derived_rows.set_due(due, &mut self.rows);
         if !self.view().is_iterating() {
             self.derived_rows.set_repeated_calls(false, &mut self.rows);
         }
@@ -139,11 +150,16 @@ impl LoadedInstance {
     }
 
     /// `written` are the lists that expressions have written in this round.
-    fn write_effects(&mut self, output: &mut RoundOutput, mut written: Vec<ListId>) -> Result<()> {
+    fn write_effects(
+        &mut self,
+        effects: Vec<Effect>,
+        mut written: Vec<ListId>,
+        output: &mut RoundOutput,
+    ) -> Result<()> {
         let (history, now, mut entries) = (self.settings.history, self.now, Vec::new());
         let mut subscribed = BTreeMap::<Name, BTreeSet<Option<Name>>>::new();
         let mut ended = BTreeMap::<_, Vec<_>>::new();
-        for effect in self.instance.poll_effects() {
+        for effect in effects {
             if !self.settings.is_volatile {
                 self.write_terms(&effect)?;
             }
@@ -238,9 +254,6 @@ impl LoadedInstance {
             entry.set_chain(chain);
             output.outbox_entries.push((self.derived_rows.next_outbox_turn(now), entry));
         }
-        if self.instance.is_idle() {
-            self.chain = Chain::default();
-        }
         for list in written {
             self.rows.extend([LooseLists::take_upload(list), LooseLists::put_released(list, now)]);
             output.deletes_lists = Some(now);
@@ -311,9 +324,9 @@ impl LoadedInstance {
             || self.instance.ids_used() > MOST_ROWS_PURGED_AT_ONCE * 4;
         let process = self.environment.process(summary.definition);
         let days = process.and_then(|it| it.declared().history_time_to_live);
-        self.rows.extend(
-            (!self.settings.is_volatile).then(|| Ended::put(root, is_large, self.now, days)),
-        );
+        if !self.settings.is_volatile {
+            self.rows.push(Ended::put(root, is_large, summary.ended.unwrap_or(self.now), days)?);
+        }
         output.expires = self.settings.retention.of(days).map(|kept| later(self.now, kept));
         output.outcome = Some(Outcome { summary, variables });
         Ok(())
@@ -349,24 +362,18 @@ impl LoadedInstance {
     /// Returns the topics that have new jobs for workers.
     fn write_derived_rows(&mut self) -> Vec<Name> {
         let mut changed = Vec::new();
-        for queue in
-            self.derived_rows.take_assumed().into_iter().chain(self.instance.poll_queue_changes())
-        {
+        let (assumed, polled) =
+            (self.derived_rows.take_assumed(), self.instance.poll_queue_changes());
+        let mut follow = |queue: JobQueue| {
             let is_offered = self.instance.has_job(&queue) && !self.note_if_handled(&queue);
-            changed.extend(
-                (is_offered || self.derived_rows.is_listed(&queue)).then_some((queue, is_offered)),
-            );
-        }
-        let is_volatile = self.settings.is_volatile;
-        let is_due_now = !is_volatile && self.has_local_work();
-        let Self { instance, derived_rows, rows, now, .. } = self;
-        derived_rows.set_signals(instance, rows);
-        if !is_volatile {
-            let due =
-                if is_due_now { Some(Timestamp::UNIX_EPOCH) } else { instance.next_deadline() };
-            derived_rows.set_due(due, rows);
-        }
-        derived_rows.set_jobs(changed, *now, rows)
+            if is_offered || self.derived_rows.is_listed(&queue) {
+                changed.push((queue, is_offered));
+            }
+        };
+        assumed.into_iter().for_each(&mut follow);
+        polled.for_each(follow);
+        self.derived_rows.set_signals(&mut self.instance, &mut self.rows);
+        self.derived_rows.set_jobs(changed, self.now, &mut self.rows)
     }
 }
 

@@ -15,15 +15,16 @@ const COMPARED: usize = 16;
 pub(super) struct HandledQueues {
     /// In the order in which they got jobs. Some may have none any more.
     by_limit: Vec<(Limit, VecDeque<Arc<JobQueue>>)>,
-    known: BTreeSet<JobQueue>,
+    known: BTreeSet<Arc<JobQueue>>,
 }
 
 impl HandledQueues {
     pub(super) fn add(&mut self, queue: &JobQueue, limit: &Limit) {
+        let queue = Arc::new(queue.clone());
         if self.known.insert(queue.clone()) {
             match self.by_limit.iter_mut().find(|(it, _)| it.is(limit)) {
-                Some((_, queues)) => queues.push_back(Arc::new(queue.clone())),
-                None => self.by_limit.push((limit.clone(), [Arc::new(queue.clone())].into())),
+                Some((_, queues)) => queues.push_back(queue),
+                None => self.by_limit.push((limit.clone(), [queue].into())),
             }
         }
     }
@@ -46,7 +47,7 @@ impl HandledQueues {
                 if instance.has_job(queue) {
                     (index, compared) = (index + 1, compared + usize::from(may_start(queue)));
                 } else {
-                    self.known.remove(&**queue);
+                    self.known.remove(queue);
                     queues.remove(index);
                 }
             }

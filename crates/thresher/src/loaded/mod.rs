@@ -4,6 +4,7 @@ mod derived_rows;
 mod effects;
 mod handled_queues;
 mod host;
+mod packed_records;
 mod running_handlers;
 mod search_rows;
 mod topic_permits;
@@ -25,6 +26,8 @@ pub(crate) use self::derived_rows::DerivedRows;
 pub(crate) use self::effects::RoundOutput;
 use self::handled_queues::HandledQueues;
 pub(crate) use self::host::{ActorFlags, InstanceHost, Thread};
+pub(crate) use self::packed_records::PackedRecords;
+pub use self::packed_records::unpack_records;
 use self::running_handlers::RunningHandlers;
 use self::search_rows::SearchRows;
 use self::topic_permits::TopicPermits;
@@ -48,6 +51,7 @@ pub(crate) struct LoadedInstance {
     /// What goes into the next commit.
     pub(crate) rows: Vec<RowChange>,
     pub(crate) derived_rows: DerivedRows,
+    pub(crate) packed_records: PackedRecords,
     pub(crate) running: RunningHandlers,
     pub(crate) permits: TopicPermits,
     /// The node that has asked for the instance in this round.
@@ -68,6 +72,19 @@ pub(crate) struct LoadedInstance {
     busy_rounds: u32,
 }
 
+/// What is left of an instance that has ended, and that has no store to be loaded from.
+pub(crate) struct EndedInstance {
+    pub(crate) instance: Instance,
+    pub(crate) derived_rows: DerivedRows,
+    pub(crate) environment: Arc<Environment>,
+}
+
+impl EndedInstance {
+    pub(crate) fn root(&self) -> u64 {
+        self.instance.id().numbers().0
+    }
+}
+
 impl LoadedInstance {
     pub(crate) fn new(
         (mut instance, mut derived_rows, host): (Instance, DerivedRows, Arc<InstanceHost>),
@@ -85,6 +102,7 @@ impl LoadedInstance {
             now,
             rows,
             derived_rows,
+            packed_records: PackedRecords::default(),
             running,
             permits: TopicPermits::new(topics),
             wanted_by,
@@ -101,10 +119,17 @@ impl LoadedInstance {
         })
     }
 
+    pub(crate) fn into_ended(self: Box<Self>) -> Box<EndedInstance> {
+        let Self { instance, derived_rows, environment, .. } = *self;
+        let mut ended = Box::new(EndedInstance { instance, derived_rows, environment });
+        ended.instance.shrink();
+        ended
+    }
+
     /// All the rows by which a restored instance is searched. From now on it takes them as stored.
     pub(crate) fn assume_search_rows(&mut self) -> Result<Vec<RowChange>> {
         let mut rows = Vec::new();
-        self.search_rows.update(&self.instance, self.derived_rows.is_unindexed(), &mut rows)?;
+        self.search_rows.update(&self.instance, self.derived_rows.indexing(), &mut rows)?;
         Ok(rows)
     }
 

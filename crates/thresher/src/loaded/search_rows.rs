@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{Instance, InstanceState, Inventory, View};
 use thresher_store::{Row, RowChange, RowKey};
@@ -15,6 +16,27 @@ use crate::tables::{Elements, Field, HeldJobs, OpenJobs, Select, Unindexed, Vari
 /// The executions that a round may visit for the sake of the indexes.
 const LARGEST_INDEXED: u64 = 1024;
 
+/// Whether a call tree has rows for its elements and jobs, or why not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Indexing {
+    #[default]
+    Whole,
+    Wide,
+    /// It has steps to take, or jobs for handlers.
+    AtWork,
+}
+
+impl Indexing {
+    pub(super) fn of(instance: &Instance, is_at_work: bool) -> Self {
+        match instance.state() {
+            InstanceState::Active if is_at_work => Self::AtWork,
+            InstanceState::Active if instance.size() > LARGEST_INDEXED => Self::Wide,
+            _ => Self::Whole,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct SearchRows {
     /// The variables that have rows, by the numbers of their instances.
@@ -23,13 +45,12 @@ pub(super) struct SearchRows {
 }
 
 impl SearchRows {
-    /// Returns whether the tree is left unindexed.
     pub(super) fn update(
         &mut self,
         instance: &Instance,
-        is_at_work: bool,
+        indexing: Indexing,
         rows: &mut Vec<RowChange>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let view = instance.view(Timestamp::UNIX_EPOCH);
         let mut starts = BTreeMap::new();
         for (id, started, variables) in view.outline_instances() {
@@ -37,8 +58,7 @@ impl SearchRows {
             starts.insert(id.numbers(), started);
         }
         let is_active = instance.state() == InstanceState::Active;
-        let is_unindexed = is_active && (is_at_work || instance.size() > LARGEST_INDEXED);
-        let current = if is_active { open_rows(view, &starts, is_unindexed)? } else { Vec::new() };
+        let current = if is_active { open_rows(view, &starts, indexing)? } else { Vec::new() };
         let mut before = std::mem::take(&mut self.others);
         for row in current {
             if before.remove(&row.key).as_ref() != Some(&row) {
@@ -47,7 +67,7 @@ impl SearchRows {
             self.others.insert(row.key.clone(), row);
         }
         rows.extend(before.into_keys().map(RowChange::Delete));
-        Ok(is_unindexed)
+        Ok(())
     }
 
     /// Writes a called instance's last variables, which stay until its root is deleted.
@@ -72,10 +92,10 @@ impl SearchRows {
     ) -> Result<()> {
         let known = self.variables.entry(numbers).or_default();
         let mut names = Vec::with_capacity(known.len());
-        for (name, value) in variables.filter(|(_, value)| Variables::can_hold(value)) {
-            if known.get(name) != Some(value) {
-                rows.push(Variables::put(numbers, name, value, started)?);
-                known.insert(name.clone(), value.clone());
+        for (name, value) in variables.map(|(name, value)| (name, Variables::indexed(value))) {
+            if known.get(name) != Some(&value) {
+                rows.push(Variables::put(numbers, name, &value, started)?);
+                known.insert(name.clone(), value);
             }
             names.push(name);
         }
@@ -92,7 +112,7 @@ impl SearchRows {
 fn open_rows(
     view: View<'_>,
     starts: &BTreeMap<(u64, u64), Timestamp>,
-    is_unindexed: bool,
+    indexing: Indexing,
 ) -> Result<Vec<Row>> {
     let Some((&(root, id), started)) = starts.first_key_value() else { return Ok(Vec::new()) };
     let mut rows = Vec::from_iter(
@@ -101,9 +121,10 @@ fn open_rows(
     rows.extend(
         view.may_have_timers().then(|| Field::Timers.row((root, id), started.as_microsecond())),
     );
-    if is_unindexed {
+    if indexing != Indexing::Whole {
         for (numbers, started) in starts {
-            rows.push(Select::<Unindexed>::row(*numbers, "", *started, &())?);
+            let is_at_work = indexing == Indexing::AtWork && *numbers == (root, id);
+            rows.push(Unindexed::row(*numbers, *started, is_at_work));
         }
         return Ok(rows);
     }

@@ -99,11 +99,13 @@ impl TopicPermits {
     /// The round is committed, and with it the rows of these topics' locks.
     pub(super) fn release(&mut self, recounted: &[Name]) {
         self.held.retain_mut(|held| {
-            if held.ended + held.locked > 0 {
+            // A gate that was used in this round is likely to be in the next.
+            let was_used = held.ended + held.locked > 0;
+            if was_used {
                 held.gate
                     .release(std::mem::take(&mut held.ended), std::mem::take(&mut held.locked));
             }
-            held.running > 0 || held.waiting.is_some() || held.is_woken
+            was_used || held.running > 0 || held.waiting.is_some() || held.is_woken
         });
         recounted.iter().for_each(|topic| self.topics.gate(topic).recount_locks());
     }

@@ -45,34 +45,34 @@ async fn has_repeated_calls(actors: &Actors, root: u64) -> Result<bool> {
     Ok(actors.storage.first(marker).await?.is_some())
 }
 
-/// One of an instance's own variables. Unless `is_any_kind`, it has to be one that is indexed.
+/// One of an instance's own variables. The instance is read only where the index lacks the value.
 pub(crate) async fn variable(
     actors: &Arc<Actors>,
     instance: InstanceId,
     name: &Name,
-    is_any_kind: bool,
 ) -> Result<Option<Value>> {
     let (storage, is_volatile) = (&actors.storage, actors.settings.is_volatile);
-    if !is_volatile && !is_any_kind {
-        if let Some(row) =
-            storage.first(Select::<Variables>::of_instance(instance, name.clone())).await?
-        {
-            return row.body().map(Some);
-        }
-        if instance.is_root() || !has_repeated_calls(actors, instance.numbers().0).await? {
-            return Ok(None);
+    if !is_volatile {
+        let row = storage.first(Select::<Variables>::of_instance(instance, name.clone())).await?;
+        match row.map(|row| row.body()).transpose()? {
+            Some(value) if Variables::can_hold(&value) => return Ok(Some(value)),
+            None if instance.is_root()
+                || !has_repeated_calls(actors, instance.numbers().0).await? =>
+            {
+                return Ok(None);
+            }
+            _ => {}
         }
     }
     let running =
         read(actors, instance.root(), ReadVariable { id: instance, name: name.clone() }).await?;
-    let value = match running.flatten() {
+    Ok(match running.flatten() {
         Some(own) => own.get(name).cloned(),
         None => storage
             .find::<Instances>(instance.numbers())
             .await?
             .and_then(|it| it.variables.get(name).cloned()),
-    };
-    Ok(value.filter(|it| is_any_kind || Variables::can_hold(it)))
+    })
 }
 
 /// Narrows work down to the call trees in which some instance may have a key and these variables.
@@ -83,8 +83,7 @@ pub(crate) struct TreeSelector<'a> {
 
 impl<'a> TreeSelector<'a> {
     pub(crate) fn new(actors: &'a Actors, business_key: Option<&Name>, having: &Map) -> Self {
-        let indexed = having.iter().filter(|(_, value)| Variables::can_hold(value));
-        let variables = indexed.map(|(name, value)| Variables::with(name, value).0.0);
+        let variables = having.iter().map(|(name, value)| Variables::with(name, value).0.0);
         let all = business_key.map(|key| BusinessKeys::select(key).0).into_iter().chain(variables);
         Self { actors, conditions: all.filter(|_| !actors.settings.is_volatile).collect() }
     }

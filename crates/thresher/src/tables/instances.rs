@@ -8,7 +8,7 @@ use thresher_store::RowChange;
 
 use super::{
     Attempts, BusinessKeys, Due, Ended, History, Incidents, Instances, Select, Table, by_state,
-    key, oldest, put_key, row,
+    key, oldest, put_key, put_unlabelled, row,
 };
 use crate::error::Result;
 
@@ -65,16 +65,16 @@ impl BusinessKeys {
 }
 
 impl Ended {
-    /// The id is 1 where the call tree may have too many rows for one commit to delete. `days` is the
-    /// time to live that its process declares.
-    pub(crate) fn put(root: u64, is_large: bool, ended: Timestamp, days: Option<u32>) -> RowChange {
-        let key = key::<Self>((root, is_large.into()));
-        RowChange::Put(thresher_store::Row::new(
-            key,
-            Self::label(days),
-            ended.as_microsecond(),
-            Vec::new(),
-        ))
+    /// A large call tree may have too many rows for one commit to delete. `days` is the time to live
+    /// that its process declares.
+    pub(crate) fn put(
+        root: u64,
+        is_large: bool,
+        ended: Timestamp,
+        days: Option<u32>,
+    ) -> Result<RowChange> {
+        let key = key::<Self>(InstanceId::of_root(root).numbers());
+        row::<Self>(key, Self::label(days), ended, &is_large).map(RowChange::Put)
     }
 
     pub(crate) fn oldest(days: Option<u32>) -> Select<Self> {
@@ -94,11 +94,6 @@ impl Due {
 
     pub(crate) fn earliest() -> Select<Self> {
         oldest("", "")
-    }
-
-    /// Leaves out the instances that are due at time 0, because they have work.
-    pub(crate) fn deadlines() -> Select<Self> {
-        Self::earliest().with(|query| query.after = Some((1, key::<Self>((0, 0)))))
     }
 
     pub(crate) fn later_than(time: Timestamp) -> Select<Self> {
@@ -146,6 +141,6 @@ impl History {
 
     /// A call tree's rows are numbered from 1.
     pub(crate) fn put(numbers: (u64, u64), facts: Vec<Fact>, at: Timestamp) -> Result<RowChange> {
-        row::<Self>(key::<Self>(numbers), "", at, &super::StoredFacts(facts)).map(RowChange::Put)
+        put_unlabelled::<Self>(key::<Self>(numbers), at, &super::StoredFacts(facts))
     }
 }

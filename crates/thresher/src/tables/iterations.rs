@@ -11,7 +11,7 @@ use thresher_data_plane::{Name, Timestamp, Value};
 use thresher_runtime::{FanOutRecord, IterationRow, RowRun, RowState};
 use thresher_store::RowChange;
 
-use super::{FanOuts, Iterations, Row, Select, Table, key, row};
+use super::{FanOuts, Iterations, Row, Select, Table, key, put_unlabelled, row};
 use crate::error::Result;
 
 const PAGE: u64 = 1024;
@@ -100,7 +100,7 @@ impl Iterations {
             let is_in_page = |it: &StoredRun| it.0 / PAGE == first / PAGE;
             let page = std::iter::from_fn(|| ended.next_if(is_in_page)).collect();
             let key = key::<Self>(numbers).named(name_of(first));
-            into.push(RowChange::Put(row::<Self>(key, "", Timestamp::UNIX_EPOCH, &page)?));
+            into.push(put_unlabelled::<Self>(key, Timestamp::UNIX_EPOCH, &page)?);
         }
         Ok(())
     }
@@ -114,7 +114,7 @@ impl Iterations {
     ) -> Result<RowChange> {
         let key = key::<Self>(numbers).named(format!("{}-{revision:016x}", name_of(ended.ordinal)));
         let body = vec![StoredRun::new(ended, 1)];
-        row::<Self>(key, "", Timestamp::UNIX_EPOCH, &body).map(RowChange::Put)
+        put_unlabelled::<Self>(key, Timestamp::UNIX_EPOCH, &body)
     }
 
     /// The rows from the page of an ordinal on.

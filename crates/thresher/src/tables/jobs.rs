@@ -1,6 +1,6 @@
 //! The queues of jobs that are ready for workers. A queue is one row, however many jobs it has.
 //!
-//! Handlers' jobs have none. Their instance is due, so it is loaded after a crash and lists them
+//! Handlers' jobs have none. Their instance is at work, so it is loaded after a crash and lists them
 //! then if they have no handler any more.
 
 use thresher_data_plane::{Name, Timestamp};

@@ -88,8 +88,8 @@ tables! {
     Instances = 2, StoredInstance;
     /// Instances, by business key.
     BusinessKeys = 3, ();
-    /// Ended root instances, by the time of their end.
-    Ended = 4, ();
+    /// Ended root instances, by the time of their end, and whether they have many rows.
+    Ended = 4, bool;
     /// When each root instance next has something to do.
     Due = 5, ();
     /// The queues of ready jobs, by topic.
@@ -190,7 +190,12 @@ fn row<T: Table>(
     Ok(store::Row::new(key, label, at.as_microsecond(), encode(body)?))
 }
 
-/// Writes a row that has no label and no body.
+/// Writes a row that is only ever found by its key.
+fn put_unlabelled<T: Table>(key: RowKey, at: Timestamp, body: &T::Body) -> Result<RowChange> {
+    Ok(RowChange::Put(store::Row::unlabelled(key, at.as_microsecond(), encode(body)?)))
+}
+
+/// Writes a row that has an empty label and no body.
 fn put_key(key: RowKey, at: Timestamp) -> RowChange {
     RowChange::Put(store::Row::new(key, "", at.as_microsecond(), Vec::new()))
 }

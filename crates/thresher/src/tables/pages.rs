@@ -49,7 +49,7 @@ impl Pages {
         rows: &mut Vec<RowChange>,
     ) -> Result<()> {
         let mut put = |name, fragment: &Fragment<&[Value]>| {
-            let row = store::Row::new(key_of(list, name), "", 0, encode(fragment)?);
+            let row = store::Row::unlabelled(key_of(list, name), 0, encode(fragment)?);
             rows.push(RowChange::Put(row));
             Ok(())
         };

@@ -4,15 +4,17 @@
 //! the rows of several conditions come in one order and can be intersected. The value is in the
 //! label and not in the key, so a new value replaces the old one without anybody knowing that.
 
+use std::sync::LazyLock;
+
 use thresher_data_plane::smol_str::format_smolstr;
-use thresher_data_plane::{Name, Timestamp, Value};
+use thresher_data_plane::{List, Name, Timestamp, Value};
 use thresher_runtime::{Incident, InstanceId, Summary, Task, TaskState};
 use thresher_store::{self as store, RowChange};
 
-use super::{Incidents, Select, Table, Tasks, Terms, Variables, key, oldest, row};
+use super::{Incidents, Select, Table, Tasks, Terms, Unindexed, Variables, key, oldest, row};
 use crate::error::Result;
 
-/// Longer text is not indexed.
+/// Longer text is not kept in the index.
 const LONGEST_TEXT: usize = 16 << 10;
 /// Values that agree in so many bytes share a label.
 const LONGEST_LABEL: usize = 256;
@@ -21,8 +23,8 @@ const LONGEST_LABEL: usize = 256;
 #[derive(Clone, Copy)]
 pub(crate) enum Field {
     InstanceProcess,
-    /// Sorts the instances that have ended.
-    InstanceEnd,
+    /// Sorts the called instances that have ended. The roots are in [`Ended`](super::Ended).
+    CalledEnd,
     /// A root in which a loop or a fan-out is running.
     Iterating,
     /// A root in which iterations that have called instances are running.
@@ -46,7 +48,7 @@ impl Field {
     fn name(self) -> Name {
         Name::new_static(match self {
             Self::InstanceProcess => "process",
-            Self::InstanceEnd => "end",
+            Self::CalledEnd => "end",
             Self::Iterating => "iterating",
             Self::RepeatedCalls => "calls",
             Self::Timers => "timers",
@@ -96,8 +98,8 @@ impl Terms {
             &summary.process,
             summary.started,
         ));
-        if let Some(ended) = summary.ended {
-            rows.push(Field::InstanceEnd.set(numbers, Some(ended.as_microsecond())));
+        if let Some(ended) = summary.ended.filter(|_| !summary.id.is_root()) {
+            rows.push(Field::CalledEnd.set(numbers, Some(ended.as_microsecond())));
         }
     }
 
@@ -144,7 +146,12 @@ impl Terms {
 }
 
 impl Variables {
-    /// Whether variables with such a value have rows.
+    /// What the row of a variable holds: its value, or an empty list for any that it cannot hold.
+    pub(crate) fn indexed(value: &Value) -> Value {
+        static OTHER: LazyLock<Value> = LazyLock::new(|| List::new().into());
+        if Self::can_hold(value) { value } else { &OTHER }.clone()
+    }
+
     pub(crate) fn can_hold(value: &Value) -> bool {
         match value.plain() {
             Value::Text(text) => text.len() <= LONGEST_TEXT,
@@ -157,6 +164,7 @@ impl Variables {
     /// Values that are equal have one label. The flag says whether no others have it.
     fn label(value: &Value) -> (Name, bool) {
         let whole = match value.plain() {
+            _ if !Self::can_hold(value) => return (Name::new_static("?"), false),
             Value::Text(text) => {
                 format_smolstr!("'{}", &text[..text.floor_char_boundary(LONGEST_LABEL)])
             }
@@ -178,7 +186,7 @@ impl Variables {
             key::<Self>(numbers).named(name.clone()),
             Self::label(value).0,
             started,
-            value.plain(),
+            Self::indexed(value).plain(),
         )
         .map(RowChange::Put)
     }
@@ -191,6 +199,25 @@ impl Variables {
     pub(crate) fn with(name: &Name, value: &Value) -> (Select<Self>, bool) {
         let (label, is_exact) = Self::label(value);
         (oldest(name.clone(), label), is_exact)
+    }
+}
+
+impl Unindexed {
+    /// The label of a root that has steps to take or handlers' jobs, and is loaded after a crash.
+    const AT_WORK: Name = Name::new_static("working");
+
+    pub(crate) fn row(numbers: (u64, u64), started: Timestamp, is_at_work: bool) -> store::Row {
+        let label = if is_at_work { Self::AT_WORK } else { Name::default() };
+        store::Row::new(key::<Self>(numbers), label, started.as_microsecond(), Vec::new())
+    }
+
+    pub(crate) fn at_work() -> Select<Self> {
+        oldest("", Self::AT_WORK)
+    }
+
+    /// All others: the roots that are only wide, and the called instances.
+    pub(crate) fn others() -> Select<Self> {
+        oldest("", "")
     }
 }
 

@@ -1,4 +1,4 @@
-//! Format 1 had no indexes for searches, and kept business keys under other numbers.
+//! Format 1 had no indexes for searches, and kept business keys and ends under other numbers.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::actor::Actors;
 use crate::error::{ErrorKind, Result};
 use crate::storage::PAGE;
 use crate::tables::{
-    BusinessKeys, Field, Incidents, Instances, Row, Table, Tasks, Terms, Variables,
+    BusinessKeys, Ended, Field, Incidents, Instances, Row, Table, Tasks, Terms, Variables,
 };
 
 impl Upgrade<'_> {
@@ -23,14 +23,22 @@ impl Upgrade<'_> {
             Ok(())
         })
         .await?;
+        self.derive(|row: Row<Ended>, rows| {
+            if row.id() == 0 {
+                rows.extend([
+                    Ended::put(row.root(), true, row.time(), None)?,
+                    RowChange::Delete(row.0.key),
+                ]);
+            }
+            Ok(())
+        })
+        .await?;
         self.derive(|row: Row<Instances>, rows| {
             let stored = row.body()?;
             let summary = &stored.summary;
             rows.extend(BusinessKeys::put(summary));
             Terms::of_instance(summary, rows);
-            for (name, value) in
-                stored.variables.iter().filter(|it| !summary.repeated && Variables::can_hold(it.1))
-            {
+            for (name, value) in stored.variables.iter().filter(|_| !summary.repeated) {
                 rows.push(Variables::put(summary.id.numbers(), name, value, summary.started)?);
             }
             Ok(())

@@ -26,6 +26,7 @@ impl Site {
 
     async fn executions(&self, instance: &InstanceHandle) -> usize {
         let records = self.store.records(instance.id().numbers().0).await.unwrap();
+        let records = thresher::unpack_records(0, records).unwrap();
         records.iter().filter(|(key, _)| key[0] == b'x').count()
     }
 }

@@ -57,6 +57,22 @@ async fn instances_are_found_by_the_values_that_their_variables_have_now() {
 }
 
 #[tokio::test]
+async fn a_value_that_the_index_cannot_hold_is_found_by_any_condition() {
+    let long = "urgent ".repeat(3000);
+    for engine in both().await {
+        let wait = thresher::model::Activity::service("wait");
+        crate::deploy(&engine, "any", wait).await;
+        for value in [json!(long), json!(["urgent"]), json!("calm")] {
+            engine.start("any", json!({ "note": value })).await.unwrap();
+        }
+        let all = InstanceFilter::default;
+        let urgent = all().having_such("note", |it| it.to_string().contains("urgent"));
+        assert_eq!(engine.count_instances(&urgent).await.unwrap(), 2);
+        assert_eq!(engine.count_instances(&all().having("note", &long[..])).await.unwrap(), 1);
+    }
+}
+
+#[tokio::test]
 async fn a_filtered_fetch_a_count_and_a_correlation_load_no_instance_that_they_do_not_take() {
     let site = Site::new();
     let engine = site.engine().await;

@@ -10,7 +10,6 @@ use thresher_runtime::InstanceId;
 use crate::actor::Actors;
 use crate::error::Result;
 use crate::search;
-use crate::tables::Variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Period(Bound<Timestamp>, Bound<Timestamp>);
@@ -64,16 +63,12 @@ impl VariableConditions {
 
     pub(super) async fn admit(&self, actors: &Arc<Actors>, instance: InstanceId) -> Result<bool> {
         for (name, wanted) in &self.equal {
-            if search::variable(actors, instance, name, !Variables::can_hold(wanted))
-                .await?
-                .as_ref()
-                != Some(wanted)
-            {
+            if search::variable(actors, instance, name).await?.as_ref() != Some(wanted) {
                 return Ok(false);
             }
         }
         for (name, test) in &self.tests {
-            if !search::variable(actors, instance, name, false).await?.is_some_and(|it| test(&it)) {
+            if !search::variable(actors, instance, name).await?.is_some_and(|it| test(&it)) {
                 return Ok(false);
             }
         }

@@ -16,7 +16,8 @@ use crate::error::{ErrorKind, Result};
 use crate::request::{FindRepeatedCalls, ReadActivations};
 use crate::search::{self, Direction, Intersection, Position, Sequence};
 use crate::tables::{
-    BusinessKeys, Elements, Field, Instances, Select, StoredInstance, Table, Unindexed, Variables,
+    BusinessKeys, Elements, Ended, Field, Instances, Select, StoredInstance, Table, Unindexed,
+    Variables,
 };
 
 const STATES: [InstanceState; 4] = [
@@ -94,8 +95,8 @@ impl InstanceFilter {
         self
     }
 
-    /// Only those that have a variable that passes a test. It is given null, booleans,
-    /// numbers, times, and text of up to 16 KiB. It is run for all that the rest of the filter admits.
+    /// Only those that have a variable that passes a test. It is run for all that the rest of the
+    /// filter admits, and a long list may be a [`Value::Paged`].
     #[must_use]
     pub fn having_such(
         mut self,
@@ -170,7 +171,7 @@ impl InstanceFilter {
             (Plan::new(direction, self.started), !actors.settings.is_volatile);
         if order == InstanceOrder::End {
             let is_useful = is_indexed && STATES[1..].iter().any(|it| self.admits_state(*it));
-            plan.key_index = Some(Vec::from_iter(is_useful.then(|| Field::InstanceEnd.all().0)));
+            plan.key_index = Some(if is_useful { self.by_end(actors).await? } else { Vec::new() });
         }
         if let Some(tree) = self.tree {
             return Ok(plan.within(Instances::all().of_root(Some(tree.numbers().0)).0));
@@ -201,20 +202,27 @@ impl InstanceFilter {
             return Ok(plan);
         }
         for (name, value) in &self.variables.equal {
-            let ((select, is_exact), has_rows) =
-                (Variables::with(name, value), Variables::can_hold(value));
-            plan.conditions.extend(has_rows.then(|| vec![select.0]));
-            plan.is_exact &= has_rows && is_exact;
+            let (select, is_exact) = Variables::with(name, value);
+            plan.conditions.push(vec![select.0]);
+            plan.is_exact &= is_exact;
         }
         if let Some(elements) = &self.elements {
             let each = elements.iter().map(|it| Select::<Elements>::named(it.clone()).0);
-            plan.conditions.push(each.chain([Select::<Unindexed>::named("").0]).collect());
+            plan.conditions
+                .push(each.chain([Unindexed::others().0, Unindexed::at_work().0]).collect());
         }
         plan.conditions.extend(self.is_iterating.then(|| vec![Field::Iterating.all().0]));
         plan.conditions.extend(self.may_have_timers.then(|| vec![Field::Timers.all().0]));
         // The rarest conditions are the likeliest to be empty, and then the others are not read.
         plan.conditions.rotate_left(1);
         Ok(plan)
+    }
+
+    /// The rows of the instances that have ended, each list in the order of their ends.
+    async fn by_end(&self, actors: &Actors) -> Result<Vec<Query>> {
+        let roots = actors.catalog.current().await?.times_to_live().into_iter();
+        let called = self.has_called.then(|| Field::CalledEnd.all().0);
+        Ok(roots.map(|days| Ended::oldest(days).0).chain(called).collect())
     }
 
     fn tests_contents(&self) -> bool {
