@@ -152,7 +152,7 @@ fn input(form: Form<'_>, field: &FormField, answer: &str, is_faulty: bool) -> Ma
     let (name, required) = (input_name(field), form.fields.is_always_required(field));
     let (caption, widget) = (caption(form, field), form.fields.widget(field));
     let placeholder = match (widget, &field.kind) {
-        (Widget::Example(example), _) => Some(*example),
+        (Widget::TimeLike(example), _) => Some(*example),
         (_, FieldKind::Any) => Some("JSON, or plain text"),
         _ => None,
     };
@@ -242,7 +242,7 @@ pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     }
     form.check(&mut variables)?;
     form.add_defaults(&mut variables, |field| !is_editable(field));
-    form.check_required(&variables)?;
+    form.check_complete(&variables)?;
     Ok(variables)
 }
 

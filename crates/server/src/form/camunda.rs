@@ -9,14 +9,15 @@ use thresher::model::{FieldKind, FormField};
 use thresher::{Map, Name, Value};
 
 use super::fields::{Details, Fields, Widget};
+use super::rules::{self, is_editable};
 
 const EMAIL: &str = r"^[^@\s]+@[^@\s]+$";
 
 struct Reader<'a> {
     seen: &'a Map,
     fields: &'a mut Fields,
-    /// The variables that the form asks for.
-    asked: BTreeSet<Name>,
+    /// The variables that an answer can change.
+    asked: &'a BTreeSet<Name>,
 }
 
 /// What a component has from the groups around it.
@@ -27,10 +28,22 @@ struct Surroundings {
     skipped_if: Vec<Expression>,
 }
 
-pub(super) fn read(form: &Json, seen: &Map, fields: &mut Fields) {
+pub(super) fn read(form: &Json, seen: &Map) -> Fields {
     let mut asked = BTreeSet::new();
     collect_variables(form, &mut asked);
-    Reader { seen, fields, asked }.add_all(form, &Surroundings::default());
+    // A field that turns out to be read-only or hidden is no answer, so the conditions on it are
+    // decided already. That may hide further fields.
+    loop {
+        let mut fields = Fields::default();
+        Reader { seen, fields: &mut fields, asked: &asked }.add_all(form, &Surroundings::default());
+        let editable = fields.iter().filter(|field| is_editable(field));
+        let (editable, before) =
+            (BTreeSet::from_iter(editable.map(|it| fields.variable_of(it))), asked.len());
+        asked.retain(|variable| editable.contains(variable));
+        if asked.len() == before {
+            return fields;
+        }
+    }
 }
 
 fn components(container: &Json) -> impl Iterator<Item = &Json> {
@@ -67,6 +80,20 @@ impl Reader<'_> {
         };
         self.fields.note_read(&expression);
         expression.evaluate(self.seen).ok()
+    }
+
+    /// A limit as a number, or else as it is written, which no answer then meets. An expression
+    /// that yields null sets none, unless that is because a variable is missing.
+    fn bound(&mut self, property: &Json) -> Option<Name> {
+        let value = self.rule(property);
+        let lacks_a_variable = expression(property).is_some_and(|it| {
+            it.reads().into_iter().flatten().any(|name| self.seen.get(name).is_none())
+        });
+        match value.as_ref().and_then(rules::number) {
+            Some(number) => Some(number.to_string().into()),
+            None if value.is_some_and(|it| it.is_null()) && !lacks_a_variable => None,
+            None => text(property).map(Name::from),
+        }
     }
 
     /// Text with its expression, or each `{{…}}` in it, replaced by the value.
@@ -155,9 +182,9 @@ impl Reader<'_> {
             ("textarea", _) => (FieldKind::Text, Widget::Multiline),
             ("number", _) => (FieldKind::Number, Widget::Plain),
             ("checkbox", _) => (FieldKind::Boolean, Widget::Checkbox),
-            ("datetime", Some("time")) => (FieldKind::Text, Widget::Example("14:30")),
+            ("datetime", Some("time")) => (FieldKind::Text, Widget::TimeLike("14:30")),
             ("datetime", Some("datetime")) => {
-                (FieldKind::Text, Widget::Example("2030-03-01T14:30+01:00"))
+                (FieldKind::Text, Widget::TimeLike("2030-03-01T14:30+01:00"))
             }
             ("datetime", _) => (FieldKind::Date, Widget::Plain),
             ("radio" | "select", _) => (FieldKind::Choice(self.choices(component)), Widget::Plain),
@@ -173,8 +200,7 @@ impl Reader<'_> {
     }
 
     fn row(&mut self, list: &Json) -> Fields {
-        let mut row = Fields::default();
-        read(list, self.seen, &mut row);
+        let row = read(list, self.seen);
         self.fields.read_by_rules.extend(row.read_by_rules.iter().cloned());
         row
     }
@@ -206,20 +232,19 @@ impl Reader<'_> {
             (is_on("disabled") | is_on("readonly"), is_hidden);
         field.rules.whole = component["decimalDigits"] == 0;
         [field.rules.min, field.rules.max, field.rules.min_length, field.rules.max_length] =
-            ["min", "max", "minLength", "maxLength"].map(|rule| {
-                let bound =
-                    self.rule(&rules[rule]).filter(|it| matches!(it.plain(), Value::Number(_)));
-                if bound.is_none() && text(&rules[rule]).is_some() {
-                    self.fields.lacking.push(format!("the `{rule}` of `{}`", field.name));
-                }
-                bound.map(|number| number.to_string().into())
-            });
+            ["min", "max", "minLength", "maxLength"].map(|rule| self.bound(&rules[rule]));
         let written =
             text(&rules["pattern"]).or((rules["validationType"] == "email").then_some(EMAIL));
         let pattern = written.and_then(|it| Some((it.to_owned(), Regex::new(it).ok()?)));
-        if written.is_some() && pattern.is_none() {
-            self.fields.lacking.push(format!("the pattern of `{}`", field.name));
-        }
+        let obstacle = match (written, &field.kind) {
+            (Some(written), _) if pattern.is_none() => {
+                Some(format!("has the pattern `{written}`, which cannot be checked here"))
+            }
+            (_, FieldKind::Choice(choices)) if choices.is_empty() => {
+                Some("has nothing to choose from".to_owned())
+            }
+            _ => None,
+        };
         let details = Details {
             text_before: if is_hidden {
                 String::new()
@@ -229,6 +254,8 @@ impl Reader<'_> {
             description: self.shown(&component["description"]),
             widget,
             pattern,
+            obstacle,
+            has_fixed_rows: component["allowAddRemove"] == false,
             path: path
                 .split_first()
                 .filter(|(_, keys)| !keys.is_empty())

@@ -29,6 +29,10 @@ pub(crate) struct Details {
     pub(crate) description: String,
     pub(crate) widget: Widget,
     pub(crate) pattern: Option<(String, Regex)>,
+    /// Why it can take no answer, in words that follow its name.
+    pub(super) obstacle: Option<String>,
+    /// Whether it is a list whose rows cannot be added or removed.
+    pub(super) has_fixed_rows: bool,
     /// The variable and the keys within it, where the field is a part of one.
     pub(super) path: Option<(Name, Vec<Name>)>,
     /// Conditions on other answers, under each of which it is not asked for.
@@ -47,8 +51,8 @@ pub(crate) enum Widget {
     Checkbox,
     /// A list of some of these values, each with its label.
     Several(Vec<(Name, Name)>),
-    /// Text in this form.
-    Example(&'static str),
+    /// Text that is a time like this one.
+    TimeLike(&'static str),
 }
 
 impl Deref for Fields {
@@ -117,7 +121,11 @@ impl Fields {
             .await?
             .filter(|(name, _)| name.ends_with(".form"));
         match file.and_then(|(_, content)| files::parse(&content)) {
-            Some(form) => camunda::read(&form, seen, &mut fields),
+            Some(form) => {
+                let read_by_key = std::mem::take(&mut fields.read_by_rules);
+                fields = camunda::read(&form, seen);
+                fields.read_by_rules.extend(read_by_key);
+            }
             None => fields.lacking.push(format!("the form `{key}`")),
         }
         Ok(fields)

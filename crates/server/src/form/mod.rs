@@ -76,6 +76,9 @@ pub(crate) fn answer(field: &FormField, given: &Value) -> Option<Value> {
             let time = date_pattern::parse(pattern, text).or_else(|| text.parse().ok());
             time.map(Value::Time).or(text.is_empty().then_some(Value::Null))
         }
+        (FieldKind::Text, Value::List(_) | Value::Paged(_) | Value::Map(_) | Value::File(_)) => {
+            None
+        }
         (FieldKind::Choice(choices), _) if !choices.is_empty() => {
             let chosen = given.to_string();
             choices.iter().any(|(id, _)| *id == chosen).then(|| given.clone())

@@ -1,6 +1,6 @@
 //! A form's rules, which hold whatever client sends the answers.
 
-use thresher::data::Number;
+use thresher::data::{Number, Time};
 use thresher::model::FormField;
 use thresher::{Map, Name, Value};
 
@@ -30,6 +30,12 @@ impl<'a> Form<'a> {
 
     fn row(&self, field: &FormField) -> Option<&'a Fields> {
         self.fields.details(field)?.row.as_ref()
+    }
+
+    /// Whether a field is a list that has rows, and must keep just those.
+    fn has_fixed_rows(&self, field: &FormField) -> bool {
+        self.fields.details(field).is_some_and(|it| it.has_fixed_rows)
+            && self.value_in(self.seen, field).is_some_and(|rows| !is_blank(&rows))
     }
 
     /// A field's value among some variables. A part that a given variable lacks is null.
@@ -75,9 +81,11 @@ impl<'a> Form<'a> {
             let violation = |cause| Violation { field, cause };
             if is_editable(field) {
                 self.check_limits(field, &given).map_err(violation)?;
-                if let Some(row) = self.row(field).filter(|_| !given.is_null()) {
+                let is_fixed = self.has_fixed_rows(field);
+                if let Some(row) = self.row(field).filter(|_| is_fixed || !given.is_null()) {
                     let former = self.value_in(self.seen, field).unwrap_or_default();
-                    self.put(answers, field, rows::check(row, &given, &former).map_err(violation)?);
+                    let checked = rows::check(row, &given, &former, is_fixed);
+                    self.put(answers, field, checked.map_err(violation)?);
                 }
                 continue;
             }
@@ -116,30 +124,38 @@ impl<'a> Form<'a> {
         }
     }
 
-    pub(crate) fn check_required(&self, answers: &Map) -> Result<(), Violation<'a>> {
+    /// Holds the form as a whole against its rules, with the values that the answers leave as
+    /// they were.
+    pub(crate) fn check_complete(&self, answers: &Map) -> Result<(), Violation<'a>> {
         let mut all = self.seen.clone();
-        answers.iter().for_each(|(name, value)| all.insert(name.clone(), value.clone()));
+        let of_fields = answers.iter().filter(|(name, _)| self.fields.asks_for(name));
+        of_fields.for_each(|(name, value)| all.insert(name.clone(), value.clone()));
         let is_skipped = |field: &FormField| {
             let mut conditions =
                 self.fields.details(field).into_iter().flat_map(|it| &it.skipped_if);
             conditions.any(|condition| condition.evaluate(&all).is_ok_and(|it| it == true.into()))
         };
-        let is_missing = |field: &FormField| {
+        for field in self.fields.iter().filter(|it| is_editable(it) && !is_skipped(it)) {
+            let violation = |cause| Violation { field, cause };
             let is_unticked =
                 |it: &Value| *self.fields.widget(field) == Widget::Checkbox && *it == false.into();
-            let value = self.value_in(answers, field).or_else(|| self.known(field));
-            value.is_none_or(|it| is_blank(&it) || is_unticked(&it))
-        };
-        let mut required = self.fields.iter().filter(|it| it.required && is_editable(it));
-        match required.find(|field| is_missing(field) && !is_skipped(field)) {
-            Some(field) => Err(Violation { field, cause: "is required".into() }),
-            None => Ok(()),
+            // A value that the field could not show is as good as none.
+            let known = || self.known(field).filter(|it| answer(field, it).is_some());
+            match self.value_in(answers, field).or_else(known) {
+                Some(value) if !is_blank(&value) && !is_unticked(&value) => {
+                    self.check_limits(field, &value).map_err(violation)?;
+                }
+                _ if field.required => return Err(violation("is required".into())),
+                _ => {}
+            }
         }
+        Ok(())
     }
 
     /// Whether a variable is one that no answer can change, or has such a part.
     pub(crate) fn protects(&self, variable: &Name) -> bool {
-        self.fields.iter().any(|it| self.fields.variable_of(it) == variable && !is_editable(it))
+        let mut own = self.fields.iter().filter(|it| self.fields.variable_of(it) == variable);
+        own.any(|field| !is_editable(field) || self.has_fixed_rows(field))
     }
 
     /// Does to the answers all that sending the form does.
@@ -147,7 +163,7 @@ impl<'a> Form<'a> {
         self.convert(answers)?;
         self.check(answers)?;
         self.add_defaults(answers, |_| true);
-        self.check_required(answers)
+        self.check_complete(answers)
     }
 
     /// What it sees, less the hidden fields.
@@ -169,8 +185,16 @@ impl<'a> Form<'a> {
 
     fn check_limits(&self, field: &FormField, given: &Value) -> Result<(), String> {
         let rules = &field.rules;
-        if is_blank(given) {
+        if is_blank(given) && given.as_str().is_none_or(str::is_empty) {
             return Ok(());
+        }
+        if let Some(obstacle) = self.fields.details(field).and_then(|it| it.obstacle.clone()) {
+            return Err(obstacle);
+        }
+        if let Widget::TimeLike(example) = self.fields.widget(field)
+            && given.to_string().parse::<Time>().is_err()
+        {
+            return Err(format!("takes a time like {example}"));
         }
         if let Widget::Several(choices) = self.fields.widget(field) {
             let is_offered = |it: &Value| choices.iter().any(|(value, _)| *value == it.to_string());
@@ -236,7 +260,7 @@ fn without_part(whole: Value, keys: &[Name]) -> Value {
     map.into()
 }
 
-fn number(value: &Value) -> Option<Number> {
+pub(super) fn number(value: &Value) -> Option<Number> {
     match value.plain() {
         Value::Number(number) => Some(*number),
         _ => Number::parse(value.as_str()?.trim()),

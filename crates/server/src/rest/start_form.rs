@@ -81,6 +81,7 @@ async fn launch(
     if caller.has(Role::Worker) {
         let fields = &form::Fields::of_start(&app.engine, definition).await?;
         let form = Form { fields, seen: &Map::new(), is_repeated: false };
+        form.convert(&mut variables.transient)?;
         form.check(&mut variables.transient)?;
         form.submit(&mut variables.stored)?;
     }

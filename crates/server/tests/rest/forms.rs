@@ -153,3 +153,116 @@ fn y5_the_rows_of_a_list_and_the_variables_of_rules_are_guarded() {
     complete("poll", json!({ "stock": 999 })).refused(400, "`stock` be changed");
     complete("poll", json!({ "stock": 5, "rows": stored["value"] })).done();
 }
+
+/// Has ann complete the plain task of a new instance with each of the answers, all of which are
+/// refused for their causes.
+fn refuses(components: Value, variables: Value, cases: &[(Value, &str)]) -> (Site, [Client; 2]) {
+    let (site, [root, ann]) = asking_twice(components);
+    root.start("inline", variables);
+    let path = format!("{}/complete", task_at(&ann, "ask"));
+    for (answers, cause) in cases {
+        ann.post(&path, json!({ "variables": untyped(answers.clone()) })).refused(400, cause);
+    }
+    (site, [root, ann])
+}
+
+#[test]
+fn y5_a_draft_neither_swallows_the_answer_nor_is_lost() {
+    let required =
+        |key| json!({ "type": "textfield", "key": key, "validate": { "required": true } });
+    let (_site, [root, ann]) = asking_twice(json!([required("verdict"), required("reason")]));
+    let instance = root.start("inline", json!({ "reason": "old" }));
+    let task = task_at(&ann, "ask");
+    let drafts = untyped(json!({ "verdict": "yes", "reason": "new", "scratch": 1 }));
+    ann.post(&format!("{task}/localVariables"), json!({ "modifications": drafts })).done();
+    let answers = untyped(json!({ "verdict": "no" }));
+    ann.post(&format!("{task}/complete"), json!({ "variables": answers })).done();
+    let stored = root.get(&format!("process-instance/{instance}/variables")).json();
+    let values = ["verdict", "reason", "scratch"].map(|name| stored[name]["value"].clone());
+    assert_eq!(values, [json!("no"), json!("new"), json!(null)]);
+}
+
+#[test]
+fn y5_neither_a_transient_value_nor_an_error_gets_past_a_field() {
+    let choice = json!([{ "type": "select", "key": "verdict", "values": [{ "value": "yes" }] }]);
+    let (_site, [_, ann]) = refuses(choice, json!({}), &[]);
+    let task = task_at(&ann, "ask");
+    let transient = json!({ "verdict": { "value": "yes", "valueInfo": { "transient": true } } });
+    ann.post(&format!("{task}/complete"), json!({ "variables": transient }))
+        .refused(400, "cannot be transient");
+    let error = json!({ "errorCode": "x", "variables": untyped(json!({ "verdict": "root" })) });
+    ann.post(&format!("{task}/bpmnError"), error).refused(400, "takes no such value");
+}
+
+#[test]
+fn y5_a_condition_is_decided_by_what_no_answer_can_change() {
+    let hidden_if = |key, condition, required| json!({ "type": "number", "key": key, "conditional": { "hide": condition }, "validate": { "required": required } });
+    let components = json!([
+        { "type": "number", "key": "amount", "readonly": true },
+        { "type": "checkbox", "key": "ok" },
+        hidden_if("salary", "=amount < 1000", false),
+        hidden_if("bonus", "=salary > 10", false),
+        hidden_if("why", "=ok and risk < 3", true),
+    ]);
+    let variables = json!({ "amount": 5, "salary": 90_000, "bonus": 7777, "risk": 9 });
+    let cases = [
+        (json!({ "salary": 1 }), "`salary` cannot be changed"),
+        (json!({ "ok": true, "risk": 1 }), "`why` is required"),
+    ];
+    let (_site, [_, ann]) = refuses(components, variables, &cases);
+    let shown = ann.get(&format!("{}/variables", task_at(&ann, "ask"))).text;
+    assert!(!shown.contains("90000") && !shown.contains("7777"), "{shown}");
+}
+
+#[test]
+fn y5_a_rule_that_cannot_be_applied_takes_no_answer_and_old_values_meet_the_rules_too() {
+    let at_most = |key, max| json!({ "type": "number", "key": key, "validate": { "max": max } });
+    let components = json!([
+        at_most("a", "=as_text"),
+        at_most("b", "=missing"),
+        at_most("c", "=nothing"),
+        at_most("old", "10"),
+        { "type": "select", "key": "pick", "valuesKey": "options" },
+        { "type": "textfield", "key": "code", "validate": { "pattern": "^(?!0)" } },
+        { "type": "textfield", "key": "short", "validate": { "maxLength": 2 } },
+        { "type": "datetime", "subtype": "datetime", "key": "when" },
+        { "type": "datetime", "subtype": "time", "key": "hour" },
+    ]);
+    let variables = json!({ "as_text": "100", "nothing": null, "options": [], "old": 500 });
+    let cases = [
+        (json!({ "a": 101 }), "at most 100"),
+        (json!({ "b": 1 }), "`=missing`, which is no number"),
+        (json!({ "pick": "root" }), "nothing to choose from"),
+        (json!({ "code": "1" }), "cannot be checked"),
+        (json!({ "short": "     " }), "at most 2 characters"),
+        (json!({ "short": [] }), "takes no such value"),
+        (json!({ "when": "banana" }), "takes a time like"),
+        (json!({}), "`old` must be at most 10"),
+    ];
+    let (_site, [_, ann]) = refuses(components, variables, &cases);
+    let answers =
+        json!({ "c": 9999, "old": 10, "when": "2030-03-01T14:30+01:00", "hour": "14:30" });
+    let path = format!("{}/complete", task_at(&ann, "ask"));
+    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+}
+
+#[test]
+fn y5_a_list_with_fixed_rows_keeps_them_and_their_read_only_values() {
+    let list = json!([{ "type": "dynamiclist", "path": "lines", "allowAddRemove": false, "components": [
+        { "type": "number", "key": "price", "readonly": true },
+        { "type": "checkbox", "key": "ok" },
+    ] }]);
+    let lines = json!({ "lines": [{ "price": 5 }, { "price": 7 }] });
+    let cases = [
+        (json!({ "lines": null }), "rows added or removed"),
+        (json!({ "lines": [{ "price": 5 }] }), "rows added or removed"),
+        (json!({ "lines": [{ "price": 7 }, { "price": 5 }] }), "cannot be changed"),
+    ];
+    let (_site, [_, ann]) = refuses(list, lines, &cases);
+    let task = task_at(&ann, "ask");
+    ann.send("DELETE", &format!("{task}/variables/lines"), "").refused(400, "`lines` be changed");
+    let answers = untyped(json!({ "lines": [{ "ok": true }, { "ok": false }] }));
+    ann.post(&format!("{task}/complete"), json!({ "variables": answers })).done();
+    let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
+    assert_eq!(stored["value"], json!([{ "ok": true, "price": 5 }, { "ok": false, "price": 7 }]));
+}

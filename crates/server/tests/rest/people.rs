@@ -71,6 +71,9 @@ fn y3_a_task_that_its_assignee_gives_back_reaches_the_candidates_inboxes() {
     let (_, task) = offer(&root, "computed", json!({ "owner": "eve", "teams": ["legal"] }));
     let inboxes = || [&ann, &eve].map(|it| it.get("task").list().len());
     assert_eq!(inboxes(), [0, 1]);
+    for query in ["assignee=eve", "candidateGroup=legal&includeAssignedTasks=true"] {
+        assert_eq!(ann.get(&format!("task?{query}")).list().len(), 1, "{query}");
+    }
     ann.post(&format!("{task}/complete"), json!({})).refused(403, "held by eve");
     eve.post(&format!("{task}/unclaim"), json!({})).done();
     assert_eq!(inboxes(), [1, 0]);

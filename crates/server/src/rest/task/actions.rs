@@ -4,11 +4,12 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use thresher::{BpmnError, ErrorKind, Name, Principal, TaskId, Value};
+use thresher::{BpmnError, ErrorKind, Map, Principal, TaskId, Value};
 use utoipa::ToSchema;
 
 use super::{TaskData, open, user_named};
 use crate::access::{Identity, Role};
+use crate::form;
 use crate::memory::Json;
 use crate::rest::instance;
 use crate::rest::lists::Loader;
@@ -129,14 +130,11 @@ pub(in crate::rest) async fn complete(
 ) -> Result<Response> {
     let (task, data) = to_finish(&app, &asker, id).await?;
     let (form, answers) = (data.form(), &mut answer.variables.stored);
+    data.check(&asker, answers)?;
     // As in Camunda, an administrator may finish a task without filling in its form.
-    if asker.has(Role::Administrator) {
-        form.check(answers)?;
-    } else {
-        form.convert(answers)?;
-        form.check(answers)?;
+    if !asker.has(Role::Administrator) {
         form.add_defaults(answers, |field| field.required);
-        form.check_required(answers)?;
+        form.check_complete(answers)?;
     }
     finish(&app, &asker, (task, data), answer).await
 }
@@ -186,24 +184,38 @@ fn completer(asker: &Identity, task: &thresher::Task) -> Result<Principal> {
     }
 }
 
+/// Makes answers of the task's own variables that its form has shown as such. They would end with
+/// the task, though they have counted for its required fields.
+async fn add_drafts(app: &App, id: TaskId, data: &TaskData, answers: &mut Map) -> Result<()> {
+    if !data.fields.is_empty() && !data.is_repeated {
+        let locals = app.engine.locals_at(id).await?;
+        let fields = data.fields.iter().filter(|field| form::is_editable(field));
+        for name in fields.map(|field| data.fields.variable_of(field)) {
+            match (answers.get(name), locals.get(name)) {
+                (Some(_), _) | (_, None | Some(Value::Paged(_))) => {}
+                (None, Some(draft)) => answers.insert(name.clone(), draft.clone()),
+            }
+        }
+    }
+    Ok(())
+}
+
 async fn finish(
     app: &App,
     asker: &Identity,
     (task, data): (thresher::Task, TaskData),
     answer: Answer,
 ) -> Result<Response> {
-    let (id, Payload { stored: results, mut transient }) = (task.id, answer.variables);
-    // They would otherwise stand in for a field until the next wait.
-    data.form().check(&mut transient)?;
-    // The activity's other tasks have the same form.
-    let loosens = |(name, value): &(&Name, &Value)| {
-        data.is_repeated && data.fields.is_governed_by(name) && data.seen.get(name) != Some(value)
-    };
-    if let Some((name, _)) =
-        results.iter().find(loosens).filter(|_| !asker.has(Role::Administrator))
+    let (id, Payload { stored: mut results, mut transient }) = (task.id, answer.variables);
+    data.check(asker, &mut transient)?;
+    // It would decide what happens next, while the record showed another answer.
+    if let Some((name, _)) = transient.iter().find(|(name, _)| data.fields.asks_for(name))
+        && !asker.has(Role::Administrator)
     {
-        return Err(Problem::invalid(format!("the form does not let `{name}` be changed")));
+        return Err(Problem::invalid(format!("the form's field `{name}` cannot be transient")));
     }
+    data.check_rules_stay(asker, &results)?;
+    add_drafts(app, id, &data, &mut results).await.map_err(Problem::missing_as_500)?;
     let principal = completer(asker, &task)?;
     let must_claim = task.holder.is_none() && matches!(principal, Principal::User(_));
     let handle = app.engine.task(id).by(principal);
@@ -246,7 +258,9 @@ pub(in crate::rest) async fn throw(
     Body(body): Body<TaskError>,
 ) -> Result<StatusCode> {
     let (task, Variables(mut variables)) = (open(&app, &asker, id).await?, body.variables);
-    TaskData::of(&app, &asker, &task).await?.form().check(&mut variables)?;
+    let data = TaskData::of(&app, &asker, &task).await?;
+    data.check(&asker, &mut variables)?;
+    data.check_rules_stay(&asker, &variables)?;
     let mut error = BpmnError::new(body.error_code).with_variables(variables);
     error.message = body.error_message.map(Into::into);
     app.engine.task(id).by(completer(&asker, &task)?).throw(error).await.map_err(forbidden)?;

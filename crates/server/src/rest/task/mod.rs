@@ -278,6 +278,25 @@ impl TaskData {
         Form { fields: &self.fields, seen: &self.seen, is_repeated: self.is_repeated }
     }
 
+    /// Holds answers against their fields. An administrator's may be of any kind.
+    fn check(&self, caller: &Identity, answers: &mut Map) -> Result<()> {
+        if !caller.has(Role::Administrator) {
+            self.form().convert(answers)?;
+        }
+        Ok(self.form().check(answers)?)
+    }
+
+    /// The other tasks of a loop or a fan-out have the same form, which no answer may loosen.
+    fn check_rules_stay(&self, caller: &Identity, answers: &Map) -> Result<()> {
+        let mut changed = answers.iter().filter(|(name, it)| self.seen.get(name) != Some(it));
+        match changed.find(|(name, _)| self.fields.is_governed_by(name)) {
+            Some((name, _)) if self.is_repeated && !caller.has(Role::Administrator) => {
+                Err(Problem::invalid(format!("the form does not let `{name}` be changed")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Those of some variables that the caller may see.
     fn shown(&self, variables: &Map) -> Map {
         match self.shows_hidden {

@@ -67,12 +67,15 @@ pub(super) async fn open_tasks(
         let candidate = search.text("candidateUser").map(|name| user_named(app, name));
         filter = candidate.iter().fold(filter, TaskFilter::offered_to);
     }
-    // Within one case, a user also sees the tasks that a colleague has claimed.
-    let is_one_case =
-        search.instance().is_some() || search.text("processInstanceBusinessKey").is_some();
+    // Who asks for them in one of these ways also gets the tasks that a colleague has claimed.
+    let names = ["processInstanceBusinessKey", "taskId", "assignee"];
+    let wants_claimed = search.instance().is_some()
+        || names.iter().any(|name| search.text(name).is_some())
+        || search.list("processInstanceIdIn").is_some()
+        || search.is_on("includeAssignedTasks");
     Ok(asker
         .confined_to()
-        .filter(|_| !is_one_case)
+        .filter(|_| !wants_claimed)
         .into_iter()
         .fold(filter, TaskFilter::offered_to))
 }

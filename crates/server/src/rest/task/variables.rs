@@ -135,10 +135,7 @@ pub(super) async fn write(
     }
     let data = TaskData::of(app, asker, &task).await?;
     let (form, is_administrator) = (data.form(), asker.has(Role::Administrator));
-    if !is_administrator {
-        form.convert(&mut written)?;
-    }
-    form.check(&mut written)?;
+    data.check(asker, &mut written)?;
     let is_rule = |name: &&Name| !is_administrator && data.fields.is_governed_by(name);
     let rule = written.iter().map(|(name, _)| name).chain(&removed).find(is_rule);
     if let Some(name) = removed.iter().find(|name| form.protects(name)).or(rule) {
