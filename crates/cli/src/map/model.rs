@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use thresher::model::{Activity, Job, MultiInstance, Process};
 use thresher::{
@@ -26,6 +26,8 @@ pub(super) const RESULT: &str = "result";
 pub(super) const POSITIONS: &str = "positions";
 const ITEMS: &str = "items";
 const RESULTS: &str = "results";
+/// How many parts came before one, which shows whether any has been deleted.
+const EARLIER_PARTS: &str = "earlier_parts";
 const BUSINESS_KEY: &str = "thresher map";
 
 /// What each part remembers of the command line that made it.
@@ -97,6 +99,7 @@ impl StoredMap {
         let items = paged::upload(engine, signals, chosen.map(|(_, item)| item)).await?;
         variables.insert(ITEMS, items);
         variables.insert(POSITIONS, positions.to_value());
+        variables.insert(EARLIER_PARTS, earlier.as_ref().map_or(0, |it| it.parts.len() as u64));
         let instance =
             engine.launch(Launch::new(definition, variables).business_key(BUSINESS_KEY)).await?;
         instance.rest().await?;
@@ -111,6 +114,13 @@ impl StoredMap {
         let instance = instance.paged();
         let damaged = || format!("instance {} is no part of a map", instance.id().short());
         let mut variables = instance.variables().await?;
+        let earlier_parts = earlier.as_ref().map_or(0, |it| it.parts.len() as u64);
+        ensure!(
+            variables.remove(EARLIER_PARTS) == Some(earlier_parts.into()),
+            "an instance of this store's map before instance {} has been deleted, so the store no \
+             longer knows which items are done. `thresher results INSTANCE` shows each that is left.",
+            instance.id().short()
+        );
         let items = variables.remove(ITEMS).with_context(damaged)?;
         variables.remove(RESULTS);
         let positions =

@@ -20,6 +20,8 @@ pub(super) struct Changes {
     /// The positions whose items need a new iteration.
     positions: Positions,
     finished: u64,
+    /// The unfinished items that the input no longer has.
+    dropped: u64,
 }
 
 /// Reads, and changes nothing. Work that is finished stays so, unless `is_accepted`.
@@ -41,17 +43,23 @@ pub(super) async fn compare(
             words(settings)
         );
     }
-    let mut changes = Changes { positions: Positions::default(), finished: 0 };
+    if settings.count == 0 && stored.settings.count > 0 && !is_accepted {
+        let stored = counted(stored.settings.count, "item");
+        bail!("{} is empty, and the store's map has {stored}. {ACCEPT} drops them.", file.name);
+    }
+    let mut have_ended = Vec::new();
+    for part in &stored.parts {
+        have_ended.push(part.instance.summary().await?.state != InstanceState::Active);
+    }
+    let mut changes = Changes { positions: Positions::default(), finished: 0, dropped: 0 };
     let (mut rows, mut items) = (RowSource::Map(stored).reader(PAGE), file.items());
     let mut originals: Vec<_> =
         stored.parts.iter().map(|part| ListCursor::new(engine, &part.items)).collect();
     while let Some(row) = rows.next().await? {
         let (position, item) = (row.ordinal, items.next().transpose()?);
+        let (part, ordinal) = stored.owner(position).context("a row belongs to no part")?;
         // The row of an item that an operator has mended shows the mended one.
-        let is_same = item == row.item || {
-            let (part, ordinal) = stored.owner(position).context("a row belongs to no part")?;
-            item.as_ref() == originals[part].get(ordinal).await?
-        };
+        let is_same = item == row.item || item.as_ref() == originals[part].get(ordinal).await?;
         if row.state == RowState::Completed && !is_same && !is_accepted {
             let change = match item {
                 Some(_) => format!("{} has changed since it was done", file.place(position)),
@@ -63,7 +71,10 @@ pub(super) async fn compare(
             );
         }
         changes.finished += u64::from(is_same && row.state == RowState::Completed);
-        if item.is_some() && (!is_same || row.state == RowState::Cancelled) {
+        let is_unfinished = !matches!(row.state, RowState::Completed | RowState::Skipped);
+        changes.dropped += u64::from(item.is_none() && is_unfinished);
+        let is_given_up = row.state == RowState::Cancelled || (is_unfinished && have_ended[part]);
+        if item.is_some() && (!is_same || is_given_up) {
             changes.positions.add(position..position + 1);
         }
     }
@@ -79,9 +90,13 @@ pub(super) async fn apply(
     signals: &mut Signals,
     file: &ItemFile,
     settings: &Settings,
-    Changes { positions, finished }: Changes,
+    Changes { positions, finished, dropped }: Changes,
 ) -> Result<StoredMap> {
     output::note(format_args!("Going on: {finished} of {} done.", counted(settings.count, "item")));
+    if dropped > 0 {
+        let dropped = counted(dropped, "unfinished item");
+        output::note(format_args!("Giving up {dropped} that the input no longer has."));
+    }
     if !positions.is_empty() || stored.settings != *settings {
         stored =
             StoredMap::extend(Some(stored), engine, signals, (file, settings), &positions).await?;

@@ -151,7 +151,7 @@ impl Work {
 
     fn results(&self, printed: &[u8], count: usize) -> Outcome {
         let mut results = match self.reading {
-            Reading::Json => json_values(printed, count)?,
+            Reading::Json => json_values(printed, count, matches!(self.mode, Mode::Batches(..)))?,
             _ if printed.is_empty() => vec![Value::Null; count],
             _ if count == 1 => vec![text_of(printed)],
             _ => printed.split_inclusive(|byte| *byte == b'\n').map(text_of).collect(),
@@ -188,7 +188,7 @@ fn text_of(printed: &[u8]) -> Value {
 }
 
 /// A batch may print its values one after another, or as an array.
-fn json_values(printed: &[u8], count: usize) -> Outcome {
+fn json_values(printed: &[u8], count: usize, is_batch: bool) -> Outcome {
     let refuse = |cause: &dyn std::fmt::Display| {
         HandlerError::fatal(format!(
             "the command's output is no JSON ({cause}): {}",
@@ -201,7 +201,9 @@ fn json_values(printed: &[u8], count: usize) -> Outcome {
         .map(|raw| json::parse(raw.map_err(|it| refuse(&it))?.get()).map_err(|it| refuse(&it)));
     let values = values.collect::<Result<Vec<_>, _>>()?;
     Ok(match &values[..] {
-        [Value::List(list)] if count > 1 => list.iter().cloned().collect(),
+        [Value::List(list)] if count > 1 || (is_batch && list.len() == 1) => {
+            list.iter().cloned().collect()
+        }
         _ => values,
     })
 }

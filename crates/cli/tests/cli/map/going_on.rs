@@ -55,6 +55,31 @@ fn a_change_to_what_is_done_is_refused_by_place_unless_it_is_accepted() {
 }
 
 #[test]
+fn a_map_that_has_lost_an_instance_or_all_its_input_is_refused() {
+    let folder = Folder::new();
+    map(&folder, "a b", "").exits(0);
+    let first = folder.run("thresher status --json --store s.db").json();
+    map(&folder, "a b bad", "").exits(3);
+    map(&folder, "", "").refuses("is empty, and the store's map has 3 items");
+    let id = first["instances"][0]["instance"].as_str().unwrap();
+    folder.run(&format!("thresher delete {id} --store s.db")).exits(0);
+    map(&folder, "a b bad", "").refuses("has been deleted");
+    assert_eq!(done(&folder), [""; 0]);
+}
+
+#[test]
+fn a_failure_is_tried_again_after_a_cancellation_and_a_skip_holds_at_any_history_level() {
+    let folder = Folder::new();
+    map(&folder, "a bad", "").exits(3);
+    folder.run("thresher cancel --store s.db").exits(0);
+    map(&folder, "a bad", "").exits(3);
+    assert_eq!(done(&folder), ["bad"]);
+    folder.run("thresher skip --failed --store s.db --history off").exits(0);
+    map(&folder, "a bad", "").prints("<a>");
+    assert_eq!(done(&folder), [""; 0]);
+}
+
+#[test]
 fn t5_an_operator_acts_on_a_store_that_a_run_has_open() {
     let folder = Folder::new();
     let deep = "a-folder-with-a-long-name/".repeat(5);

@@ -171,6 +171,8 @@ fn a_batch_has_a_row_for_each_item() {
         column(&rows_in(&folder, "rows.jsonl"), "result"),
         json!(["n1", "n2", "n3", "n4", "n5"])
     );
+    folder.write("array.sh", "IFS=,; echo \"[$*]\"");
+    map(&folder, 3, "--batch 2 --json -- sh array.sh").prints("1\n2\n3");
     map(&folder, 3, "--batch 3 --out rows.jsonl -- echo").exits(3).says("1 result for 3 items");
     let work = r#"sh -c 'for n; do [ $n != 2 ] || exit; done; printf "%s\n" "$@"' sh"#;
     assert_eq!(
