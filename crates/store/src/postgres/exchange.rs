@@ -1,24 +1,53 @@
-//! Calls between nodes. One task does all of a node's work on the table, in rounds of one
-//! statement, which whatever waits shares.
+//! Calls between nodes. One task does all of a node's work on the table, in rounds, so that
+//! whatever waits shares a statement.
 
 use std::collections::{HashMap, HashSet};
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
-use tokio_postgres::Row;
 
-use super::database::{Failure, Parameters};
+use super::database::Failure;
 use super::node::Node;
 use crate::{Call, ClusterNodeId, Error, ErrorKind, sql};
 
 const POLL: Duration = Duration::from_millis(250);
 
-const EXCHANGE: &str = "SELECT * FROM exchange_calls($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+const POST: &str = "
+    WITH posted AS (
+        INSERT INTO calls (ticket, callee, request)
+        SELECT * FROM unnest($2::bigint[], $3::bigint[], $4::bytea[]) RETURNING callee)
+    SELECT pg_notify($1, 'requests ' || callee) FROM posted";
+
+/// Also takes again what this node marked as taken without getting the answer.
+const TAKE: &str = "
+    UPDATE calls SET taken = true
+    WHERE callee = $1 AND reply IS NULL AND ticket <> ALL ($2) AND is_live($1)
+    RETURNING ticket, request";
+
+/// A call whose reply cannot be sent is removed, which its caller takes for a lost answer.
+const ANSWER: &str = "
+    WITH unanswerable AS (DELETE FROM calls WHERE ticket = ANY ($4::bigint[])),
+    answered AS (
+        UPDATE calls SET request = '', reply = ($3::bytea[])[array_position($2, ticket)]
+        WHERE ticket = ANY ($2::bigint[]) RETURNING ticket)
+    SELECT pg_notify($1, 'replies ' || (ticket >> 32)) FROM answered";
+
+/// The row's lock decides between a node that takes a call and a caller who withdraws it. A call
+/// that has vanished may have been taken.
+const COLLECT: &str = "
+    WITH settled AS (
+        DELETE FROM calls WHERE ticket = ANY ($1) AND (reply IS NOT NULL OR NOT is_live(callee))
+        RETURNING ticket, taken, reply)
+    SELECT * FROM settled
+    UNION ALL
+    SELECT wanted, true, NULL FROM unnest($1::bigint[]) wanted
+    WHERE (SELECT true FROM calls WHERE ticket = wanted) IS NULL";
 
 const PUT_BACK: &str = "UPDATE calls SET taken = false WHERE ticket = ANY ($1)";
+
+const NOTIFY: &str = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) payload";
 
 /// Holds at most one delivery for each time that it was found empty.
 pub(super) type Inbox = Arc<Mutex<mpsc::UnboundedReceiver<Vec<Call>>>>;
@@ -92,11 +121,8 @@ impl Exchange {
                     next_poll = Instant::now() + POLL;
                 }
             }
-            arrived.extend(std::iter::from_fn(|| commands.try_recv().ok()).take(sql::QUEUE_LENGTH));
             arrived.into_iter().for_each(|command| self.accept(command));
-            self.may_have_requests |= pin!(node.notifications.requests.notified()).enable();
-            self.may_have_replies |= pin!(node.notifications.replies.notified()).enable();
-            if let Err(error) = self.work_off().await {
+            if let Err(error) = self.round().await {
                 self.fail_callers(&error);
             }
         }
@@ -106,8 +132,7 @@ impl Exchange {
         }
         self.fail_callers(&sql::closed(&node.database.settings.place));
         // Where these fail, the callers see this node leave.
-        (self.is_listening, self.may_have_replies) = (false, false);
-        let _ = self.work_off().await;
+        let _ = self.answer().await;
         let _ = self.put_back().await;
     }
 
@@ -135,64 +160,40 @@ impl Exchange {
         }
     }
 
-    /// Replies that cannot be written stay for the next time.
-    async fn work_off(&mut self) -> Result<(), Error> {
-        self.round().await?;
-        while !self.replies.is_empty() || !self.unposted.is_empty() {
-            self.round().await?;
+    async fn round(&mut self) -> Result<(), Error> {
+        self.answer().await?;
+        while !self.unposted.is_empty() {
+            self.post_group().await?;
+        }
+        if std::mem::take(&mut self.may_have_replies) {
+            self.collect().await?;
+        }
+        if self.is_listening && std::mem::take(&mut self.may_have_requests) {
+            self.take().await?;
+        }
+        let Node { database, membership, notifications, .. } = &*self.node;
+        let payloads = notifications.take_payloads(membership.node());
+        if !payloads.is_empty() {
+            database.query(NOTIFY, &[&database.settings.schema, &payloads]).await?;
         }
         Ok(())
     }
 
-    async fn round(&mut self) -> Result<(), Error> {
-        let node = Arc::clone(&self.node);
-        let Node { database, membership, notifications, .. } = &*node;
-        let own = membership.node();
-        let (tickets, callees, requests, callers) = self.number_calls(own);
-        let sizes = self.replies.iter().map(|(_, reply)| reply.as_ref().map_or(0, Vec::len));
-        let answers = &self.replies[..sql::group_length(sizes)];
-        let lost: Vec<_> = answers.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
-        let (answered, replies): (Vec<_>, Vec<_>) =
-            answers.iter().filter_map(|(ticket, reply)| Some((*ticket, reply.as_ref()?))).unzip();
-        let collects = std::mem::take(&mut self.may_have_replies);
-        let awaited: Vec<_> = self.posted.keys().filter(|_| collects).collect();
-        let takes = self.is_listening && std::mem::take(&mut self.may_have_requests);
-        let unanswered = takes.then(|| Vec::from_iter(&self.unanswered));
-        let callers_answered = answers.iter().map(|(ticket, _)| ticket >> 32);
-        let payloads = notifications.take_payloads(own, callees.iter().copied(), callers_answered);
-        if payloads.is_empty() && awaited.is_empty() && !takes {
-            return Ok(());
-        }
-        #[rustfmt::skip]
-        let parameters: &Parameters = &[
-            &database.settings.schema, &i64::from(own),
-            &lost, &answered, &replies,
-            &tickets, &callees, &requests,
-            &awaited, &unanswered, &payloads,
-        ];
-        let outcome = database.query(EXCHANGE, parameters).await.map_err(Failure::of_change);
-        let answered = answers.len();
-        self.note_posted(tickets.into_iter().zip(callers), outcome.as_ref().err());
-        let rows = outcome?;
-        for (ticket, _) in self.replies.drain(..answered) {
-            self.unanswered.remove(&ticket);
-        }
-        self.receive(&rows)
-    }
-
-    /// The calls that the next round posts, as their tickets, callees, requests and callers.
-    fn number_calls(&mut self, own: i32) -> (Vec<i64>, Vec<i64>, Vec<Vec<u8>>, Vec<Caller>) {
+    async fn post_group(&mut self) -> Result<(), Error> {
         let count = sql::group_length(self.unposted.iter().map(|(_, request, _)| request.len()));
+        let Node { database, membership, .. } = &*self.node;
+        let own = i64::from(membership.node()) << 32;
         let numbered = self.unposted.drain(..count).map(|(callee, request, caller)| {
             self.serial = self.serial.wrapping_add(1);
-            (i64::from(own) << 32 | i64::from(self.serial), callee.0.cast_signed(), request, caller)
+            (own | i64::from(self.serial), callee.0.cast_signed(), request, caller)
         });
-        numbered.collect()
-    }
-
-    fn note_posted(&mut self, calls: impl Iterator<Item = (i64, Caller)>, failure: Option<&Error>) {
-        for (ticket, caller) in calls {
-            let Some(error) = failure else {
+        let (tickets, callees, requests, callers): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            numbered.collect();
+        let channel = &database.settings.schema;
+        let outcome = database.query(POST, &[channel, &tickets, &callees, &requests]).await;
+        let outcome = outcome.map(drop).map_err(Failure::of_change);
+        for (ticket, caller) in tickets.into_iter().zip(callers) {
+            let Err(error) = &outcome else {
                 self.posted.insert(ticket, Some(caller));
                 continue;
             };
@@ -201,32 +202,60 @@ impl Exchange {
                 self.posted.insert(ticket, None);
             }
         }
+        outcome
     }
 
-    /// Hands replies to their callers, and requests to the engine.
-    fn receive(&mut self, rows: &[Row]) -> Result<(), Error> {
-        let (database, mut calls) = (&self.node.database, Vec::new());
-        for row in rows {
-            let (ticket, is_request): (i64, _) =
-                (database.column(row, 0)?, database.column(row, 1)?);
-            let outcome = match (database.column(row, 2)?, database.column(row, 3)?) {
-                (_, Some(request)) if is_request => {
-                    self.unanswered.insert(ticket);
-                    calls.push(Call { ticket: ticket.cast_unsigned(), request });
-                    continue;
-                }
+    async fn collect(&mut self) -> Result<(), Error> {
+        if self.posted.is_empty() {
+            return Ok(());
+        }
+        let database = &self.node.database;
+        let tickets: Vec<_> = self.posted.keys().copied().collect();
+        for row in database.query(COLLECT, &[&tickets]).await? {
+            let outcome = match (database.column(&row, 1)?, database.column(&row, 2)?) {
                 (_, Some(reply)) => Ok(reply),
                 (true, None) => Err((ErrorKind::Uncertain, "another node's answer was lost")),
                 (false, None) => Err((ErrorKind::Conflict, "the node that was called is gone")),
             };
-            if let Some(caller) = self.posted.remove(&ticket).flatten() {
+            if let Some(caller) = self.posted.remove(&database.column(&row, 0)?).flatten() {
                 let _ = caller.send(outcome.map_err(|(kind, cause)| database.failed(kind, cause)));
             }
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self) -> Result<(), Error> {
+        let Node { database, membership, .. } = &*self.node;
+        let (own, unanswered) = (i64::from(membership.node()), Vec::from_iter(&self.unanswered));
+        let rows = database.query(TAKE, &[&own, &unanswered]).await?;
+        let mut calls = Vec::new();
+        for row in rows {
+            let (ticket, request): (i64, _) =
+                (database.column(&row, 0)?, database.column(&row, 1)?);
+            self.unanswered.insert(ticket);
+            calls.push(Call { ticket: ticket.cast_unsigned(), request });
         }
         if !calls.is_empty() {
             calls.sort_unstable_by_key(|call| call.ticket);
             self.is_listening = false;
             let _ = self.deliveries.send(calls);
+        }
+        Ok(())
+    }
+
+    /// Replies that cannot be written stay for the next round.
+    async fn answer(&mut self) -> Result<(), Error> {
+        let database = &self.node.database;
+        while !self.replies.is_empty() {
+            let sizes = self.replies.iter().map(|(_, reply)| reply.as_ref().map_or(0, Vec::len));
+            let group = &self.replies[..sql::group_length(sizes)];
+            let (tickets, replies): (Vec<_>, Vec<_>) =
+                group.iter().filter_map(|(ticket, reply)| Some((*ticket, reply.as_ref()?))).unzip();
+            let lost: Vec<_> = group.iter().filter(|it| it.1.is_none()).map(|it| it.0).collect();
+            database.query(ANSWER, &[&database.settings.schema, &tickets, &replies, &lost]).await?;
+            for (ticket, _) in self.replies.drain(..group.len()) {
+                self.unanswered.remove(&ticket);
+            }
         }
         Ok(())
     }

@@ -92,19 +92,9 @@ impl Notifications {
         self.to_send.notify_one();
     }
 
-    /// The payloads of the hints that are waiting to be sent, and those that tell these nodes of
-    /// requests and of replies.
-    pub(super) fn take_payloads(
-        &self,
-        own: i32,
-        callees: impl Iterator<Item = i64>,
-        callers: impl Iterator<Item = i64>,
-    ) -> Vec<String> {
-        let hints = std::mem::take(&mut *self.outgoing.0.lock()).into_iter();
-        let addressed = callees.map(|it| (REQUESTS, it)).chain(callers.map(|it| (REPLIES, it)));
-        let addressed = BTreeSet::from_iter(addressed).into_iter();
-        (hints.map(|hint| format!("{} {own}", word_of(hint))))
-            .chain(addressed.map(|(word, node)| format!("{word} {node}")))
-            .collect()
+    /// The payloads of the hints that are waiting to be sent.
+    pub(super) fn take_payloads(&self, own: i32) -> Vec<String> {
+        let waiting = std::mem::take(&mut *self.outgoing.0.lock());
+        waiting.into_iter().map(|hint| format!("{} {own}", word_of(hint))).collect()
     }
 }
