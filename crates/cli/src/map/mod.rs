@@ -171,6 +171,9 @@ impl MapOptions {
                 }
                 Some((changes, stored)) => {
                     runner.supervisor.find_orphans().await;
+                    if changes.replaces_items() {
+                        runner.supervisor.end_unfinished_orphans(engine).await;
+                    }
                     reconcile::apply(stored, engine, signals, input, &settings, changes).await
                 }
             }

@@ -24,6 +24,12 @@ pub(super) struct Changes {
     dropped: u64,
 }
 
+impl Changes {
+    pub(super) fn replaces_items(&self) -> bool {
+        !self.positions.is_empty() || self.dropped > 0
+    }
+}
+
 /// Reads, and changes nothing. Work that is finished stays so, unless `is_accepted`.
 pub(super) async fn compare(
     stored: &StoredMap,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use thresher::store::display_location;
-use thresher::{JobId, TokenId};
+use thresher::{Engine, JobId, TokenId};
 use tokio::io::AsyncRead;
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::sync::watch;
@@ -66,6 +66,19 @@ impl Supervisor {
             };
             self.0.terminations.lock().insert(owner, termination.boxed().shared());
         }
+    }
+
+    /// Ends the orphans whose work is still open, for when other jobs are about to take its place.
+    pub(crate) async fn end_unfinished_orphans(&self, engine: &Engine) {
+        let (orphans, mut unfinished) = (self.0.terminations.lock().clone(), Vec::new());
+        for (Owner(token), termination) in orphans {
+            let is_open = match token.to_string().parse() {
+                Ok(job) if engine.job(job).get().await.is_ok() => true,
+                _ => engine.locals_at(token).await.is_ok(),
+            };
+            unfinished.extend(is_open.then_some(termination));
+        }
+        join_all(unfinished).await;
     }
 
     /// Waits until no process of an earlier attempt at the job is left.

@@ -96,6 +96,12 @@ fn tagged(kind: &str, value: impl Into<Value>) -> Value {
     Map::from_iter([(TAG, Value::from(kind)), ("value", value.into())]).into()
 }
 
+fn in_utc(milliseconds: &[Value]) -> Result<Time, String> {
+    let milliseconds = milliseconds.first().and_then(|it| it.as_number()?.as_i64());
+    let instant = milliseconds.and_then(|it| Timestamp::from_millisecond(it).ok());
+    instant.map(Time::from).ok_or_else(|| "the date is past the year 9999".to_owned())
+}
+
 impl Bridge<'_> {
     fn answer(&mut self, question: &str) -> Result<Value, String> {
         let parts = json::parse(question).map_err(|cause| cause.to_string())?;
@@ -136,6 +142,14 @@ impl Bridge<'_> {
                 let loaded =
                     all.iter().map(|(name, it)| Ok((name.clone(), self.loaded(it.clone())?)));
                 loaded.collect::<Result<Map, String>>()?.into()
+            }
+            "offsetAtInstant" => {
+                let offset = in_utc(arguments)?.to_zone(context.zone()).offset();
+                return Ok((i64::from(offset.seconds()) * 1000).into());
+            }
+            "instantOfClock" => {
+                let instant = in_utc(arguments)?.in_zone(context.zone()).timestamp();
+                return Ok(instant.as_millisecond().into());
             }
             "execution" => self.host.properties(Subject::Execution).into(),
             "task" => self.host.properties(Subject::Task).into(),

@@ -214,14 +214,49 @@
   }
 
   const [names, now, hasTask] = ask("start");
-  /** @param {[] | [number]} parts */
+  // Local time is that of the engine's zone, where QuickJS would take the machine's.
+  /** @type {(date: Date) => number} */
+  const offsetOf = (date) => (Number.isNaN(+date) ? NaN : ask("offsetAtInstant", +date));
+  /** @type {(date: Date) => Dynamic} */
+  const wallClock = (date) => new RealDate(+date + offsetOf(date));
+  /** @type {(clock: number) => number} */
+  const instantOf = (clock) => (Number.isNaN(clock) ? NaN : ask("instantOfClock", clock));
+  /** @type {(text: string) => number} */
+  const parseDate = (text) => {
+    const isPlaced = /^\d{4}(-\d\d){0,2}$|\d:\d\d.*[+-]\d|(\dZ|\b(Z|UTC?|GMT|[ECMP][SD]T))\b/.test(text);
+    return isPlaced ? RealDate.parse(text) : instantOf(RealDate.parse(text + (/\dT\d/.test(text) ? "Z" : " GMT")));
+  };
+  /** @param {[Dynamic, Dynamic]} parts */
   function EngineDate(...parts) {
     if (!new.target) return new RealDate(now).toString();
-    return parts.length === 0 ? new RealDate(now) : new RealDate(...parts);
+    if (1 in parts) return new RealDate(instantOf(RealDate.UTC(...parts)));
+    return new RealDate(typeof parts[0] === "string" ? parseDate(parts[0]) : 0 in parts ? parts[0] : now);
   }
   EngineDate.prototype = RealDate.prototype;
-  extend(EngineDate, { now: () => now, parse: RealDate.parse, UTC: RealDate.UTC });
-  extend(RealDate.prototype, { constructor: EngineDate });
+  extend(EngineDate, { now: () => now, parse: parseDate, UTC: RealDate.UTC });
+  const dates = extend(RealDate.prototype, {
+    constructor: EngineDate,
+    getTimezoneOffset() { return (0 - offsetOf(this)) / 60000; },
+    getYear() { return this.getFullYear() - 1900; },
+  });
+  for (const part of ["FullYear", "Month", "Date", "Day", "Hours", "Minutes", "Seconds", "Milliseconds"]) {
+    extend(dates, {
+      ["get" + part]() { return wallClock(this)["getUTC" + part](); },
+      /** @param {number[]} values */
+      ["set" + part](...values) { return this.setTime(instantOf(wallClock(this)["setUTC" + part](...values))); },
+    });
+  }
+  for (const form of ["", "Date", "Time", "Locale", "LocaleDate", "LocaleTime"]) {
+    const write = dates[`to${form}String`];
+    extend(dates, {
+      [`to${form}String`]() {
+        if (Number.isNaN(+this)) return write.call(this);
+        const [offset, clock] = [offsetOf(this), wallClock(this).toISOString().slice(0, -1)];
+        const digits = new RealDate(Math.abs(offset)).toISOString().slice(11, 16).replace(":", "");
+        return write.call(new RealDate(clock)).replace(/[+-]\d{4}$/, (offset < 0 ? "-" : "+") + digits);
+      },
+    });
+  }
 
   /** @type {(...parts: unknown[]) => void} */
   const print = (...parts) => void ask("print", parts.join(" "));

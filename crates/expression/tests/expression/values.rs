@@ -53,6 +53,8 @@ fn v4_a_time_keeps_its_offset_or_zone() {
         r#"
         [time("11:45:30+02:00").hour, @"10:00:00@Asia/Tokyo".timezone] => [11, "Asia/Tokyo"]
         date and time(date("2030-01-02"), time("17:00:00-08:00")) = @"2030-01-03T01:00:00Z" => true
+        string(@"2030-10-27T02:30:00@Europe/Berlin" + @"PT1H") => "2030-10-27T02:30:00+01:00[Europe/Berlin]"
+        date and time("2030-10-27T02:30:00+01:00[Europe/Berlin]") = @"2030-10-27T01:30:00Z" => true
         string(@"2030-03-30T10:00:00@Europe/Berlin" + @"P1M") => "2030-04-30T10:00:00@Europe/Berlin"
         date and time(@"2030-07-01T10:00:00", "Europe/Berlin").time offset => PT2H
         [@"10:00:00" = @"1970-01-01T10:00:00", @"10:00:00" - now(), @"P1D".years] => [false, null, null]

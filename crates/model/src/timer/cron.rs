@@ -29,7 +29,9 @@ impl CronDialect {
         let place = if fields.len() == 5 { 4 } else { 5 };
         if let Some(weekdays) = fields.get_mut(place) {
             *weekdays = match self {
-                Self::Spring if !weekdays.starts_with('+') => format!("+{weekdays}"),
+                Self::Spring if !weekdays.starts_with('+') => {
+                    format!("+{}", stepping_from_monday(weekdays))
+                }
                 Self::Quartz if weekdays == "L" => "SAT".to_owned(),
                 Self::Quartz => counted_from_zero(weekdays),
                 Self::Unix | Self::Spring => weekdays.clone(),
@@ -37,6 +39,16 @@ impl CronDialect {
         }
         fields.join(" ")
     }
+}
+
+/// Spring's week runs from 1 to 7, which shows where a step has an open range.
+fn stepping_from_monday(weekdays: &str) -> String {
+    let closed = weekdays.split(',').map(|part| match part.split_once('/') {
+        Some(("*", step)) => format!("1-7/{step}"),
+        Some((start, step)) if !start.contains('-') => format!("{start}-7/{step}"),
+        _ => part.to_owned(),
+    });
+    closed.collect::<Vec<_>>().join(",")
 }
 
 fn counted_from_zero(weekdays: &str) -> String {

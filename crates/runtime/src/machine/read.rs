@@ -121,8 +121,8 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn name(&self, what: &str, formula: &Formula) -> StepResult<Name> {
         let name = match self.value(what, formula)?.into_plain() {
             Value::Text(text) => text,
-            // A key of `7.0` must find one of `7`.
-            Value::Number(number) => number.normalized().to_string().into(),
+            // A key of `7.0` must find one of `7`, and `2024.10` the text that spells it.
+            Value::Number(number) if number.is_whole() => number.normalized().to_string().into(),
             other @ (Value::Null | Value::List(_) | Value::Map(_)) => {
                 return Err(expression_error(what, formula, format!("it is {}", other.kind())));
             }

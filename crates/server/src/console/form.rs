@@ -242,7 +242,7 @@ pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     }
     form.check(&mut variables)?;
     form.add_defaults(&mut variables, |field| !is_editable(field));
-    form.check_complete(&variables)?;
+    form.complete(&mut variables)?;
     Ok(variables)
 }
 

@@ -233,7 +233,11 @@ pub(super) async fn list(
     let count = match is_search {
         true => {
             format!("{} found", number(tasks.items.len() as u64))
-                + if tasks.next.is_some() { " so far" } else { "" }
+                + match (view.after.is_empty(), &tasks.next) {
+                    (true, None) => "",
+                    (true, Some(_)) => " so far",
+                    (false, _) => " on this page",
+                }
         }
         false => counted(engine.count_tasks(&filter).await?, "task"),
     };

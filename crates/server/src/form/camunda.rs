@@ -9,15 +9,16 @@ use thresher::model::{FieldKind, FormField};
 use thresher::{Map, Name, Value};
 
 use super::fields::{Details, Fields, Widget};
-use super::rules::{self, is_editable};
+use super::rules::{self, Form, is_editable};
 
 const EMAIL: &str = r"^[^@\s]+@[^@\s]+$";
 
 struct Reader<'a> {
     seen: &'a Map,
     fields: &'a mut Fields,
-    /// The variables that an answer can change.
+    /// The variables that an answer can change, or that differ from row to row.
     asked: &'a BTreeSet<Name>,
+    is_row: bool,
 }
 
 /// What a component has from the groups around it.
@@ -33,16 +34,20 @@ pub(super) fn read(form: &Json, seen: &Map) -> Fields {
     collect_variables(form, &mut asked);
     // A field that turns out to be read-only or hidden is no answer, so the conditions on it are
     // decided already. That may hide further fields.
+    let mut settled = seen.clone();
     loop {
         let mut fields = Fields::default();
-        Reader { seen, fields: &mut fields, asked: &asked }.add_all(form, &Surroundings::default());
-        let editable = fields.iter().filter(|field| is_editable(field));
-        let (editable, before) =
-            (BTreeSet::from_iter(editable.map(|it| fields.variable_of(it))), asked.len());
-        asked.retain(|variable| editable.contains(variable));
+        Reader { seen: &settled, fields: &mut fields, asked: &asked, is_row: false }
+            .add_all(form, &Surroundings::default());
+        let editable = fields.iter().filter(|it| is_editable(it)).map(|it| fields.variable_of(it));
+        let computed = fields.computed.iter().filter_map(|(path, _)| path.first());
+        let (open, before) = (BTreeSet::from_iter(editable.chain(computed)), asked.len());
+        asked.retain(|variable| open.contains(variable));
         if asked.len() == before {
             return fields;
         }
+        Form { fields: &fields, seen, is_repeated: false }
+            .add_defaults(&mut settled, |field| !is_editable(field));
     }
 }
 
@@ -72,6 +77,35 @@ fn expression(property: &Json) -> Option<Expression> {
     Expression::parse_as(text(property)?.strip_prefix('=')?, Language::Feel).ok()
 }
 
+fn source_of_choices(component: &Json) -> Option<Expression> {
+    match text(&component["valuesKey"]) {
+        Some(variable) => Some(Expression::variable(variable)),
+        None => expression(&component["valuesExpression"]),
+    }
+}
+
+/// Each option's value and label.
+pub(super) fn choices_among(options: Option<Value>) -> Vec<(Name, Name)> {
+    let choice = |option: &Value| {
+        let part = |key| option.as_map().and_then(|it| it.get(key));
+        let value = part("value").unwrap_or(option);
+        (value.to_string().into(), part("label").unwrap_or(value).to_string().into())
+    };
+    options.iter().filter_map(Value::as_list).flat_map(|list| list.iter()).map(choice).collect()
+}
+
+/// A limit as a number, or else as it is written, which no answer then meets. An expression that
+/// yields null sets none, unless that is because a variable is missing.
+pub(super) fn computed_bound(expression: &Expression, variables: &Map) -> Option<Name> {
+    let value = expression.evaluate(variables).ok();
+    let has_all = expression.reads().into_iter().flatten().all(|it| variables.get(it).is_some());
+    match value.as_ref().and_then(rules::number) {
+        Some(number) => Some(number.to_string().into()),
+        None if value.is_some_and(|it| it.is_null()) && has_all => None,
+        None => Some(format!("={expression}").into()),
+    }
+}
+
 impl Reader<'_> {
     /// A property that restricts the answers: its own value, or that of its expression.
     fn rule(&mut self, property: &Json) -> Option<Value> {
@@ -82,18 +116,21 @@ impl Reader<'_> {
         expression.evaluate(self.seen).ok()
     }
 
-    /// A limit as a number, or else as it is written, which no answer then meets. An expression
-    /// that yields null sets none, unless that is because a variable is missing.
+    /// An expression that cannot be evaluated before the answers are known.
+    fn dependent(&mut self, expression: Option<Expression>) -> Option<Expression> {
+        let reads_answers = |it: &Expression| {
+            it.reads().is_none_or(|names| names.iter().any(|name| self.asked.contains(name)))
+        };
+        expression.filter(reads_answers).inspect(|it| self.fields.note_read(it))
+    }
+
     fn bound(&mut self, property: &Json) -> Option<Name> {
-        let value = self.rule(property);
-        let lacks_a_variable = expression(property).is_some_and(|it| {
-            it.reads().into_iter().flatten().any(|name| self.seen.get(name).is_none())
-        });
-        match value.as_ref().and_then(rules::number) {
-            Some(number) => Some(number.to_string().into()),
-            None if value.is_some_and(|it| it.is_null()) && !lacks_a_variable => None,
-            None => text(property).map(Name::from),
-        }
+        let Some(expression) = expression(property) else {
+            let number = self.rule(property).as_ref().and_then(rules::number);
+            return number.map(|it| it.to_string().into()).or(text(property).map(Name::from));
+        };
+        self.fields.note_read(&expression);
+        computed_bound(&expression, self.seen)
     }
 
     /// Text with its expression, or each `{{…}}` in it, replaced by the value.
@@ -121,14 +158,8 @@ impl Reader<'_> {
         let mut inside = around.clone();
         inside.path.extend(own_path(component));
         let condition = &component["conditional"]["hide"];
-        let reads_answers = |it: &Expression| {
-            it.reads().is_none_or(|names| names.iter().any(|name| self.asked.contains(name)))
-        };
-        match expression(condition).filter(reads_answers) {
-            Some(condition) => {
-                self.fields.note_read(&condition);
-                inside.skipped_if.push(condition);
-            }
+        match self.dependent(expression(condition)) {
+            Some(condition) => inside.skipped_if.push(condition),
             None => inside.is_hidden |= self.rule(condition) == Some(true.into()),
         }
         inside
@@ -145,6 +176,10 @@ impl Reader<'_> {
                     self.add_field(component, kind, inside)
                 }
                 _ if inside.is_hidden => {}
+                "expression" if let Some(formula) = expression(&component["expression"]) => {
+                    self.fields.note_read(&formula);
+                    self.fields.computed.push((inside.path, formula));
+                }
                 "text" => {
                     self.fields.closing_text += &format!("{}\n", self.shown(&component["text"]))
                 }
@@ -157,22 +192,13 @@ impl Reader<'_> {
     }
 
     fn choices(&mut self, component: &Json) -> Vec<(Name, Name)> {
-        let options = match text(&component["valuesKey"]) {
-            Some(variable) => {
-                self.fields.read_by_rules.insert(variable.into());
-                self.seen.get(variable).cloned()
-            }
-            None if text(&component["valuesExpression"]).is_some() => {
-                self.rule(&component["valuesExpression"])
+        choices_among(match source_of_choices(component) {
+            Some(source) => {
+                self.fields.note_read(&source);
+                source.evaluate(self.seen).ok()
             }
             None => self.rule(&component["values"]),
-        };
-        let choice = |option: &Value| {
-            let part = |key| option.as_map().and_then(|it| it.get(key));
-            let value = part("value").unwrap_or(option);
-            (value.to_string().into(), part("label").unwrap_or(value).to_string().into())
-        };
-        options.iter().filter_map(Value::as_list).flat_map(|list| list.iter()).map(choice).collect()
+        })
     }
 
     /// A component that the console has no input for takes JSON, so that its rules still hold.
@@ -200,7 +226,11 @@ impl Reader<'_> {
     }
 
     fn row(&mut self, list: &Json) -> Fields {
-        let row = read(list, self.seen);
+        let (mut row, mut asked) = (Fields::default(), self.asked.clone());
+        collect_variables(list, &mut asked);
+        asked.extend(["this", "parent", "i"].map(Name::from));
+        Reader { seen: self.seen, fields: &mut row, asked: &asked, is_row: true }
+            .add_all(list, &Surroundings::default());
         self.fields.read_by_rules.extend(row.read_by_rules.iter().cloned());
         row
     }
@@ -214,7 +244,12 @@ impl Reader<'_> {
         let row = (kind == "dynamiclist").then(|| self.row(component));
         // Nothing would tell which of the rows that come back a hidden value belongs to.
         let is_hidden = is_hidden || row.iter().flat_map(|it| it.iter()).any(|it| it.rules.hidden);
-        let (kind, widget) = self.kind(component, kind);
+        let dependent_choices = self.dependent(source_of_choices(component));
+        let (kind, widget) = match (&dependent_choices, kind) {
+            (Some(_), "radio" | "select") => (FieldKind::Text, Widget::Plain),
+            (Some(_), _) => (FieldKind::Any, Widget::Plain),
+            (None, _) => self.kind(component, kind),
+        };
         let (mut field, rules) = (FormField::new(path.join("."), kind), &component["validate"]);
         let mut labels =
             ["label", "dateLabel", "timeLabel"].into_iter().map(|it| self.shown(&component[it]));
@@ -226,13 +261,19 @@ impl Reader<'_> {
             value => Some(text(value).map_or_else(|| value.to_string(), str::to_owned).into()),
         };
         // A condition that cannot be evaluated must not open the field.
-        let mut is_on =
-            |property| self.rule(&component[property]).is_none_or(|it| it == true.into());
+        let mut is_on = |property| {
+            let condition = &component[property];
+            (self.is_row && self.dependent(expression(condition)).is_some())
+                || self.rule(condition).is_none_or(|it| it == true.into())
+        };
         (field.rules.read_only, field.rules.hidden) =
             (is_on("disabled") | is_on("readonly"), is_hidden);
         field.rules.whole = component["decimalDigits"] == 0;
+        let bounds = ["min", "max", "minLength", "maxLength"].map(|rule| &rules[rule]);
+        let dependent_bounds = bounds.map(|bound| self.dependent(expression(bound)));
         [field.rules.min, field.rules.max, field.rules.min_length, field.rules.max_length] =
-            ["min", "max", "minLength", "maxLength"].map(|rule| self.bound(&rules[rule]));
+            [0, 1, 2, 3]
+                .map(|it| self.bound(bounds[it]).filter(|_| dependent_bounds[it].is_none()));
         let written =
             text(&rules["pattern"]).or((rules["validationType"] == "email").then_some(EMAIL));
         let pattern = written.and_then(|it| Some((it.to_owned(), Regex::new(it).ok()?)));
@@ -261,6 +302,8 @@ impl Reader<'_> {
                 .filter(|(_, keys)| !keys.is_empty())
                 .map(|(it, keys)| (it.clone(), keys.to_vec())),
             skipped_if,
+            dependent_bounds,
+            dependent_choices,
             row,
         };
         self.fields.details.insert(field.name.clone(), details);

@@ -21,6 +21,8 @@ pub(crate) struct Fields {
     pub(crate) closing_text: String,
     /// The variables that its rules depend on. Whoever could write them could loosen the rules.
     pub(crate) read_by_rules: BTreeSet<Name>,
+    /// The values that it works out from the answers, each with its variable and the keys within.
+    pub(super) computed: Vec<(Vec<Name>, Expression)>,
 }
 
 #[derive(Default)]
@@ -37,6 +39,10 @@ pub(crate) struct Details {
     pub(super) path: Option<(Name, Vec<Name>)>,
     /// Conditions on other answers, under each of which it is not asked for.
     pub(super) skipped_if: Vec<Expression>,
+    /// The least and greatest value and length, where they depend on other answers.
+    pub(super) dependent_bounds: [Option<Expression>; 4],
+    /// What there is to choose from, where that depends on other answers.
+    pub(super) dependent_choices: Option<Expression>,
     /// The fields of each row, where it is a list of rows.
     pub(super) row: Option<Fields>,
 }
@@ -161,6 +167,7 @@ impl Fields {
 
     pub(crate) fn asks_for(&self, variable: &str) -> bool {
         self.iter().any(|field| self.variable_of(field) == variable)
+            || self.computed.iter().any(|(path, _)| path.first().is_some_and(|it| it == variable))
     }
 
     /// Whether its rules read a variable that none of its fields is for.

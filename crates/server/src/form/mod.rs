@@ -1,6 +1,7 @@
 //! What a model's texts and form fields come to, given the variables that a person sees.
 
 mod camunda;
+mod completion;
 mod fields;
 mod files;
 mod rows;

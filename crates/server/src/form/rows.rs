@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use thresher::{Map, Value};
 
-use super::{Fields, Form, is_editable};
+use super::{Fields, Form, Violation, is_editable};
 
 /// Holds each row against the fields, and gives it back what it could not change.
 pub(super) fn check(
@@ -14,6 +14,10 @@ pub(super) fn check(
     former: &Value,
     is_fixed: bool,
 ) -> Result<Value, String> {
+    // Its read-only values would be lost, since they are not at hand to be compared.
+    if matches!(former.plain(), Value::Paged(_)) && (is_fixed || !fields.iter().all(is_editable)) {
+        return Err("has too many rows to be changed through a form".into());
+    }
     let in_place: Vec<_> = rows(former).filter(|_| is_fixed).collect();
     if is_fixed && given.list_length() != Some(in_place.len() as u64) {
         return Err("cannot have rows added or removed".into());
@@ -35,15 +39,42 @@ pub(super) fn check(
             in_place.get(number - 1).copied().or(continued.map(|(_, old)| old)).unwrap_or(&none);
         let (form, mut row) = (Form { fields, seen, is_repeated: false }, row.clone());
         let broken = form.convert(&mut row).and_then(|()| form.check(&mut row));
-        let broken = broken.and_then(|()| Form { seen: &none, ..form }.check_complete(&row));
-        broken
-            .map_err(|it| format!("has a row {number} whose `{}` {}", it.field.name, it.cause))?;
+        broken.map_err(|violation| in_row(number, &violation))?;
         for field in fields.iter().filter(|field| !is_editable(field)) {
             form.known(field).into_iter().for_each(|value| form.put(&mut row, field, value));
         }
         checked.push(Value::from(row));
     }
     Ok(checked.into())
+}
+
+/// Completes each row as a form of its own, whose rules also see what is `around` the list.
+pub(super) fn complete(fields: &Fields, list: &Value, around: &Map) -> Result<Value, String> {
+    let completed = (1usize..).zip(rows(list)).map(|(number, row)| {
+        let (mut context, mut row) = (around.clone(), row.clone());
+        let outer = around.get("i").and_then(Value::as_list).into_iter().flat_map(|it| it.iter());
+        let position = outer.cloned().chain([Value::from(number as i64)]);
+        context.insert("i", Value::List(position.collect()));
+        context.insert("parent", around.get("this").cloned().unwrap_or(around.clone().into()));
+        context.insert("this", row.clone());
+        for field in fields.iter() {
+            context.insert(fields.variable_of(field).clone(), Value::Null);
+        }
+        row.iter().for_each(|(name, value)| {
+            // A row may have further keys, which must not stand in for what its rules read.
+            if fields.asks_for(name) {
+                context.insert(name.clone(), value.clone());
+            }
+        });
+        let form = Form { fields, seen: &context, is_repeated: false };
+        form.complete(&mut row).map_err(|violation| in_row(number, &violation))?;
+        Ok(Value::from(row))
+    });
+    completed.collect::<Result<Vec<_>, _>>().map(Value::from)
+}
+
+fn in_row(number: usize, Violation { field, cause }: &Violation<'_>) -> String {
+    format!("has a row {number} whose `{}` {cause}", field.name)
 }
 
 fn rows(list: &Value) -> impl Iterator<Item = &Map> {

@@ -28,7 +28,7 @@ impl<'a> Form<'a> {
         self.fields.details(field)?.path.as_ref()
     }
 
-    fn row(&self, field: &FormField) -> Option<&'a Fields> {
+    pub(super) fn row(&self, field: &FormField) -> Option<&'a Fields> {
         self.fields.details(field)?.row.as_ref()
     }
 
@@ -39,7 +39,7 @@ impl<'a> Form<'a> {
     }
 
     /// A field's value among some variables. A part that a given variable lacks is null.
-    fn value_in(&self, variables: &Map, field: &FormField) -> Option<Value> {
+    pub(super) fn value_in(&self, variables: &Map, field: &FormField) -> Option<Value> {
         match self.path(field) {
             Some((variable, keys)) => {
                 Some(variables.get(variable)?.at(keys).cloned().unwrap_or_default())
@@ -124,34 +124,6 @@ impl<'a> Form<'a> {
         }
     }
 
-    /// Holds the form as a whole against its rules, with the values that the answers leave as
-    /// they were.
-    pub(crate) fn check_complete(&self, answers: &Map) -> Result<(), Violation<'a>> {
-        let mut all = self.seen.clone();
-        let of_fields = answers.iter().filter(|(name, _)| self.fields.asks_for(name));
-        of_fields.for_each(|(name, value)| all.insert(name.clone(), value.clone()));
-        let is_skipped = |field: &FormField| {
-            let mut conditions =
-                self.fields.details(field).into_iter().flat_map(|it| &it.skipped_if);
-            conditions.any(|condition| condition.evaluate(&all).is_ok_and(|it| it == true.into()))
-        };
-        for field in self.fields.iter().filter(|it| is_editable(it) && !is_skipped(it)) {
-            let violation = |cause| Violation { field, cause };
-            let is_unticked =
-                |it: &Value| *self.fields.widget(field) == Widget::Checkbox && *it == false.into();
-            // A value that the field could not show is as good as none.
-            let known = || self.known(field).filter(|it| answer(field, it).is_some());
-            match self.value_in(answers, field).or_else(known) {
-                Some(value) if !is_blank(&value) && !is_unticked(&value) => {
-                    self.check_limits(field, &value).map_err(violation)?;
-                }
-                _ if field.required => return Err(violation("is required".into())),
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
     /// Whether a variable is one that no answer can change, or has such a part.
     pub(crate) fn protects(&self, variable: &Name) -> bool {
         let mut own = self.fields.iter().filter(|it| self.fields.variable_of(it) == variable);
@@ -163,7 +135,7 @@ impl<'a> Form<'a> {
         self.convert(answers)?;
         self.check(answers)?;
         self.add_defaults(answers, |_| true);
-        self.check_complete(answers)
+        self.complete(answers)
     }
 
     /// What it sees, less the hidden fields.
@@ -183,7 +155,7 @@ impl<'a> Form<'a> {
         number(&evaluated(written, self.seen)?)
     }
 
-    fn check_limits(&self, field: &FormField, given: &Value) -> Result<(), String> {
+    pub(super) fn check_limits(&self, field: &FormField, given: &Value) -> Result<(), String> {
         let rules = &field.rules;
         if is_blank(given) && given.as_str().is_none_or(str::is_empty) {
             return Ok(());
@@ -192,7 +164,8 @@ impl<'a> Form<'a> {
             return Err(obstacle);
         }
         if let Widget::TimeLike(example) = self.fields.widget(field)
-            && given.to_string().parse::<Time>().is_err()
+            && let text = given.to_string()
+            && (text.parse::<Time>().is_err() || text.contains('T') != example.contains('T'))
         {
             return Err(format!("takes a time like {example}"));
         }
@@ -237,13 +210,13 @@ pub(crate) fn is_editable(field: &FormField) -> bool {
     !field.rules.read_only && !field.rules.hidden
 }
 
-fn is_blank(value: &Value) -> bool {
+pub(super) fn is_blank(value: &Value) -> bool {
     value.is_null()
         || value.as_str().is_some_and(|text| text.trim().is_empty())
         || value.as_list().is_some_and(|list| list.is_empty())
 }
 
-fn with_part(whole: Option<Value>, keys: &[Name], part: Value) -> Value {
+pub(super) fn with_part(whole: Option<Value>, keys: &[Name], part: Value) -> Value {
     let Some((key, rest)) = keys.split_first() else { return part };
     let mut map = whole.and_then(|it| it.as_map().cloned()).unwrap_or_default();
     map.insert(key.clone(), with_part(map.get(key).cloned(), rest, part));

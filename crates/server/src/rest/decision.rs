@@ -172,7 +172,12 @@ async fn rows(
     let given = given.map(|(name, value)| (name.clone(), value.clone())).collect();
     let outcome = app.engine.decide(version, given).await?;
     Ok(Json(
-        version.decision().rows(&outcome).iter().map(|row| Style::Text.show_all(row)).collect(),
+        version
+            .decision()
+            .rows(&outcome)
+            .iter()
+            .map(|row| Style::text(&app.engine).show_all(row))
+            .collect(),
     ))
 }
 

@@ -254,7 +254,10 @@ pub(super) async fn fetch_and_lock(
     for LockedJob { job, variables, .. } in locked {
         let definition = app.engine.definition(job.place.definition).await?;
         let asked = asked.get(&job.topic);
-        let style = Style::deserialized(asked.and_then(|it| it.deserialize_values) == Some(true));
+        let style = Style::deserialized(
+            &app.engine,
+            asked.and_then(|it| it.deserialize_values) == Some(true),
+        );
         let has_properties = asked.and_then(|it| it.include_extension_properties) == Some(true);
         tasks.push(LockedExternalTask {
             task: ExternalTask::new(&job, &definition),

@@ -224,7 +224,11 @@ pub(super) async fn launch(
     if !caller.has(Role::Worker) {
         check_start_form(&form::Fields::of_start(&app.engine, definition).await?, &mut start)?;
     }
-    let moves = Moves::of(start.start_instructions.unwrap_or_default(), definition.process())?;
+    let moves = Moves::of(
+        start.start_instructions.unwrap_or_default(),
+        definition.process(),
+        app.engine.zone(),
+    )?;
     unsupported(!moves.cancel.is_empty(), "cancel", "a new instance has nothing to cancel")?;
     if !moves.start.is_empty() && !caller.has(Role::Administrator) {
         return Err(Problem::forbidden("`startInstructions` need the role administrator"));
@@ -256,7 +260,7 @@ pub(super) async fn launch(
     if start.with_variables_in_return == Some(true)
         && let Ok(all) = instance.variables().await
     {
-        variables = Some(Style::Text.show_all(&loader.as_far_as_possible(&all).await));
+        variables = Some(Style::text(&app.engine).show_all(&loader.as_far_as_possible(&all).await));
     }
     let started = ProcessInstance::new(instance.id(), definition, start.business_key);
     Ok((loader.into_room(), Json(ProcessInstance { ended, variables, ..started })))

@@ -196,5 +196,10 @@ pub(super) async fn set_due_date(
     Body(body): Body<DueDate>,
 ) -> Result<StatusCode> {
     unsupported(body.cascade == Some(true), "cascade", "only the next ring of a timer is moved")?;
-    set_timer(&app, id, body.duedate.map(|text| timestamp("duedate", &text)).transpose()?).await
+    set_timer(
+        &app,
+        id,
+        body.duedate.map(|text| timestamp("duedate", &text, app.engine.zone())).transpose()?,
+    )
+    .await
 }

@@ -254,7 +254,7 @@ pub(super) async fn correlate(app: App, Body(request): Body<Correlation>) -> Res
                 Some(summary) => Some(ProcessInstance::of(&app, summary).await?),
                 None => None,
             },
-            variables: variables.map(|all: Map| Style::Text.show_all(&all)),
+            variables: variables.map(|all: Map| Style::text(&app.engine).show_all(&all)),
         });
     }
     Ok(match request.result_enabled {

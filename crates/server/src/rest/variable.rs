@@ -49,13 +49,14 @@ impl Reading {
         let named = named.filter_map(|name| Some((name, variables.get(name)?.clone()))).collect();
         let wanted = if self.variable_names.is_some() { named } else { variables };
         let mut loader = Loader::new(&app.engine);
-        let shown = style(self.deserialize_values).show_all(&loader.all(route, &wanted).await?);
+        let shown =
+            style(app, self.deserialize_values).show_all(&loader.all(route, &wanted).await?);
         Ok((loader.into_room(), Json(shown)))
     }
 }
 
-fn style(deserialize: Option<Flag>) -> Style {
-    Style::deserialized(deserialize.is_none_or(|Flag(is_wanted)| is_wanted))
+fn style(app: &App, deserialize: Option<Flag>) -> Style {
+    Style::deserialized(&app.engine, deserialize.is_none_or(|Flag(is_wanted)| is_wanted))
 }
 
 /// The variables of an instance, also after its end.
@@ -94,7 +95,7 @@ impl ReadingOne {
     ) -> Result<Answer<Shown>> {
         let mut loader = Loader::new(&app.engine);
         let value = loader.value(route, name, among(variables, name)?).await?;
-        Ok((loader.into_room(), Json(style(self.deserialize_value).show(&value))))
+        Ok((loader.into_room(), Json(style(app, self.deserialize_value).show(&value))))
     }
 }
 

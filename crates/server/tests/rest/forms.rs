@@ -266,3 +266,54 @@ fn y5_a_list_with_fixed_rows_keeps_them_and_their_read_only_values() {
     let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
     assert_eq!(stored["value"], json!([{ "ok": true, "price": 5 }, { "ok": false, "price": 7 }]));
 }
+
+#[test]
+fn y5_bounds_and_choices_may_depend_on_other_answers_and_on_a_row_s_own_values() {
+    let components = json!([
+        { "type": "number", "key": "low" },
+        { "type": "number", "key": "high", "validate": { "min": "=low" } },
+        { "type": "textfield", "key": "country" },
+        { "type": "select", "key": "city",
+          "valuesExpression": r#"=if country = "de" then ["Bonn"] else ["Lyon"]"# },
+        { "type": "dynamiclist", "path": "lines", "allowAddRemove": false, "components": [
+            { "type": "number", "key": "ordered", "readonly": true },
+            { "type": "number", "key": "sent", "validate": { "max": "=this.ordered", "min": "=low" } },
+        ] },
+    ]);
+    let lines = json!({ "lines": [{ "ordered": 5 }, { "ordered": 7 }] });
+    let cases = [
+        (json!({ "low": 3, "high": 2 }), "`high` must be at least 3"),
+        (json!({ "country": "de", "city": "Lyon" }), "not among its choices (Bonn)"),
+        (
+            json!({ "lines": [{ "sent": 6 }, { "sent": 6 }] }),
+            "row 1 whose `sent` must be at most 5",
+        ),
+        (json!({ "low": 2, "lines": [{}, { "sent": 1, "low": 0 }] }), "must be at least 2"),
+    ];
+    let (_site, [_, ann]) = refuses(components, lines, &cases);
+    let answers = json!({ "high": 2, "country": "de", "city": "Bonn", "lines": [{ "sent": 5 }, { "sent": 7 }] });
+    let path = format!("{}/complete", task_at(&ann, "ask"));
+    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+}
+
+#[test]
+fn y5_the_server_computes_a_form_s_expressions_and_conditions_see_them_and_defaults() {
+    let required_unless = |key, condition| json!({ "type": "textfield", "key": key, "conditional": { "hide": condition }, "validate": { "required": true } });
+    let components = json!([
+        { "type": "number", "key": "price", "readonly": true, "defaultValue": 10 },
+        { "type": "number", "key": "count" },
+        { "type": "expression", "key": "total", "expression": "=price * count" },
+        required_unless("why", "=total < 100"),
+        required_unless("never", "=price = 10"),
+        { "type": "datetime", "subtype": "datetime", "key": "when" },
+    ]);
+    let cases = [
+        (json!({ "count": 20, "total": 1 }), "`why` is required"),
+        (json!({ "count": 2, "when": "14:30" }), "takes a time like"),
+    ];
+    let (_site, [_, ann]) = refuses(components, json!({}), &cases);
+    let answers = untyped(json!({ "count": 2, "total": 1 }));
+    ann.post(&format!("{}/complete", task_at(&ann, "ask")), json!({ "variables": answers })).done();
+    let total = ann.get(&format!("{}/variables/total", task_at(&ann, "poll"))).json();
+    assert_eq!(total["value"], 20);
+}

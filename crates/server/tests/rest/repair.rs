@@ -194,3 +194,45 @@ fn only_its_holder_writes_to_a_task() {
     let kept = root.get(&format!("process-instance/{instance}/variables")).json();
     assert_eq!(Vec::from_iter(kept.as_object().unwrap().keys()), ["note"]);
 }
+
+#[test]
+fn g5_a_fan_out_is_not_started_beside_itself_by_mistake() {
+    let site = Site::open();
+    deploy(&site, PRICING);
+    let path = format!("process-instance/{}/modification", start(&site, json!([1, "x"])));
+    let step = |kind, element| json!({ "type": kind, "activityId": element });
+    let modify = |steps| site.post(&path, json!({ "instructions": steps }));
+    modify(vec![step("startBeforeActivity", "price")]).refused(400, "every item again");
+    modify(vec![step("cancel", "sign")]).refused(400, "nothing of that kind is open");
+    let whole = "price#multiInstanceBody";
+    modify(vec![step("cancel", whole), step("startBeforeActivity", whole)]).done();
+}
+
+#[test]
+fn g2_tokens_are_shown_in_their_scopes_and_their_history_follows_a_migration() {
+    let site = Site::open();
+    let model = |task| {
+        format!(
+            r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"><process id="nested">
+            <subProcess id="outer"><userTask id="{task}"/></subProcess></process></definitions>"#
+        )
+    };
+    let (_, from) = deploy(&site, &model("old"));
+    let instance = site.start("nested", json!({}));
+    let tree = site.get(&format!("process-instance/{instance}/activity-instances")).json();
+    assert_eq!(tree["childActivityInstances"][0]["childActivityInstances"][0]["activityId"], "old");
+
+    let (_, to) = deploy(&site, &model("new"));
+    let renaming = json!({ "sourceActivityIds": ["old"], "targetActivityIds": ["new"] });
+    let plan = json!({ "sourceProcessDefinitionId": from, "targetProcessDefinitionId": to, "instructions": [renaming] });
+    site.post(
+        "migration/execute",
+        json!({ "migrationPlan": plan, "processInstanceIds": [instance] }),
+    )
+    .done();
+    let visits =
+        || site.get("history/activity-instance?activityId=new").column("processDefinitionId");
+    assert_eq!(visits(), json!([to]));
+    site.post(&format!("task/{}/complete", id(&site.get("task").list()[0])), json!({})).done();
+    assert_eq!(visits(), json!([to]));
+}

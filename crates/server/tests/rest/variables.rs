@@ -150,3 +150,15 @@ fn a_time_in_a_condition_needs_no_escaping() {
     let after = |day| site.get(&format!("process-instance?variables=due_gt_{day}T00:00:00+0100"));
     assert_eq!([after("2026-03-01").list().len(), after("2026-03-02").list().len()], [1, 0]);
 }
+
+#[test]
+fn v5_a_time_without_an_offset_is_in_the_engine_s_zone() {
+    let builder = thresher::Engine::builder().zone("Asia/Tokyo".parse().unwrap());
+    let site = Site::of(builder, |server| server);
+    let due = format!("process-instance/{}/variables/due", site.start("review", json!({})));
+    site.put(&due, json!({ "type": "Date", "value": "2030-03-01T09:00:00" })).done();
+    assert_eq!(site.get(&due).json()["value"], "2030-03-01T09:00:00.000+0900");
+    let started_after = |time| site.get(&format!("history/process-instance?startedAfter={time}"));
+    let counts = ["2030-01-01T08:59", "2030-01-01T09:01"].map(|it| started_after(it).list().len());
+    assert_eq!(counts, [1, 0]);
+}

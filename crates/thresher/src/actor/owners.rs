@@ -1,5 +1,5 @@
 //! Remembers for a moment which other node owns an instance, so that the store is not asked
-//! for every request. A node that is no longer the owner says so, and is forgotten.
+//! for every request. An entry is forgotten when a request to that node fails.
 
 use std::time::{Duration, Instant};
 

@@ -55,7 +55,7 @@ pub(super) fn outline(process: &Process) -> Outline {
 pub(super) fn evaluate_name(formula: &Formula, variables: &Map) -> Option<Name> {
     match formula.evaluate(variables).ok()?.into_plain() {
         Value::Null | Value::List(_) | Value::Map(_) => None,
-        Value::Number(number) => Some(number.normalized().to_string().into()),
+        Value::Number(number) if number.is_whole() => Some(number.normalized().to_string().into()),
         scalar => Some(Name::from(scalar.to_string())).filter(|name| name.len() <= MAX_NAME),
     }
 }

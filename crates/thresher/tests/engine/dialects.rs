@@ -245,7 +245,7 @@ async fn v5_a_cycle_that_can_never_ring_is_refused_or_else_an_incident() {
     let engine = Site::new().engine().await;
     assert_eq!(kind(engine.deploy(waiting("0 0 9 30 2 ?")).await), ErrorKind::Model);
     engine.deploy(waiting("${cycle}")).await.unwrap();
-    for cycle in ["0 0 9 30 2 ?", "R0/PT1H"] {
+    for cycle in [json!("0 0 9 30 2 ?"), json!("R0/PT1H"), json!(["R/PT1H", "1960-01-01T00:00Z"])] {
         let instance = engine.start("p", json!({ "cycle": cycle })).await.unwrap();
         let incidents = instance.incidents(Default::default(), 1).await.unwrap();
         assert!(incidents[0].message.contains("can never ring"));
@@ -270,4 +270,31 @@ async fn j1_the_processes_of_one_file_are_compiled_and_counted_once() {
     engine.settle().await;
     assert_eq!(engine.memory_used(), weight);
     assert!(std::sync::Arc::ptr_eq(&first, engine.latest("p0").await.unwrap().process()));
+}
+
+#[cfg(feature = "javascript")]
+#[tokio::test]
+async fn v5_a_script_s_dates_are_in_the_engine_s_zone() {
+    let model = r#"<process id="p"><scriptTask id="t" scriptFormat="javascript" camunda:resultVariable="r"><script>
+        const [summer, moved] = [new Date("2030-06-30T23:30:00Z"), new Date(2030, 2, 30, 9)];
+        moved.setDate(31);
+        [summer.getDate(), summer.getTimezoneOffset(), summer.toString(), moved.toISOString(),
+            ...["2030-01-01T09:00", "2030-01-01", "Jan 1 2030", summer.toString(), "x"].map((it) => new Date(it).toJSON())]
+    </script></scriptTask></process>"#;
+    let engine = Engine::builder().zone("Europe/Berlin".parse().unwrap()).build().await.unwrap();
+    engine.deploy(file("p.bpmn", model)).await.unwrap();
+    let instance = engine.start("p", ()).await.unwrap();
+    engine.settle().await;
+    let expected = json!([
+        1,
+        -120,
+        "Mon Jul 01 2030 01:30:00 GMT+0200",
+        "2030-03-31T07:00:00.000Z",
+        "2030-01-01T08:00:00.000Z",
+        "2030-01-01T00:00:00.000Z",
+        "2029-12-31T23:00:00.000Z",
+        "2030-06-30T23:30:00.000Z",
+        null,
+    ]);
+    assert_eq!(json!(instance.variables().await.unwrap())["r"], expected);
 }

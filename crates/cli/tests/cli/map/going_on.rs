@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::json;
 
 use super::column;
-use crate::support::{Folder, Ran};
+use crate::support::{Folder, Ran, has};
 
 /// It logs each item, and fails for those that begin with `bad`.
 const WORK: &str = r#"sh -c 'echo $1 >>log; case $1 in bad*) exit 1;; esac; echo "<$1>"' sh"#;
@@ -167,4 +167,24 @@ fn the_console_shows_the_failures_of_a_map() {
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     let page = agent.get(format!("{origin}/console/instances/{}", id.as_str().unwrap())).call();
     assert!(page.unwrap().body_mut().read_to_string().unwrap().contains("exited with status 1"));
+}
+
+#[test]
+fn u8_a_changed_item_does_not_run_beside_the_command_that_outlived_a_kill() {
+    if !has(&["flock"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let work =
+        "exec 9>lock; flock -n 9 || touch twice; [ $1 = new ] || { echo started >&3; sleep 600; }";
+    let map = format!("thresher map --items items --store s.db -- sh -c '{work}' sh");
+    folder.write("items", "old\n");
+    let mut running = folder.spawn(&format!("{map} 3>&1 2>&1"));
+    running.line_with("started");
+    running.signal("KILL");
+    running.wait();
+    folder.write("items", "new\n");
+    folder.run(&map).exits(0);
+    assert!(!folder.path("twice").exists());
+    running.finish();
 }

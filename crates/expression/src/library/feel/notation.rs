@@ -95,7 +95,11 @@ impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = |index| if index == 0 { "" } else { ", " };
         match self.1.plain() {
-            Value::Time(time) if let Some(zone) = time.zone() => {
+            // The second of two like hours keeps its offset, or it would be read as the first.
+            Value::Time(time)
+                if let Some(zone) = time.zone()
+                    && time.in_zone(zone).offset() == time.offset() =>
+            {
                 write!(f, "{}@{zone}", time.without_offset())
             }
             Value::List(items) => {

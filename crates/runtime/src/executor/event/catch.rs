@@ -154,12 +154,13 @@ fn on_timer_value(
     if let Some(alarm) = timer.first(value, cx.now, cx.env.zone)? {
         return Ok(Awaiting::Timer(alarm));
     }
-    // A fixed cycle has been checked at its deployment, and `R${n}/P1D` may ask for no reminder.
-    let is_meant = |cycle: &str| at.role == Role::Listener && cycle.trim_start().starts_with('R');
-    match value.as_str().filter(|it| timer.formula.as_constant().is_none() && !is_meant(it)) {
-        Some(_) => Err("its cycle can never ring".to_owned()),
-        None => Ok(Awaiting::Nothing),
+    // `R${n}/P1D`, or an end that has passed, may ask for no reminder. A token would wait for ever.
+    let is_computed_cron = timer.formula.as_constant().is_none()
+        && value.as_str().is_some_and(|cycle| !cycle.trim_start().starts_with('R'));
+    if at.role != Role::Listener || is_computed_cron {
+        return Err("its cycle can never ring".to_owned());
     }
+    Ok(Awaiting::Nothing)
 }
 
 fn arm(

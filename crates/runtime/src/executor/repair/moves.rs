@@ -152,6 +152,7 @@ pub(super) fn apply(
         iteration::repair::bring_in(cx, &point.element, &point.ordinals)?;
         for scope in scopes_for(cx, instance, &point, &cancelled)? {
             check_start_point(instance.process, &point, cx.tree.get(scope)?.node)?;
+            check_not_iterating(cx, scope, &point, &cancelled)?;
             starts.entry(scope).or_default().push(point.clone());
         }
     }
@@ -165,6 +166,27 @@ pub(super) fn apply(
         open_in_place_of(cx, cx.locate(scope)?, points, &cancelled)?;
     }
     Ok(cancel_all(cx, instance, cancelled, skips_listeners)?)
+}
+
+/// A second token would do every item again, where the operator most likely means to add one.
+fn check_not_iterating(
+    cx: &StepContext,
+    scope: Id,
+    point: &StartPoint,
+    cancelled: &BTreeSet<Id>,
+) -> CommandResult {
+    let target = cx.locate(scope)?.process.find(&point.element);
+    let is_iterating = |(id, it): (Id, &Execution)| {
+        Some(it.node) == target && it.activation().is_ok() && !cancelled.contains(&id)
+    };
+    if cx.tree.children(scope).any(is_iterating) {
+        return Err(RefusalKind::Invalid.because(format!(
+            "`{}` is iterating, and would do every item again; retry an iteration, or cancel it in \
+             the same move",
+            point.element
+        )));
+    }
+    Ok(())
 }
 
 /// The innermost open scopes in which a point starts: one, or one in each iteration in which

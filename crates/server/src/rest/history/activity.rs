@@ -1,11 +1,12 @@
 //! Tokens' visits to elements, pieced together from the facts that the history holds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
-use thresher::InstanceFilter;
-use thresher::{Definition, Detail, Fact, FactKind, InstanceId};
+use thresher::{
+    Definition, DefinitionId, Detail, Fact, FactKind, InstanceFilter, InstanceId, TokenId,
+};
 use utoipa::ToSchema;
 
 use crate::access::Identity;
@@ -25,6 +26,9 @@ const TYPES: &[&str] = &[
     "intermediateThrowEvent",
 ];
 
+/// Where each open token's visit is in the list of visits.
+type Positions = HashMap<TokenId, usize>;
+
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct HistoricActivityInstance {
@@ -43,6 +47,8 @@ pub(in crate::rest) struct HistoricActivityInstance {
     tenant_id: Option<String>,
     #[serde(skip)]
     occurrence: usize,
+    #[serde(skip)]
+    model: (InstanceId, DefinitionId),
 }
 
 impl HistoricActivityInstance {
@@ -62,7 +68,34 @@ impl HistoricActivityInstance {
             canceled: false,
             tenant_id: definition.tenant().map(Into::into),
             occurrence,
+            model: (fact.instance, fact.definition),
         }
+    }
+
+    fn migrate(&mut self, element: &str, definition: &Definition) {
+        let node = definition::node_of(definition, element);
+        self.activity_id = element.to_owned();
+        self.activity_name = text(node.and_then(|node| node.name()));
+        self.process_definition_id = definition::id_of(definition);
+    }
+
+    /// A migration leaves no fact for a token that stays open.
+    async fn follow_migrations(app: &App, visits: &mut [Self], open: Positions) -> Result<()> {
+        let models = HashSet::<_>::from_iter(open.values().map(|it| visits[*it].model));
+        for (instance, began_in) in models {
+            let instance = app.engine.instance(instance);
+            let summary = source::existing(instance.summary().await)?;
+            let Some(current) = summary.map(|it| it.definition).filter(|it| *it != began_in) else {
+                continue;
+            };
+            let definition = app.engine.definition(current).await?;
+            for token in instance.tokens().await? {
+                if let Some(position) = open.get(&token.id) {
+                    visits[*position].migrate(&token.place.element, &definition);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn end(&mut self, fact: &Fact) {
@@ -74,7 +107,7 @@ impl HistoricActivityInstance {
     async fn all_of(app: &App, root: InstanceId) -> Result<Items<'_, Self>> {
         let mut facts =
             source::paged(|paging| async move { app.engine.instance(root).history(paging).await });
-        let (mut visits, mut open) = (Vec::<Self>::new(), HashMap::new());
+        let (mut visits, mut open) = (Vec::<Self>::new(), Positions::new());
         while let Some(fact) = facts.try_next().await? {
             let is_end = matches!(
                 fact.kind,
@@ -90,12 +123,17 @@ impl HistoricActivityInstance {
                 let definition = app.engine.definition(fact.definition).await?;
                 visits.push(Self::begun(&fact, &definition, position));
             }
+            if visits[position].model.1 != fact.definition {
+                let definition = app.engine.definition(fact.definition).await?;
+                visits[position].migrate(&fact.element, &definition);
+            }
             if is_end {
                 visits[position].end(&fact);
             } else {
                 open.insert(fact.token, position);
             }
         }
+        Self::follow_migrations(app, &mut visits, open).await?;
         Ok(source::all(visits))
     }
 }

@@ -224,7 +224,8 @@ impl Listed for HistoricVariable {
         _: &'a Identity,
         search: &'a Search<Self>,
     ) -> Result<Items<'a, Self>> {
-        let style = Style::deserialized(search.flag("deserializeValues") != Some(false));
+        let style =
+            Style::deserialized(&app.engine, search.flag("deserializeValues") != Some(false));
         let variables_of = move |Summary { id, process, definition, .. }| async move {
             let definition = app.engine.definition(definition).await?;
             let all = source::entry(id, app.engine.instance(id).paged().variables().await)?;

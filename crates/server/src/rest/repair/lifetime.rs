@@ -1,5 +1,7 @@
 //! Suspending and deleting instances, definitions and deployments.
 
+use std::collections::HashSet;
+
 use axum::Extension;
 use axum::http::StatusCode;
 use serde::Deserialize;
@@ -63,7 +65,11 @@ impl SuspensionOfMany {
                 ));
             }
         };
-        selection.ids(app, caller).await
+        let mut ids = selection.ids(app, caller).await?;
+        // A called instance goes with its root.
+        let selected = HashSet::<_>::from_iter(ids.iter().copied());
+        ids.retain(|id| *id == id.root() || !selected.contains(&id.root()));
+        Ok(ids)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Extension;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use thresher::data::Zone;
 use thresher::model::{NodeId, Process};
 use thresher::{
     BatchOperation, Definition, InstanceId, Map, Name, Repair, StartPoint, Step, Token, TokenId,
@@ -59,8 +60,8 @@ pub(in crate::rest) struct Instruction {
 
 impl Instruction {
     fn element(&self) -> Result<&str> {
-        self.activity_id
-            .as_deref()
+        let id = self.activity_id.as_deref();
+        id.map(|id| id.strip_suffix("#multiInstanceBody").unwrap_or(id))
             .ok_or_else(|| Problem::invalid("an instruction lacks its `activityId`"))
     }
 
@@ -101,7 +102,11 @@ pub(in crate::rest) struct Moves {
 }
 
 impl Moves {
-    pub(in crate::rest) fn of(instructions: Vec<Instruction>, process: &Process) -> Result<Self> {
+    pub(in crate::rest) fn of(
+        instructions: Vec<Instruction>,
+        process: &Process,
+        zone: Zone,
+    ) -> Result<Self> {
         let mut moves = Self::default();
         for it in instructions {
             let why = "name the iteration in `ordinals`";
@@ -121,7 +126,7 @@ impl Moves {
             let due = it
                 .due_dates
                 .iter()
-                .map(|(event, time)| Ok((event.clone(), timestamp("dueDates", time)?)));
+                .map(|(event, time)| Ok((event.clone(), timestamp("dueDates", time, zone)?)));
             let (due, holder) = (due.collect::<Result<_>>()?, it.assignee.map(Name::from));
             it.variables
                 .shared
@@ -152,10 +157,10 @@ pub(in crate::rest) struct TokenMoves {
 }
 
 impl TokenMoves {
-    fn into_repair(self, definition: &Definition) -> Result<Repair> {
+    fn into_repair(self, app: &App, definition: &Definition) -> Result<Repair> {
         unsupported(self.skip_io_mappings == Some(true), "skipIoMappings", "mappings always run")?;
         let Moves { cancel, start, variables } =
-            Moves::of(self.instructions, definition.process())?;
+            Moves::of(self.instructions, definition.process(), app.engine.zone())?;
         let skips_listeners = self.skip_custom_listeners == Some(true);
         Ok(Repair::Move { cancel, start, variables, skips_listeners })
     }
@@ -171,7 +176,8 @@ pub(in crate::rest) async fn modify(
 ) -> Result<StatusCode> {
     let handle = app.engine.instance(id);
     let definition = app.engine.definition(handle.summary().await?.definition).await?;
-    handle.repair(body.into_repair(&definition)?).await?;
+    let moved = handle.repair(body.into_repair(&app, &definition)?).await;
+    moved.map_err(|error| Problem::from(error).missing_as_400())?;
     instance::rest(&handle).await;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -206,7 +212,7 @@ impl TokenMovesForMany {
         }
         let Self { instructions, skip_custom_listeners, skip_io_mappings, .. } = self;
         let moves = TokenMoves { instructions, skip_custom_listeners, skip_io_mappings };
-        Ok((moves.into_repair(&definition)?, ids))
+        Ok((moves.into_repair(app, &definition)?, ids))
     }
 }
 
@@ -303,7 +309,8 @@ pub(in crate::rest) async fn activity_instances(
     for token in app.engine.instance(id).tokens().await? {
         let scopes =
             process.find(&token.place.element).into_iter().flat_map(|node| process.around(node));
-        root.adopt(&token, &Vec::from_iter(scopes.map(|scope| &process[scope].id)), &definition);
+        let scopes = scopes.filter(|it| *it != NodeId::PROCESS).map(|it| &process[it].id);
+        root.adopt(&token, &Vec::from_iter(scopes), &definition);
     }
     Ok(Json(root))
 }

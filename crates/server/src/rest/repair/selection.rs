@@ -52,13 +52,13 @@ impl Selection {
         let mut ids = self.process_instance_ids;
         if let Some(query) = self.process_instance_query {
             ids.extend(
-                Search::<ProcessInstance>::of_json(query)?
+                Search::<ProcessInstance>::of_json(app, query)?
                     .collect(app, caller, |it| it.id.parse::<InstanceId>().ok())
                     .await?,
             );
         }
         if let Some(query) = self.historic_process_instance_query {
-            let search = Search::<HistoricProcessInstance>::of_json(query)?;
+            let search = Search::<HistoricProcessInstance>::of_json(app, query)?;
             ids.extend(search.collect(app, caller, |it| it.id.parse::<InstanceId>().ok()).await?);
         }
         let mut seen = std::collections::BTreeSet::new();

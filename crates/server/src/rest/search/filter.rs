@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use thresher::TokenId;
-use thresher::data::Time;
+use thresher::data::{Time, Zone};
 use thresher::model::MAX_NAME;
 use utoipa::openapi::{ObjectBuilder, Type};
 
@@ -44,7 +44,7 @@ pub(in crate::rest) enum Filter<T> {
 }
 
 impl<T: 'static> Filter<T> {
-    pub(super) fn given(&self, values: &[String]) -> Result<Test<T>, String> {
+    pub(super) fn given(&self, values: &[String], zone: Zone) -> Result<Test<T>, String> {
         if values.len() > 1 && !self.takes_list() {
             return Err("it is given twice".into());
         }
@@ -94,13 +94,13 @@ impl<T: 'static> Filter<T> {
                 Box::new(move |item| holds(field(item).cmp(&given)))
             }
             Self::Before(field) => {
-                let bound = time_in_query(&value)?.timestamp();
+                let bound = time_in_query(&value)?.or_in(zone).timestamp();
                 Box::new(move |item| {
                     field(item).is_some_and(|at| at.millis_until(Stamp(bound)) > 0)
                 })
             }
             Self::After(field) => {
-                let bound = time_in_query(&value)?.timestamp();
+                let bound = time_in_query(&value)?.or_in(zone).timestamp();
                 Box::new(move |item| {
                     field(item).is_some_and(|at| at.millis_until(Stamp(bound)) < 0)
                 })

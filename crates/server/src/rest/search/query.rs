@@ -10,6 +10,7 @@ use axum::http::Method;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use serde_json::Value;
+use thresher::data::Zone;
 use thresher::{DefinitionId, Direction, InstanceId, Timestamp};
 use utoipa::ToSchema;
 
@@ -55,16 +56,18 @@ pub(in crate::rest) struct Search<T> {
     pub(super) orders: Vec<(&'static str, Order<T>, bool)>,
     pub(super) skipped: usize,
     pub(super) most: Option<usize>,
+    /// The zone of the times that have no offset.
+    zone: Zone,
 }
 
 impl<T: Listed> Search<T> {
-    fn new() -> Self {
+    fn new(app: &App) -> Self {
         let (given, tests, conditions, orders) = Default::default();
-        Self { given, tests, conditions, orders, skipped: 0, most: None }
+        Self { given, tests, conditions, orders, skipped: 0, most: None, zone: app.engine.zone() }
     }
 
-    pub(in crate::rest) fn of_json(query: JsonQuery) -> Result<Self> {
-        Self::new().with_json(query)
+    pub(in crate::rest) fn of_json(app: &App, query: JsonQuery) -> Result<Self> {
+        Self::new(app).with_json(query)
     }
 
     pub(in crate::rest) fn list(&self, name: &str) -> Option<&[String]> {
@@ -115,7 +118,8 @@ impl<T: Listed> Search<T> {
         before: &str,
     ) -> Option<(Bound<Timestamp>, Bound<Timestamp>)> {
         let bound = |name, step| {
-            let millisecond = time_in_query(self.text(name)?).ok()?.timestamp().as_millisecond();
+            let time = time_in_query(self.text(name)?).ok()?.or_in(self.zone);
+            let millisecond = time.timestamp().as_millisecond();
             Timestamp::from_millisecond(millisecond + step).ok()
         };
         let (first, end) = (bound(after, 1), bound(before, 0));
@@ -160,7 +164,7 @@ impl<T: Listed> Search<T> {
                         self.conditions.push(Condition::parse(condition)?.into());
                     }
                 }
-                self.tests.push(filter.given(&values)?);
+                self.tests.push(filter.given(&values, self.zone)?);
                 self.given.insert(name.to_owned(), values);
             }
         }
@@ -288,6 +292,6 @@ impl<T: Listed> FromRequest<App> for Search<T> {
             Method::POST => Body::from_request(Request::from_parts(parts, body), app).await?.0,
             _ => JsonQuery::default(),
         };
-        Self::new().with_pairs(pairs)?.with_json(query)
+        Self::new(app).with_pairs(pairs)?.with_json(query)
     }
 }

@@ -134,7 +134,7 @@ pub(in crate::rest) async fn complete(
     // As in Camunda, an administrator may finish a task without filling in its form.
     if !asker.has(Role::Administrator) {
         form.add_defaults(answers, |field| field.required);
-        form.check_complete(answers)?;
+        form.complete(answers)?;
     }
     finish(&app, &asker, (task, data), answer).await
 }
@@ -233,7 +233,8 @@ async fn finish(
         variables.insert(name.clone(), value.clone());
     }
     let mut loader = Loader::new(&app.engine);
-    let shown = Style::Text.show_all(&loader.as_far_as_possible(&data.shown(&variables)).await);
+    let shown = Style::text(&app.engine)
+        .show_all(&loader.as_far_as_possible(&data.shown(&variables)).await);
     Ok((loader.into_room(), Json(shown)).into_response())
 }
 

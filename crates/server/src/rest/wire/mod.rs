@@ -8,6 +8,7 @@ mod variables;
 use axum::response::AppendHeaders;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use thresher::Timestamp;
+use thresher::data::{Time, Zone};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
@@ -36,10 +37,6 @@ impl ToSchema for Null {}
 pub(super) struct Stamp(pub(super) Timestamp);
 
 impl Stamp {
-    fn text(self) -> String {
-        format!("{:.3}", self.0).replace('Z', "+0000")
-    }
-
     pub(super) fn millis_until(self, later: Self) -> i64 {
         later.0.as_millisecond() - self.0.as_millisecond()
     }
@@ -47,13 +44,13 @@ impl Stamp {
 
 impl Serialize for Stamp {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&self.text())
+        to.serialize_str(&format!("{:.3}", self.0).replace('Z', "+0000"))
     }
 }
 
 /// The time in a field of a body.
-pub(super) fn timestamp(field: &str, text: &str) -> Result<Timestamp, Problem> {
-    let time = text.parse::<thresher::data::Time>().ok().and_then(|time| time.checked_timestamp());
+pub(super) fn timestamp(field: &str, text: &str, zone: Zone) -> Result<Timestamp, Problem> {
+    let time = text.parse::<Time>().ok().and_then(|time| time.or_in(zone).checked_timestamp());
     time.ok_or_else(|| Problem::invalid(format!("`{field}` has `{text}`, which is no time")))
 }
 
@@ -98,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_time_has_three_fraction_digits_and_no_colon_in_its_offset() {
-        let text = |time: &str| Stamp(time.parse().unwrap()).text();
+        let text = |time: &str| serde_json::json!(Stamp(time.parse().unwrap()));
         assert_eq!(text("2026-03-01T15:05:09+01:00"), "2026-03-01T14:05:09.000+0000");
         assert_eq!(text("2026-03-01T14:05:09.120987Z"), "2026-03-01T14:05:09.120+0000");
     }

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use thresher::data::{Bytes, File, Number, Time, TimeForm, Typed, json};
-use thresher::{Map, Name, Value};
+use thresher::data::{Bytes, File, Number, Time, TimeForm, Typed, Zone, json};
+use thresher::{Engine, Map, Name, Value};
 use utoipa::ToSchema;
 
-use super::{Stamp, or_default};
+use super::or_default;
 
 const JSON: &str = "application/json";
 const CLASS: &str = "objectTypeName";
@@ -93,7 +93,7 @@ impl VariableInput {
         let plain = plain.ok_or_else(|| {
             format!("its value is {} that does not make a `{kind}`", value.kind())
         })?;
-        let shown = Style::Text.show(&plain);
+        let shown = Style::IN_UTC.show(&plain);
         let is_shown_as_sent = shown.r#type == kind && shown.value_info == info;
         Ok(match plain {
             Value::File(_) => plain,
@@ -137,7 +137,15 @@ impl VariableInput {
         let time = self.info(EXACT_TIME).and_then(|it| it.parse().ok()).map(Value::Time);
         let duration = || self.info(EXACT_DURATION)?.parse().ok().map(Value::Duration);
         let exact = time.or_else(duration)?;
-        match Style::Text.show(&exact).value.value == *sent {
+        let is_as_shown = match (&exact, sent.as_str().and_then(|it| it.parse::<Time>().ok())) {
+            // It was shown with the offset of the engine's zone.
+            (Value::Time(local), Some(sent)) if !local.has_offset() => {
+                let cut = |time: Time| time.without_offset().timestamp().as_millisecond();
+                cut(sent) == cut(*local)
+            }
+            _ => Style::IN_UTC.show(&exact).value.value == *sent,
+        };
+        match is_as_shown {
             true => Some(exact),
             false => Some(sent.clone().replacing(&exact)).filter(|it| it.kind() == exact.kind()),
         }
@@ -159,18 +167,23 @@ fn is_json(format: &str) -> bool {
     format.starts_with(JSON)
 }
 
-/// How lists and maps are shown: Camunda's `deserializeValues`.
 #[derive(Clone, Copy)]
-pub(in crate::rest) enum Style {
-    /// As JSON in a string.
-    Text,
-    /// In place.
-    Tree,
+pub(in crate::rest) struct Style {
+    /// Camunda's `deserializeValues`: lists and maps are shown in place, not as JSON in a string.
+    is_tree: bool,
+    /// The zone of the times that have no offset.
+    zone: Zone,
 }
 
 impl Style {
-    pub(in crate::rest) fn deserialized(is_wanted: bool) -> Self {
-        if is_wanted { Self::Tree } else { Self::Text }
+    const IN_UTC: Self = Self { is_tree: false, zone: Zone::UTC };
+
+    pub(in crate::rest) fn text(engine: &Engine) -> Self {
+        Self::deserialized(engine, false)
+    }
+
+    pub(in crate::rest) fn deserialized(engine: &Engine, is_wanted: bool) -> Self {
+        Self { is_tree: is_wanted, zone: engine.zone() }
     }
 
     pub(in crate::rest) fn show_all(self, variables: &Map) -> BTreeMap<String, Shown> {
@@ -184,7 +197,7 @@ impl Style {
             Value::Bool(_) => as_it_is("Boolean"),
             Value::Number(number) => as_it_is(number_type(*number)),
             Value::Text(_) => as_it_is("String"),
-            Value::Time(time) => show_time(*time),
+            Value::Time(time) => show_time(*time, self.zone),
             Value::Duration(_) => as_it_is("String").with_info(EXACT_DURATION, Some(value.clone())),
             Value::Bytes(_) => as_it_is("Bytes"),
             Value::File(file) => Shown::new("File", Value::Null)
@@ -192,11 +205,9 @@ impl Style {
                 .with_info("mimeType", file.media_type().cloned())
                 .with_info("encoding", file.encoding().cloned()),
             Value::Typed(typed) => {
-                let value = match (self, typed.json(), typed.value()) {
-                    (Self::Text, Some(_), _) => {
-                        Content { value: value.clone(), is_json_text: true }
-                    }
-                    (.., Value::Time(time)) => show_time(*time).value,
+                let value = match (self.is_tree, typed.json(), typed.value()) {
+                    (false, Some(_), _) => Content { value: value.clone(), is_json_text: true },
+                    (.., Value::Time(time)) => show_time(*time, self.zone).value,
                     (.., plain) => Content { value: plain.clone(), is_json_text: false },
                 };
                 Shown { r#type: typed.type_name().clone(), value, value_info: typed.info().clone() }
@@ -204,12 +215,12 @@ impl Style {
             Value::Paged(list) => {
                 Shown::new("Json", Value::Null).with_info(LENGTH, Some(list.len()))
             }
-            Value::List(_) | Value::Map(_) | Value::Range(_) => match self {
-                Self::Text => Shown {
+            Value::List(_) | Value::Map(_) | Value::Range(_) => match self.is_tree {
+                false => Shown {
                     value: Content { value: value.clone(), is_json_text: true },
                     ..as_it_is("Json")
                 },
-                Self::Tree => {
+                true => {
                     let class = value.as_list().map_or("LinkedHashMap", |_| "ArrayList");
                     as_it_is("Object")
                         .with_info(CLASS, Some(format!("java.util.{class}")))
@@ -229,11 +240,14 @@ fn number_type(number: Number) -> &'static str {
 }
 
 /// A `Date` is an instant in milliseconds.
-fn show_time(time: Time) -> Shown {
-    let instant = time.checked_timestamp().filter(|_| time.form() != TimeForm::TimeOfDay);
-    let Some(text) = instant.map(|instant| Stamp(instant).text()) else {
+fn show_time(time: Time, zone: Zone) -> Shown {
+    let placed = if time.has_offset() { time.to_zone(Zone::UTC) } else { time.in_zone(zone) };
+    let instant = placed.checked_timestamp().filter(|_| time.form() != TimeForm::TimeOfDay);
+    let Some(instant) = instant else {
         return Shown::new("String", time.to_string().into()).with_info(EXACT_TIME, Some(time));
     };
+    let mut text = format!("{:.3}", instant.display_with_offset(placed.offset()));
+    text.remove(text.len() - ":00".len());
     let is_exact = text.parse::<Time>().is_ok_and(|read| read.to_string() == time.to_string());
     Shown::new("Date", text.into()).with_info(EXACT_TIME, (!is_exact).then_some(time))
 }

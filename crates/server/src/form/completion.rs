@@ -1,0 +1,88 @@
+//! The rules that hold only for a form as a whole: required answers, and whatever depends on other
+//! answers.
+
+use thresher::model::FormField;
+use thresher::{Map, Value};
+
+use super::camunda::{choices_among, computed_bound};
+use super::rules::{is_blank, with_part};
+use super::{Form, Violation, Widget, answer, is_editable, rows};
+
+impl<'a> Form<'a> {
+    /// Adds the values that the form computes, and holds it against its rules, together with the
+    /// values that the answers leave as they were.
+    pub(crate) fn complete(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
+        let mut all = self.with_answers(answers);
+        for (path, formula) in &self.fields.computed {
+            let Some((variable, keys)) = path.split_first() else { continue };
+            let value = formula.evaluate(&all).unwrap_or_default();
+            let whole = with_part(all.get(variable).cloned(), keys, value);
+            all.insert(variable.clone(), whole.clone());
+            answers.insert(variable.clone(), whole);
+        }
+        for field in self.fields.iter().filter(|it| is_editable(it) && !self.skips(it, &all)) {
+            let violation = |cause| Violation { field, cause };
+            let is_unticked =
+                |it: &Value| *self.fields.widget(field) == Widget::Checkbox && *it == false.into();
+            // A value that the field could not show is as good as none.
+            let known = || self.known(field).filter(|it| answer(field, it).is_some());
+            let value = self.value_in(answers, field).or_else(known);
+            let Some(value) = value.filter(|it| !is_blank(it) && !is_unticked(it)) else {
+                if field.required {
+                    return Err(violation("is required".into()));
+                }
+                continue;
+            };
+            self.check_among(&all, field, &value).map_err(violation)?;
+            if let Some(row) = self.row(field).filter(|_| value.as_list().is_some()) {
+                let completed = rows::complete(row, &value, &all).map_err(violation)?;
+                if completed != value {
+                    self.put(answers, field, completed);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The variables as the rules see them. A field with no value is null rather than missing.
+    fn with_answers(&self, answers: &Map) -> Map {
+        let mut all = self.seen.clone();
+        for (name, value) in answers.iter().filter(|(name, _)| self.fields.asks_for(name)) {
+            all.insert(name.clone(), value.clone());
+        }
+        self.add_defaults(&mut all, |field| !is_editable(field));
+        for variable in self.fields.iter().map(|field| self.fields.variable_of(field)) {
+            if all.get(variable).is_none() {
+                all.insert(variable.clone(), Value::Null);
+            }
+        }
+        all
+    }
+
+    fn skips(&self, field: &FormField, all: &Map) -> bool {
+        let mut conditions = self.fields.details(field).into_iter().flat_map(|it| &it.skipped_if);
+        conditions.any(|condition| condition.evaluate(all).is_ok_and(|it| it == true.into()))
+    }
+
+    /// Holds a value against its field's limits, including those that follow from other answers.
+    fn check_among(&self, all: &Map, field: &FormField, value: &Value) -> Result<(), String> {
+        let Some(details) = self.fields.details(field) else {
+            return self.check_limits(field, value);
+        };
+        if let Some(source) = &details.dependent_choices {
+            let offered = choices_among(source.evaluate(all).ok());
+            let is_offered = |it: &Value| offered.iter().any(|(own, _)| *own == it.to_string());
+            if !value.as_list().map_or_else(|| is_offered(value), |it| it.iter().all(is_offered)) {
+                let names: Vec<_> = offered.iter().take(20).map(|(own, _)| own.as_str()).collect();
+                return Err(format!("is not among its choices ({})", names.join(", ")));
+            }
+        }
+        let mut field = field.clone();
+        let rules = &mut field.rules;
+        let bounds = [&mut rules.min, &mut rules.max, &mut rules.min_length, &mut rules.max_length];
+        for (bound, source) in bounds.into_iter().zip(&details.dependent_bounds) {
+            source.iter().for_each(|source| *bound = computed_bound(source, all));
+        }
+        self.check_limits(&field, value)
+    }
+}
