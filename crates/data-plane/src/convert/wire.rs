@@ -339,7 +339,8 @@ impl<'de, T: Found> Visitor<'de> for AnyOf<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<T, A::Error> {
-        let mut map: Vec<(Name, Value)> = Vec::new();
+        // A damaged record may claim any length.
+        let mut map = Vec::<(Name, Value)>::with_capacity(entries.size_hint().unwrap_or(0).min(64));
         while let Some(entry) = entries.next_entry()? {
             map.push(entry);
         }

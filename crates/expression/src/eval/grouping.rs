@@ -30,10 +30,11 @@ enum Grouping {
     MetOnce,
     Impossible,
     Made {
-        groups: HashMap<Key, List>,
+        /// Positions in `items`, which then frees its memory in the order in which it took it.
+        groups: HashMap<Key, Vec<usize>>,
         /// Whether the side of the condition that is the same for all items is the left one.
         is_left_fixed: bool,
-        any_item: Value,
+        items: Value,
     },
 }
 
@@ -109,33 +110,36 @@ impl Evaluator<'_> {
         let known = self.groups.0.borrow_mut().remove(&place);
         let grouping = match known.filter(|(met, _)| is_same_list(met, value)) {
             None => Grouping::MetOnce,
-            Some((_, Grouping::MetOnce)) => {
-                self.group(list::items_of(&self.resident(value.clone())?), sides)?
-            }
+            Some((_, Grouping::MetOnce)) => self.group(self.resident(value.clone())?, sides)?,
             Some((_, grouping)) => grouping,
         };
         let mut matching = None;
-        if let Grouping::Made { groups, is_left_fixed, any_item } = &grouping {
-            let wanted = self.for_item(any_item, sides[usize::from(!is_left_fixed)].0)?;
-            matching = Key::of(wanted).map(|key| groups.get(&key).cloned().unwrap_or_default());
+        if let Grouping::Made { groups, is_left_fixed, items } = &grouping {
+            let items = list::items_of(items);
+            let wanted = self.for_item(&items[0], sides[usize::from(!is_left_fixed)].0)?;
+            matching = Key::of(wanted).map(|key| {
+                let positions = groups.get(&key).map_or(&[][..], Vec::as_slice);
+                positions.iter().map(|it| items[*it].clone()).collect()
+            });
         }
         self.groups.0.borrow_mut().insert(place, (value.clone(), grouping));
         Ok(matching)
     }
 
-    fn group(&mut self, list: &[Value], [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {
+    fn group(&mut self, items: Value, [left, right]: [(&Node, &Path); 2]) -> Outcome<Grouping> {
+        let list = list::items_of(&items);
         let is_left_fixed = !reads_item(left.1, &list[0]);
         let (varying, fixed) = if is_left_fixed { (right, left) } else { (left, right) };
-        let mut groups = HashMap::<Key, List>::new();
-        for item in list {
+        let mut groups = HashMap::<Key, Vec<_>>::new();
+        for (position, item) in list.iter().enumerate() {
             let is_apart = reads_item(varying.1, item) && !reads_item(fixed.1, item);
             match Key::of(self.for_item(item, varying.0)?) {
                 Some(key) if is_apart && groups.len() < MOST_GROUPS => {
-                    groups.entry(key).or_default().push(item.clone())
+                    groups.entry(key).or_default().push(position)
                 }
                 _ => return Ok(Grouping::Impossible),
             }
         }
-        Ok(Grouping::Made { groups, is_left_fixed, any_item: list[0].clone() })
+        Ok(Grouping::Made { groups, is_left_fixed, items })
     }
 }
