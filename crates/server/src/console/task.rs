@@ -82,12 +82,14 @@ impl Visit {
     }
 
     async fn complete(&self, answers: &Answers) -> Result<()> {
+        let mut seen = self.seen.clone();
+        self.fields.load_lists(&self.engine, &mut seen).await?;
         // Where the model says what is asked, nothing else can be set.
         let results = match self.fields.is_empty() {
             // The engine says how it has closed.
             _ if self.task.state != TaskState::Open => Map::new(),
             true => form::read_json(answers)?.answering(&self.seen),
-            false => form::read(self.form(), answers)?,
+            false => form::read(rules::Form { seen: &seen, ..self.form() }, answers)?,
         };
         Ok(self.engine.task(self.task.id).by(self.visitor.principal()).complete(results).await?)
     }

@@ -8,7 +8,9 @@ use thresher::expression::{Expression, Language};
 use thresher::model::{FieldKind, FormField};
 use thresher::{Map, Name, Value};
 
+use super::computed::Computed;
 use super::fields::{Details, Fields, Widget};
+use super::rows::rows;
 use super::rules::{self, Form, is_editable};
 
 const EMAIL: &str = r"^[^@\s]+@[^@\s]+$";
@@ -18,6 +20,8 @@ struct Reader<'a> {
     fields: &'a mut Fields,
     /// The variables that an answer can change, or that differ from row to row.
     asked: &'a BTreeSet<Name>,
+    /// Where its fields' values are: among the variables, or in each row of a list.
+    holders: Vec<&'a Map>,
     is_row: bool,
 }
 
@@ -37,10 +41,16 @@ pub(super) fn read(form: &Json, seen: &Map) -> Fields {
     let mut settled = seen.clone();
     loop {
         let mut fields = Fields::default();
-        Reader { seen: &settled, fields: &mut fields, asked: &asked, is_row: false }
-            .add_all(form, &Surroundings::default());
+        Reader {
+            seen: &settled,
+            fields: &mut fields,
+            asked: &asked,
+            holders: vec![seen],
+            is_row: false,
+        }
+        .add_all(form, &Surroundings::default());
         let editable = fields.iter().filter(|it| is_editable(it)).map(|it| fields.variable_of(it));
-        let computed = fields.computed.iter().filter_map(|(path, _)| path.first());
+        let computed = fields.computed.iter().map(|it| &it.variable);
         let (open, before) = (BTreeSet::from_iter(editable.chain(computed)), asked.len());
         asked.retain(|variable| open.contains(variable));
         if asked.len() == before {
@@ -176,9 +186,19 @@ impl Reader<'_> {
                     self.add_field(component, kind, inside)
                 }
                 _ if inside.is_hidden => {}
-                "expression" if let Some(formula) = expression(&component["expression"]) => {
+                "expression"
+                    if let Some(formula) = expression(&component["expression"])
+                        && let Some((variable, keys)) = inside.path.split_first() =>
+                {
                     self.fields.note_read(&formula);
-                    self.fields.computed.push((inside.path, formula));
+                    self.fields.computed.push(Computed {
+                        field: FormField::new(inside.path.join("."), FieldKind::Any),
+                        variable: variable.clone(),
+                        keys: keys.to_vec(),
+                        formula,
+                        skipped_if: inside.skipped_if,
+                        is_in_row: self.is_row,
+                    });
                 }
                 "text" => {
                     self.fields.closing_text += &format!("{}\n", self.shown(&component["text"]))
@@ -225,11 +245,14 @@ impl Reader<'_> {
         }
     }
 
-    fn row(&mut self, list: &Json) -> Fields {
+    fn row(&mut self, list: &Json, path: &[Name]) -> Fields {
+        let lists = self.holders.iter().filter_map(|it| it.get(path.first()?)?.at(&path[1..]));
+        let holders: Vec<_> = lists.flat_map(rows).collect();
         let (mut row, mut asked) = (Fields::default(), self.asked.clone());
         collect_variables(list, &mut asked);
         asked.extend(["this", "parent", "i"].map(Name::from));
-        Reader { seen: self.seen, fields: &mut row, asked: &asked, is_row: true }
+        asked.extend(holders.iter().flat_map(|it| it.iter()).map(|(key, _)| key.clone()));
+        Reader { seen: self.seen, fields: &mut row, asked: &asked, holders, is_row: true }
             .add_all(list, &Surroundings::default());
         self.fields.read_by_rules.extend(row.read_by_rules.iter().cloned());
         row
@@ -241,7 +264,7 @@ impl Reader<'_> {
         kind: &str,
         Surroundings { path, is_hidden, skipped_if }: Surroundings,
     ) {
-        let row = (kind == "dynamiclist").then(|| self.row(component));
+        let row = (kind == "dynamiclist").then(|| self.row(component, &path));
         // Nothing would tell which of the rows that come back a hidden value belongs to.
         let is_hidden = is_hidden || row.iter().flat_map(|it| it.iter()).any(|it| it.rules.hidden);
         let dependent_choices = self.dependent(source_of_choices(component));

@@ -5,30 +5,38 @@ use thresher::model::FormField;
 use thresher::{Map, Value};
 
 use super::camunda::{choices_among, computed_bound};
-use super::rules::{is_blank, with_part};
+use super::computed::any_holds;
+use super::rules::is_blank;
 use super::{Form, Violation, Widget, answer, is_editable, rows};
 
 impl<'a> Form<'a> {
     /// Adds the values that the form computes, and holds it against its rules, together with the
     /// values that the answers leave as they were.
     pub(crate) fn complete(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        let mut all = self.with_answers(answers);
-        for (path, formula) in &self.fields.computed {
-            let Some((variable, keys)) = path.split_first() else { continue };
-            let value = formula.evaluate(&all).unwrap_or_default();
-            let whole = with_part(all.get(variable).cloned(), keys, value);
-            all.insert(variable.clone(), whole.clone());
-            answers.insert(variable.clone(), whole);
-        }
-        for field in self.fields.iter().filter(|it| is_editable(it) && !self.skips(it, &all)) {
+        self.hold(answers, true)
+    }
+
+    /// Does the same for the variables that are given, and requires no others.
+    pub(crate) fn complete_given(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
+        self.hold(answers, false)
+    }
+
+    fn hold(&self, answers: &mut Map, is_whole: bool) -> Result<(), Violation<'a>> {
+        let all = self.compute(self.with_answers(answers), answers, is_whole)?;
+        for field in self.fields.iter().filter(|it| is_editable(it)) {
             let violation = |cause| Violation { field, cause };
             let is_unticked =
                 |it: &Value| *self.fields.widget(field) == Widget::Checkbox && *it == false.into();
+            let conditions = self.fields.details(field).map_or(&[][..], |it| &it.skipped_if);
+            let is_asked = is_whole && !any_holds(conditions, &all);
             // A value that the field could not show is as good as none.
-            let known = || self.known(field).filter(|it| answer(field, it).is_some());
-            let value = self.value_in(answers, field).or_else(known);
+            let known = self.known(field).filter(|it| answer(field, it).is_some());
+            let value = match self.value_in(answers, field) {
+                given if is_asked => given.or(known),
+                given => given.filter(|it| known.as_ref() != Some(it)),
+            };
             let Some(value) = value.filter(|it| !is_blank(it) && !is_unticked(it)) else {
-                if field.required {
+                if field.required && is_asked {
                     return Err(violation("is required".into()));
                 }
                 continue;
@@ -57,11 +65,6 @@ impl<'a> Form<'a> {
             }
         }
         all
-    }
-
-    fn skips(&self, field: &FormField, all: &Map) -> bool {
-        let mut conditions = self.fields.details(field).into_iter().flat_map(|it| &it.skipped_if);
-        conditions.any(|condition| condition.evaluate(all).is_ok_and(|it| it == true.into()))
     }
 
     /// Holds a value against its field's limits, including those that follow from other answers.

@@ -8,6 +8,7 @@ use thresher::expression::{Expression, Language};
 use thresher::model::{Event, FieldKind, FormField, Node, Process, Work};
 use thresher::{Definition, Engine, Map, Name};
 
+use super::computed::Computed;
 use super::{camunda, evaluated, files, has_expression};
 
 /// A form's fields, and what only a Camunda Form says.
@@ -21,8 +22,7 @@ pub(crate) struct Fields {
     pub(crate) closing_text: String,
     /// The variables that its rules depend on. Whoever could write them could loosen the rules.
     pub(crate) read_by_rules: BTreeSet<Name>,
-    /// The values that it works out from the answers, each with its variable and the keys within.
-    pub(super) computed: Vec<(Vec<Name>, Expression)>,
+    pub(super) computed: Vec<Computed>,
 }
 
 #[derive(Default)]
@@ -167,7 +167,7 @@ impl Fields {
 
     pub(crate) fn asks_for(&self, variable: &str) -> bool {
         self.iter().any(|field| self.variable_of(field) == variable)
-            || self.computed.iter().any(|(path, _)| path.first().is_some_and(|it| it == variable))
+            || self.computed.iter().any(|it| it.variable == variable)
     }
 
     /// Whether its rules read a variable that none of its fields is for.

@@ -2,6 +2,7 @@
 
 mod camunda;
 mod completion;
+mod computed;
 mod fields;
 mod files;
 mod rows;

@@ -288,7 +288,8 @@ fn y5_bounds_and_choices_may_depend_on_other_answers_and_on_a_row_s_own_values()
             json!({ "lines": [{ "sent": 6 }, { "sent": 6 }] }),
             "row 1 whose `sent` must be at most 5",
         ),
-        (json!({ "low": 2, "lines": [{}, { "sent": 1, "low": 0 }] }), "must be at least 2"),
+        (json!({ "low": 2, "lines": [{}, { "sent": 1 }] }), "must be at least 2"),
+        (json!({ "low": 2, "lines": [{}, { "sent": 1, "low": 0 }] }), "`low` cannot be changed"),
     ];
     let (_site, [_, ann]) = refuses(components, lines, &cases);
     let answers = json!({ "high": 2, "country": "de", "city": "Bonn", "lines": [{ "sent": 5 }, { "sent": 7 }] });
@@ -316,4 +317,84 @@ fn y5_the_server_computes_a_form_s_expressions_and_conditions_see_them_and_defau
     ann.post(&format!("{}/complete", task_at(&ann, "ask")), json!({ "variables": answers })).done();
     let total = ann.get(&format!("{}/variables/total", task_at(&ann, "poll"))).json();
     assert_eq!(total["value"], 20);
+}
+
+#[test]
+fn y5_a_computed_value_is_never_the_client_s() {
+    let computed =
+        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
+    let components = json!([
+        computed("bill.gross", "=bill.net * 2"),
+        computed("bill.net", "=sum(prices) * count"),
+        computed("round", "=round + 1"),
+        { "type": "number", "key": "count" },
+        { "type": "checkbox", "key": "member" },
+        { "type": "group", "conditional": { "hide": "=not(member)" },
+          "components": [computed("discount", "=10")] },
+    ]);
+    // So many prices are kept in pages.
+    let variables = json!({ "prices": vec![1; 20_000], "round": 1, "discount": 0 });
+    let (_site, [_, ann]) = refuses(components, variables, &[]);
+    let answers = json!({ "count": 3, "member": false, "bill": { "net": 1 }, "discount": 99 });
+    let path = format!("{}/complete", task_at(&ann, "ask"));
+    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+    let stored = |name| {
+        ann.get(&format!("{}/variables/{name}", task_at(&ann, "poll"))).json()["value"].take()
+    };
+    let expected = [json!({ "gross": 120_000, "net": 60_000 }), json!(2), json!(0)];
+    assert_eq!(["bill", "round", "discount"].map(stored), expected);
+}
+
+#[test]
+fn y5_a_row_s_rules_read_the_row_that_was_shown() {
+    for bound in ["=this.stock", "=stock"] {
+        let components = json!([{ "type": "dynamiclist", "path": "lines", "components": [
+            { "type": "textfield", "key": "article", "readonly": true },
+            { "type": "number", "key": "count", "validate": { "max": bound } },
+        ] }]);
+        let lines = json!([{ "article": "a", "stock": 3 }, { "article": "b", "stock": 8 }]);
+        let cases = [
+            (json!({ "lines": [{ "article": "a", "count": 9, "stock": 9 }] }), "cannot be changed"),
+            (json!({ "lines": [{ "article": "a", "count": 4, "stock": 3 }] }), "at most 3"),
+            (json!({ "lines": [{ "article": "b", "count": 9 }] }), "at most 8"),
+        ];
+        let (_site, [_, ann]) = refuses(components, json!({ "lines": lines }), &cases);
+        let answers = untyped(json!({ "lines": [{ "article": "b", "count": 8 }] }));
+        let path = format!("{}/complete", task_at(&ann, "ask"));
+        ann.post(&path, json!({ "variables": answers })).done();
+        let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
+        assert_eq!(stored["value"], json!([{ "article": "b", "count": 8, "stock": 8 }]));
+    }
+}
+
+#[test]
+fn y5_dependent_rules_hold_for_a_skipped_field_and_for_an_error() {
+    let components = json!([
+        { "type": "number", "key": "low" },
+        { "type": "number", "key": "high", "validate": { "min": "=low" },
+          "conditional": { "hide": "=low > 5" } },
+    ]);
+    let cases = [(json!({ "low": 6, "high": 2 }), "`high` must be at least 6")];
+    let (_site, [_, ann]) = refuses(components, json!({}), &cases);
+    let error = json!({ "errorCode": "x", "variables": untyped(json!({ "low": 3, "high": 2 })) });
+    ann.post(&format!("{}/bpmnError", task_at(&ann, "ask")), error).refused(400, "at least 3");
+}
+
+#[test]
+fn y5_a_row_s_computed_values_are_never_the_client_s() {
+    let computed =
+        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
+    let components = json!([{ "type": "dynamiclist", "path": "lines", "components": [
+        computed("gross", "=this.net * 2"),
+        computed("net", "=count * 10"),
+        { "type": "group", "conditional": { "hide": "=count < 5" },
+          "components": [computed("discount", "=1")] },
+        { "type": "number", "key": "count" },
+    ] }]);
+    let (_site, [_, ann]) = refuses(components, json!({}), &[]);
+    let answers = json!({ "lines": [{ "count": 3, "net": 1, "discount": 99 }] });
+    let path = format!("{}/complete", task_at(&ann, "ask"));
+    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+    let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
+    assert_eq!(stored["value"], json!([{ "count": 3, "net": 30, "gross": 60, "discount": null }]));
 }

@@ -164,7 +164,7 @@ async fn to_finish(
 ) -> Result<(thresher::Task, TaskData)> {
     let read = async {
         let task = open(app, asker, id?.0).await?;
-        TaskData::of(app, asker, &task).await.map(|data| (task, data))
+        TaskData::to_answer(app, asker, &task).await.map(|data| (task, data))
     };
     read.await.map_err(Problem::missing_as_500)
 }
@@ -259,8 +259,11 @@ pub(in crate::rest) async fn throw(
     Body(body): Body<TaskError>,
 ) -> Result<StatusCode> {
     let (task, Variables(mut variables)) = (open(&app, &asker, id).await?, body.variables);
-    let data = TaskData::of(&app, &asker, &task).await?;
+    let data = TaskData::to_answer(&app, &asker, &task).await?;
     data.check(&asker, &mut variables)?;
+    if !asker.has(Role::Administrator) {
+        data.form().complete_given(&mut variables)?;
+    }
     data.check_rules_stay(&asker, &variables)?;
     let mut error = BpmnError::new(body.error_code).with_variables(variables);
     error.message = body.error_message.map(Into::into);

@@ -270,6 +270,12 @@ impl TaskData {
         })
     }
 
+    async fn to_answer(app: &App, caller: &Identity, task: &thresher::Task) -> Result<Self> {
+        let mut data = Self::of(app, caller, task).await?;
+        data.fields.load_lists(&app.engine, &mut data.seen).await?;
+        Ok(data)
+    }
+
     async fn read(app: &App, caller: &Identity, id: TaskId) -> Result<Self> {
         Self::of(app, caller, &open(app, caller, id).await?).await
     }
