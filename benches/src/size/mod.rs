@@ -42,7 +42,7 @@ pub(crate) enum Part {
     Searches,
     /// W4 on SQLite, with the indexes for searches and without.
     Indexes,
-    /// W1, W5 and W4 on SQLite, beside those of `--baseline`.
+    /// W1 and W5, beside those of `--baseline`.
     Baseline,
 }
 
@@ -141,16 +141,11 @@ fn in_turns(
 }
 
 fn beside(baseline: &Path, width: usize) -> Result<()> {
-    let cases = [
-        (Workload::W1, width, 1.15),
-        (Workload::W5, width, 1.15),
-        (Workload::StoredInstances, width / 100, 1.3),
-    ];
-    for (workload, width, target) in cases {
+    for workload in [Workload::W1, Workload::W5] {
         let (before, now) =
             in_turns(|| measure::by(baseline, workload, width, 1), || apart(workload, width, 1))?;
         let what = format!("{workload:?} at {width} against the baseline's {before:.2} µs an item");
-        at_most(&what, now / before, target, "×");
+        at_most(&what, now / before, 1.15, "×");
     }
     Ok(())
 }

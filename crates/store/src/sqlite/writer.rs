@@ -35,7 +35,8 @@ impl Request {
     }
 }
 
-type Answer = oneshot::Sender<Result<Option<u64>, Error>>;
+/// The request goes back with its outcome, so that the one writer spends no time on freeing it.
+type Answer = oneshot::Sender<(Result<Option<u64>, Error>, Request)>;
 
 enum Message {
     Write(Request, Answer),
@@ -69,8 +70,9 @@ impl Writer {
         let thread = thread::Builder::new().name("thresher-sqlite".to_owned()).spawn(move || {
             while let Some((requests, answers)) = next_group(&mut messages) {
                 let outcome = transact(&mut connection, &file, &requests);
-                for (index, answer) in answers.into_iter().enumerate() {
-                    let _ = answer.send(outcome.as_ref().map(|it| it[index]).map_err(Error::clone));
+                for (index, (request, answer)) in requests.into_iter().zip(answers).enumerate() {
+                    let own = outcome.as_ref().map(|it| it[index]).map_err(Error::clone);
+                    let _ = answer.send((own, request));
                 }
             }
             file::disconnect_writer(connection);
@@ -85,7 +87,7 @@ impl Writer {
         let (answer, answered) = oneshot::channel();
         let sent = self.queue.send(Message::Write(request, answer)).await;
         sent.map_err(|_| sql::closed(&self.place))?;
-        answered.await.map_err(|_| sql::closed(&self.place))?
+        answered.await.map_err(|_| sql::closed(&self.place))?.0
     }
 
     pub(super) async fn close(&self) {
