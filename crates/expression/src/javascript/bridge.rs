@@ -96,10 +96,13 @@ fn tagged(kind: &str, value: impl Into<Value>) -> Value {
     Map::from_iter([(TAG, Value::from(kind)), ("value", value.into())]).into()
 }
 
-fn in_utc(milliseconds: &[Value]) -> Result<Time, String> {
+/// A script's date, or the nearest one whose offset can be looked up in any zone.
+fn in_utc(milliseconds: &[Value]) -> Time {
+    const MARGIN: i64 = 3 * 24 * 60 * 60 * 1000;
+    let (least, most) = (Timestamp::MIN.as_millisecond(), Timestamp::MAX.as_millisecond());
     let milliseconds = milliseconds.first().and_then(|it| it.as_number()?.as_i64());
-    let instant = milliseconds.and_then(|it| Timestamp::from_millisecond(it).ok());
-    instant.map(Time::from).ok_or_else(|| "the date is past the year 9999".to_owned())
+    let nearest = milliseconds.unwrap_or_default().clamp(least + MARGIN, most - MARGIN);
+    Timestamp::from_millisecond(nearest).unwrap_or_default().into()
 }
 
 impl Bridge<'_> {
@@ -144,12 +147,13 @@ impl Bridge<'_> {
                 loaded.collect::<Result<Map, String>>()?.into()
             }
             "offsetAtInstant" => {
-                let offset = in_utc(arguments)?.to_zone(context.zone()).offset();
+                let offset = in_utc(arguments).to_zone(context.zone()).offset();
                 return Ok((i64::from(offset.seconds()) * 1000).into());
             }
-            "instantOfClock" => {
-                let instant = in_utc(arguments)?.in_zone(context.zone()).timestamp();
-                return Ok(instant.as_millisecond().into());
+            "offsetAtClock" => {
+                let clock = in_utc(arguments);
+                let instant = clock.in_zone(context.zone()).timestamp();
+                return Ok((clock.timestamp().as_millisecond() - instant.as_millisecond()).into());
             }
             "execution" => self.host.properties(Subject::Execution).into(),
             "task" => self.host.properties(Subject::Task).into(),

@@ -220,7 +220,7 @@
   /** @type {(date: Date) => Dynamic} */
   const wallClock = (date) => new RealDate(+date + offsetOf(date));
   /** @type {(clock: number) => number} */
-  const instantOf = (clock) => (Number.isNaN(clock) ? NaN : ask("instantOfClock", clock));
+  const instantOf = (clock) => (Number.isNaN(clock) ? NaN : clock - ask("offsetAtClock", clock));
   /** @type {(text: string) => number} */
   const parseDate = (text) => {
     const isPlaced = /^\d{4}(-\d\d){0,2}$|\d:\d\d.*[+-]\d|(\dZ|\b(Z|UTC?|GMT|[ECMP][SD]T))\b/.test(text);

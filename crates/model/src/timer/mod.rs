@@ -69,6 +69,13 @@ impl Timer {
         }
     }
 
+    /// Whether the value is a cycle with an end that has passed.
+    #[doc(hidden)]
+    pub fn has_ended(value: &Value, now: Timestamp, zone: Zone) -> bool {
+        let end = value.as_list().and_then(|it| it.get(1));
+        end.is_some_and(|end| due_date(end, now, zone).is_ok_and(|end| end <= now))
+    }
+
     /// Whether its value is fixed, and is a cycle without any ring.
     #[doc(hidden)]
     pub fn never_rings(&self) -> bool {

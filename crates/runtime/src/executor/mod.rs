@@ -5,6 +5,7 @@ pub(crate) mod call;
 pub(crate) mod event;
 pub(crate) mod flow;
 pub(crate) mod iteration;
+mod mend;
 pub(crate) mod process;
 pub(crate) mod repair;
 pub(crate) mod scope;

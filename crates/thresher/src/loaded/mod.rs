@@ -29,7 +29,7 @@ pub(crate) use self::host::{ActorFlags, InstanceHost, Thread};
 pub(crate) use self::packed_records::PackedRecords;
 pub use self::packed_records::unpack_records;
 use self::running_handlers::RunningHandlers;
-use self::search_rows::SearchRows;
+use self::search_rows::{Indexing, SearchRows};
 use self::topic_permits::TopicPermits;
 use crate::error::{Error, Result};
 use crate::handler::{Handler, Handlers, Input};
@@ -128,6 +128,10 @@ impl LoadedInstance {
 
     /// All the rows by which a restored instance is searched. From now on it takes them as stored.
     pub(crate) fn assume_search_rows(&mut self) -> Result<Vec<RowChange>> {
+        // Format 1 does not say that an instance is wide.
+        if self.derived_rows.indexing() == Indexing::Whole {
+            self.derived_rows.set_indexing(Indexing::of(&self.instance, false));
+        }
         let mut rows = Vec::new();
         self.search_rows.update(&self.instance, self.derived_rows.indexing(), &mut rows)?;
         Ok(rows)

@@ -245,11 +245,13 @@ async fn v5_a_cycle_that_can_never_ring_is_refused_or_else_an_incident() {
     let engine = Site::new().engine().await;
     assert_eq!(kind(engine.deploy(waiting("0 0 9 30 2 ?")).await), ErrorKind::Model);
     engine.deploy(waiting("${cycle}")).await.unwrap();
-    for cycle in [json!("0 0 9 30 2 ?"), json!("R0/PT1H"), json!(["R/PT1H", "1960-01-01T00:00Z"])] {
+    for cycle in [json!("0 0 9 30 2 ?"), json!("R0/PT1H"), json!(["R/PT1H", "PT1M"])] {
         let instance = engine.start("p", json!({ "cycle": cycle })).await.unwrap();
         let incidents = instance.incidents(Default::default(), 1).await.unwrap();
         assert!(incidents[0].message.contains("can never ring"));
     }
+    let ended = json!({ "cycle": ["R/PT1H", "1960-01-01T00:00Z"] });
+    engine.start("p", ended).await.unwrap().outcome().await.unwrap();
 }
 
 #[tokio::test]
@@ -279,6 +281,7 @@ async fn v5_a_script_s_dates_are_in_the_engine_s_zone() {
         const [summer, moved] = [new Date("2030-06-30T23:30:00Z"), new Date(2030, 2, 30, 9)];
         moved.setDate(31);
         [summer.getDate(), summer.getTimezoneOffset(), summer.toString(), moved.toISOString(),
+            new Date(9999, 11, 31).toISOString(), new Date("9999-12-31").getDate(),
             ...["2030-01-01T09:00", "2030-01-01", "Jan 1 2030", summer.toString(), "x"].map((it) => new Date(it).toJSON())]
     </script></scriptTask></process>"#;
     let engine = Engine::builder().zone("Europe/Berlin".parse().unwrap()).build().await.unwrap();
@@ -290,6 +293,8 @@ async fn v5_a_script_s_dates_are_in_the_engine_s_zone() {
         -120,
         "Mon Jul 01 2030 01:30:00 GMT+0200",
         "2030-03-31T07:00:00.000Z",
+        "9999-12-30T23:00:00.000Z",
+        31,
         "2030-01-01T08:00:00.000Z",
         "2030-01-01T00:00:00.000Z",
         "2029-12-31T23:00:00.000Z",

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 use thresher_data_plane::{Map, Name, Timestamp, Value};
-use thresher_model::{Message, NodeId, Timer, Trigger, Work};
+use thresher_model::{Alarm, Message, NodeId, Timer, Trigger, Work};
 
 use super::condition::{holds, test_conditions};
 use super::propagate;
@@ -153,6 +153,9 @@ fn on_timer_value(
 ) -> Result<Awaiting, String> {
     if let Some(alarm) = timer.first(value, cx.now, cx.env.zone)? {
         return Ok(Awaiting::Timer(alarm));
+    }
+    if at.role != Role::Listener && Timer::has_ended(value, cx.now, cx.env.zone) {
+        return Ok(Awaiting::Timer(Alarm::once(cx.now)));
     }
     // `R${n}/P1D`, or an end that has passed, may ask for no reminder. A token would wait for ever.
     let is_computed_cron = timer.formula.as_constant().is_none()

@@ -9,7 +9,7 @@ use super::activation::{activation, activation_mut, kind, marker, opening_frame,
 use super::results::{self, KeptForRetry, ResultEntry};
 use super::{control, dormant, inspect, rows, window};
 use crate::RefusalKind;
-use crate::executor::repair;
+use crate::executor::mend::mend;
 use crate::machine::prelude::*;
 
 /// Gives an execution to each dormant or lazy iteration of an instance's call tree that has one of
@@ -111,7 +111,7 @@ fn reopen(cx: &mut StepContext, at: ExecutionRef, ordinal: u64) -> StepResult {
     let id = window::add_iteration(cx.tree, at, (ordinal, frame), Phase::Entering, 0)?;
     let slot = slot_mut(cx.tree, id)?;
     (slot.is_reopened, slot.failed_attempts) = (true, attempts);
-    mended.into_iter().try_for_each(|(name, value)| repair::mend(cx, id, &name, value))?;
+    mended.into_iter().try_for_each(|(name, value)| mend(cx, id, &name, value))?;
     rows::note_start(cx, at, id)?;
     window::set_in_window(cx.tree, at.id, id, false)?;
     incident::readmit(cx, id)?;

@@ -1,12 +1,12 @@
 //! Variables of steps, iterations and sub-processes.
 
-use thresher_data_plane::{Hold, Map, Name, Value};
+use thresher_data_plane::{Map, Name, Value};
 use thresher_model::Formula;
 use thresher_model::expression::ARGUMENTS;
 
 use super::select;
-use crate::executor::event;
 use crate::executor::iteration::repair;
+use crate::executor::mend::mend;
 use crate::machine::prelude::*;
 use crate::{RefusalKind, Step, TokenId, UnreadVariable};
 
@@ -47,28 +47,6 @@ pub(super) fn set(
         mend(cx, holder, name, value)?;
     }
     Ok(())
-}
-
-pub(crate) fn mend(
-    cx: &mut StepContext,
-    holder: Id,
-    name: &Name,
-    value: Option<Value>,
-) -> StepResult {
-    let frame = cx.tree.edit_frame(holder, name)?;
-    match (&value, frame.slot(name).map(|slot| slot.hold)) {
-        (None, hold) if hold != Some(Hold::Pinned) => drop(frame.remove(name)),
-        _ => {
-            let slot = frame.entry(name, Hold::Own);
-            (slot.value, slot.mark) = (value.clone(), None);
-        }
-    }
-    if !matches!(cx.tree.get(holder)?.role, Role::Process(_)) {
-        let mended = &mut cx.tree.edit(holder)?.operator_changes.get_or_insert_default().mended;
-        mended.retain(|(earlier, _)| earlier != name);
-        mended.push((name.clone(), value));
-    }
-    event::notify_conditions(cx, name, holder, None, thresher_model::VariableEvent::Update)
 }
 
 /// Those of an instance's variables with these names that a failed step will not read, each with

@@ -6,7 +6,7 @@ mod migrate_code;
 mod moves;
 mod select;
 
-pub(crate) use self::locals::{mend, unread_variables};
+pub(crate) use self::locals::unread_variables;
 pub(crate) use self::moves::{check_start_point, open_towards};
 use crate::executor::task::job::Status;
 use crate::executor::{event, iteration};
