@@ -93,12 +93,12 @@ impl Part {
             Self::Searches => tokio::runtime::Runtime::new()?.block_on(searches::run(setup))?,
             Self::Indexes => {
                 let width = setup.size(20_000);
-                let (with, without) = in_turns(
-                    || apart(Workload::StoredInstances, width, 1),
+                let (without, ratio) = in_turns(
                     || apart(Workload::UnindexedInstances, width, 1),
+                    || apart(Workload::StoredInstances, width, 1),
                 )?;
                 let what = format!("W4 on SQLite against {without:.0} µs without the indexes");
-                at_most(&what, with / without, 1.3, "×");
+                at_most(&what, ratio, 1.3, "×");
             }
             Self::Baseline => match &setup.baseline {
                 Some(program) => beside(program, setup.size(MILLION))?,
@@ -130,22 +130,28 @@ pub(crate) fn growth(
     Ok(())
 }
 
-/// The best time for an item that each of the two has.
+/// Runs the two in turns, since the machine's speed drifts. Returns the median of the first one's
+/// time for an item, and that of the second one's ratio to it.
 fn in_turns(
     first: impl Fn() -> Result<Figure>,
     second: impl Fn() -> Result<Figure>,
 ) -> Result<(f64, f64)> {
-    (0..7).try_fold((f64::INFINITY, f64::INFINITY), |(one, other), _| {
-        Ok((one.min(first()?.micros_per_item), other.min(second()?.micros_per_item)))
-    })
+    const TURNS: usize = 21;
+    let turn = |_| {
+        let (first, second) = (first()?.micros_per_item, second()?.micros_per_item);
+        Ok((first, second / first))
+    };
+    let (times, ratios): (Vec<_>, Vec<_>) = (0..TURNS).map(turn).collect::<Result<_>>()?;
+    let median = |mut all: Vec<f64>| *all.select_nth_unstable_by(TURNS / 2, f64::total_cmp).1;
+    Ok((median(times), median(ratios)))
 }
 
 fn beside(baseline: &Path, width: usize) -> Result<()> {
     for workload in [Workload::W1, Workload::W5] {
-        let (before, now) =
+        let (before, ratio) =
             in_turns(|| measure::by(baseline, workload, width, 1), || apart(workload, width, 1))?;
         let what = format!("{workload:?} at {width} against the baseline's {before:.2} µs an item");
-        at_most(&what, now / before, 1.15, "×");
+        at_most(&what, ratio, 1.15, "×");
     }
     Ok(())
 }
