@@ -100,6 +100,8 @@ pub(crate) enum EventKind<'a> {
     /// A step has failed for good. A parent that takes charge tolerates it: there is no incident.
     Failed(&'a str),
     AttemptSucceeded,
+    /// A step has failed that is no attempt of a job.
+    StepFailed,
     /// One that is excused was put off by its service, and does not count against the job.
     AttemptFailed {
         cause: &'a Name,

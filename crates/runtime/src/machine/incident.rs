@@ -55,7 +55,8 @@ fn handle_error(cx: &mut StepContext, id: Id, error: StepError) {
             if let Some(code) = cx.tree.edit(id).ok().and_then(|it| it.code.as_mut()) {
                 code.answers.clear();
             }
-            raise(cx, id, truncated(Failure::new(message)), 1)
+            dispatch::notify(cx, id, id, EventKind::StepFailed)
+                .and_then(|_| raise(cx, id, truncated(Failure::new(message)), 1))
         }
         other => Err(other),
     };

@@ -49,6 +49,8 @@ fn g1_g8_g10_items_are_mended_or_skipped_under_the_callers_name() {
     assert_eq!([skip(json!({ "cause": "no such cause" })), skip(json!({}))], [0, 1]);
     site.advance(0);
     assert_eq!(root.variable(&instance, "totals"), json!([2, 4, 6, null]));
+    let rows = root.get(&format!("fan-out/{fan_out}/rows")).lines();
+    assert_eq!(Value::from_iter(rows.iter().map(|it| it["attempts"].clone())), json!([1, 2, 2, 1]));
 
     let log = |query: &str| root.get(&format!("history/user-operation?{query}"));
     let own = log(&format!("processInstanceId={instance}"));

@@ -26,7 +26,7 @@ pub(crate) struct IterationSlot {
     /// The step at which it was ready to finish, if it has had to queue for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) queued_at: Option<u64>,
-    /// The failed attempts of the jobs in it.
+    /// The failed attempts of the jobs and other steps in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) failed_attempts: u32,
     /// It had failed within the tolerance, and so has left a row already.

@@ -127,6 +127,10 @@ impl Parent for Decorator {
                     halt::on_first_attempt_failed(cx, at)?;
                 }
             }
+            EventKind::StepFailed => {
+                slot_mut(cx.tree, iteration.id)?.failed_attempts =
+                    slot.failed_attempts.saturating_add(1);
+            }
             EventKind::HolderChanged(holder) if event.source == event.child => {
                 latest::record_owner(cx, at, slot.ordinal, holder);
             }

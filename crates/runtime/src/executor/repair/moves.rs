@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use thresher_data_plane::Map;
 use thresher_model::{EdgeId, MAX_NAME, Node, NodeId, Process};
 
-use super::{locals, select};
+use super::select;
 use crate::executor::iteration::{self, inspect};
+use crate::executor::mend::mend;
 use crate::executor::{flow, scope};
 use crate::machine::prelude::*;
 use crate::{RefusalKind, StartPoint, Step};
@@ -81,7 +82,7 @@ fn open_in_place_of(
         let token =
             Execution { operator_changes, ..flow::token(node, phase, StepCount::AFTER_WAIT) };
         let id = flow::place(cx, scope.id, token)?;
-        own.iter().try_for_each(|(name, value)| locals::mend(cx, id, name, Some(value.clone())))?;
+        own.iter().try_for_each(|(name, value)| mend(cx, id, name, Some(value.clone())))?;
     }
     Ok(())
 }
