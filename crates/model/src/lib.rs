@@ -37,6 +37,7 @@ pub mod reserved;
 mod retry;
 mod timer;
 mod topic_limits;
+mod unused_list;
 mod validate;
 mod work;
 

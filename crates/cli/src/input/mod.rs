@@ -3,7 +3,6 @@
 mod decision_inputs;
 mod items;
 mod models;
-mod unused_list;
 mod variables;
 
 use std::fmt;

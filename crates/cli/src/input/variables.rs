@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use thresher::model::Process;
 use thresher::{Engine, Map, Name, Value};
 
-use super::{Format, ItemFile, ItemOptions, Named, is_stdin, name_of, unused_list};
+use super::{Format, ItemFile, ItemOptions, Named, is_stdin, name_of};
 use crate::command::wrong_usage;
 use crate::signals::Signals;
 use crate::{output, paged};
@@ -71,7 +71,7 @@ impl Variables {
         let given = self.given()?;
         self.items
             .iter()
-            .try_for_each(|list| unused_list::refuse(process, &list.name, &given.values))?;
+            .try_for_each(|list| refuse_if_unused(process, &list.name, &given.values))?;
         Ok(given)
     }
 }
@@ -127,6 +127,16 @@ fn object(bytes: &[u8]) -> Result<Map> {
         }
         other => bail!("it holds {}, and not an object of variables", other.kind()),
     }
+}
+
+fn refuse_if_unused(process: &Process, list: &str, given: &Map) -> Result<()> {
+    if let Some(meant) = process.list_meant_by(list, given) {
+        bail!(
+            "`{}` never reads --items `{list}`, and nothing sets its list `{meant}`",
+            process.id()
+        );
+    }
+    Ok(())
 }
 
 fn json_or_text(Named { name, value }: &Named) -> Value {

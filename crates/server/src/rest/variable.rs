@@ -8,6 +8,7 @@ use axum::http::header::{CONTENT_DISPOSITION, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use thresher::JobFilter;
 use thresher::{InstanceId, JobStatus, Map, Name, TokenId, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -163,15 +164,26 @@ pub(super) struct Modification {
     modifications: Variables,
     #[schema(value_type = Option<Vec<String>>)]
     deletions: Option<Vec<Name>>,
+    /// These show that variables were sent without their wrapper.
+    #[serde(flatten)]
+    #[schema(ignore)]
+    other_keys: BTreeMap<String, IgnoredAny>,
 }
 
 impl Modification {
     /// What is written, and what is removed.
-    pub(super) fn into_parts(self) -> (Map, Vec<Name>) {
+    pub(super) fn into_parts(self) -> Result<(Map, Vec<Name>)> {
         let (Variables(mut written), removed) =
             (self.modifications, self.deletions.unwrap_or_default());
+        if let Some(key) = self.other_keys.keys().next()
+            && written.is_empty()
+            && removed.is_empty()
+        {
+            let hint = "put variables under `modifications`, and names under `deletions`";
+            return Err(Problem::invalid(format!("the body has the unknown key `{key}`; {hint}")));
+        }
         removed.iter().for_each(|name| drop(written.remove(name)));
-        (written, removed)
+        Ok((written, removed))
     }
 }
 
@@ -210,7 +222,7 @@ pub(super) async fn modify(
     Body(change): Body<Modification>,
 ) -> Result<Response> {
     check_writer(&app, &caller, id).await?;
-    write(&app, id, change.into_parts()).await
+    write(&app, id, change.into_parts()?).await
 }
 
 /// Writes one variable.

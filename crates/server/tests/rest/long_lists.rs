@@ -65,7 +65,8 @@ fn s2_a_broken_line_is_named_and_leaves_nothing_stored() {
     let broken = lines(100_000) + "\n{\"a\": }\n1\n";
     start(&site, "squares", "variable=numbers", &broken).refused(400, "line 100002, column 7");
     assert_eq!(rows(), before);
-    start(&site, "squares", "variable=loopCounter", &lines(20_000)).refused(400, "loopCounter");
+    let reserved = "variable=numbers&variables=%7B%22loopCounter%22:%7B%22value%22:1%7D%7D";
+    start(&site, "squares", reserved, &lines(20_000)).refused(400, "loopCounter");
     assert_eq!(rows(), before);
 }
 
@@ -96,4 +97,11 @@ fn s1_a_list_that_is_too_large_for_an_answer_names_its_stream_and_hinders_nothin
     let answer =
         site.post(&format!("task/{task}/complete"), json!({ "withVariablesInReturn": true }));
     assert_eq!(answer.json()["wide"]["valueInfo"], json!({ "thresherLength": "9000" }));
+}
+
+#[test]
+fn a_list_under_a_mistyped_name_is_refused() {
+    let site = Site::open();
+    start(&site, "squares", "variable=number", &lines(3)).refused(400, "its list `numbers`");
+    assert_eq!(site.get("history/process-instance").json(), json!([]));
 }

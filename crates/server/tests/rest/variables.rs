@@ -162,3 +162,27 @@ fn v5_a_time_without_an_offset_is_in_the_engine_s_zone() {
     let counts = ["2030-01-01T08:59", "2030-01-01T09:01"].map(|it| started_after(it).list().len());
     assert_eq!(counts, [1, 0]);
 }
+
+#[test]
+fn v1_a_query_in_a_body_keeps_its_digits() {
+    let site = Site::open();
+    let [long, short] = ["1.000000000000000001", "1"].map(|amount| {
+        let instance = site.start("review", json!({}));
+        let variable = format!("process-instance/{instance}/variables/amount");
+        site.send("PUT", &variable, &format!(r#"{{"value": {amount}}}"#)).done();
+        instance
+    });
+    let query =
+        r#"{"variables": [{"name": "amount", "operator": "eq", "value": 1.000000000000000001}]}"#;
+    assert_eq!(site.send("POST", "process-instance", query).column("id"), json!([long]));
+    let suspension = format!(r#"{{"suspended": true, "processInstanceQuery": {query}}}"#);
+    site.send("PUT", "process-instance/suspended", &suspension).done();
+    assert_eq!(site.get("process-instance?active=true").column("id"), json!([short]));
+}
+
+#[test]
+fn a_change_of_variables_without_its_wrapper_is_refused() {
+    let site = Site::open();
+    let variables = format!("process-instance/{}/variables", site.start("review", json!({})));
+    site.post(&variables, json!({ "amount": { "value": 7 } })).refused(400, "`modifications`");
+}

@@ -70,6 +70,12 @@ async fn launch(
     let others = serde_json::from_str::<Payload>(start.variables.as_deref().unwrap_or("{}"));
     let mut variables =
         others.map_err(|cause| Problem::invalid(format!("parameter `variables`: {cause}")))?;
+    if let Some(meant) = definition.process().list_meant_by(&start.variable, &variables.stored) {
+        return Err(Problem::invalid(format!(
+            "the process never reads `{}`, and nothing sets its list `{meant}`",
+            start.variable
+        )));
+    }
     let launch = async |list: Value| {
         variables.stored.insert(start.variable, list);
         instance::launch(app, caller, definition, Start::new(variables, start.business_key)).await

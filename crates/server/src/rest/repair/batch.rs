@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use thresher::{BatchOperation, BatchProgress, IncidentChoice, InstanceId, Paging, Repair};
 use utoipa::ToSchema;
 
-use super::selection::Selection;
+use super::selection::{Selection, WithSelection};
 use crate::access::Identity;
 use crate::memory::Json;
 use crate::rest::problem::{Problem, Result, unsupported};
@@ -154,26 +154,24 @@ pub(in crate::rest) async fn failures(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct Cancellation {
-    #[serde(flatten)]
-    selection: Selection,
     #[schema(ignore)]
     skip_subprocesses: Option<bool>,
 }
 
 /// Cancels many instances.
-#[utoipa::path(post, path = "/process-instance/delete", request_body = Cancellation,
+#[utoipa::path(post, path = "/process-instance/delete", request_body = WithSelection<Cancellation>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn cancel(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<Cancellation>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<Cancellation>>,
 ) -> Result<Json<Batch>> {
     unsupported(
         body.skip_subprocesses == Some(true),
         "skipSubprocesses",
         "a called instance ends with its caller",
     )?;
-    start(&app, BatchOperation::Cancel, body.selection.ids(&app, &caller).await?).await
+    start(&app, BatchOperation::Cancel, selection.ids(&app, &caller).await?).await
 }
 
 /// Deletes many instances that have ended.
@@ -189,29 +187,25 @@ pub(in crate::rest) async fn delete(
 
 #[derive(Deserialize, ToSchema)]
 pub(in crate::rest) struct VariablesForMany {
-    #[serde(flatten)]
-    selection: Selection,
     #[serde(default)]
     variables: Variables,
 }
 
 /// Writes variables to many instances.
-#[utoipa::path(post, path = "/process-instance/variables-async", request_body = VariablesForMany,
+#[utoipa::path(post, path = "/process-instance/variables-async", request_body = WithSelection<VariablesForMany>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn set_variables(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<VariablesForMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<VariablesForMany>>,
 ) -> Result<Json<Batch>> {
     let operation = BatchOperation::Modify(body.variables.0, Vec::new());
-    start(&app, operation, body.selection.ids(&app, &caller).await?).await
+    start(&app, operation, selection.ids(&app, &caller).await?).await
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct RetriesForMany {
-    #[serde(flatten)]
-    selection: Selection,
     #[serde(default)]
     #[schema(value_type = Option<Vec<String>>)]
     process_instances: Option<Vec<InstanceId>>,
@@ -222,16 +216,16 @@ pub(in crate::rest) struct RetriesForMany {
 }
 
 /// Runs again, once, all that has failed in many instances.
-#[utoipa::path(post, path = "/process-instance/job-retries", request_body = RetriesForMany,
+#[utoipa::path(post, path = "/process-instance/job-retries", request_body = WithSelection<RetriesForMany>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn retry(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<RetriesForMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<RetriesForMany>>,
 ) -> Result<Json<Batch>> {
     let mut ids = body.process_instances.unwrap_or_default();
-    if ids.is_empty() || body.selection.is_given() {
-        ids.extend(body.selection.ids(&app, &caller).await?);
+    if ids.is_empty() || selection.is_given() {
+        ids.extend(selection.ids(&app, &caller).await?);
     }
     start(&app, BatchOperation::Retry(IncidentChoice::default()), ids).await
 }

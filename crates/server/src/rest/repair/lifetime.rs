@@ -9,7 +9,7 @@ use thresher::{BatchOperation, Definition, InstanceId, Repair};
 use utoipa::{IntoParams, ToSchema};
 
 use super::batch::{self, Batch};
-use super::selection::{Selection, repair_each};
+use super::selection::{Selection, WithSelection, repair_each};
 use crate::access::Identity;
 use crate::memory::Json;
 use crate::rest::definition;
@@ -45,26 +45,28 @@ pub(in crate::rest) struct SuspensionOfMany {
     suspended: bool,
     process_definition_id: Option<String>,
     process_definition_key: Option<String>,
-    #[serde(flatten)]
-    selection: Selection,
 }
 
 impl SuspensionOfMany {
-    async fn ids(self, app: &App, caller: &Identity) -> Result<Vec<InstanceId>> {
-        let selection = match (
-            self.process_definition_id,
-            self.process_definition_key,
-            self.selection.is_given(),
-        ) {
-            (Some(id), None, false) => Selection::of_running_with("processDefinitionId", &id),
-            (None, Some(key), false) => Selection::of_running_with("processDefinitionKey", &key),
-            (None, None, _) => self.selection,
-            _ => {
-                return Err(Problem::invalid(
-                    "name instances, or a definition's id, or its key, but only one of these",
-                ));
-            }
-        };
+    async fn ids(
+        self,
+        selection: Selection,
+        app: &App,
+        caller: &Identity,
+    ) -> Result<Vec<InstanceId>> {
+        let selection =
+            match (self.process_definition_id, self.process_definition_key, selection.is_given()) {
+                (Some(id), None, false) => Selection::of_running_with("processDefinitionId", &id),
+                (None, Some(key), false) => {
+                    Selection::of_running_with("processDefinitionKey", &key)
+                }
+                (None, None, _) => selection,
+                _ => {
+                    return Err(Problem::invalid(
+                        "name instances, or a definition's id, or its key, but only one of these",
+                    ));
+                }
+            };
         let mut ids = selection.ids(app, caller).await?;
         // A called instance goes with its root.
         let selected = HashSet::<_>::from_iter(ids.iter().copied());
@@ -74,28 +76,28 @@ impl SuspensionOfMany {
 }
 
 /// Suspends or activates many instances.
-#[utoipa::path(put, path = "/process-instance/suspended", request_body = SuspensionOfMany, responses((status = 204)))]
+#[utoipa::path(put, path = "/process-instance/suspended", request_body = WithSelection<SuspensionOfMany>, responses((status = 204)))]
 pub(in crate::rest) async fn suspend_many(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<SuspensionOfMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<SuspensionOfMany>>,
 ) -> Result<StatusCode> {
     let repair = repair(body.suspended);
-    repair_each(&app, &body.ids(&app, &caller).await?, &repair)
+    repair_each(&app, &body.ids(selection, &app, &caller).await?, &repair)
         .await
         .map_err(Problem::missing_as_400)
 }
 
 /// Suspends or activates many instances in a batch.
-#[utoipa::path(post, path = "/process-instance/suspended-async", request_body = SuspensionOfMany,
+#[utoipa::path(post, path = "/process-instance/suspended-async", request_body = WithSelection<SuspensionOfMany>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn suspend_as_batch(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<SuspensionOfMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<SuspensionOfMany>>,
 ) -> Result<Json<Batch>> {
     let operation = BatchOperation::Repair(repair(body.suspended).into());
-    batch::start(&app, operation, body.ids(&app, &caller).await?).await
+    batch::start(&app, operation, body.ids(selection, &app, &caller).await?).await
 }
 
 #[derive(Deserialize, ToSchema)]

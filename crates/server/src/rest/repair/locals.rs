@@ -49,7 +49,7 @@ pub(in crate::rest) async fn modify(
     Id(id): Id<TokenId>,
     Body(change): Body<Modification>,
 ) -> Result<StatusCode> {
-    write(&app, id, change.into_parts()).await
+    write(&app, id, change.into_parts()?).await
 }
 
 /// Writes one variable of a step's own scope.
@@ -80,7 +80,7 @@ pub(in crate::rest) async fn mend_iteration(
     Body(change): Body<Modification>,
 ) -> Result<StatusCode> {
     let (place, (written, removed)) =
-        (app.engine.fan_out(id).progress().await?.place, change.into_parts());
+        (app.engine.fan_out(id).progress().await?.place, change.into_parts()?);
     let step = Step::at(place.element, [&place.ordinals[..], &[ordinal]].concat());
     app.engine
         .instance(place.instance)

@@ -7,7 +7,7 @@ use thresher::{BatchOperation, Definition, Migration, Repair};
 use utoipa::ToSchema;
 
 use super::batch::{self, Batch};
-use super::selection::{Selection, repair_each};
+use super::selection::{WithSelection, repair_each};
 use crate::access::Identity;
 use crate::memory::Json;
 use crate::rest::definition;
@@ -151,22 +151,20 @@ pub(in crate::rest) async fn validate(
 #[serde(rename_all = "camelCase")]
 pub(in crate::rest) struct MigrationOrder {
     migration_plan: MigrationPlan,
-    #[serde(flatten)]
-    selection: Selection,
     /// Gives only the verdict.
     #[serde(default, deserialize_with = "coerced")]
     dry_run: Option<bool>,
 }
 
 /// Migrates instances, once a dry run has passed for all of them.
-#[utoipa::path(post, path = "/migration/execute", request_body = MigrationOrder, responses((status = 204)))]
+#[utoipa::path(post, path = "/migration/execute", request_body = WithSelection<MigrationOrder>, responses((status = 204)))]
 pub(in crate::rest) async fn execute(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(order): Body<MigrationOrder>,
+    Body(WithSelection { selection, change: order }): Body<WithSelection<MigrationOrder>>,
 ) -> Result<StatusCode> {
     let (plan, ids) =
-        (order.migration_plan.checked(&app).await?, order.selection.ids(&app, &caller).await?);
+        (order.migration_plan.checked(&app).await?, selection.ids(&app, &caller).await?);
     let dry_run = Repair::Migrate(Migration { is_dry_run: true, ..plan.clone() });
     let verdict = repair_each(&app, &ids, &dry_run).await.map_err(Problem::missing_as_400)?;
     if order.dry_run == Some(true) {
@@ -177,17 +175,17 @@ pub(in crate::rest) async fn execute(
 }
 
 /// Migrates instances in a batch, each that the plan fits.
-#[utoipa::path(post, path = "/migration/executeAsync", request_body = MigrationOrder,
+#[utoipa::path(post, path = "/migration/executeAsync", request_body = WithSelection<MigrationOrder>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn execute_as_batch(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(order): Body<MigrationOrder>,
+    Body(WithSelection { selection, change: order }): Body<WithSelection<MigrationOrder>>,
 ) -> Result<Json<Batch>> {
     let plan = Migration {
         is_dry_run: order.dry_run == Some(true),
         ..order.migration_plan.checked(&app).await?
     };
-    let ids = order.selection.ids(&app, &caller).await?;
+    let ids = selection.ids(&app, &caller).await?;
     batch::start(&app, BatchOperation::Repair(Repair::Migrate(plan).into()), ids).await
 }

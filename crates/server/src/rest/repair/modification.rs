@@ -13,7 +13,7 @@ use thresher::{
 use utoipa::ToSchema;
 
 use super::batch::{self, Batch};
-use super::selection::{Selection, repair_each};
+use super::selection::{Selection, WithSelection, repair_each};
 use crate::access::Identity;
 use crate::memory::Json;
 use crate::rest::problem::{Problem, Result, unsupported};
@@ -187,8 +187,6 @@ pub(in crate::rest) async fn modify(
 pub(in crate::rest) struct TokenMovesForMany {
     process_definition_id: String,
     instructions: Vec<Instruction>,
-    #[serde(flatten)]
-    selection: Selection,
     #[serde(default, deserialize_with = "coerced")]
     skip_custom_listeners: Option<bool>,
     #[schema(ignore)]
@@ -196,11 +194,16 @@ pub(in crate::rest) struct TokenMovesForMany {
 }
 
 impl TokenMovesForMany {
-    async fn checked(self, app: &App, caller: &Identity) -> Result<(Repair, Vec<InstanceId>)> {
+    async fn checked(
+        self,
+        selection: Selection,
+        app: &App,
+        caller: &Identity,
+    ) -> Result<(Repair, Vec<InstanceId>)> {
         let definition = definition::named(app, &self.process_definition_id)
             .await
             .map_err(Problem::missing_as_400)?;
-        let ids = self.selection.ids(app, caller).await?;
+        let ids = selection.ids(app, caller).await?;
         for id in &ids {
             let summary = source::existing(app.engine.instance(*id).summary().await)?;
             if summary.is_some_and(|it| it.definition != definition.id()) {
@@ -217,25 +220,25 @@ impl TokenMovesForMany {
 }
 
 /// Moves tokens in many instances of one version.
-#[utoipa::path(post, path = "/modification/execute", request_body = TokenMovesForMany, responses((status = 204)))]
+#[utoipa::path(post, path = "/modification/execute", request_body = WithSelection<TokenMovesForMany>, responses((status = 204)))]
 pub(in crate::rest) async fn execute(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<TokenMovesForMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<TokenMovesForMany>>,
 ) -> Result<StatusCode> {
-    let (repair, ids) = body.checked(&app, &caller).await?;
+    let (repair, ids) = body.checked(selection, &app, &caller).await?;
     repair_each(&app, &ids, &repair).await.map_err(Problem::missing_as_400)
 }
 
 /// Moves tokens in many instances of one version, in a batch.
-#[utoipa::path(post, path = "/modification/executeAsync", request_body = TokenMovesForMany,
+#[utoipa::path(post, path = "/modification/executeAsync", request_body = WithSelection<TokenMovesForMany>,
     responses((status = 200, body = Batch)))]
 pub(in crate::rest) async fn execute_as_batch(
     app: App,
     Extension(caller): Extension<Identity>,
-    Body(body): Body<TokenMovesForMany>,
+    Body(WithSelection { selection, change: body }): Body<WithSelection<TokenMovesForMany>>,
 ) -> Result<Json<Batch>> {
-    let (repair, ids) = body.checked(&app, &caller).await?;
+    let (repair, ids) = body.checked(selection, &app, &caller).await?;
     batch::start(&app, BatchOperation::Repair(repair.into()), ids).await
 }
 

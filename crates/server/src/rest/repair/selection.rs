@@ -2,6 +2,8 @@
 
 use axum::http::StatusCode;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use thresher::{InstanceId, Repair};
 use utoipa::ToSchema;
 
@@ -25,6 +27,29 @@ pub(in crate::rest) struct Selection {
     process_instance_query: Option<JsonQuery>,
     /// As the body of `POST /history/process-instance`.
     historic_process_instance_query: Option<JsonQuery>,
+}
+
+/// A change, and the instances that it is for.
+#[derive(Deserialize, ToSchema)]
+#[serde(try_from = "Box<RawValue>", bound = "T: DeserializeOwned")]
+pub(in crate::rest) struct WithSelection<T> {
+    #[serde(flatten)]
+    pub(super) selection: Selection,
+    #[serde(flatten)]
+    pub(super) change: T,
+}
+
+/// Each part reads the text itself. Serde would flatten a query's numbers into doubles.
+impl<T: DeserializeOwned> TryFrom<Box<RawValue>> for WithSelection<T> {
+    type Error = serde_path_to_error::Error<serde_json::Error>;
+
+    fn try_from(body: Box<RawValue>) -> Result<Self, Self::Error> {
+        let json = || serde_json::Deserializer::from_str(body.get());
+        Ok(Self {
+            selection: serde_path_to_error::deserialize(&mut json())?,
+            change: serde_path_to_error::deserialize(&mut json())?,
+        })
+    }
 }
 
 impl Selection {

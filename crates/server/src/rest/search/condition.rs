@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use thresher::data::Number;
+use thresher::data::{Number, from_value};
 use thresher::{Engine, InstanceFilter, TaskFilter, Value};
 
 use super::filter::{Pattern, time_in_query};
@@ -60,7 +60,7 @@ impl Condition {
         Err(format!("`{text}` is not name_operator_value with {OPERATORS}"))
     }
 
-    pub(super) fn of_json(condition: &serde_json::Value) -> Result<Self, String> {
+    pub(super) fn of_json(condition: &Value) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Written {
             name: String,
@@ -69,7 +69,7 @@ impl Condition {
             value: Value,
         }
         let Written { name, operator, value } =
-            Written::deserialize(condition).map_err(|it| it.to_string())?;
+            from_value(condition).map_err(|it| it.to_string())?;
         let known = Operator::named(&operator, value.as_str().unwrap_or_default())?;
         let operator = known.ok_or_else(|| format!("`{operator}` is none of {OPERATORS}"))?;
         let time = value.as_str().and_then(|text| text.parse().ok()).map(Value::Time);

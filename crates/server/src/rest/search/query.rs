@@ -9,9 +9,8 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::Method;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
-use serde_json::Value;
 use thresher::data::Zone;
-use thresher::{DefinitionId, Direction, InstanceId, Timestamp};
+use thresher::{DefinitionId, Direction, InstanceId, Timestamp, Value};
 use utoipa::ToSchema;
 
 use super::condition::{Condition, Requirement};
@@ -28,7 +27,7 @@ use crate::state::App;
 /// `{"name", "operator", "value"}`, and `sorting` is an array of `{"sortBy", "sortOrder"}`.
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(value_type = Object)]
-pub(in crate::rest) struct JsonQuery(serde_json::Map<String, Value>);
+pub(in crate::rest) struct JsonQuery(BTreeMap<String, Value>);
 
 impl JsonQuery {
     pub(in crate::rest) fn of<const N: usize>(filters: [(&str, &str); N]) -> Self {
@@ -38,9 +37,10 @@ impl JsonQuery {
     /// A filter that is an empty list, which narrows nothing. Generated clients send those, so one
     /// counts only where it is of ids, or where nothing else narrows.
     pub(in crate::rest) fn empty_list(&self) -> Option<&str> {
-        let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
+        let is_empty = |value: &Value| value.as_list().is_some_and(|it| it.is_empty());
         let mut filters = self.0.iter().filter(|(name, _)| *name != "sorting");
-        let narrows = filters.clone().any(|(_, it)| !it.is_null() && *it != false && !is_empty(it));
+        let narrows =
+            filters.clone().any(|(_, it)| !it.is_null() && *it != false.into() && !is_empty(it));
         filters
             .find(|(name, it)| is_empty(it) && (!narrows || *name == "processInstanceIds"))
             .map(|(name, _)| &**name)
@@ -213,12 +213,13 @@ impl<T: Listed> Search<T> {
             let members = match value {
                 Value::Null => continue,
                 Value::Bool(false) if filter.is_none() => continue,
-                Value::Array(members) => members,
+                Value::List(members) => members.to_vec(),
                 one => vec![one],
             };
             if name == "sorting" {
                 members.iter().try_for_each(|it| {
-                    self.sort(it["sortBy"].as_str(), it["sortOrder"].as_str())
+                    let text = |key| it.as_map()?.get(key)?.as_str();
+                    self.sort(text("sortBy"), text("sortOrder"))
                 })?;
             } else if let Some(Filter::Variables) = filter {
                 for condition in &members {
@@ -226,9 +227,7 @@ impl<T: Listed> Search<T> {
                         .push(Condition::of_json(condition).map_err(refusal(&name))?.into());
                 }
             } else if !members.is_empty() {
-                let texts = members
-                    .iter()
-                    .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+                let texts = members.iter().map(Value::to_string);
                 self.add(&name, texts.collect()).map_err(refusal(&name))?;
             }
         }

@@ -171,7 +171,7 @@ pub(in crate::rest) async fn modify_locals(
     Id(id): Id<TaskId>,
     Body(change): Body<Modification>,
 ) -> Result<StatusCode> {
-    write(&app, &asker, id, Scope::Task, change.into_parts()).await
+    write(&app, &asker, id, Scope::Task, change.into_parts()?).await
 }
 
 /// Writes one variable of a task's own scope, within its form's rules.
@@ -203,7 +203,7 @@ pub(in crate::rest) async fn modify(
     Id(id): Id<TaskId>,
     Body(change): Body<Modification>,
 ) -> Result<StatusCode> {
-    write(&app, &asker, id, Scope::Visible, change.into_parts()).await
+    write(&app, &asker, id, Scope::Visible, change.into_parts()?).await
 }
 
 /// Writes one variable where a task sees it, or else in its instance, within its form's rules.
