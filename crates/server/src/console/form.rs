@@ -10,7 +10,7 @@ use thresher::{Map, Name, Value};
 use super::page::{Refusal, Result};
 use super::words::abridged;
 use super::words::{listed, prose};
-use crate::form::{Form, Violation, Widget, default_of, is_editable};
+use crate::form::{Extent, Form, Violation, Widget, default_of, is_editable};
 
 /// What a browser sent, by the names of the inputs.
 pub(super) type Answers = HashMap<String, String>;
@@ -242,7 +242,7 @@ pub(super) fn read(form: Form<'_>, answers: &Answers) -> Result<Map> {
     }
     form.check(&mut variables)?;
     form.add_defaults(&mut variables, |field| !is_editable(field));
-    form.complete(&mut variables)?;
+    form.complete(&mut variables, Extent::Whole)?;
     Ok(variables)
 }
 

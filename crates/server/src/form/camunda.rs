@@ -22,7 +22,6 @@ struct Reader<'a> {
     asked: &'a BTreeSet<Name>,
     /// Where its fields' values are: among the variables, or in each row of a list.
     holders: Vec<&'a Map>,
-    is_row: bool,
 }
 
 /// What a component has from the groups around it.
@@ -41,14 +40,8 @@ pub(super) fn read(form: &Json, seen: &Map) -> Fields {
     let mut settled = seen.clone();
     loop {
         let mut fields = Fields::default();
-        Reader {
-            seen: &settled,
-            fields: &mut fields,
-            asked: &asked,
-            holders: vec![seen],
-            is_row: false,
-        }
-        .add_all(form, &Surroundings::default());
+        Reader { seen: &settled, fields: &mut fields, asked: &asked, holders: vec![seen] }
+            .add_all(form, &Surroundings::default());
         let editable = fields.iter().filter(|it| is_editable(it)).map(|it| fields.variable_of(it));
         let computed = fields.computed.iter().map(|it| &it.variable);
         let (open, before) = (BTreeSet::from_iter(editable.chain(computed)), asked.len());
@@ -197,7 +190,6 @@ impl Reader<'_> {
                         keys: keys.to_vec(),
                         formula,
                         skipped_if: inside.skipped_if,
-                        is_in_row: self.is_row,
                     });
                 }
                 "text" => {
@@ -248,11 +240,12 @@ impl Reader<'_> {
     fn row(&mut self, list: &Json, path: &[Name]) -> Fields {
         let lists = self.holders.iter().filter_map(|it| it.get(path.first()?)?.at(&path[1..]));
         let holders: Vec<_> = lists.flat_map(rows).collect();
-        let (mut row, mut asked) = (Fields::default(), self.asked.clone());
+        let (mut row, mut asked) =
+            (Fields { is_row: true, ..Fields::default() }, self.asked.clone());
         collect_variables(list, &mut asked);
         asked.extend(["this", "parent", "i"].map(Name::from));
         asked.extend(holders.iter().flat_map(|it| it.iter()).map(|(key, _)| key.clone()));
-        Reader { seen: self.seen, fields: &mut row, asked: &asked, holders, is_row: true }
+        Reader { seen: self.seen, fields: &mut row, asked: &asked, holders }
             .add_all(list, &Surroundings::default());
         self.fields.read_by_rules.extend(row.read_by_rules.iter().cloned());
         row
@@ -286,7 +279,7 @@ impl Reader<'_> {
         // A condition that cannot be evaluated must not open the field.
         let mut is_on = |property| {
             let condition = &component[property];
-            (self.is_row && self.dependent(expression(condition)).is_some())
+            (self.fields.is_row && self.dependent(expression(condition)).is_some())
                 || self.rule(condition).is_none_or(|it| it == true.into())
         };
         (field.rules.read_only, field.rules.hidden) =

@@ -9,20 +9,23 @@ use super::computed::any_holds;
 use super::rules::is_blank;
 use super::{Form, Violation, Widget, answer, is_editable, rows};
 
+/// How much of a form the answers stand for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    /// The whole, but that no answer is required.
+    Optional,
+    /// Only the variables that are given.
+    Given,
+}
+
 impl<'a> Form<'a> {
     /// Adds the values that the form computes, and holds it against its rules, together with the
     /// values that the answers leave as they were.
-    pub(crate) fn complete(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        self.hold(answers, true)
-    }
-
-    /// Does the same for the variables that are given, and requires no others.
-    pub(crate) fn complete_given(&self, answers: &mut Map) -> Result<(), Violation<'a>> {
-        self.hold(answers, false)
-    }
-
-    fn hold(&self, answers: &mut Map, is_whole: bool) -> Result<(), Violation<'a>> {
-        let all = self.compute(self.with_answers(answers), answers, is_whole)?;
+    pub(crate) fn complete(&self, answers: &mut Map, extent: Extent) -> Result<(), Violation<'a>> {
+        let is_whole = extent != Extent::Given;
+        let (all, failures) = self.compute(self.with_answers(answers));
+        self.add_computed(answers, (&all, failures), is_whole)?;
         for field in self.fields.iter().filter(|it| is_editable(it)) {
             let violation = |cause| Violation { field, cause };
             let is_unticked =
@@ -36,14 +39,15 @@ impl<'a> Form<'a> {
                 given => given.filter(|it| known.as_ref() != Some(it)),
             };
             let Some(value) = value.filter(|it| !is_blank(it) && !is_unticked(it)) else {
-                if field.required && is_asked {
+                if field.required && is_asked && extent == Extent::Whole {
                     return Err(violation("is required".into()));
                 }
                 continue;
             };
             self.check_among(&all, field, &value).map_err(violation)?;
             if let Some(row) = self.row(field).filter(|_| value.as_list().is_some()) {
-                let completed = rows::complete(row, &value, &all).map_err(violation)?;
+                let own = if is_asked { extent } else { Extent::Optional };
+                let completed = rows::complete(row, &value, &all, own).map_err(violation)?;
                 if completed != value {
                     self.put(answers, field, completed);
                 }
@@ -53,7 +57,7 @@ impl<'a> Form<'a> {
     }
 
     /// The variables as the rules see them. A field with no value is null rather than missing.
-    fn with_answers(&self, answers: &Map) -> Map {
+    pub(super) fn with_answers(&self, answers: &Map) -> Map {
         let mut all = self.seen.clone();
         for (name, value) in answers.iter().filter(|(name, _)| self.fields.asks_for(name)) {
             all.insert(name.clone(), value.clone());

@@ -7,7 +7,7 @@ use thresher::model::FormField;
 use thresher::{Engine, Map, Name, Value};
 
 use super::rules::with_part;
-use super::{Fields, Form, Violation, is_editable};
+use super::{Fields, Form, Violation, is_editable, rows};
 
 pub(super) struct Computed {
     /// Names it in a refusal.
@@ -18,7 +18,6 @@ pub(super) struct Computed {
     pub(super) formula: Expression,
     /// Conditions on the answers, under each of which it is not worked out.
     pub(super) skipped_if: Vec<Expression>,
-    pub(super) is_in_row: bool,
 }
 
 impl Computed {
@@ -32,17 +31,10 @@ impl Computed {
             variables.insert(self.variable.clone(), whole);
         }
     }
-
-    /// Lets other formulas and rules read a value, which in a row they also find under `this`.
-    fn publish(&self, variables: &mut Map, value: Value) {
-        self.put(variables, value);
-        if self.is_in_row {
-            let own = variables.get(&self.variable).cloned().unwrap_or_default();
-            let row = variables.get("this").cloned();
-            variables.insert("this", with_part(row, std::slice::from_ref(&self.variable), own));
-        }
-    }
 }
+
+/// The formulas that could not be evaluated, each with the cause.
+type Failures<'a> = Vec<(&'a Computed, String)>;
 
 pub(super) fn any_holds(conditions: &[Expression], variables: &Map) -> bool {
     conditions
@@ -61,47 +53,82 @@ impl<'a> Form<'a> {
         }
     }
 
-    /// Returns `all` variables with the computed values, and puts those among the answers. Unless
-    /// the form `is_whole`, it adds no variable to the answers.
-    pub(super) fn compute(
-        &self,
-        mut all: Map,
-        answers: &mut Map,
-        is_whole: bool,
-    ) -> Result<Map, Violation<'a>> {
-        let computed = &self.fields.computed;
+    /// Returns `all` variables with the computed values.
+    pub(super) fn compute(&self, mut all: Map) -> (Map, Failures<'a>) {
+        let (computed, lists) = (&self.fields.computed, Vec::from_iter(self.lists_read_by_rules()));
         self.restore_computed(&mut all);
         // A formula may read one that stands after it, so they are repeated until nothing changes.
         let (before, mut failures) = (all.clone(), Vec::new());
-        for _ in computed {
+        for _ in 0..computed.len() + lists.len() {
             let mut next = before.clone();
             failures.clear();
             for it in computed.iter().filter(|it| !any_holds(&it.skipped_if, &all)) {
                 // One that reads its own value is applied once.
                 let mut variables = all.clone();
-                it.publish(&mut variables, it.value_in(&before));
+                it.put(&mut variables, it.value_in(&before));
+                self.copy_to_this(&mut variables, &it.variable);
                 match it.formula.evaluate(&variables) {
-                    Ok(value) => it.publish(&mut next, value),
-                    Err(cause) => failures.push((it, cause)),
+                    Ok(value) => it.put(&mut next, value),
+                    Err(cause) => failures.push((it, cause.to_string())),
+                }
+                self.copy_to_this(&mut next, &it.variable);
+            }
+            for (field, row) in &lists {
+                if let Some(list) =
+                    self.value_in(&before, field).filter(|it| it.as_list().is_some())
+                {
+                    self.put(&mut next, field, rows::compute(row, &list, &all));
+                    self.copy_to_this(&mut next, self.fields.variable_of(field));
                 }
             }
             if std::mem::replace(&mut all, next) == all {
                 break;
             }
         }
+        (all, failures)
+    }
+
+    /// Its lists of rows whose computed values its other rules may read.
+    fn lists_read_by_rules(&self) -> impl Iterator<Item = (&'a FormField, &'a Fields)> {
+        let (form, read) = (*self, &self.fields.read_by_rules);
+        let is_read = move |field: &&FormField| {
+            read.contains(form.fields.variable_of(field))
+                || (form.fields.is_row && read.contains("this"))
+        };
+        let lists = form.fields.iter().filter(|it| is_editable(it)).filter(is_read);
+        lists.filter_map(move |field| Some((field, form.row(field)?)))
+    }
+
+    /// The rules of a row also find its variables under `this`.
+    fn copy_to_this(&self, variables: &mut Map, variable: &Name) {
+        if self.fields.is_row {
+            let (row, own) = (variables.get("this").cloned(), variables.get(variable).cloned());
+            let row = with_part(row, std::slice::from_ref(variable), own.unwrap_or_default());
+            variables.insert("this", row);
+        }
+    }
+
+    /// Puts computed values among the answers. Unless the form `is_whole`, it adds no variable.
+    pub(super) fn add_computed(
+        &self,
+        answers: &mut Map,
+        (all, failures): (&Map, Failures<'a>),
+        is_whole: bool,
+    ) -> Result<(), Violation<'a>> {
         let is_stored = |it: &Computed| {
-            answers.get(&it.variable).is_some() || (is_whole && !any_holds(&it.skipped_if, &all))
+            answers.get(&it.variable).is_some() || (is_whole && !any_holds(&it.skipped_if, all))
         };
         if let Some((it, cause)) = failures.into_iter().find(|(it, _)| is_stored(it)) {
-            return Err(Violation {
-                field: &it.field,
-                cause: format!("cannot be computed: {cause}"),
-            });
+            let cause = format!("cannot be computed: {cause}");
+            return Err(Violation { field: &it.field, cause });
         }
-        for it in Vec::from_iter(computed.iter().filter(|it| is_stored(it))) {
-            answers.insert(it.variable.clone(), all.get(&it.variable).cloned());
+        for it in Vec::from_iter(self.fields.computed.iter().filter(|it| is_stored(it))) {
+            if answers.get(&it.variable).is_none() {
+                answers.insert(it.variable.clone(), self.seen.get(&it.variable).cloned());
+            }
+            it.put(answers, it.value_in(all));
         }
-        Ok(all)
+        Ok(())
     }
 }
 

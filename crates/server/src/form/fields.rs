@@ -23,6 +23,8 @@ pub(crate) struct Fields {
     /// The variables that its rules depend on. Whoever could write them could loosen the rules.
     pub(crate) read_by_rules: BTreeSet<Name>,
     pub(super) computed: Vec<Computed>,
+    /// Whether these are the fields of each row of a list.
+    pub(super) is_row: bool,
 }
 
 #[derive(Default)]

@@ -1,6 +1,9 @@
 //! Finding the file that a form key names.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 use thresher::{Definition, Deployment, Engine};
 
 /// The prefix of the key of a form that is inside its model.
@@ -40,6 +43,37 @@ fn find_in<'a>(deployment: &'a Deployment, key: &str) -> Option<(&'a str, &'a [u
     by_id.or_else(|| by_path.max_by_key(|(parts, _)| *parts).map(|(_, file)| file))
 }
 
+/// A number that a double may not hold becomes its text, which a form reads as it would the number.
 pub(super) fn parse(content: &[u8]) -> Option<Value> {
-    serde_json::from_slice(content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content)).ok()
+    let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');
+    let mut form = serde_json::from_str(text).ok()?;
+    keep_digits(&mut form, text).ok()?;
+    Some(form)
+}
+
+fn keep_digits(parsed: &mut Value, text: &str) -> serde_json::Result<()> {
+    match parsed {
+        _ if !has_double(parsed) => {}
+        Value::Array(items) => {
+            for (item, text) in items.iter_mut().zip(serde_json::from_str::<Vec<&RawValue>>(text)?)
+            {
+                keep_digits(item, text.get())?;
+            }
+        }
+        Value::Object(entries) => {
+            for (key, text) in serde_json::from_str::<BTreeMap<String, &RawValue>>(text)? {
+                entries.get_mut(&key).map_or(Ok(()), |entry| keep_digits(entry, text.get()))?;
+            }
+        }
+        _ => *parsed = text.into(),
+    }
+    Ok(())
+}
+
+fn has_double(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_double),
+        Value::Object(entries) => entries.values().any(has_double),
+        _ => value.is_f64(),
+    }
 }

@@ -14,6 +14,7 @@ use thresher::expression::{Expression, Language};
 use thresher::model::{FieldKind, FormField, Process};
 use thresher::{Engine, ErrorKind, Map, Task, Value};
 
+pub(crate) use self::completion::Extent;
 pub(crate) use self::fields::{Fields, Widget, key_of_task, start_event};
 pub(crate) use self::files::deployed;
 pub(crate) use self::rules::{Form, Violation, is_editable};

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use thresher::{Map, Name, Value};
 
-use super::{Fields, Form, Violation, is_editable};
+use super::{Extent, Fields, Form, Violation, is_editable};
 
 /// Holds each row against the fields, and gives it back what it could not change.
 pub(super) fn check(
@@ -49,27 +49,48 @@ pub(super) fn check(
     Ok(checked.into())
 }
 
-/// Completes each row as a form of its own, whose rules also see what is `around` the list.
-pub(super) fn complete(fields: &Fields, list: &Value, around: &Map) -> Result<Value, String> {
+/// Completes each row as a form of its own.
+pub(super) fn complete(
+    fields: &Fields,
+    list: &Value,
+    around: &Map,
+    extent: Extent,
+) -> Result<Value, String> {
     let completed = (1usize..).zip(rows(list)).map(|(number, row)| {
-        let (mut context, mut row) = (around.clone(), row.clone());
-        let outer = around.get("i").and_then(Value::as_list).into_iter().flat_map(|it| it.iter());
-        let position = outer.cloned().chain([Value::from(number as i64)]);
-        context.insert("i", Value::List(position.collect()));
-        context.insert("parent", around.get("this").cloned().unwrap_or(around.clone().into()));
-        context.insert("this", row.clone());
-        for field in fields.iter() {
-            context.insert(fields.variable_of(field).clone(), Value::Null);
-        }
-        let own = row.iter().filter(|(name, _)| fields.asks_for(name));
-        for (name, value) in own.chain(read_by_rules(fields, &row)) {
-            context.insert(name.clone(), value.clone());
-        }
-        let form = Form { fields, seen: &context, is_repeated: true };
-        form.complete(&mut row).map_err(|violation| in_row(number, &violation))?;
+        let (seen, mut row) = (seen_by_row(fields, (number, row), around), row.clone());
+        let form = Form { fields, seen: &seen, is_repeated: true };
+        form.complete(&mut row, extent).map_err(|violation| in_row(number, &violation))?;
         Ok(Value::from(row))
     });
     completed.collect::<Result<Vec<_>, _>>().map(Value::from)
+}
+
+/// The rows with their computed values, which are not yet held against any rule.
+pub(super) fn compute(fields: &Fields, list: &Value, around: &Map) -> Value {
+    let computed = (1usize..).zip(rows(list)).map(|(number, row)| {
+        let seen = seen_by_row(fields, (number, row), around);
+        let form = Form { fields, seen: &seen, is_repeated: true };
+        form.compute(form.with_answers(row)).0.remove("this").unwrap_or_default()
+    });
+    Value::List(computed.collect())
+}
+
+/// A row's rules see its own values, and what is `around` the list.
+fn seen_by_row(fields: &Fields, (number, row): (usize, &Map), around: &Map) -> Map {
+    let mut seen = around.clone();
+    let outer = around.get("i").and_then(Value::as_list).into_iter().flat_map(|it| it.iter());
+    let position = outer.cloned().chain([Value::from(number as i64)]);
+    seen.insert("i", Value::List(position.collect()));
+    seen.insert("parent", around.get("this").cloned().unwrap_or(around.clone().into()));
+    seen.insert("this", row.clone());
+    for field in fields.iter() {
+        seen.insert(fields.variable_of(field).clone(), Value::Null);
+    }
+    let own = row.iter().filter(|(name, _)| fields.asks_for(name));
+    for (name, value) in own.chain(read_by_rules(fields, row)) {
+        seen.insert(name.clone(), value.clone());
+    }
+    seen
 }
 
 fn in_row(number: usize, Violation { field, cause }: &Violation<'_>) -> String {

@@ -4,7 +4,7 @@ use thresher::data::{Number, Time};
 use thresher::model::FormField;
 use thresher::{Map, Name, Value};
 
-use super::{Fields, Widget};
+use super::{Extent, Fields, Widget};
 use super::{answer, default_of, evaluated, rows};
 
 /// An answer that its field does not take.
@@ -135,7 +135,7 @@ impl<'a> Form<'a> {
         self.convert(answers)?;
         self.check(answers)?;
         self.add_defaults(answers, |_| true);
-        self.complete(answers)
+        self.complete(answers, Extent::Whole)
     }
 
     /// What it sees, less the hidden fields.

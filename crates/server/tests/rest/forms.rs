@@ -398,3 +398,41 @@ fn y5_a_row_s_computed_values_are_never_the_client_s() {
     let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
     assert_eq!(stored["value"], json!([{ "count": 3, "net": 30, "gross": 60, "discount": null }]));
 }
+
+#[test]
+fn y5_a_total_reads_computed_rows_whoever_completes_the_task() {
+    let computed =
+        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
+    let components = json!([
+        computed("total", "=sum(lines.amount)"),
+        computed("rate", "=2"),
+        { "type": "dynamiclist", "path": "lines", "components": [
+            { "type": "number", "key": "count" },
+            computed("amount", "=this.count * rate"),
+        ] },
+    ]);
+    for caller in 0..2 {
+        let (_site, clients) = refuses(components.clone(), json!({}), &[]);
+        let answers = untyped(json!({ "lines": [{ "count": 3, "amount": 1 }, { "count": 4 }] }));
+        let path = format!("{}/complete", task_at(&clients[1], "ask"));
+        clients[caller].post(&path, json!({ "variables": answers })).done();
+        let stored = clients[1].get(&format!("{}/variables", task_at(&clients[1], "poll"))).json();
+        let lines = json!([{ "count": 3, "amount": 6 }, { "count": 4, "amount": 8 }]);
+        assert_eq!([&stored["total"]["value"], &stored["lines"]["value"]], [&json!(14), &lines]);
+    }
+}
+
+#[test]
+fn v1_a_form_s_numbers_keep_their_digits() {
+    let site = Site::open();
+    let form = r#"{ "id": "purchase", "components": [
+        { "type": "number", "key": "fee", "defaultValue": 19.90 },
+        { "type": "number", "key": "sum", "validate": { "max": 12345678901234567.891 } } ] }"#;
+    let model = include_str!("../console/models/purchase.bpmn");
+    site.deploy(&[("a", "purchase.bpmn", model), ("b", "purchase.form", form)]).json();
+    let process = "process-definition/key/purchase";
+    assert!(site.get(&format!("{process}/form-variables")).text.contains("19.90"));
+    let answers = r#"{ "variables": { "sum": { "value": 12345678901234567.892 } } }"#;
+    site.send("POST", &format!("{process}/submit-form"), answers)
+        .refused(400, "at most 12345678901234567.891");
+}

@@ -26,7 +26,7 @@ fn a_value_comes_back_with_the_type_that_it_was_sent_with() {
         (json!("long"), json!(i64::MAX), json!(["Long", i64::MAX])),
         (json!("double"), json!(0.1), json!(["Double", 0.1])),
         (json!("date"), json!(date), json!(["Date", date])),
-        (json!("Date"), json!("2026-03-01T15:05:09.12+01:00"), json!(["Date", date])),
+        (json!("Date"), json!("2026-03-01T14:05:09.12Z"), json!(["Date", date])),
         (json!("json"), json!(r#"{"a": [1]}"#), json!(["Json", r#"{"a": [1]}"#])),
         (json!("Object"), json!("[1]"), json!(["Object", "[1]"])),
         (json!(null), json!([1]), json!(["Json", "[1]"])),
@@ -185,4 +185,31 @@ fn a_change_of_variables_without_its_wrapper_is_refused() {
     let site = Site::open();
     let variables = format!("process-instance/{}/variables", site.start("review", json!({})));
     site.post(&variables, json!({ "amount": { "value": 7 } })).refused(400, "`modifications`");
+}
+
+#[test]
+fn v4_a_date_that_is_sent_back_as_it_came_keeps_its_offset() {
+    let site = Site::open();
+    let due = format!("process-instance/{}/variables/due", site.start("review", json!({})));
+    let exact = "2030-01-01T00:30:00.123456+02:00";
+    site.put(&due, json!({ "type": "Date", "value": exact })).done();
+    site.put(&due, site.get(&due).json()).done();
+    let (shown, info) = ("2029-12-31T22:30:00.123+0000", json!({ "thresherTime": exact }));
+    assert_eq!(site.get(&due).json(), json!({ "type": "Date", "value": shown, "valueInfo": info }));
+}
+
+#[test]
+fn v1_history_finds_a_variable_by_its_value_in_any_spelling() {
+    let site = Site::open();
+    let variables = format!("process-instance/{}/variables", site.start("review", json!({})));
+    site.send("PUT", &format!("{variables}/fee"), r#"{ "value": 19.90 }"#).done();
+    site.put(
+        &format!("{variables}/due"),
+        json!({ "type": "Date", "value": "2030-01-01T09:00:00+01:00" }),
+    )
+    .done();
+    for (value, name) in [(json!(19.9), "fee"), (json!("2030-01-01T08:00:00.000+0000"), "due")] {
+        let found = site.post("history/variable-instance", json!({ "variableValue": value }));
+        assert_eq!(found.column("name"), json!([name]));
+    }
 }

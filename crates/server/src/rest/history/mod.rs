@@ -19,7 +19,7 @@ use super::definition;
 use super::instance_search::Instances;
 use super::lists::Loader;
 use super::problem::Result;
-use super::search::{Filter, Filters, Items, Listed, Orders, Search, source};
+use super::search::{Condition, Filter, Filters, Items, Listed, Orders, Search, source};
 use super::variable;
 use super::wire::{Id, Null, Shown, Stamp, Style, text};
 use crate::access::Identity;
@@ -191,9 +191,6 @@ pub(super) struct HistoricVariable {
     state: &'static str,
     create_time: Null,
     tenant_id: Option<String>,
-    /// A single value as text, for filters.
-    #[serde(skip)]
-    text: Option<String>,
     #[serde(skip)]
     stored: (InstanceId, Value, Style),
 }
@@ -207,7 +204,7 @@ impl Listed for HistoricVariable {
         ("variableName", Filter::Is(|it| Some(&it.name))),
         ("variableNameIn", Filter::In(|it| Some(&it.name))),
         ("variableNameLike", Filter::Like(|it| Some(&it.name))),
-        ("variableValue", Filter::Is(|it| it.text.as_deref())),
+        ("variableValue", Filter::Own("Only those that have this value.")),
         ("deserializeValues", Filter::OwnFlag("With `false`, lists and maps are `Json` strings.")),
     ];
     const ORDERS: Orders<Self> = &[
@@ -230,14 +227,12 @@ impl Listed for HistoricVariable {
             let definition = app.engine.definition(definition).await?;
             let all = source::entry(id, app.engine.instance(id).paged().variables().await)?;
             let all = all.unwrap_or_default();
-            let shown = all.iter().map(|(name, value)| Self {
+            let wanted = search.text("variableValue").map(Condition::equal_to);
+            let found = all.iter().filter(|(_, value)| wanted.iter().all(|it| it.holds(value)));
+            let shown = found.map(|(name, value)| Self {
                 id: format!("{id}:{name}"),
                 name: name.to_string(),
                 value: style.show(value),
-                text: search
-                    .text("variableValue")
-                    .filter(|_| value.depth() == 0)
-                    .map(|_| value.to_string()),
                 stored: (id, value.clone(), style),
                 process_instance_id: id.to_string(),
                 process_definition_key: process.to_string(),

@@ -42,19 +42,29 @@ impl Operator {
 
 const OPERATORS: &str = "eq, neq, gt, gteq, lt, lteq, like or notLike";
 
+/// Text as each kind that it could be.
+fn readings(text: &str) -> Vec<Value> {
+    let all = [
+        Some(text.into()),
+        Number::parse(text).map(Value::Number),
+        text.parse().ok().map(Value::Bool),
+        time_in_query(text).ok().map(Value::Time),
+    ];
+    all.into_iter().flatten().collect()
+}
+
 impl Condition {
+    /// Holds for a variable of any name that has this value.
+    pub(in crate::rest) fn equal_to(text: &str) -> Self {
+        Self { name: String::new(), operator: Operator::Equals, operands: readings(text) }
+    }
+
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         // Names and values may have underscores too, so the first operator is what splits them.
         for (position, _) in text.match_indices('_') {
             let Some((word, operand)) = text[position + 1..].split_once('_') else { break };
             let Some(operator) = Operator::named(word, operand)? else { continue };
-            let operands = [
-                Some(operand.into()),
-                Number::parse(operand).map(Value::Number),
-                operand.parse().ok().map(Value::Bool),
-                time_in_query(operand).ok().map(Value::Time),
-            ];
-            let operands = operands.into_iter().flatten().collect();
+            let operands = readings(operand);
             return Ok(Self { name: text[..position].to_owned(), operator, operands });
         }
         Err(format!("`{text}` is not name_operator_value with {OPERATORS}"))
@@ -97,7 +107,7 @@ impl Condition {
         })
     }
 
-    fn holds(&self, value: &Value) -> bool {
+    pub(in crate::rest) fn holds(&self, value: &Value) -> bool {
         let value = value.plain();
         let mut orders = self.operands.iter().filter_map(|operand| match (value, operand) {
             (Value::Text(text), Value::Text(operand)) => Some(text.cmp(operand)),

@@ -25,6 +25,7 @@ use utoipa::openapi::{
     Schema, Type,
 };
 
+pub(super) use self::condition::Condition;
 pub(super) use self::condition::Requirement;
 use self::damage::Damage;
 pub(super) use self::filter::Filter;

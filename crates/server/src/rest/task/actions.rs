@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{TaskData, open, user_named};
 use crate::access::{Identity, Role};
-use crate::form;
+use crate::form::{self, Extent};
 use crate::memory::Json;
 use crate::rest::instance;
 use crate::rest::lists::Loader;
@@ -132,10 +132,9 @@ pub(in crate::rest) async fn complete(
     let (form, answers) = (data.form(), &mut answer.variables.stored);
     data.check(&asker, answers)?;
     // As in Camunda, an administrator may finish a task without filling in its form.
-    if !asker.has(Role::Administrator) {
-        form.add_defaults(answers, |field| field.required);
-        form.complete(answers)?;
-    }
+    let extent = if asker.has(Role::Administrator) { Extent::Optional } else { Extent::Whole };
+    form.add_defaults(answers, |field| field.required && extent == Extent::Whole);
+    form.complete(answers, extent)?;
     finish(&app, &asker, (task, data), answer).await
 }
 
@@ -261,9 +260,7 @@ pub(in crate::rest) async fn throw(
     let (task, Variables(mut variables)) = (open(&app, &asker, id).await?, body.variables);
     let data = TaskData::to_answer(&app, &asker, &task).await?;
     data.check(&asker, &mut variables)?;
-    if !asker.has(Role::Administrator) {
-        data.form().complete_given(&mut variables)?;
-    }
+    data.form().complete(&mut variables, Extent::Given)?;
     data.check_rules_stay(&asker, &variables)?;
     let mut error = BpmnError::new(body.error_code).with_variables(variables);
     error.message = body.error_message.map(Into::into);

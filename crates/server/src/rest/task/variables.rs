@@ -10,6 +10,7 @@ use thresher::{Map, Name, Repair, TaskId};
 use super::{TaskData, open};
 use crate::access::{Identity, Role};
 use crate::form;
+use crate::form::Extent;
 use crate::rest::lists::Offset;
 use crate::rest::problem::{Problem, Result};
 use crate::rest::variable::{Answer, Modification, Reading, ReadingOne, download};
@@ -133,9 +134,10 @@ pub(super) async fn write(
     if asker.confined_to().is_some_and(|user| task.holder.as_ref() != Some(&user.name)) {
         return Err(Problem::forbidden(format!("claim task {id} before you change its variables")));
     }
-    let data = TaskData::of(app, asker, &task).await?;
+    let data = TaskData::to_answer(app, asker, &task).await?;
     let (form, is_administrator) = (data.form(), asker.has(Role::Administrator));
     data.check(asker, &mut written)?;
+    form.complete(&mut written, Extent::Given)?;
     let is_rule = |name: &&Name| !is_administrator && data.fields.is_governed_by(name);
     let rule = written.iter().map(|(name, _)| name).chain(&removed).find(is_rule);
     if let Some(name) = removed.iter().find(|name| form.protects(name)).or(rule) {

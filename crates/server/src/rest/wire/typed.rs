@@ -204,10 +204,12 @@ impl Style {
                 .with_info("filename", Some(file.name().clone()))
                 .with_info("mimeType", file.media_type().cloned())
                 .with_info("encoding", file.encoding().cloned()),
+            Value::Typed(typed) if let Value::Time(time) = typed.value() => {
+                Shown { r#type: typed.type_name().clone(), ..show_time(*time, self.zone) }
+            }
             Value::Typed(typed) => {
                 let value = match (self.is_tree, typed.json(), typed.value()) {
                     (false, Some(_), _) => Content { value: value.clone(), is_json_text: true },
-                    (.., Value::Time(time)) => show_time(*time, self.zone).value,
                     (.., plain) => Content { value: plain.clone(), is_json_text: false },
                 };
                 Shown { r#type: typed.type_name().clone(), value, value_info: typed.info().clone() }
