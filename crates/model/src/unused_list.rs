@@ -7,10 +7,10 @@ use thresher_data_plane::{Map, Name};
 use crate::{Node, Process, Work};
 
 impl Process {
-    /// If it never reads `list`, a list that it iterates over and that nothing sets. An instance
+    /// If it never reads `list`, the lists that it iterates over and that nothing sets. An instance
     /// would then complete at once, having done nothing.
     #[doc(hidden)]
-    pub fn list_meant_by(&self, list: &str, given: &Map) -> Option<&Name> {
+    pub fn lists_meant_by(&self, list: &str, given: &Map) -> BTreeSet<&Name> {
         // An expression that computes a name may read any.
         let may_read =
             |names: Option<&[Name]>| names.is_none_or(|all| all.iter().any(|it| it == list));
@@ -18,12 +18,12 @@ impl Process {
         // Where the name is that of an item, the item is what is read.
         let is_item = nodes().filter_map(item_of).any(|item| item == list);
         if !is_item && self.formulas().any(|formula| may_read(formula.reads())) {
-            return None;
+            return BTreeSet::new();
         }
         let written: BTreeSet<_> = nodes().flat_map(written_by).collect();
         let is_unset =
             |name: &&Name| *name != list && given.get(name).is_none() && !written.contains(name);
-        nodes().flat_map(read_by_collection).find(is_unset)
+        nodes().flat_map(read_by_collection).filter(is_unset).collect()
     }
 }
 

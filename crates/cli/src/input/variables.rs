@@ -130,13 +130,12 @@ fn object(bytes: &[u8]) -> Result<Map> {
 }
 
 fn refuse_if_unused(process: &Process, list: &str, given: &Map) -> Result<()> {
-    if let Some(meant) = process.list_meant_by(list, given) {
-        bail!(
-            "`{}` never reads --items `{list}`, and nothing sets its list `{meant}`",
-            process.id()
-        );
+    let unset = process.lists_meant_by(list, given);
+    if unset.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let unset = output::some_of(unset.iter().map(|name| format!("`{name}`")));
+    bail!("`{}` never reads --items `{list}`, and nothing sets its list {unset}", process.id())
 }
 
 fn json_or_text(Named { name, value }: &Named) -> Value {

@@ -70,7 +70,8 @@ async fn launch(
     let others = serde_json::from_str::<Payload>(start.variables.as_deref().unwrap_or("{}"));
     let mut variables =
         others.map_err(|cause| Problem::invalid(format!("parameter `variables`: {cause}")))?;
-    if let Some(meant) = definition.process().list_meant_by(&start.variable, &variables.stored) {
+    let unset = definition.process().lists_meant_by(&start.variable, &variables.stored);
+    if let Some(meant) = unset.first() {
         return Err(Problem::invalid(format!(
             "the process never reads `{}`, and nothing sets its list `{meant}`",
             start.variable
