@@ -288,8 +288,10 @@ impl Reader<'_> {
         let bounds = ["min", "max", "minLength", "maxLength"].map(|rule| &rules[rule]);
         let dependent_bounds = bounds.map(|bound| self.dependent(expression(bound)));
         [field.rules.min, field.rules.max, field.rules.min_length, field.rules.max_length] =
-            [0, 1, 2, 3]
-                .map(|it| self.bound(bounds[it]).filter(|_| dependent_bounds[it].is_none()));
+            std::array::from_fn(|it| match dependent_bounds[it] {
+                Some(_) => None,
+                None => self.bound(bounds[it]),
+            });
         let written =
             text(&rules["pattern"]).or((rules["validationType"] == "email").then_some(EMAIL));
         let pattern = written.and_then(|it| Some((it.to_owned(), Regex::new(it).ok()?)));

@@ -267,6 +267,15 @@ fn y5_a_list_with_fixed_rows_keeps_them_and_their_read_only_values() {
     assert_eq!(stored["value"], json!([{ "ok": true, "price": 5 }, { "ok": false, "price": 7 }]));
 }
 
+fn computed(key: &str, formula: &str) -> Value {
+    json!({ "type": "expression", "key": key, "expression": formula })
+}
+
+fn complete(client: &Client, answers: Value) {
+    let path = format!("{}/complete", task_at(client, "ask"));
+    client.post(&path, json!({ "variables": untyped(answers) })).done();
+}
+
 #[test]
 fn y5_bounds_and_choices_may_depend_on_other_answers_and_on_a_row_s_own_values() {
     let components = json!([
@@ -293,8 +302,7 @@ fn y5_bounds_and_choices_may_depend_on_other_answers_and_on_a_row_s_own_values()
     ];
     let (_site, [_, ann]) = refuses(components, lines, &cases);
     let answers = json!({ "high": 2, "country": "de", "city": "Bonn", "lines": [{ "sent": 5 }, { "sent": 7 }] });
-    let path = format!("{}/complete", task_at(&ann, "ask"));
-    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+    complete(&ann, answers);
 }
 
 #[test]
@@ -303,7 +311,7 @@ fn y5_the_server_computes_a_form_s_expressions_and_conditions_see_them_and_defau
     let components = json!([
         { "type": "number", "key": "price", "readonly": true, "defaultValue": 10 },
         { "type": "number", "key": "count" },
-        { "type": "expression", "key": "total", "expression": "=price * count" },
+        computed("total", "=price * count"),
         required_unless("why", "=total < 100"),
         required_unless("never", "=price = 10"),
         { "type": "datetime", "subtype": "datetime", "key": "when" },
@@ -313,16 +321,14 @@ fn y5_the_server_computes_a_form_s_expressions_and_conditions_see_them_and_defau
         (json!({ "count": 2, "when": "14:30" }), "takes a time like"),
     ];
     let (_site, [_, ann]) = refuses(components, json!({}), &cases);
-    let answers = untyped(json!({ "count": 2, "total": 1 }));
-    ann.post(&format!("{}/complete", task_at(&ann, "ask")), json!({ "variables": answers })).done();
+    let answers = json!({ "count": 2, "total": 1 });
+    complete(&ann, answers);
     let total = ann.get(&format!("{}/variables/total", task_at(&ann, "poll"))).json();
     assert_eq!(total["value"], 20);
 }
 
 #[test]
 fn y5_a_computed_value_is_never_the_client_s() {
-    let computed =
-        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
     let components = json!([
         computed("bill.gross", "=bill.net * 2"),
         computed("bill.net", "=sum(prices) * count"),
@@ -336,8 +342,7 @@ fn y5_a_computed_value_is_never_the_client_s() {
     let variables = json!({ "prices": vec![1; 20_000], "round": 1, "discount": 0 });
     let (_site, [_, ann]) = refuses(components, variables, &[]);
     let answers = json!({ "count": 3, "member": false, "bill": { "net": 1 }, "discount": 99 });
-    let path = format!("{}/complete", task_at(&ann, "ask"));
-    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+    complete(&ann, answers);
     let stored = |name| {
         ann.get(&format!("{}/variables/{name}", task_at(&ann, "poll"))).json()["value"].take()
     };
@@ -359,9 +364,8 @@ fn y5_a_row_s_rules_read_the_row_that_was_shown() {
             (json!({ "lines": [{ "article": "b", "count": 9 }] }), "at most 8"),
         ];
         let (_site, [_, ann]) = refuses(components, json!({ "lines": lines }), &cases);
-        let answers = untyped(json!({ "lines": [{ "article": "b", "count": 8 }] }));
-        let path = format!("{}/complete", task_at(&ann, "ask"));
-        ann.post(&path, json!({ "variables": answers })).done();
+        let answers = json!({ "lines": [{ "article": "b", "count": 8 }] });
+        complete(&ann, answers);
         let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
         assert_eq!(stored["value"], json!([{ "article": "b", "count": 8, "stock": 8 }]));
     }
@@ -382,8 +386,6 @@ fn y5_dependent_rules_hold_for_a_skipped_field_and_for_an_error() {
 
 #[test]
 fn y5_a_row_s_computed_values_are_never_the_client_s() {
-    let computed =
-        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
     let components = json!([{ "type": "dynamiclist", "path": "lines", "components": [
         computed("gross", "=this.net * 2"),
         computed("net", "=count * 10"),
@@ -393,16 +395,13 @@ fn y5_a_row_s_computed_values_are_never_the_client_s() {
     ] }]);
     let (_site, [_, ann]) = refuses(components, json!({}), &[]);
     let answers = json!({ "lines": [{ "count": 3, "net": 1, "discount": 99 }] });
-    let path = format!("{}/complete", task_at(&ann, "ask"));
-    ann.post(&path, json!({ "variables": untyped(answers) })).done();
+    complete(&ann, answers);
     let stored = ann.get(&format!("{}/variables/lines", task_at(&ann, "poll"))).json();
     assert_eq!(stored["value"], json!([{ "count": 3, "net": 30, "gross": 60, "discount": null }]));
 }
 
 #[test]
 fn y5_a_total_reads_computed_rows_whoever_completes_the_task() {
-    let computed =
-        |key, formula| json!({ "type": "expression", "key": key, "expression": formula });
     let components = json!([
         computed("total", "=sum(lines.amount)"),
         computed("rate", "=2"),
@@ -413,9 +412,8 @@ fn y5_a_total_reads_computed_rows_whoever_completes_the_task() {
     ]);
     for caller in 0..2 {
         let (_site, clients) = refuses(components.clone(), json!({}), &[]);
-        let answers = untyped(json!({ "lines": [{ "count": 3, "amount": 1 }, { "count": 4 }] }));
-        let path = format!("{}/complete", task_at(&clients[1], "ask"));
-        clients[caller].post(&path, json!({ "variables": answers })).done();
+        let answers = json!({ "lines": [{ "count": 3, "amount": 1 }, { "count": 4 }] });
+        complete(&clients[caller], answers);
         let stored = clients[1].get(&format!("{}/variables", task_at(&clients[1], "poll"))).json();
         let lines = json!([{ "count": 3, "amount": 6 }, { "count": 4, "amount": 8 }]);
         assert_eq!([&stored["total"]["value"], &stored["lines"]["value"]], [&json!(14), &lines]);

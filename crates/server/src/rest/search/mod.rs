@@ -25,8 +25,7 @@ use utoipa::openapi::{
     Schema, Type,
 };
 
-pub(super) use self::condition::Condition;
-pub(super) use self::condition::Requirement;
+pub(super) use self::condition::{Condition, Requirement};
 use self::damage::Damage;
 pub(super) use self::filter::Filter;
 pub(super) use self::query::{JsonQuery, Search, instance_named};

@@ -9,8 +9,7 @@ use thresher::{Map, Name, Repair, TaskId};
 
 use super::{TaskData, open};
 use crate::access::{Identity, Role};
-use crate::form;
-use crate::form::Extent;
+use crate::form::{self, Extent};
 use crate::rest::lists::Offset;
 use crate::rest::problem::{Problem, Result};
 use crate::rest::variable::{Answer, Modification, Reading, ReadingOne, download};
